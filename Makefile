@@ -1,0 +1,28 @@
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+demo: .venv/installed
+	$(BIN)/python models/demo.py
+
+test: .venv/installed
+	$(BIN)/python -m pytest -q
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+$(BIN)/python:
+	@for python in python3.12 python3.13 python3; do \
+	    if $$python -c 'import sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null; then \
+	        $$python -m venv .venv && exit; rm -rf .venv; \
+	    fi; \
+	done; \
+	if command -v uv >/dev/null; then uv venv --seed --python 3.12 .venv; \
+	else echo "pmemb needs Python 3.12 or newer with venv: install it, or install uv." >&2; exit 1; fi

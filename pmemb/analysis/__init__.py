@@ -1,0 +1,1 @@
+"""Groups, calibration, model comparison and simulation."""

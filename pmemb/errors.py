@@ -1,0 +1,94 @@
+"""What a user can get wrong, and the checks that say so before long work starts."""
+
+import math
+import warnings
+from collections.abc import Collection
+from importlib import import_module
+from numbers import Integral, Real
+from pathlib import Path
+from types import ModuleType
+
+import psutil
+
+
+class PmembError(Exception):
+    """Base of the errors a user can cause. Each also derives from the fitting built-in."""
+
+
+class InputError(PmembError, ValueError):
+    """An argument, or the content of a file, cannot be used."""
+
+
+class InputTypeError(PmembError, TypeError):
+    """An argument is of the wrong kind."""
+
+
+class MissingFileError(PmembError, FileNotFoundError):
+    """A path names nothing."""
+
+
+class FileAccessError(PmembError, OSError):
+    """A file cannot be read or written."""
+
+
+class UnknownWordError(PmembError, KeyError):
+    """A query names a word that has no vector."""
+
+    __str__ = Exception.__str__  # KeyError would put the whole message in quotes
+
+
+class TooLargeError(PmembError, MemoryError):
+    """A request cannot fit in this machine's memory."""
+
+
+class MissingExtraError(PmembError, ImportError):
+    """An optional dependency is not installed."""
+
+
+class PmembWarning(UserWarning):
+    """A result needs care: data were dropped, a fit did not converge, a method is out of range."""
+
+
+def warn(message: str) -> None:
+    """Issue a `PmembWarning` that points at the user's own line."""
+    warnings.warn(message, PmembWarning, skip_file_prefixes=(str(Path(__file__).parent),))
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or name the extra that provides it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise MissingExtraError(
+            f"This needs {module}, which comes with pmemb's '{extra}' extra: "
+            f'run pip install ".[{extra}]" in the pmemb folder.'
+        ) from error
+
+
+def require_memory(n_bytes: float, what: str, remedy: str) -> None:
+    """Refuse work whose estimated size exceeds the memory that is free now."""
+    free = psutil.virtual_memory().available
+    if n_bytes > free:
+        raise TooLargeError(
+            f"{what} needs about {n_bytes / 1e9:,.1f} GB of memory, "
+            f"and {free / 1e9:,.1f} GB is free. {remedy}"
+        )
+
+
+def require_integer(name: str, value: object, least: int = 1) -> None:
+    """Refuse anything but a whole number of `least` or more."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of {least} or more, not {value!r}.")
+
+
+def require_between(name: str, value: object, low: float, high: float = math.inf) -> None:
+    """Refuse anything but a number strictly between the bounds."""
+    if not isinstance(value, Real) or not low < float(value) < high:
+        bounds = f"above {low}" if high == math.inf else f"between {low} and {high}"
+        raise InputError(f"{name} must be a number {bounds}, not {value!r}.")
+
+
+def require_choice(name: str, value: object, choices: Collection[object]) -> None:
+    """Refuse anything but one of the choices."""
+    if value not in list(choices):
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")

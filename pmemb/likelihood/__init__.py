@@ -1,0 +1,1 @@
+"""The SGNS likelihood's kernels, and the PyTensor Ops around them."""

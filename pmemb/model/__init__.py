@@ -1,0 +1,1 @@
+"""SGNS as a PyMC model."""

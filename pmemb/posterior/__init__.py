@@ -1,0 +1,1 @@
+"""Fits, and the questions they answer."""
