@@ -1,0 +1,214 @@
+"""Documents as token ids, with their vocabulary and metadata."""
+
+from collections.abc import Hashable, Iterable, Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pmemb.corpus import search
+from pmemb.corpus import tokens as arrays
+from pmemb.corpus.vocabulary import Vocabulary
+from pmemb.errors import InputError, InputTypeError, require_between, require_integer
+
+
+class Corpus:
+    """Tokenized documents. Make one with `read_corpus`.
+
+    Attributes
+    ----------
+    vocabulary : Vocabulary
+        The words, their counts, and how a typed word is matched to them.
+    metadata : pandas.DataFrame
+        A row for each document. Columns may be added.
+    tokens : numpy.ndarray
+        Every token's position in `words`, document after document; read-only, and on disk when
+        large. Ids from ``len(words)`` up are the words under `min_count` or past `max_vocab`.
+    offsets : numpy.ndarray
+        Document i is ``tokens[offsets[i]:offsets[i + 1]]``. None is empty.
+    """
+
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        tokens: np.ndarray,
+        offsets: np.ndarray,
+        metadata: pd.DataFrame,
+        notes: Iterable[str] = (),
+        fingerprints: np.ndarray | None = None,
+    ) -> None:
+        self.vocabulary = vocabulary
+        self.tokens = tokens
+        self.offsets = offsets
+        self.metadata = metadata.reset_index(drop=True)
+        self._notes = tuple(notes)  # what reading left out
+        self._fingerprints = fingerprints
+
+    @property
+    def words(self) -> list[str]:
+        """The vocabulary: commonest first, ties by spelling. A subset keeps its parent's order."""
+        return self.vocabulary.words
+
+    @property
+    def word_counts(self) -> np.ndarray:
+        """The occurrences of each word in these documents."""
+        return self.vocabulary.counts
+
+    @property
+    def n_tokens(self) -> int:
+        """Every token read, those of words outside the vocabulary too. A phrase counts once."""
+        return len(self.tokens)
+
+    @property
+    def n_documents(self) -> int:
+        """The number of documents."""
+        return len(self.offsets) - 1
+
+    def __repr__(self) -> str:
+        lines = [f"documents: {self.n_documents:,}", f"tokens: {self.n_tokens:,}"]
+        lines.append(f"words: {len(self.words):,} ({', '.join(self.words[:5]):.60}, ...)")
+        if len(self.metadata.columns):
+            lines.append(f"metadata: {', '.join(map(str, self.metadata.columns))}")
+        if rare := self.n_tokens - int(self.word_counts.sum()):
+            lines.append(f"tokens outside the vocabulary: {rare:,} ({rare / self.n_tokens:.1%})")
+        return "\n  ".join(["Corpus", *lines, *self._notes])
+
+    def documents(self) -> Iterator[list[str]]:
+        """Yield each document's tokens, those outside the vocabulary too."""
+        for start, stop in pairwise(self.offsets):
+            yield self.vocabulary._token_words[self.tokens[start:stop]].tolist()
+
+    def subset(self, mask_or_indices: Any) -> "Corpus":
+        """Choose documents, keeping the vocabulary and its order.
+
+        Parameters
+        ----------
+        mask_or_indices : array-like or slice
+            A Boolean for each document, as in ``corpus.metadata["year"] > 1900``, or positions,
+            which may reorder or repeat documents.
+        """
+        chosen = _positions(mask_or_indices, self.n_documents)
+        tokens, offsets = arrays.take(self.tokens, self.offsets, chosen)
+        vocabulary = self.vocabulary.with_counts(arrays.count(tokens, len(self.words)))
+        prints = None if self._fingerprints is None else self._fingerprints[chosen]
+        return Corpus(vocabulary, tokens, offsets, self.metadata.iloc[chosen], (), prints)
+
+    def split(
+        self, fraction: float, *, unit: Hashable | None = None, seed: int = 0
+    ) -> tuple["Corpus", "Corpus"]:
+        """Divide the documents at random, keeping the vocabulary and its order.
+
+        Parameters
+        ----------
+        fraction : float
+            The share of the units that goes to the first part. Each part gets at least one.
+        unit : str, optional
+            A metadata column. Documents that share its value stay together. Without it, only
+            exact duplicates do.
+        seed : int, default 0
+        """
+        require_between("fraction", fraction, 0, 1)
+        require_integer("seed", seed, least=0)
+        codes = self.units(unit)
+        n_units = int(codes.max()) + 1
+        if n_units < 2:
+            raise InputError(
+                f"Cannot split a corpus of one {'document' if unit is None else repr(unit)}. "
+                "Cut long documents first, as in corpus.blocks(1000), or choose a finer unit=."
+            )
+        size = np.clip(round(fraction * n_units), 1, n_units - 1)
+        first = (np.random.default_rng(seed).permutation(n_units) < size)[codes]
+        return self.subset(first), self.subset(~first)
+
+    def units(self, unit: Hashable | None = None) -> np.ndarray:
+        """Number each document's unit from zero, in order of first appearance.
+
+        Parameters
+        ----------
+        unit : str, optional
+            A metadata column. Without it each document is a unit, shared only with its copies.
+        """
+        if unit is not None:
+            return _codes(self.metadata, unit)
+        if self._fingerprints is None:
+            self._fingerprints = arrays.fingerprints(self.tokens, self.offsets)
+        return pd.factorize(self._fingerprints)[0]
+
+    def blocks(self, length: int) -> "Corpus":
+        """Cut documents of over `length` tokens into near-equal pieces, which inherit metadata."""
+        require_integer("length", length)
+        lengths = np.diff(self.offsets)
+        n_pieces = -(-lengths // length)
+        parent = np.repeat(np.arange(self.n_documents), n_pieces)
+        piece = np.arange(len(parent)) - arrays.offsets_of(n_pieces)[parent]
+        starts = self.offsets[parent] + piece * lengths[parent] // n_pieces[parent]
+        offsets = np.append(starts, self.n_tokens)
+        return Corpus(self.vocabulary, self.tokens, offsets, self.metadata.iloc[parent])
+
+    def lookup(self, words: Iterable[str]) -> pd.DataFrame:
+        """Check words before fitting. An unseen word is no error: its count is zero.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Indexed by the words as typed: ``count``, the number of ``documents`` that hold the
+            word, and whether it is ``in_vocabulary``.
+        """
+        return search.lookup(self, words)
+
+    def concordance(self, word: str, *, width: int = 8, limit: int | None = 20) -> pd.DataFrame:
+        """Show a word in context, as tokens.
+
+        Parameters
+        ----------
+        word : str
+            Any word that was read, in the vocabulary or not.
+        width : int, default 8
+            The most tokens on each side. Context stops at the ends of the document.
+        limit : int or None, default 20
+            The most rows, spread evenly over the occurrences. None gives them all.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Indexed by document: ``left``, ``word``, ``right`` and the document's metadata.
+        """
+        require_integer("width", width, least=0)
+        if limit is not None:
+            require_integer("limit", limit)
+        return search.concordance(self, word, width, limit)
+
+
+def _positions(selection: Any, n_documents: int) -> np.ndarray:
+    if not isinstance(selection, slice):
+        chosen = np.array(
+            list(selection) if isinstance(selection, Iterator) else selection, ndmin=1
+        )
+        selection = chosen if chosen.size else []
+    try:
+        positions = np.arange(n_documents)[selection]
+    except (IndexError, TypeError) as error:
+        raise InputError(
+            f"Choose among the {n_documents:,} documents by True or False for each, none missing, "
+            f"or by positions from 0 ({error}). Build a mask from corpus.metadata."
+        ) from error
+    if positions.ndim != 1 or not len(positions):
+        raise InputError("The selection holds no documents, or is not flat. Check the condition.")
+    return positions
+
+
+def _codes(metadata: pd.DataFrame, unit: Hashable) -> np.ndarray:
+    if not isinstance(unit, Hashable) or unit not in metadata:
+        columns = ", ".join(map(repr, metadata.columns)) or "none (read a table to have some)"
+        raise InputError(f"The metadata has no column {unit!r:.60}. Its columns are: {columns}.")
+    try:
+        codes = pd.factorize(metadata[unit])[0]
+    except (TypeError, NotImplementedError) as error:
+        raise InputTypeError(f"The column {unit!r} must hold one label in each cell.") from error
+    if missing := np.count_nonzero(codes < 0):
+        raise InputError(
+            f"The column {unit!r} is missing for {missing:,} of {len(codes):,} documents. Fill it "
+            f"in, or leave them out with corpus.subset(corpus.metadata[{unit!r}].notna())."
+        )
+    return codes

@@ -1,0 +1,136 @@
+"""A batch of text to token ids.
+
+Arrow splits at whitespace and finds the distinct chunks, without the GIL. The tokenizer's rules
+then run once for each distinct chunk, and not at all for a plain word between punctuation.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import regex
+
+from pmemb.corpus.spelling import Tokenizer
+from pmemb.corpus.tokenizer import compose, tokenize
+from pmemb.corpus.tokens import offsets_of
+from pmemb.errors import InputError, InputTypeError
+
+LONGEST_TOKEN = 1_000
+
+type Piece = str | list[str]
+"""The text or tokens of a document, or of a part of a long one."""
+
+type Pieces = Iterator[tuple[Piece, bool]]
+"""Each piece comes with whether it starts a document."""
+
+# Trimming these from a chunk that is otherwise plain gives just what `tokenize` gives.
+_PUNCTUATION = ".,;:!?\"'()[]*-“”„‘’«»—–…"
+_PLAIN = "^(?:[A-Za-zÀ-ÖØ-öø-ž]+|[А-яЁё]+)$"
+
+_HALF_EMOJI = regex.compile("[\ud800-\udc7f\udd00-\udfff]")
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A batch's tokens as positions in its own list of words."""
+
+    words: list[str]
+    ids: np.ndarray
+    lengths: np.ndarray  # the tokens in each piece
+    n_overlong: int  # tokens left out for their length
+
+
+def encode_text(pieces: list[Piece]) -> Encoded:
+    """Encode strings with the default tokenizer."""
+    chunks = pc.ascii_split_whitespace(_arrow(_all_of(str, pieces), pa.large_string()))
+    return _encode(chunks, _tokenize_chunks)
+
+
+def encode_with(tokenizer: Tokenizer, pieces: list[Piece]) -> Encoded:
+    """Encode strings with the user's tokenizer."""
+    texts = _all_of(str, pieces)
+    return encode_tokens([_call(tokenizer, text) if text.strip() else [] for text in texts])
+
+
+def encode_tokens(pieces: list[Piece]) -> Encoded:
+    """Encode lists of tokens as they are, but for NFC."""
+    lists = _all_of(list, pieces)
+    if not all(issubclass(kind, str) for kind in set(map(type, chain.from_iterable(lists)))):
+        odd = next(token for token in chain.from_iterable(lists) if not isinstance(token, str))
+        raise InputTypeError(
+            f"Tokens must be strings, not {type(odd).__name__} such as {odd!r:.60}. "
+            "Give each document as a string or as one flat list of strings."
+        )
+    return _encode(_arrow(lists, pa.large_list(pa.large_string())), _compose_chunks)
+
+
+def _encode(pieces: pa.Array, split: Callable[[pa.Array], pa.Array]) -> Encoded:
+    """Encode lists of chunks, given a way to turn the distinct ones into lists of words."""
+    chunks = pieces.flatten().dictionary_encode()
+    lists = split(chunks.dictionary)
+    words = lists.flatten().dictionary_encode()
+    positions, ends = _expand(lists.offsets.to_numpy(), chunks.indices.to_numpy())
+    ids, offsets = words.indices.to_numpy()[positions], ends[pieces.offsets.to_numpy()]
+    overlong = pc.utf8_length(words.dictionary).to_numpy() > LONGEST_TOKEN
+    if overlong.any():
+        ids, offsets = ids[~overlong[ids]], offsets_of(~overlong[ids])[offsets]
+    return Encoded(words.dictionary.to_pylist(), ids, np.diff(offsets), len(positions) - len(ids))
+
+
+def _expand(offsets: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The flat positions of the chosen lists, one after another, and each one's new offset."""
+    sizes = np.diff(offsets)[chosen]
+    ends = offsets_of(sizes)
+    return np.arange(ends[-1]) + np.repeat(offsets[chosen] - ends[:-1], sizes), ends
+
+
+def _tokenize_chunks(chunks: pa.Array) -> pa.Array:
+    trimmed = pc.utf8_trim(chunks, _PUNCTUATION)
+    plain = pc.match_substring_regex(trimmed, _PLAIN).to_numpy(zero_copy_only=False)
+    quick = pc.utf8_lower(trimmed.filter(plain))
+    singles = pa.LargeListArray.from_arrays(np.arange(len(quick) + 1), quick)
+    others = pa.array(map(tokenize, chunks.filter(~plain).to_pylist()), singles.type)
+    order = np.where(plain, np.cumsum(plain), len(quick) + np.cumsum(~plain)) - 1
+    return pa.concat_arrays([singles, others]).take(order)
+
+
+def _compose_chunks(chunks: pa.Array) -> pa.Array:
+    words = [[compose(token)] if token.strip() else [] for token in chunks.to_pylist()]
+    return pa.array(words, pa.large_list(pa.large_string()))
+
+
+def _call(tokenizer: Tokenizer, text: str) -> list[str]:
+    tokens = tokenizer(text)
+    if isinstance(tokens, str) or not isinstance(tokens, Iterable):
+        raise InputTypeError(
+            f"tokenizer must return a list of strings, not {type(tokens).__name__}. "
+            "The simplest one is tokenizer=str.split."
+        )
+    return list(tokens)
+
+
+def _all_of[T](kind: type[T], pieces: list[Piece]) -> list[T]:
+    """The pieces as strings or as lists. A blank one may be either."""
+    if any(piece and not isinstance(piece, kind) for piece in pieces):
+        raise InputTypeError(
+            "Give every document as a string, or every document as a list of tokens. "
+            "Lists of tokens take no tokenizer=."
+        )
+    return [piece if isinstance(piece, kind) else kind() for piece in pieces]
+
+
+def _arrow(values: list, kind: pa.DataType) -> pa.Array:
+    try:
+        return pa.array(values, kind)
+    except UnicodeEncodeError as error:
+        # Tweets cut short in JSON end in half an emoji, which is no more a word than "…" is.
+        if isinstance(values[0], str) and _HALF_EMOJI.match(error.object, error.start):
+            return _arrow([_HALF_EMOJI.sub(" ", text) for text in values], kind)
+        near = error.object[max(error.start - 20, 0) : error.end + 20]
+        raise InputError(
+            f"The text {near!r} holds bytes that were never decoded. "
+            "Read it again with the right encoding=."
+        ) from error

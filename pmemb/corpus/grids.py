@@ -1,0 +1,131 @@
+"""Rows of cells, as CSV files and spreadsheets hold them: finding the delimiter and the header."""
+
+import csv
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice
+from typing import Any
+
+import regex
+
+from pmemb.corpus.columns import column_key
+from pmemb.errors import InputError
+
+type Row = Sequence[Any]
+
+_SAMPLE_ROWS = 60
+_SAMPLE_CHARACTERS = 8_000_000
+_DEEPEST_HEADER = 20
+_DELIMITER_LINE = regex.compile(r'"?sep=(.)"?\s*')  # Excel's hint
+
+
+def csv_records(lines: Iterator[str], name: str, text: Any, usual: str) -> Iterator[dict]:
+    """Yield a delimited file's rows by column name. `usual` is the delimiter that wins a tie."""
+    csv.field_size_limit(2**31 - 1)
+    sample = _sample(lines)
+    stated = _DELIMITER_LINE.fullmatch(sample[0]) if sample else None
+    if stated:
+        sample[0] = "\n"
+    delimiters = stated[1] if stated else dict.fromkeys(usual + ",;\t|")
+    dialects = [_dialect(sample, delimiter) for delimiter in delimiters]
+    dialect = max(dialects, key=lambda dialect: _find_header(_try(sample, dialect), text)[0])
+    return grid_records(_parse(chain(sample, lines), name, dialect), name, text)
+
+
+def grid_records(rows: Iterable[tuple[int, Row]], name: str, text: Any) -> Iterator[dict]:
+    """Yield the numbered rows under the header by column name, past titles and blank rows."""
+    rows = ((line, row) for line, row in rows if len(row) == 1 or _filled(row))
+    sample = list(islice(rows, _SAMPLE_ROWS))
+    if not sample:
+        return
+    _, at = _find_header([row for _, row in sample], text)
+    header = sample[at][1]
+    columns = _column_names(header)
+    for line, row in chain(sample[at + 1 :], rows):
+        if len(row) > len(columns) and _filled(row[len(columns) :]):
+            raise InputError(
+                f"{name}, line {line}: the row has {len(row)} cells under a header of "
+                f"{len(columns)} ({', '.join(columns):.200}). Put quotes around text that holds "
+                "the delimiter, and name every column in the header."
+            )
+        if row != header or len(row) == 1:  # joined exports repeat their header
+            yield dict(zip(columns, chain(row, [None] * (len(columns) - len(row)))))
+
+
+def _sample(lines: Iterator[str]) -> list[str]:
+    sample, size = [], 0
+    for line in lines:
+        sample.append(line)
+        size += len(line) + 100
+        if size > _SAMPLE_CHARACTERS:
+            break
+    return sample
+
+
+def _dialect(sample: list[str], delimiter: str) -> dict[str, Any]:
+    dialect = {"delimiter": delimiter, "skipinitialspace": True}
+    if delimiter == "\t":
+        # Many programs write tabs with no quoting, so that a cell may open with a quotation.
+        reader = csv.reader(sample, strict=True, delimiter=delimiter)
+        try:
+            list(reader)
+        except csv.Error:
+            widths = {line.count("\t") for line in sample if line.strip()}
+            if reader.line_num < len(sample) or len(widths) == 1:
+                return dialect | {"quoting": csv.QUOTE_NONE}
+    return dialect
+
+
+def _try(sample: list[str], dialect: dict[str, Any]) -> list[Row]:
+    with suppress(csv.Error):
+        return list(islice(filter(_filled, csv.reader(sample, **dialect)), _SAMPLE_ROWS))
+    return []
+
+
+def _parse(lines: Iterable[str], name: str, dialect: dict[str, Any]) -> Iterator[tuple[int, Row]]:
+    reader = csv.reader(lines, strict=True, **dialect)
+    line = 1
+    try:
+        for row in reader:
+            yield line, row
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"{name}, line {line}: a quoted cell is not closed properly ({error}). Check that the "
+            'file is whole, and that a quotation mark inside a cell is doubled: "".'
+        ) from error
+
+
+def _find_header(rows: list[Row], text: Any) -> tuple[tuple, int]:
+    """How much the likeliest row looks like a header, and its position."""
+    wanted = column_key("text" if text is None else text)
+    usual = sorted(map(_filled, rows))[len(rows) // 2] if rows else 0
+
+    def likelihood(at: int) -> tuple:
+        row, below = rows[at], rows[at + 1 :]
+        named = any(column_key(cell) == wanted for cell in row if len(str(cell)) < 1_000)
+        fits = 2 * sum(len(other) == len(row) for other in below) >= max(len(below), 1)
+        # One cell may go unnamed, as pandas leaves its index.
+        full = _filled(row) >= max(usual - 1, min(usual, 2))
+        return named and fits and full, named, fits and full, -at, len(row) > 1
+
+    scored = [(likelihood(at), at) for at in range(min(len(rows), _DEEPEST_HEADER))]
+    return max(scored, default=((), 0))
+
+
+def _column_names(header: Row) -> list[str]:
+    names: list[str] = []
+    for position, cell in enumerate(header, 1):
+        name = f"column {position}" if _is_blank(cell) else str(cell).strip()
+        while name in names:
+            name += " "  # apart for pandas, yet still the same to a search for the text column
+        names.append(name)
+    return names
+
+
+def _filled(row: Row) -> int:
+    return len(row) - sum(map(_is_blank, row))
+
+
+def _is_blank(cell: Any) -> bool:
+    return cell is None or (isinstance(cell, str) and (not cell or cell.isspace()))

@@ -1,0 +1,187 @@
+"""The one way in: from any source to a `Corpus`."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pmemb.corpus import tokens as arrays
+from pmemb.corpus.corpus import Corpus
+from pmemb.corpus.encode import LONGEST_TOKEN
+from pmemb.corpus.indexing import Indexed, index, peek
+from pmemb.corpus.sources import Reader
+from pmemb.corpus.spelling import Phrases, Spelling, Tokenizer, build_spelling
+from pmemb.corpus.text import require_encoding
+from pmemb.corpus.tokenizer import is_unspaced
+from pmemb.corpus.vocabulary import Vocabulary
+from pmemb.errors import InputError, InputTypeError, require_choice, require_integer, warn
+
+
+def read_corpus(
+    source: Any,
+    *,
+    text: Hashable | None = None,
+    encoding: str | None = None,
+    tokenizer: Tokenizer | None = None,
+    phrases: Phrases | None = None,
+    replace: Mapping[str, str] | None = None,
+    min_count: int = 5,
+    max_vocab: int | None = None,
+    duplicates: Literal["keep", "drop"] = "keep",
+    client: Any = None,
+    progressbar: bool | None = None,
+) -> Corpus:
+    """Read and tokenize documents, in one pass and bounded memory.
+
+    Parameters
+    ----------
+    source : path, list of paths, DataFrame, Series, open file or iterable
+        In a text file a line is a document; in a folder, glob pattern or list of paths a file is;
+        in a table (CSV, TSV, JSON Lines, Parquet, xlsx) a row is. Files may be compressed. An
+        iterable gives a string or a list of tokens for each document.
+    text : str, optional
+        A table's text column; the others become metadata. By default the column called "text",
+        or else the only one that holds prose.
+    encoding : str, optional
+        For files with no byte-order mark. UTF-8 by default.
+    tokenizer : callable, optional
+        Maps a string to its tokens. The default lower-cases, drops punctuation, and keeps words,
+        numbers, tags, URLs and emoji.
+    phrases : list of str, optional
+        Sequences of words to keep as one word, such as "human rights".
+    replace : dict, optional
+        Maps forms to the words that stand for them, such as lemmas. Like `phrases`, it is saved
+        with a fit and applied to queries.
+    min_count : int, default 5
+        Rarer words are left out of the vocabulary.
+    max_vocab : int, optional
+        Keep at most this many of the commonest words.
+    duplicates : {"keep", "drop"}, default "keep"
+        Whether documents that repeat an earlier one's tokens stay, with a warning, or go.
+    client : dask.distributed.Client, optional
+        Tokenize on this cluster.
+    progressbar : bool, optional
+        False hides the bar that a terminal or notebook shows.
+
+    Returns
+    -------
+    Corpus
+        Printing it shows what was left out.
+
+    Examples
+    --------
+    >>> read_corpus(["Red fox runs.", "The red wolf"], min_count=1).words
+    ['red', 'fox', 'runs', 'the', 'wolf']
+    """
+    _check(encoding, tokenizer, min_count, max_vocab, duplicates)
+    reader = Reader(text, encoding)
+    pieces, given_as_tokens = peek(reader.pieces(source))
+    tokenized = tokenizer is None and not given_as_tokens
+    spelling = build_spelling(tokenized, tokenizer, phrases, replace)
+    indexed = index(pieces, spelling, tokenizer, client, progressbar)
+    if tokenized:
+        _hint_at_tokenizer(indexed)
+    notes = _report_skipped(indexed, reader.by_line)
+    kept = np.flatnonzero(np.diff(indexed.offsets))
+    tokens, offsets = indexed.tokens, np.append(indexed.offsets[kept], len(indexed.tokens))
+    prints = arrays.fingerprints(tokens, offsets)
+    originals = np.flatnonzero(~pd.Index(prints).duplicated())
+    notes += _report_copies(len(kept) - len(originals), len(kept), duplicates)
+    if duplicates == "drop" and len(originals) < len(kept):
+        tokens, offsets = arrays.take(tokens, offsets, originals)
+        kept, prints = kept[originals], prints[originals]
+    vocabulary, tokens = _rank(indexed.words, tokens, spelling, min_count, max_vocab)
+    notes += _report_rare(vocabulary, min_count, max_vocab)
+    return Corpus(vocabulary, tokens, offsets, reader.metadata().iloc[kept], notes, prints)
+
+
+def _check(encoding: Any, tokenizer: Any, min_count: Any, max_vocab: Any, duplicates: Any) -> None:
+    require_encoding(encoding)
+    require_integer("min_count", min_count, least=0)
+    if max_vocab is not None:
+        require_integer("max_vocab", max_vocab)
+    require_choice("duplicates", duplicates, ["keep", "drop"])
+    if tokenizer is not None and not callable(tokenizer):
+        raise InputTypeError(f"tokenizer must be a function, such as str.split, not {tokenizer!r}.")
+
+
+def _rank(
+    words: list[str], tokens: np.ndarray, spelling: Spelling, min_count: int, max_vocab: int | None
+) -> tuple[Vocabulary, np.ndarray]:
+    """Choose the vocabulary, and renumber the tokens by frequency."""
+    counts = arrays.count(tokens, len(words))
+    order = _commonest_first(words, counts)
+    ranked, counts = np.array(words, dtype=object)[order].tolist(), counts[order]
+    size = int(np.count_nonzero(counts[:max_vocab] >= min_count))
+    if size == 0:
+        raise InputError(
+            f"min_count={min_count} removes all {len(ranked):,} words of the {len(tokens):,} "
+            f"tokens: the commonest, {ranked[0]!r:.60}, has count {counts[0]:,}. "
+            "Lower min_count, or bring more text."
+        )
+    ranks = np.zeros(len(words), np.int32)
+    ranks[order] = np.arange(len(order))
+    rare = ranked[size:], counts[size:], int(min_count)
+    vocabulary = Vocabulary(ranked[:size], counts[:size], spelling, *rare)
+    return vocabulary, arrays.store(ranks[block] for _, block in arrays.scan(tokens))
+
+
+def _commonest_first(words: list[str], counts: np.ndarray) -> np.ndarray:
+    table = pa.table({"count": counts, "word": pa.array(words, pa.large_string())})
+    order = pc.sort_indices(table, [("count", "descending"), ("word", "ascending")])
+    return order.to_numpy()[: np.count_nonzero(counts)]
+
+
+def _hint_at_tokenizer(indexed: Indexed) -> None:
+    sample = [indexed.words[i] for i in indexed.tokens[:: len(indexed.tokens) // 500 + 1]]
+    unspaced = [token for token in sample if is_unspaced(token)]
+    if len("".join(unspaced)) > 0.2 * len("".join(sample)):
+        warn(
+            f"Much of this text has no spaces between words, so {unspaced[0][:30]!r} was read as "
+            "one. Pass a tokenizer= for its language, such as jieba.lcut for Chinese."
+        )
+
+
+def _report_skipped(indexed: Indexed, by_line: bool) -> list[str]:
+    lengths, notes = np.diff(indexed.offsets), []
+    if indexed.n_overlong:
+        notes.append(f"tokens over {LONGEST_TOKEN:,} characters, dropped: {indexed.n_overlong:,}")
+        warn(
+            f"Dropped {indexed.n_overlong:,} tokens of over {LONGEST_TOKEN:,} characters. "
+            "If they are text and not debris, pass a tokenizer= that splits them."
+        )
+    if not lengths.any():
+        raise InputError(
+            f"The corpus is empty: 0 tokens in {len(lengths):,} documents. Check that the source "
+            "holds text, and that text= and tokenizer= suit it."
+        )
+    if len(blank := np.flatnonzero(lengths == 0)):
+        notes.append(f"blank {'lines' if by_line else 'documents'}, skipped: {len(blank):,}")
+        if not by_line:
+            warn(
+                f"Skipped {len(blank):,} of {len(lengths):,} rows or documents that hold no words "
+                f"(the first is number {blank[0] + 1:,}). corpus.metadata lists the rest."
+            )
+    return notes
+
+
+def _report_copies(n_copies: int, n_documents: int, duplicates: str) -> list[str]:
+    if n_copies and duplicates == "keep":
+        warn(
+            f"{n_copies:,} of {n_documents:,} documents are duplicates of earlier ones. Copies add "
+            'no evidence but can narrow intervals: pass duplicates="drop" to remove them.'
+        )
+    fate = "kept" if duplicates == "keep" else "dropped"
+    return [f"duplicate documents, {fate}: {n_copies:,}"] if n_copies else []
+
+
+def _report_rare(vocabulary: Vocabulary, min_count: int, max_vocab: int | None) -> list[str]:
+    under = np.count_nonzero(vocabulary._rare_counts < min_count)
+    sizes = {
+        f"under min_count={min_count}": under,
+        f"past max_vocab={max_vocab}": len(vocabulary._rare_counts) - under,
+    }
+    return [f"words {why}, dropped: {size:,}" for why, size in sizes.items() if size]

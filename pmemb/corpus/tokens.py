@@ -1,0 +1,111 @@
+"""Flat arrays of token ids, which may be larger than memory and so are handled block by block."""
+
+import mmap
+import tempfile
+from collections.abc import Iterable, Iterator
+from hashlib import blake2b
+from itertools import pairwise
+
+import numpy as np
+
+from pmemb.errors import FileAccessError
+from pmemb.parallel import slices
+
+BLOCK = 1 << 20
+MOST_IN_MEMORY = 1 << 25
+
+
+def store(blocks: Iterable[np.ndarray]) -> np.ndarray:
+    """Join blocks into one read-only int32 array, kept in a temporary file when it is large."""
+    blocks = iter(blocks)
+    held, size = [np.zeros(0, np.int32)], 0
+    for block in blocks:
+        held.append(block)
+        size += len(block)
+        if size > MOST_IN_MEMORY:
+            return _on_disk(held, blocks)
+    tokens = np.concatenate(held, dtype=np.int32)
+    tokens.flags.writeable = False
+    return tokens
+
+
+def scan(tokens: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Yield each block of tokens after its position."""
+    for part in slices(len(tokens), BLOCK):
+        yield part.start, np.asarray(tokens[part])
+        release(tokens)
+
+
+def release(tokens: np.ndarray) -> None:
+    """Hand the pages of a mapped array back to the system, which keeps them in its file cache."""
+    if isinstance(tokens.base, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        tokens.base.madvise(mmap.MADV_DONTNEED)
+
+
+def count(tokens: np.ndarray, n_ids: int) -> np.ndarray:
+    """The occurrences of each id under `n_ids`."""
+    counts = np.zeros(n_ids, np.int64)
+    for _, block in scan(tokens):
+        counts += np.bincount(block, minlength=n_ids)[:n_ids]
+    return counts
+
+
+def offsets_of(lengths: np.ndarray) -> np.ndarray:
+    """Where each document starts, and where the last one ends."""
+    return np.concatenate([[0], np.cumsum(lengths)], dtype=np.int64)
+
+
+def document_at(offsets: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """The document that holds each position."""
+    return np.searchsorted(offsets, positions, side="right") - 1
+
+
+def take(
+    tokens: np.ndarray, offsets: np.ndarray, documents: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The tokens and offsets of the listed documents."""
+    taken = offsets_of(np.diff(offsets)[documents])
+    shifts = offsets[documents] - taken[:-1]
+
+    def block(part: slice) -> np.ndarray:
+        first, last = document_at(taken, np.array([part.start, part.stop - 1]))
+        lengths = np.diff(taken[first : last + 2].clip(part.start, part.stop))
+        release(tokens)
+        return tokens[np.arange(part.start, part.stop) + shifts[first : last + 1].repeat(lengths)]
+
+    return store(map(block, slices(int(taken[-1]), BLOCK))), taken
+
+
+def fingerprints(tokens: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """A 64-bit hash of each document's tokens."""
+    view, digests, released = memoryview(tokens.data), bytearray(), 0
+    for start, stop in pairwise(memoryview(offsets.data)):
+        digest = blake2b(digest_size=8)
+        for at in range(start, stop, BLOCK):
+            digest.update(view[at : min(at + BLOCK, stop)])
+            if at > released + BLOCK:
+                release(tokens)
+                released = at
+        digests += digest.digest()
+    return np.frombuffer(digests, np.uint64)
+
+
+def _on_disk(held: list[np.ndarray], rest: Iterator[np.ndarray]) -> np.ndarray:
+    # The file has no name, so the system removes it when the last view of the map is gone.
+    with tempfile.TemporaryFile(prefix="pmemb-", buffering=0) as file:
+        while held:
+            _append(file.fileno(), held.pop(0))
+        for block in rest:
+            _append(file.fileno(), block)
+        return np.memmap(file, np.int32, mode="r")
+
+
+def _append(descriptor: int, block: np.ndarray) -> None:
+    try:
+        with open(descriptor, "wb", closefd=False) as file:
+            file.write(np.ascontiguousarray(block, np.int32).data)
+    except OSError as error:
+        raise FileAccessError(
+            f"Cannot keep the corpus's tokens in {tempfile.gettempdir()}: {error.strerror}. "
+            "Set TMPDIR to a folder with 8 bytes free for each token."
+        ) from error

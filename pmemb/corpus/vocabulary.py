@@ -1,0 +1,170 @@
+"""The words of a corpus, and the way from a typed word to its row."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pmemb.corpus.spelling import Spelling
+from pmemb.errors import InputError, InputTypeError, UnknownWordError
+
+_MOST_SUGGESTED = 20  # missing words that get a search for close spellings
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Vocabulary:
+    """An immutable list of words with their counts.
+
+    Attributes
+    ----------
+    words : list of str
+        For a corpus, commonest first and ties by spelling.
+    counts : numpy.ndarray
+        Occurrences of each word. Zero marks a word that a subset lacks.
+    """
+
+    words: list[str]
+    counts: np.ndarray
+    _spelling: Spelling | None = None
+    # The words that were left out. Their token ids follow those of `words`.
+    _rare_words: list[str] = field(default_factory=list)
+    _rare_counts: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    _min_count: int = 1
+
+    def __post_init__(self) -> None:
+        # Rounding up keeps a fractional count from marking its word as absent.
+        counts = np.ceil(self.counts).astype(np.int64)
+        if counts.shape != (len(self.words),):
+            raise InputError(f"Give one count for each of {len(self)} words, not {counts.shape}.")
+        counts.flags.writeable = False
+        object.__setattr__(self, "counts", counts)
+
+    @classmethod
+    def from_words(cls, words: Iterable[str], counts: ArrayLike) -> "Vocabulary":
+        """Take words exactly as given, in any order. Queries must then match them exactly."""
+        vocabulary = cls([str(word) for word in words], np.asarray(counts))
+        for position, word in enumerate(vocabulary.words):
+            if vocabulary._positions[word] != position:
+                raise InputError(f"The word {word!r} is listed twice. Give each word once.")
+        return vocabulary
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def __repr__(self) -> str:
+        return f"<Vocabulary of {len(self):,} words>"
+
+    def normalize(self, word: str) -> str:
+        """Spell a word as the corpus was spelt, unless the vocabulary has it as typed."""
+        if not isinstance(word, str):
+            raise InputTypeError(f"A word must be a string, not {word!r}.")
+        if self._spelling is None or word in self._positions:
+            return str(word)
+        return self._spelling.normalize(word)
+
+    def find(self, word: str) -> int | None:
+        """The position of a word in `words`, even if its count is zero, or None."""
+        return self._positions.get(self.normalize(word))
+
+    def indices(self, words: Iterable[str]) -> np.ndarray:
+        """The positions of words that occur.
+
+        Raises
+        ------
+        UnknownWordError
+            Naming each word that is missing, why, and close spellings.
+        """
+        words = word_list(words)
+        found = [self.find(word) for word in words]
+        missing = [word for word, at in zip(words, found) if at is None or self.counts[at] == 0]
+        if missing:
+            raise self._unknown(missing)
+        return np.array(found, dtype=np.int64)
+
+    def with_counts(self, counts: ArrayLike) -> "Vocabulary":
+        """The same words in the same order, with the counts of a subset."""
+        return replace(self, counts=np.asarray(counts))
+
+    def to_record(self) -> dict[str, Any]:
+        """Numeric arrays and plain lists, for a saved fit."""
+        record = {
+            "words": self.words,
+            "counts": self.counts,
+            "rare_words": self._rare_words,
+            "rare_counts": self._rare_counts,
+            "min_count": self._min_count,
+        }
+        return record if self._spelling is None else record | self._spelling.to_record()
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "Vocabulary":
+        """Undo `to_record`."""
+        spelling = Spelling.from_record(record) if "tokenized" in record else None
+        rare = record["rare_words"], record["rare_counts"], record["min_count"]
+        return cls(record["words"], record["counts"], spelling, *rare)
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {word: position for position, word in enumerate(self.words)}
+
+    @cached_property
+    def _rare_positions(self) -> dict[str, int]:
+        return {word: position for position, word in enumerate(self._rare_words)}
+
+    @cached_property
+    def _token_words(self) -> np.ndarray:
+        """The word for each token id."""
+        return np.array(self.words + self._rare_words, dtype=object)
+
+    def _token_id(self, word: str) -> int | None:
+        """Like `find`, but the words that were left out have ids too."""
+        if (position := self.find(word)) is not None:
+            return position
+        rare = self._rare_positions.get(self.normalize(word))
+        return None if rare is None else len(self) + rare
+
+    def _unknown(self, words: list[str]) -> UnknownWordError:
+        lines = [
+            f"{word!r} {self._reason(word)}{self._suggest(word) if n < _MOST_SUGGESTED else ''}"
+            for n, word in enumerate(dict.fromkeys(words))
+        ]
+        heading = [f"{len(lines)} words are missing:"] if len(lines) > 1 else []
+        return UnknownWordError("\n  ".join(heading + lines))
+
+    def _reason(self, word: str) -> str:
+        token = self._token_id(word)
+        if token is None:
+            if self._spelling is not None and " " in self.normalize(word):
+                return "is unseen as one word: list it in phrases= when reading the corpus."
+            return "is unseen: it does not occur in the corpus."
+        if token < len(self):
+            return "is in the vocabulary but absent from this subset (count 0)."
+        count = self._rare_counts[token - len(self)]
+        if count < self._min_count:
+            return f"has count {count}, under min_count={self._min_count}: lower that to keep it."
+        return f"has count {count}, outside max_vocab={len(self)}: raise that to keep it."
+
+    def _suggest(self, word: str) -> str:
+        word = self.normalize(word)
+        # A slip seldom spoils both ends of a word, and difflib is too slow to try every word.
+        start, end = word[: 1 + len(word) // 5], word[-1 - len(word) // 3 :]
+        starts = (start, start.lower(), start.upper(), start.title())
+        alike = [other for other in self.words if other.startswith(starts) or other.endswith(end)]
+        usable = [other for other in alike if self.counts[self._positions[other]] > 0]
+        close = [other for other in usable if other.lower() == word.lower()]
+        close += get_close_matches(word, usable, n=3, cutoff=0.65)
+        return f" Close spellings: {', '.join(map(repr, dict.fromkeys(close)))}." if close else ""
+
+
+def word_list(words: Iterable[str]) -> list[str]:
+    """A list of at least one word. A bare string is one word, never its letters."""
+    if not isinstance(words, Iterable):
+        raise InputTypeError(f"Give a list of words, not {words!r}.")
+    listed = [words] if isinstance(words, str) else list(words)
+    if not listed:
+        raise InputError("The list of words is empty. Give at least one word.")
+    return listed
