@@ -1,0 +1,61 @@
+"""Keeping a study's finished pairs on disk."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pmemb import storage
+from pmemb.errors import InputError
+from pmemb.storage import PathLike, Record
+
+if TYPE_CHECKING:
+    from pmemb.corpus.corpus import Corpus
+
+_KIND = "stability study"
+
+
+def fingerprint(corpus: "Corpus") -> str:
+    """A digest of all that a trainer sees."""
+    digest = hashlib.sha256(json.dumps(list(corpus.words)).encode())
+    digest.update(np.ascontiguousarray(corpus.tokens, "<i4").data)
+    digest.update(np.ascontiguousarray(corpus.offsets, "<i8").data)
+    return digest.hexdigest()[:16]
+
+
+def save(path: PathLike, settings: Record, pairs: list[Record]) -> None:
+    """Replace the checkpoint. Each pair maps the name of a measure to an array."""
+    measures = {name: np.stack([pair[name] for pair in pairs]) for name in pairs[0]}
+    storage.write(path, {"kind": _KIND, "settings": settings, "measures": measures})
+
+
+def resume(path: PathLike, settings: Record) -> list[Record]:
+    """The pairs that a study with these very settings has finished."""
+    storage.require_writable(path)
+    if not Path(path).expanduser().exists():
+        return []
+    record = _read(path)
+    for name, value in settings.items():
+        if (saved := record["settings"].get(name)) != value:
+            raise InputError(
+                f"{path} belongs to a study with {name} {saved!r}, not {value!r}. "
+                "Use the same settings to resume it, or name another checkpoint."
+            )
+    measures = record["measures"]
+    return [dict(zip(measures, arrays)) for arrays in zip(*measures.values())]
+
+
+def _read(path: PathLike) -> Record:
+    refusal = InputError(
+        f"{path} is not a stability checkpoint that this pmemb can read: it is damaged, newer or "
+        "another kind of file. Name another checkpoint; this file is unchanged."
+    )
+    try:
+        record = storage.read(path)
+    except InputError as error:
+        raise refusal from error
+    if record.get("kind") != _KIND:
+        raise refusal
+    return record
