@@ -1,0 +1,202 @@
+"""From a corpus to the counts that word2vec would see on average."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+
+from pmemb.counts.cells import Cells, RankOne
+from pmemb.counts.pairs import PairCounts
+from pmemb.counts.windows import Window, shards
+from pmemb.errors import (
+    InputError,
+    InputTypeError,
+    require_between,
+    require_choice,
+    require_integer,
+)
+from pmemb.parallel import parallel_map, slices
+from pmemb.progress import track
+
+if TYPE_CHECKING:
+    from pmemb.corpus.corpus import Corpus
+
+
+def count_pairs(
+    corpus: "Corpus",
+    *,
+    window: int = 5,
+    negatives: float = 5,
+    negative_power: float = 0.75,
+    subsample: float = 1e-3,
+    weighting: str = "linear",
+    sample_negatives: bool = False,
+    seed: int = 0,
+    client: Any = None,
+    progressbar: bool | None = None,
+) -> PairCounts:
+    r"""Count each word's neighbours, and the negative examples that go with them.
+
+    A word :math:`w` with :math:`v` at distance :math:`o \le M` in the same document adds
+    :math:`p_w p_v (M - o + 1) / M` to :math:`n^+_{wv}`. Here
+    :math:`p = \min(1, \sqrt{t/f} + t/f)` is word2vec's probability of keeping a word of relative
+    frequency :math:`f`. The expected negatives are :math:`n^-_{wv} = k\, q_v \sum_u n^+_{wu}`.
+
+    Parameters
+    ----------
+    corpus : Corpus
+    window : int
+        :math:`M`, the reach on each side.
+    negatives : float
+        :math:`k`, negative examples for each positive one.
+    negative_power : float
+        :math:`q_v` is proportional to the count of :math:`v` to this power.
+    subsample : float
+        :math:`t`. Zero keeps every word at full weight.
+    weighting : {"linear", "flat"}
+        ``"flat"`` weighs all distances alike.
+    sample_negatives : bool
+        Draw the negatives instead of using their expectation.
+    seed : int
+        Used only when negatives are drawn.
+    client : dask.distributed.Client, optional
+        Count on this cluster.
+    progressbar : bool, optional
+        False hides the bar that a terminal or notebook would show.
+
+    Returns
+    -------
+    PairCounts
+    """
+    if not hasattr(corpus, "tokens"):
+        raise InputTypeError(
+            "count_pairs takes a Corpus: call pmemb.read_corpus on the text first."
+        )
+    counting = Counting(
+        window, negatives, negative_power, subsample, weighting, sample_negatives, seed
+    )
+    return counting.count(corpus, len(corpus.words), client=client, progressbar=progressbar)
+
+
+@dataclass(frozen=True)
+class Counting:
+    """The settings of `count_pairs`."""
+
+    window: int = 5
+    negatives: float = 5
+    negative_power: float = 0.75
+    subsample: float = 1e-3
+    weighting: str = "linear"
+    sample_negatives: bool = False
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require_integer("window", self.window)
+        require_integer("seed", self.seed, least=0)
+        require_between("negatives", self.negatives, 0)
+        require_between("negative_power", self.negative_power, -10, 10)
+        require_choice("weighting", self.weighting, ["linear", "flat"])
+        if not isinstance(self.subsample, Real) or not 0 <= self.subsample < 1:
+            raise InputError(f"subsample must be 0 or a small fraction, not {self.subsample!r}.")
+
+    def count(
+        self,
+        corpus: "Corpus",
+        n_contexts: int,
+        weights: np.ndarray | None = None,
+        client: Any = None,
+        progressbar: bool | None = False,
+    ) -> PairCounts:
+        """Count every word against the first `n_contexts`, with a weight for each document."""
+        frequencies = corpus.word_counts if weights is None else _frequencies(corpus, weights)
+        weights = np.ones(corpus.n_documents) if weights is None else weights
+        window = self.window_over(frequencies, n_contexts, weights)
+        parts = parallel_map(window.count_words, shards(corpus, self.window), client)
+        sums, totals = add_up(track(parts, "Counting pairs", show=progressbar))
+        if not np.any(totals):
+            raise InputError(
+                "No two vocabulary words stand together in a document, so there are no pairs to "
+                "count. Give whole sentences or documents, not a word each, or lower min_count."
+            )
+        cells = self.cells(sums, totals, window.keep, frequencies)
+        negative = _sample(cells.negative, self.seed) if self.sample_negatives else cells.negative
+        return PairCounts(cells.positive, negative, corpus.vocabulary, self)
+
+    def window_over(self, frequencies: np.ndarray, n_contexts: int, weights: np.ndarray) -> Window:
+        """The window. Its weights are whole numbers, so sums do not depend on document order."""
+        linear = np.arange(self.window, 0.0, -1)
+        offset_weights = linear if self.weighting == "linear" else np.full_like(linear, self.window)
+        return Window(offset_weights, self.keep(frequencies), n_contexts, weights)
+
+    def keep(self, frequencies: np.ndarray) -> np.ndarray:
+        """Each word's probability of surviving subsampling."""
+        if self.subsample == 0:
+            return np.ones(len(frequencies))
+        ratio = self.subsample * frequencies.sum() / np.maximum(frequencies, 1e-9)
+        return np.minimum(np.sqrt(ratio) + ratio, 1.0)
+
+    def cells(
+        self,
+        sums: sparse.csr_array,
+        totals: np.ndarray,
+        row_keep: np.ndarray,
+        frequencies: np.ndarray,
+    ) -> Cells:
+        """Turn what a `Window` counted into expected counts. `sums` is scaled in place."""
+        column_keep = self.keep(frequencies)
+        for rows in slices(sums.shape[0], 1024):
+            bounds = sums.indptr[rows.start : rows.stop + 1]
+            stored = slice(bounds[0], bounds[-1])
+            row_scale = np.repeat(row_keep[rows] / self.window, np.diff(bounds))
+            sums.data[stored] *= row_scale * column_keep[sums.indices[stored]]
+        noise = np.where(frequencies > 0, np.maximum(frequencies, 1e-9) ** self.negative_power, 0)
+        row_totals = self.negatives * totals * row_keep / self.window
+        return Cells(sums, RankOne(row_totals, (noise / noise.sum())[: sums.shape[1]]))
+
+
+def add_up(parts: Iterable[tuple[Any, np.ndarray]]) -> tuple[Any, np.ndarray]:
+    """Sum the shards' counts, like sizes first, so that few additions touch the large total."""
+    stack: list[tuple[Any, np.ndarray]] = []
+
+    def merge_top() -> None:
+        (sums, totals), (more_sums, more_totals) = stack.pop(), stack.pop()
+        stack.append((sums + more_sums, totals + more_totals))
+
+    for part in parts:
+        stack.append(part)
+        while len(stack) > 1 and 3 * stack[-1][0].nnz >= stack[-2][0].nnz:
+            merge_top()
+    while len(stack) > 1:
+        merge_top()
+    return stack[0] if stack else (None, np.zeros(0))
+
+
+def _frequencies(corpus: "Corpus", weights: np.ndarray) -> np.ndarray:
+    counts = np.zeros(len(corpus.words))
+    for tokens, documents, overlap in shards(corpus, 1):
+        counts += np.bincount(tokens[overlap:], weights[documents[overlap:]], len(counts))
+    return counts
+
+
+def _sample(expected: RankOne, seed: int) -> sparse.csr_array:
+    """Draw each word's negatives. Draws of a word that is not a context are discarded."""
+    rng = np.random.default_rng(seed)
+    n_contexts = len(expected.columns)
+    shares = np.append(expected.columns, max(1 - expected.columns.sum(), 0))
+    edges = np.cumsum(shares)
+    columns, counts = [], []
+    for total in np.floor(expected.rows.round(6) + rng.random(len(expected.rows))).astype(int):
+        if total > n_contexts:
+            drawn, times = np.arange(len(shares)), rng.multinomial(total, shares / shares.sum())
+        else:
+            drawn, times = np.unique(edges.searchsorted(rng.random(total)), return_counts=True)
+        kept = (drawn < n_contexts) & (times > 0)
+        columns.append(drawn[kept].astype(np.int32))
+        counts.append(times[kept].astype(np.float32))
+    indptr = np.cumsum([0, *map(len, columns)])
+    return sparse.csr_array(
+        (np.concatenate(counts), np.concatenate(columns), indptr), expected.shape
+    )

@@ -1,0 +1,158 @@
+"""Sliding a window over the token stream, a shard at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numba
+import numpy as np
+from scipy import sparse
+
+from pmemb.parallel import slices
+
+if TYPE_CHECKING:
+    from pmemb.corpus.corpus import Corpus
+
+SHARD_TOKENS = 1 << 22
+
+
+class Shard(NamedTuple):
+    """A stretch of vocabulary tokens. The first `overlap` repeat the end of the shard before."""
+
+    tokens: np.ndarray
+    documents: np.ndarray
+    overlap: int
+
+
+def shards(corpus: "Corpus", window: int) -> Iterator[Shard]:
+    """Cut the corpus up. As in word2vec, words under ``min_count`` take no place in a window."""
+    tokens = documents = np.empty(0, np.int32)
+    size = min(SHARD_TOKENS, max(len(corpus.tokens) // 2 + 1, SHARD_TOKENS // 16))
+    for part in slices(len(corpus.tokens), size):
+        fresh = np.asarray(corpus.tokens[part])
+        lengths = np.diff(corpus.offsets.clip(part.start, part.stop))
+        owners = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
+        kept = fresh < len(corpus.words)
+        overlap = min(window, len(tokens))
+        tokens = np.concatenate([tokens[-window:], fresh[kept]])
+        documents = np.concatenate([documents[-window:], owners[kept]])
+        yield Shard(tokens, documents, overlap)
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """What a centre word sees.
+
+    Attributes
+    ----------
+    offset_weights : ndarray
+        The weight of a neighbour 1, 2, ... places away.
+    keep : ndarray
+        Each word's probability of surviving subsampling.
+    n_contexts : int
+        Only this many leading words get a column.
+    document_weights : ndarray
+    """
+
+    offset_weights: np.ndarray
+    keep: np.ndarray
+    n_contexts: int
+    document_weights: np.ndarray
+
+    def count(
+        self, shard: Shard, rows: np.ndarray, n_rows: int
+    ) -> tuple[sparse.csr_array, np.ndarray]:
+        """Add each token's neighbours to the row that `rows` names for it (none, if negative).
+
+        Returns the summed weights, before subsampling, and each row's total over every
+        neighbour, context or not, after subsampling of the neighbours.
+        """
+        positions, starts = _index_positions(rows, n_rows)
+        data, indices, indptr, totals = _count_rows(
+            *shard,
+            positions,
+            starts,
+            self.offset_weights,
+            self.keep,
+            self.n_contexts,
+            self.document_weights,
+        )
+        return sparse.csr_array((data, indices, indptr), (n_rows, self.n_contexts)), totals
+
+    def count_words(self, shard: Shard) -> tuple[sparse.csr_array, np.ndarray]:
+        """`count`, with a row for each word."""
+        return self.count(shard, shard.tokens, len(self.keep))
+
+
+@numba.njit(nogil=True, cache=True)
+def _index_positions(rows: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Counting sort: row r's tokens stand at ``positions[starts[r]:starts[r + 1]]``."""
+    starts = np.zeros(n_rows + 2, np.int64)
+    for row in rows:
+        if row >= 0:
+            starts[row + 2] += 1
+    for row in range(n_rows):
+        starts[row + 2] += starts[row + 1]
+    positions = np.empty(starts[-1], np.int32)
+    for position, row in enumerate(rows):
+        if row >= 0:
+            positions[starts[row + 1]] = position
+            starts[row + 1] += 1
+    return positions, starts[:-1]
+
+
+@numba.njit(nogil=True, cache=True)
+def _count_rows(
+    tokens: np.ndarray,
+    documents: np.ndarray,
+    overlap: int,
+    positions: np.ndarray,
+    starts: np.ndarray,
+    offset_weights: np.ndarray,
+    keep: np.ndarray,
+    n_contexts: int,
+    document_weights: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    n_rows, window = len(starts) - 1, len(offset_weights)
+    capacity = 0
+    for row in range(n_rows):
+        capacity += min(2 * window * (starts[row + 1] - starts[row]), n_contexts)
+    data, indices = np.empty(capacity + 1, np.float32), np.empty(capacity + 1, np.int32)
+    indptr, totals = np.zeros(n_rows + 1, np.int32), np.zeros(n_rows)
+    # The last slot takes the neighbours that are not contexts, which spares a branch.
+    sums, marks = np.zeros(n_contexts + 1), np.zeros(n_contexts // 64 + 1, np.uint64)
+    stored = 0
+    for row in range(n_rows):
+        total = 0.0
+        for centre in positions[starts[row] : starts[row + 1]]:
+            document = documents[centre]
+            first = overlap if centre < overlap else max(centre - window, 0)
+            for other in range(first, min(centre + window + 1, len(tokens))):
+                if other != centre and documents[other] == document:
+                    weight = offset_weights[abs(other - centre) - 1] * document_weights[document]
+                    total += weight * keep[tokens[other]]
+                    column = min(tokens[other], n_contexts)
+                    sums[column] += weight
+                    marks[column >> 6] |= np.uint64(1) << np.uint64(column & 63)
+        if starts[row + 1] > starts[row]:
+            stored = _flush(sums, marks, data, indices, stored)
+        indptr[row + 1], totals[row] = stored, total
+    return data[:stored].copy(), indices[:stored].copy(), indptr, totals
+
+
+@numba.njit(nogil=True, cache=True)
+def _flush(
+    sums: np.ndarray, marks: np.ndarray, data: np.ndarray, indices: np.ndarray, stored: int
+) -> int:
+    """Move a row out of the accumulator. Walking its bit marks gives sorted columns cheaply."""
+    for block in range(len(marks)):
+        bits = marks[block]
+        while bits:
+            rest = bits & (bits - np.uint64(1))
+            lowest = (np.float64(bits ^ rest).view(np.int64) >> 52) - 1023  # its binary exponent
+            column = 64 * block + lowest
+            data[stored], indices[stored] = sums[column], column
+            stored += column < len(sums) - 1 and sums[column] > 0
+            sums[column], bits = 0.0, rest
+        marks[block] = 0
+    return stored

@@ -1,0 +1,181 @@
+"""The marginal covariance of the contexts under the Laplace approximation.
+
+Given the contexts, words are independent with small blocks of their own. So this covariance is
+all that has to be found globally, and it is found once, from PyTensor's Hessian-vector product.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg
+
+from pmemb.counts.cells import Cells
+from pmemb.inference.density import Energy
+from pmemb.likelihood.curvature import Curvature
+from pmemb.model.symmetry import pair_moments, principal_axes, remove_symmetries
+from pmemb.parallel import parallel_map, serial_blas, slices
+from pmemb.progress import track
+
+MAX_COMPLETE = 2000  # context parameters up to which the covariance is found exactly
+BURN_IN, OVERRELAXATION = 12, 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class CoreHessian:
+    """The Hessian H of the core's energy at the mode `theta`, as products and diagonal blocks."""
+
+    energy: Energy
+    cells: Cells
+    theta: np.ndarray
+    precision: float
+    progressbar: bool | None = False
+
+    def __matmul__(self, direction: np.ndarray) -> np.ndarray:
+        return self.energy.hessian_product(self.theta, direction)
+
+    @cached_property
+    def whiteners(self) -> np.ndarray:
+        """`Curvature.whiteners` of every word and context: (2, core, dim, dim)."""
+        sides, (_, size, dim) = (self.cells, self.cells.transposed()), self.theta.shape
+        whiteners = np.empty((2, size, dim, dim), float if size * dim <= MAX_COMPLETE else "f4")
+
+        def fill(job: tuple[int, slice]) -> None:
+            side, rows = job
+            own, others = self.theta[side, rows], self.theta[1 - side]
+            curvature = Curvature(sides[side].take(rows), own, others, self.precision)
+            whiteners[side, rows] = curvature.whiteners
+
+        jobs = [(side, rows) for side in (0, 1) for rows in slices(size, 128)]
+        list(track(parallel_map(fill, jobs), "Hessian blocks", len(jobs), self.progressbar))
+        return whiteners
+
+    def block_solve(self, vector: np.ndarray, noise: np.ndarray | float = 0) -> np.ndarray:
+        """B⁻¹ `vector`, plus `noise` coloured to covariance B⁻¹."""
+        vector = vector.astype(self.whiteners.dtype, copy=False)
+        whitened = (self.whiteners @ vector[..., None])[..., 0] + noise
+        return (whitened[..., None, :] @ self.whiteners)[..., 0, :]
+
+    def solve(self, vector: np.ndarray) -> np.ndarray:
+        """H⁺ `vector`, by conjugate gradients, with the rotations projected out.
+
+        Stretches are eigenvectors of H, with eigenvalue twice the prior precision, so they are
+        solved apart. Negative curvature, which a nearly flat direction can show when the mode is
+        not exact, is met with the least damping that cures it.
+        """
+        rest = self._project(vector)
+        stretches = remove_symmetries(self.theta, vector, stretches=False) - rest
+        # The error in a variance is of the order of this squared.
+        damping, tolerance = 0.0, 1e-5 if self.theta[1].size <= MAX_COMPLETE else 1e-2
+        while (solution := self._conjugate_gradients(rest, damping, tolerance)) is None:
+            damping = max(3 * damping, 0.01 * self.precision)
+        return solution + stretches / (2 * self.precision)
+
+    def _conjugate_gradients(
+        self, target: np.ndarray, damping: float, tolerance: float
+    ) -> np.ndarray | None:
+        solution, residual = np.zeros_like(target), target
+        direction = self._project(self.block_solve(residual))
+        size = first_size = np.vdot(residual, direction)
+        for _ in range(target.size):
+            if not size > tolerance**2 * first_size:
+                break
+            product = self._project(self @ direction) + damping * direction
+            if (curvature := np.vdot(direction, product)) <= 0:
+                return None
+            solution += size / curvature * direction
+            residual = residual - size / curvature * product
+            preconditioned = self._project(self.block_solve(residual))
+            size, old_size = np.vdot(residual, preconditioned), size
+            direction = preconditioned + size / old_size * direction
+        return solution
+
+    def _project(self, vector: np.ndarray) -> np.ndarray:
+        return remove_symmetries(self.theta, vector, stretches=True)
+
+
+def complete_probes(hessian: CoreHessian) -> np.ndarray:
+    """For a small core: an exact square root of the contexts' covariance, a probe a parameter."""
+    alpha = hessian.theta[1]
+    schur = np.empty((alpha.size, alpha.size))
+    coupling = np.empty((len(alpha), alpha.shape[1], alpha.size))
+    for column in range(alpha.size):
+        direction = np.zeros_like(hessian.theta)
+        direction[1].flat[column] = 1
+        coupling[..., column], block = hessian @ direction
+        schur[column] = block.ravel()
+    coupling = (hessian.whiteners[0] @ coupling).reshape(alpha.size, -1)
+    schur -= coupling.T @ coupling
+    free = (
+        linalg.null_space(_rotations(alpha), rcond=1e-6)
+        if alpha.shape[1] > 1
+        else np.eye(alpha.size)
+    )
+    curvatures, axes = np.linalg.eigh(free.T @ schur @ free)
+    # No direction of a true posterior is much flatter than the prior.
+    spreads = np.maximum(abs(curvatures), 0.01 * hessian.precision) ** -0.5
+    return (free @ axes * spreads).T.reshape(-1, *alpha.shape).astype(np.float32)
+
+
+def sampled_probes(hessian: CoreHessian, n_probes: int, seed: int) -> np.ndarray:
+    """Draws of the contexts, scaled so that their outer products sum to the covariance.
+
+    This is Gibbs sampling of the Gaussian, words given contexts and contexts given words, with
+    Adler's (1981) overrelaxation. One Hessian product gives both conditional means, so two
+    interleaved chains advance together. Stretches mix slowly, and are projected out: see
+    `Stretches`. Unlike a solver, the sampler does not mind a slightly indefinite Hessian.
+    """
+    rng, theta = np.random.default_rng([seed, 0]), hessian.theta
+    probes = np.empty((n_probes, *theta.shape[1:]), np.float32)
+    pull, shake = 1 + OVERRELAXATION, (1 - OVERRELAXATION**2) ** 0.5
+
+    def noise() -> np.ndarray:
+        return rng.standard_normal(theta.shape, np.float32)
+
+    with serial_blas():
+        before, now = (hessian.block_solve(np.zeros_like(theta), noise()) for _ in range(2))
+        for step in track(
+            range(-BURN_IN, n_probes), "Covariance", BURN_IN + n_probes, hessian.progressbar
+        ):
+            move = hessian.block_solve(-pull * (hessian @ now), shake * noise())
+            before, now = now, pull * now + move - OVERRELAXATION * before
+            if step >= 0:
+                one_chain = np.stack([before[0], now[1]])
+                probes[step] = remove_symmetries(theta, one_chain, stretches=True)[1]
+    probes /= np.sqrt(n_probes)
+    return probes
+
+
+@dataclass(frozen=True, eq=False)
+class Stretches:
+    """The part δα = -αS, S symmetric, whose covariance is known: the prior alone holds it."""
+
+    theta: np.ndarray
+    precision: float
+
+    @cached_property
+    def _basis(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        moments, axes = principal_axes(self.theta)
+        spreads = (2 * self.precision * pair_moments(moments)) ** -0.5
+        return (self.theta[1] @ axes).astype(np.float32), axes, spreads
+
+    def loadings(self, functionals: np.ndarray) -> np.ndarray:
+        """Each (contexts, dim) functional's weights on dim² standard normals."""
+        alpha, axes, spreads = self._basis
+        overlap = alpha.T @ functionals @ axes
+        return (-spreads * (overlap + overlap.swapaxes(1, 2)) / 2).reshape(len(functionals), -1)
+
+    def matrices(self, noise: np.ndarray) -> np.ndarray:
+        """The S that each row of those normals stands for."""
+        _, axes, spreads = self._basis
+        square = noise.reshape(-1, *spreads.shape)
+        return axes @ (spreads * (square + square.swapaxes(1, 2)) / 2) @ axes.T
+
+
+def _rotations(alpha: np.ndarray) -> np.ndarray:
+    """The directions in which α turns, a row for each plane."""
+    planes = list(zip(*np.triu_indices(alpha.shape[1], 1)))
+    directions = np.zeros((len(planes), *alpha.shape))
+    for direction, (i, j) in zip(directions, planes):
+        direction[:, i], direction[:, j] = alpha[:, j], -alpha[:, i]
+    return directions.reshape(len(planes), -1)

@@ -1,0 +1,228 @@
+"""Joint draws from the Laplace approximation, for any words, core or not.
+
+A word's error is its own, of covariance B⁻¹, plus its response to the error in the contexts.
+Quantities are linearised on an unbounded scale: pushing whole Gaussian draws through them would
+drag a rare word's cosines toward zero.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pmemb.corpus.vocabulary import Vocabulary
+from pmemb.counts.cells import Cells
+from pmemb.counts.pairs import PairCounts
+from pmemb.errors import require_memory
+from pmemb.inference.covariance import CoreHessian, Stretches
+from pmemb.inference.density import Energy
+from pmemb.likelihood.curvature import Curvature
+from pmemb.model.sgns import SGNS
+from pmemb.model.symmetry import principal_axes
+from pmemb.parallel import parallel_map, slices
+from pmemb.posterior.protocol import keyed_noise
+from pmemb.posterior.quantities import Quantity
+from pmemb.progress import track
+from pmemb.storage import Record
+
+WORD, CONTEXT, PROBES, STRETCHES = range(4)  # keys of the noise
+PART_SIZE = 32e6  # numbers held for one part of a query
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussian:
+    """The Laplace posterior, as the counts, the mode and a square root of Cov(α).
+
+    Attributes
+    ----------
+    probes : ndarray
+        (probes, contexts, dim), whose outer products sum to that covariance.
+    complete : bool
+        Whether they do so exactly. If not, they are draws, and leave out the stretches.
+    solves : bool
+        Ignore the probes, and solve for each item of a query.
+    """
+
+    cells: Cells
+    rho: np.ndarray
+    alpha: np.ndarray
+    precision: float
+    probes: np.ndarray
+    complete: bool
+    n_draws: int
+    seed: int
+    solves: bool = False
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return 1, self.n_draws
+
+    def exact(self) -> "Gaussian":
+        return replace(self, solves=True)
+
+    def draws(self, quantity: Quantity) -> np.ndarray:
+        require_memory(
+            24.0 * self.n_draws * len(quantity),
+            f"Holding {self.n_draws:,} draws of {len(quantity):,} values",
+            "Ask for fewer at a time.",
+        )
+        n_slots, dim = quantity.words.shape[1], self.alpha.shape[1]
+        per_item = self.alpha.size + 4 * n_slots * (len(self.alpha) + dim * dim) + 4 * self.n_draws
+        parts = quantity.parts(min(PART_SIZE / per_item, max(len(quantity) / 2, 8)))
+        show = None if len(parts) > 8 or self.solves else False
+        if self.solves:
+            unbounded = self._solved_draws(parts, show)
+        else:
+            done = track(parallel_map(self._probed_draws, parts), "Drawing", len(parts), show)
+            unbounded = np.hstack(list(done))
+        return quantity.scale.back(unbounded)[None]
+
+    def vector_draws(self, words: np.ndarray, contexts: np.ndarray) -> tuple[np.ndarray, ...]:
+        stretches = None if self.complete else self._stretches.matrices(self._stretch_noise)
+
+        def word_draws(rows: slice) -> np.ndarray:
+            curvature = self._curvature(words[rows])
+            errors = self._own_errors(WORD, words[rows], curvature)
+            errors += self._probe_noise @ curvature.response(self.probes)
+            if stretches is not None:
+                # A word follows a stretch of the contexts, but for what its prior holds back.
+                followed = (curvature.rho @ stretches).swapaxes(0, 1)
+                errors += followed - 2 * self.precision * curvature.solve(followed)
+            return errors.swapaxes(0, 1) + curvature.rho
+
+        rho = np.hstack(list(parallel_map(word_draws, slices(len(words), 64))))
+        alpha = self.alpha[contexts] + np.tensordot(self._probe_noise, self.probes[:, contexts], 1)
+        if stretches is not None:
+            alpha = alpha - self.alpha[contexts] @ stretches
+        return rho[None], alpha[None]
+
+    def to_record(self) -> Record:
+        names = "precision", "probes", "complete", "n_draws", "seed", "solves"
+        return {name: getattr(self, name) for name in names} | {"cells": self.cells.to_record()}
+
+    @classmethod
+    def from_record(cls, record: Record, rho: np.ndarray, alpha: np.ndarray) -> "Gaussian":
+        cells = Cells.from_record(record.pop("cells"))
+        return cls(cells, rho, alpha, **record)
+
+    def _probed_draws(self, quantity: Quantity) -> np.ndarray:
+        own, functionals = self._linearise(quantity)
+        loadings = (
+            self.probes.reshape(len(self.probes), -1) @ functionals.reshape(len(quantity), -1).T
+        )
+        inherited = self._probe_noise @ loadings
+        if not self.complete:
+            inherited += self._stretch_noise @ self._stretches.loadings(functionals).T.astype("f4")
+        return own + inherited
+
+    def _solved_draws(self, parts: list[Quantity], show: bool | None) -> np.ndarray:
+        n_items = sum(map(len, parts))
+        require_memory(
+            16.0 * n_items * (self.alpha.size + n_items)
+            + 8.0 * self.alpha.size * self.alpha.shape[1],
+            f"Solving for {n_items:,} values at once",
+            "Ask for fewer at a time, or query the fit without .exact().",
+        )
+        owns, functionals = zip(*map(self._linearise, parts))
+        flat = np.nan_to_num(np.concatenate(functionals)).reshape(n_items, -1).astype(float)
+        covariance = np.empty((n_items, n_items))
+        for item in track(range(n_items), "Solving", n_items, show):
+            target = np.stack([np.zeros(self.alpha.shape), flat[item].reshape(self.alpha.shape)])
+            covariance[item] = flat @ self._hessian.solve(target)[1].ravel()
+        variances, axes = np.linalg.eigh((covariance + covariance.T) / 2)
+        noise = keyed_noise((self.n_draws, n_items), self.seed, PROBES)
+        return np.hstack(owns) + noise @ (axes * np.sqrt(variances.clip(0))).T
+
+    def _linearise(self, quantity: Quantity) -> tuple[np.ndarray, np.ndarray]:
+        """Draws that hold the words' own errors, and each item as a linear function of α."""
+        vectors = quantity.gather(self.rho, self.alpha)
+        gradients = quantity.gradient(vectors)
+        words, rows = np.unique(quantity.words, return_inverse=True)
+        curvature = self._curvature(words)
+        draws = np.tile(quantity.unbounded(vectors), (self.n_draws, 1))
+        for row, word in enumerate(words):
+            items, slots = np.nonzero(rows == row)
+            loadings = (curvature.whiteners[row] @ gradients[items, slots].T).astype(np.float32)
+            np.add.at(draws.T, items, (self._noise(WORD, word) @ loadings).T)
+        functionals = curvature.pull_back(rows, gradients[:, : rows.shape[1]])
+        if quantity.contexts is not None:
+            functionals[np.arange(len(quantity)), quantity.contexts] += gradients[:, -1]
+        if quantity.contexts is not None or self._collapsed is not None:
+            draws += self._second_order(quantity, vectors, rows, words, curvature)
+        return draws, functionals.astype(np.float32, copy=False)
+
+    def _second_order(
+        self,
+        quantity: Quantity,
+        vectors: np.ndarray,
+        rows: np.ndarray,
+        words: np.ndarray,
+        curvature: Curvature,
+    ) -> np.ndarray:
+        """The even part of the quantity in the vectors' own errors.
+
+        Where the prior shrinks a dimension to zero the linear variance vanishes with it, though
+        the uncertainty does not. For a score this adds tr(B_w⁻¹B_v⁻¹). A function of words alone
+        takes it in the collapsed dimensions only.
+        """
+        errors = self._own_errors(WORD, words, curvature)
+        if quantity.contexts is None:
+            errors = errors @ self._collapsed
+        else:
+            contexts, columns = np.unique(quantity.contexts, return_inverse=True)
+            cells, rho = self._context_cells.take(contexts), self.rho[: len(self.alpha)]
+            theirs = Curvature(cells, self.alpha[contexts], rho, self.precision)
+            errors = np.concatenate([errors, self._own_errors(CONTEXT, contexts, theirs)])
+            rows = np.column_stack([rows, len(words) + columns])
+        even = np.empty((self.n_draws, len(quantity)))
+        for item, (centre, slots) in enumerate(zip(vectors, rows)):
+            error = errors[slots].swapaxes(0, 1)
+            even[:, item] = quantity.unbounded(centre + error) + quantity.unbounded(centre - error)
+        return even / 2 - quantity.unbounded(vectors)
+
+    def _curvature(self, words: np.ndarray) -> Curvature:
+        return Curvature(self.cells.take(words), self.rho[words], self.alpha, self.precision)
+
+    def _own_errors(self, side: int, words: np.ndarray, curvature: Curvature) -> np.ndarray:
+        """(words, draws, dim)."""
+        return np.stack([self._noise(side, word) for word in words]) @ curvature.whiteners
+
+    def _noise(self, side: int, word: int) -> np.ndarray:
+        return keyed_noise((self.n_draws, self.alpha.shape[1]), self.seed, side, word)
+
+    @cached_property
+    def _theta(self) -> np.ndarray:
+        return np.stack([self.rho[: len(self.alpha)], self.alpha], dtype=float)
+
+    @cached_property
+    def _collapsed(self) -> np.ndarray | None:
+        """The projection onto the dimensions in which the mode is zero, if there are any."""
+        moments, axes = principal_axes(self._theta)
+        dead = axes[:, moments <= 1e-10 * moments[0]]
+        return dead @ dead.T if dead.size else None
+
+    @cached_property
+    def _context_cells(self) -> Cells:
+        return self.cells.take(slice(len(self.alpha))).transposed()
+
+    @cached_property
+    def _stretches(self) -> Stretches:
+        return Stretches(self._theta, self.precision)
+
+    @cached_property
+    def _probe_noise(self) -> np.ndarray:
+        return keyed_noise((self.n_draws, len(self.probes)), self.seed, PROBES)
+
+    @cached_property
+    def _stretch_noise(self) -> np.ndarray:
+        return keyed_noise((self.n_draws, self.alpha.shape[1] ** 2), self.seed, STRETCHES)
+
+    @cached_property
+    def _hessian(self) -> CoreHessian:
+        """Rebuilt from the counts, because a saved fit holds no compiled function."""
+        size, dim = self.alpha.shape
+        cells = self.cells.take(slice(size))
+        labels = Vocabulary.from_words(map(str, range(size)), np.ones(size))
+        counts = PairCounts(cells.positive, cells.negative, labels)
+        model = SGNS(counts, dim, prior_scale=self.precision**-0.5, core="all")
+        return CoreHessian(Energy(model, cells), cells, self._theta, self.precision, None)

@@ -1,0 +1,108 @@
+"""Preconditioned L-BFGS (Nocedal, 1980) on many independent problems at once.
+
+SciPy's has neither a preconditioner nor a batch axis. The core is one problem; fold-in is one for
+each word, and they advance together so that each evaluation is a GEMM.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+MEMORY = 6
+
+type Objective = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+"""(points, which problems they belong to) -> values, gradients."""
+type Preconditioner = Callable[[np.ndarray, np.ndarray], Callable[[np.ndarray], np.ndarray]]
+"""(points, which problems they belong to) -> a function that applies a rough inverse Hessian."""
+
+
+class Minimum(NamedTuple):
+    """Where each problem stopped. `error` is the distance left, in the units of `tolerance`."""
+
+    x: np.ndarray
+    error: np.ndarray
+    n_evaluations: int
+
+
+def minimize(
+    objective: Objective,
+    preconditioner: Preconditioner,
+    start: np.ndarray,
+    tolerance: float,
+    steps: Iterable[int],
+) -> Minimum:
+    """Minimise a negative log-density from each row of `start`.
+
+    A problem stops once sqrt(gᵀP⁻¹g / n) is under `tolerance`: that is the root-mean-square
+    Newton step, in conditional posterior standard deviations. `steps` bounds the evaluations.
+    """
+    result, errors = start.copy(), np.full(len(start), np.inf)
+    x, active, n_evaluations = start, np.arange(len(start)), 1
+    value, gradient = objective(x, active)
+    length, history = np.ones(len(x), x.dtype), list[tuple[np.ndarray, ...]]()
+    scale = np.full_like(length, 0.5)
+    precondition = preconditioner(x, active)
+    for _ in steps:
+        errors[active] = np.sqrt(np.vecdot(gradient, precondition(gradient)) / x.shape[1])
+        result[active] = x
+        going = (errors[active] > tolerance) & (length > 1e-8)
+        if not going.any():
+            break
+        if not going.all():
+            x, active, value, gradient, length, scale = (
+                array[going] for array in (x, active, value, gradient, length, scale)
+            )
+            history = [tuple(array[going] for array in entry) for entry in history]
+        precondition = preconditioner(x, active)
+        step = -length[:, None] * _two_loop(gradient, history, precondition, scale)
+        new_value, new_gradient = objective(x + step, active)
+        n_evaluations += 1
+        accepted = _descended(value, new_value, gradient, new_gradient, step)
+        change = new_gradient - gradient
+        curvature = np.vecdot(step, change)
+        usable = accepted & (curvature > 0)
+        if usable.any():
+            weight = np.divide(1, curvature, out=np.zeros_like(curvature), where=usable)
+            history = [*history[1 - MEMORY :], (step, change, weight)]
+            np.divide(curvature, np.vecdot(change, precondition(change)), out=scale, where=usable)
+        x, gradient = _where(accepted, x + step, x), _where(accepted, new_gradient, gradient)
+        value = np.where(accepted, new_value, value)
+        # Backtrack after a failure; stride out where the surface curves downwards.
+        length = np.select([usable, accepted], [np.ones_like(length), 2 * length], length / 3)
+    else:
+        result[active] = x
+    return Minimum(result, errors, n_evaluations)
+
+
+def _two_loop(
+    gradient: np.ndarray,
+    history: list[tuple[np.ndarray, ...]],
+    precondition: Callable[[np.ndarray], np.ndarray],
+    scale: np.ndarray,
+) -> np.ndarray:
+    direction, shares = gradient.copy(), []
+    for step, change, weight in reversed(history):
+        shares.append(weight * np.vecdot(step, direction))
+        direction -= shares[-1][:, None] * change
+    direction = scale[:, None] * precondition(direction)
+    for (step, change, weight), share in zip(history, reversed(shares)):
+        direction += (share - weight * np.vecdot(change, direction))[:, None] * step
+    return direction
+
+
+def _descended(
+    value: np.ndarray,
+    new_value: np.ndarray,
+    gradient: np.ndarray,
+    new_gradient: np.ndarray,
+    step: np.ndarray,
+) -> np.ndarray:
+    """Armijo's test; or, where rounding hides the change in value, the same by the slopes."""
+    slope, new_slope = np.vecdot(gradient, step), np.vecdot(new_gradient, step)
+    within_rounding = abs(new_value - value) < 1e-6 * (abs(value) + 1)
+    return np.where(within_rounding, new_slope < -0.9 * slope, new_value < value + 1e-4 * slope)
+
+
+def _where(rows: np.ndarray, new: np.ndarray, old: np.ndarray) -> np.ndarray:
+    return new if rows.all() else np.where(rows[:, None], new, old)

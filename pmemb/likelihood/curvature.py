@@ -1,0 +1,67 @@
+"""The parts of the Hessian that belong to a few words, computed when they are asked for.
+
+With residuals R = n⁺ - nσ(s) and weights W = nσ(s)σ(-s), the Hessian of minus the log-posterior
+has a block B_w = Σ_v W_wv α_v α_vᵀ + precision·I for each word, and a coupling
+C_wv = W_wv α_v ρ_wᵀ - R_wv·I between each word and context. Two words are never coupled.
+"""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack
+
+from pmemb.counts.cells import Cells
+from pmemb.likelihood.kernels import kernel_for
+from pmemb.parallel import slices
+
+
+class Curvature:
+    """B and C for the words of `cells`. With the cells transposed, it serves for contexts."""
+
+    def __init__(self, cells: Cells, rho: np.ndarray, alpha: np.ndarray, precision: float) -> None:
+        self.residuals, self.weights = kernel_for(cells).cell_terms(rho, alpha)
+        dtype = self.weights.dtype
+        self.rho, self.alpha = rho.astype(dtype, copy=False), alpha.astype(dtype, copy=False)
+        self._precision = precision
+
+    @cached_property
+    def whiteners(self) -> np.ndarray:
+        """For each word the triangular T with B⁻¹ = TᵀT, so that z @ T has covariance B⁻¹."""
+        blocks = self._likelihood_blocks() + self._precision * np.eye(self.alpha.shape[1])
+        return np.stack([lapack.dtrtri(root, lower=True)[0] for root in np.linalg.cholesky(blocks)])
+
+    def solve(self, vectors: np.ndarray) -> np.ndarray:
+        """B⁻¹ times (words, any, dim)."""
+        return vectors @ self.whiteners.swapaxes(1, 2) @ self.whiteners
+
+    def response(self, shifts: np.ndarray) -> np.ndarray:
+        """How the words' modes move, -B⁻¹C δα, for shifts (any, contexts, dim): (words, any, dim)."""
+        pulls = [
+            self.residuals @ shift - (self.weights * (self.rho @ shift.T)) @ self.alpha
+            for shift in shifts
+        ]
+        return self.solve(np.stack(pulls, axis=1))
+
+    def pull_back(self, rows: np.ndarray, gradients: np.ndarray) -> np.ndarray:
+        """The transpose of `response`: what functions of the words become as functions of α.
+
+        `rows` is (items, slots) and `gradients` (items, slots, dim), which give
+        (items, contexts, dim).
+        """
+        whiteners = self.whiteners[rows]
+        solved = np.vecmat(np.matvec(whiteners, gradients), whiteners).astype(self.alpha.dtype)
+        along = (solved.reshape(rows.size, -1) @ self.alpha.T).reshape(*rows.shape, -1)
+        factors = np.concatenate([self.residuals[rows], -self.weights[rows] * along], axis=1)
+        return factors.swapaxes(1, 2) @ np.concatenate([solved, self.rho[rows]], axis=1)
+
+    def _likelihood_blocks(self) -> np.ndarray:
+        dim = self.alpha.shape[1]
+        blocks = np.zeros((len(self.weights), dim, dim))
+        for block, weights in zip(blocks, self.weights):
+            alpha = self.alpha
+            if (seen := weights > 0).mean() < 0.5:  # sparse negatives leave most cells empty
+                alpha, weights = alpha[seen], weights[seen]
+            for part in slices(len(alpha), 1024):  # in cache
+                scaled = alpha[part] * np.sqrt(weights[part])[:, None]
+                block += scaled.T @ scaled
+        return blocks

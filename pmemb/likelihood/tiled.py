@@ -1,0 +1,148 @@
+"""The kernel for expected negatives, where every cell counts.
+
+A tile of scores comes from one float32 GEMM, one fused pass turns it into derivatives while it is
+in cache, and further GEMMs carry those back to the vectors. Threads own bands of rows, and their
+results are added in a fixed order, so the answer does not depend on the number of threads.
+"""
+
+from collections.abc import Callable, Iterator
+
+import numba
+import numpy as np
+
+from pmemb.counts.cells import Cells, RankOne
+from pmemb.likelihood.logistic import f4, sigmoid_and_slope, softplus
+from pmemb.parallel import parallel_map, slices
+
+TILE_ROWS, TILE_COLUMNS = 512, 512
+
+fused = numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+
+
+class TiledKernel:
+    """The log-likelihood and its derivatives at a cost of words × contexts × dim."""
+
+    def __init__(self, cells: Cells) -> None:
+        assert isinstance(cells.negative, RankOne)
+        self.shape = cells.shape
+        self._positive = cells.positive
+        self._row_totals, self._shares = _single(cells.negative.rows, cells.negative.columns)
+
+    def gradient(
+        self, rho: np.ndarray, alpha: np.ndarray, rows_only: bool = False
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each word's log-likelihood, and the gradients of their sum in `rho` and `alpha`."""
+        rho, alpha = _single(rho, alpha)
+        values, by_rho = np.zeros(len(rho)), np.zeros(rho.shape)
+
+        def band(rows: slice) -> np.ndarray:
+            by_alpha = np.empty_like(alpha[: 0 if rows_only else None])
+            for columns, counts in self._tiles(rows):
+                tile = rho[rows] @ alpha[columns].T
+                _scores_to_residuals(tile, values[rows], *counts)
+                by_rho[rows] += tile @ alpha[columns]
+                if not rows_only:
+                    np.matmul(tile.T, rho[rows], out=by_alpha[columns])
+            return by_alpha
+
+        return values, by_rho, self._sum_bands(band)
+
+    def hessian_product(
+        self, rho: np.ndarray, alpha: np.ndarray, d_rho: np.ndarray, d_alpha: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The derivative of both gradients along (`d_rho`, `d_alpha`)."""
+        rho, alpha, d_rho, d_alpha = _single(rho, alpha, d_rho, d_alpha)
+        left, right = np.hstack([d_rho, rho]), np.hstack([alpha, d_alpha])
+        by_rho = np.zeros(rho.shape)
+
+        def band(rows: slice) -> np.ndarray:
+            by_alpha = np.empty_like(alpha)
+            for columns, counts in self._tiles(rows):
+                tile, change = rho[rows] @ alpha[columns].T, left[rows] @ right[columns].T
+                _scores_to_curvature(tile, change, *counts)
+                by_rho[rows] += tile @ d_alpha[columns] - change @ alpha[columns]
+                by_alpha[columns] = tile.T @ d_rho[rows] - change.T @ rho[rows]
+            return by_alpha
+
+        return by_rho, self._sum_bands(band)
+
+    def cell_terms(self, rho: np.ndarray, alpha: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Every cell's residual n⁺ - nσ(s) and weight nσ(s)σ(-s), densely: for a few words."""
+        rho, alpha = _single(rho, alpha)
+        residuals, weights = rho @ alpha.T, np.ones(self.shape, f4)
+        for _, counts in self._tiles(slice(0, len(rho)), width=len(alpha)):
+            _scores_to_curvature(residuals, weights, *counts)
+        return residuals, weights
+
+    def _tiles(self, rows: slice, width: int = TILE_COLUMNS) -> Iterator[tuple[slice, tuple]]:
+        """The tiles of a band, left to right, with what the fused passes need of the counts."""
+        bounds = self._positive.indptr[rows.start : rows.stop + 1].astype(np.int64)
+        stored = self._positive.data, self._positive.indices, bounds[:-1].copy(), bounds[1:]
+        for columns in slices(self.shape[1], width):
+            yield columns, (self._row_totals[rows], self._shares[columns], stored, columns.start)
+
+    def _sum_bands(self, band: Callable[[slice], np.ndarray]) -> np.ndarray:
+        parts = parallel_map(band, slices(self.shape[0], TILE_ROWS))
+        total = next(parts).astype(float)
+        for part in parts:
+            total += part
+        return total
+
+
+def _single(*arrays: np.ndarray) -> list[np.ndarray]:
+    return [np.ascontiguousarray(array, f4) for array in arrays]
+
+
+@fused
+def _spread(positives: np.ndarray, stored: tuple, row: int, first_column: int) -> None:
+    """Lay out a row's sparse positives densely, and move its cursor past this tile."""
+    data, indices, cursors, ends = stored
+    positives[:] = 0
+    at, end, stop = np.uint64(cursors[row]), np.uint64(ends[row]), first_column + len(positives)
+    while at < end and indices[at] < stop:
+        positives[np.uint64(indices[at] - first_column)] = data[at]
+        at += np.uint64(1)
+    cursors[row] = at
+
+
+@fused
+def _scores_to_residuals(
+    tile: np.ndarray,
+    values: np.ndarray,
+    row_totals: np.ndarray,
+    shares: np.ndarray,
+    stored: tuple,
+    first_column: int,
+) -> None:
+    """Replace each score s by n⁺ - nσ(s), and add each row's log-likelihood to `values`."""
+    positives = np.empty(len(shares), f4)
+    for row in range(len(tile)):
+        _spread(positives, stored, row, first_column)
+        scores, row_total, value = tile[row], row_totals[row], f4(0)
+        for column in range(len(scores)):
+            s, positive = scores[column], positives[column]
+            trials = positive + row_total * shares[column]
+            value += positive * s - trials * softplus(s)
+            scores[column] = positive - trials * sigmoid_and_slope(s)[0]
+        values[row] += value
+
+
+@fused
+def _scores_to_curvature(
+    tile: np.ndarray,
+    change: np.ndarray,
+    row_totals: np.ndarray,
+    shares: np.ndarray,
+    stored: tuple,
+    first_column: int,
+) -> None:
+    """Replace each score s by n⁺ - nσ(s), and multiply `change` by nσ(s)σ(-s)."""
+    positives = np.empty(len(shares), f4)
+    for row in range(len(tile)):
+        _spread(positives, stored, row, first_column)
+        scores, changes, row_total = tile[row], change[row], row_totals[row]
+        for column in range(len(scores)):
+            trials = positives[column] + row_total * shares[column]
+            sigmoid, slope = sigmoid_and_slope(scores[column])
+            scores[column] = positives[column] - trials * sigmoid
+            changes[column] *= trials * slope

@@ -1,0 +1,59 @@
+"""The maps ρ → ρA, α → αA⁻ᵀ, which leave the likelihood unchanged.
+
+Rotations leave the prior unchanged too, and are fixed by a triangle of anchor words. The rest
+are stretches, which only the prior resists. Here `theta` stacks ρ on α: (2, words, dim).
+"""
+
+import numpy as np
+from scipy import linalg
+
+
+def choose_anchors(rho: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Well-observed words with unlike vectors, one for each dimension, by pivoted QR."""
+    pivots = linalg.qr((rho * np.sqrt(weights)[:, None]).T, mode="r", pivoting=True)[1]
+    return pivots[: rho.shape[1]].astype(np.int64)
+
+
+def triangular_rotation(anchor_vectors: np.ndarray) -> np.ndarray:
+    """The orthogonal Q that makes ``anchor_vectors @ Q`` lower triangular, diagonal positive."""
+    q, r = np.linalg.qr(anchor_vectors.swapaxes(-1, -2))
+    return q * np.where(np.diagonal(r, axis1=-2, axis2=-1) < 0, -1, 1)[..., None, :]
+
+
+def principal_axes(theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The eigenvalues, largest first, and eigenvectors of ρᵀρ + αᵀα."""
+    stacked = theta.reshape(-1, theta.shape[-1])
+    moments, axes = np.linalg.eigh(stacked.T @ stacked)
+    return moments[::-1].clip(0), axes[:, ::-1]
+
+
+def balancing_stretch(theta: np.ndarray, ridge: float) -> tuple[np.ndarray, np.ndarray]:
+    """The symmetric A, and A⁻¹, that minimise |ρA|² + |αA⁻¹|² + ridge (|A|² + |A⁻¹|²).
+
+    With P = ρᵀρ + ridge and Q = αᵀα + ridge, A² is the geometric mean of P⁻¹ and Q.
+    """
+    p, q = theta.swapaxes(1, 2) @ theta + ridge * np.eye(theta.shape[-1])
+    root, inverse_root = _roots(p)
+    return _roots(inverse_root @ _roots(root @ q @ root)[0] @ inverse_root)
+
+
+def remove_symmetries(theta: np.ndarray, step: np.ndarray, stretches: bool) -> np.ndarray:
+    """Project out of `step` the rotations of a balanced `theta`, and if asked its stretches."""
+    moments, axes = principal_axes(theta)
+    rho, alpha = theta
+    overlap = axes.T @ (rho.T @ step[0] - step[1].T @ alpha) @ axes
+    if not stretches:
+        overlap = (overlap - overlap.T) / 2
+    generator = axes @ (overlap / pair_moments(moments)) @ axes.T
+    return step - np.stack([rho @ generator, -alpha @ generator.T])
+
+
+def pair_moments(moments: np.ndarray) -> np.ndarray:
+    """The squared length of the direction that mixes principal axes i and j."""
+    return np.add.outer(moments, moments) / 2 + 1e-9
+
+
+def _roots(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    values, vectors = np.linalg.eigh(matrix)
+    roots = np.sqrt(values.clip(1e-15 * values[-1]))
+    return vectors * roots @ vectors.T, vectors / roots @ vectors.T

@@ -1,0 +1,59 @@
+"""Nearest neighbours, and how sure their places are."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from pmemb.corpus.vocabulary import Vocabulary
+from pmemb.errors import InputError, InputTypeError, require_integer
+from pmemb.posterior.quantities import FISHER_Z, Quantity, cosine, unit
+from pmemb.posterior.queries import Queries
+from pmemb.posterior.results import SAMPLE_DIMS, describe_interval, interval, text_array
+
+SHORTLIST = 100
+
+
+def shortlist(vocabulary: Vocabulary, vectors: np.ndarray, word: str, k: int) -> np.ndarray:
+    """Pair `word` with each of the words that have a real chance of being its `k` nearest."""
+    require_integer("k", k)
+    if not isinstance(word, str):
+        raise InputTypeError(f"neighbors takes one word, as a string, not {word!r}.")
+    (index,) = vocabulary.indices([word])
+    if not vectors[index].any():
+        raise InputError(
+            f"The data are too few to move {word!r} from the zero vector, which has no "
+            "neighbours. Bring more text."
+        )
+    nearest = nearest_words(vectors, vectors[index], index, max(SHORTLIST, 5 * k))
+    return np.column_stack([np.full(len(nearest), index), nearest])
+
+
+def nearest_words(vectors: np.ndarray, target: np.ndarray, skip: int, size: int) -> np.ndarray:
+    """Positions by falling cosine to `target`, without `skip` and zero vectors."""
+    cosines = unit(vectors) @ target
+    cosines[skip] = np.nan
+    order = np.argsort(-cosines, kind="stable")[:size]
+    return order[~np.isnan(cosines[order])]
+
+
+def neighbor_table(source: Queries, pairs: np.ndarray, k: int, prob: float) -> pd.DataFrame:
+    """Measure the shortlist, and keep the top `k` (of each group, where there are groups)."""
+    measured = source._measure(Quantity(cosine, pairs, FISHER_Z)).rename(item="word")
+    estimate = measured["estimate"]
+    columns = {"similarity": estimate}
+    if "draws" in measured:
+        top = (_ranks(measured["draws"]) < k).mean(SAMPLE_DIMS)
+        columns |= interval(measured["draws"], prob) | {"p_top_k": top}
+    everything = xr.Dataset(columns | source._tallies(pairs[:, 1], "word"))
+    everything = everything.assign(rank=_ranks(estimate))
+    words = text_array(source._spell(pairs[:, 1]))
+    frame = everything.assign_coords(word=words).to_dataframe(estimate.dims)
+    frame = frame.iloc[np.lexsort([frame["rank"], np.arange(len(frame)) // len(pairs)])]
+    frame = frame[(frame["rank"] < k) & frame["similarity"].notna()].drop(columns="rank")
+    frame.attrs = {"word": source.words[pairs[0, 0]], "interval": describe_interval(prob)}
+    return frame
+
+
+def _ranks(cosines: xr.DataArray) -> xr.DataArray:
+    """Zero for the nearest along the last axis; NaN ranks last."""
+    return cosines.copy(data=np.argsort(-cosines.values, kind="stable").argsort())

@@ -1,0 +1,122 @@
+"""The shape of an answer: a DataTree for ArviZ, and a table for a paper."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from pmemb.errors import InputTypeError, require_between
+
+SAMPLE_DIMS = "chain", "draw"
+
+
+def text_array(texts: Iterable[Any]) -> np.ndarray:
+    """Labels as objects: NumPy's fixed-width strings would clip and pad them."""
+    return np.fromiter(texts, object)
+
+
+def unique_labels(labels: Iterable[str]) -> np.ndarray:
+    """Number the repeats, which would crash ArviZ."""
+    taken: Counter[str] = Counter()
+    for label in labels:
+        name = label
+        while name in taken:
+            taken[label] += 1
+            name = f"{label} ({taken[label]})"
+        taken[name] = 1
+    return text_array(taken)
+
+
+def pair_coords(firsts: list[str], seconds: list[str]) -> dict[str, Any]:
+    """The coordinates of the ``pair`` dim."""
+    labels = (f"{first} – {second}" for first, second in zip(firsts, seconds))
+    # Matplotlib would typeset the text between two dollar signs as mathematics.
+    literal = (label.replace("$", r"\$") if label.count("$") > 1 else label for label in labels)
+    return {
+        "pair": unique_labels(literal),
+        "first": ("pair", text_array(firsts)),
+        "second": ("pair", text_array(seconds)),
+    }
+
+
+def pack(name: str, measured: xr.Dataset, dropped: list[str]) -> xr.DataTree:
+    """Sort draws, estimates and everything that comes along into ArviZ's groups."""
+    groups = {}
+    if "draws" in measured:
+        numbers = {dim: np.arange(measured.sizes[dim]) for dim in SAMPLE_DIMS}
+        groups["posterior"] = measured["draws"].assign_coords(numbers).to_dataset(name=name)
+    groups["estimate"] = measured["estimate"].to_dataset(name=name)
+    groups["constant_data"] = measured.drop_vars(["draws", "estimate"], errors="ignore")
+    tree = xr.DataTree.from_dict(groups)
+    tree.attrs = measured.attrs | {
+        "quantity": name,
+        "dropped": json.dumps(dropped, ensure_ascii=False),
+    }
+    return tree
+
+
+def interval(draws: xr.DataArray, prob: float) -> dict[str, xr.DataArray]:
+    """The equal-tailed bounds."""
+    require_between("prob", prob, 0, 1)
+    bounds = draws.quantile([(1 - prob) / 2, (1 + prob) / 2], SAMPLE_DIMS, skipna=False)
+    return dict(zip(["lower", "upper"], bounds.drop_vars("quantile")))
+
+
+def describe_interval(prob: float) -> str:
+    return f"{100 * prob:g}% equal-tailed"
+
+
+def table(result: xr.DataTree, prob: float = 0.9) -> pd.DataFrame:
+    """Summarise the result of a query, a row for each pair or word.
+
+    Parameters
+    ----------
+    result : xarray.DataTree
+        From `Fit.similarity` or any other query.
+    prob : float
+        The probability inside the equal-tailed interval.
+
+    Returns
+    -------
+    pandas.DataFrame
+        ``estimate``, ``se`` (the standard deviation of the draws), ``lower``, ``upper``, the
+        words' counts, ``method`` and ``interval``. A contrast adds ``p_positive``. A MAP fit has
+        no standard error or bounds.
+    """
+    if not isinstance(result, xr.DataTree) or "quantity" not in result.attrs:
+        raise InputTypeError("table takes the result of a query, such as fit.similarity(pairs).")
+    name = result.attrs["quantity"]
+    estimate = result["estimate"][name]
+    columns: dict[str, Any] = {"estimate": estimate}
+    notes = {"method": result.attrs["method"]}
+    if "posterior" in result.children:
+        draws: Any = result["posterior"][name]
+        columns |= {"se": draws.std(SAMPLE_DIMS, ddof=1, skipna=False), **interval(draws, prob)}
+        notes["interval"] = describe_interval(prob)
+        if "contrast" in result.attrs:
+            columns["p_positive"] = (draws > 0).mean(SAMPLE_DIMS).where(estimate.notnull())
+    columns |= _along(result["constant_data"].to_dataset(), set(estimate.dims))
+    summary = xr.Dataset(columns)
+    if not estimate.dims:
+        summary = summary.expand_dims(quantity=[name])
+    frame = summary.to_dataframe(estimate.dims or None).assign(**notes)
+    if "pair" in estimate.dims:
+        frame = frame.set_index(["first", "second"], append=True).droplevel("pair")
+    return frame
+
+
+def _along(data: xr.Dataset, dims: set[Any]) -> dict[str, xr.DataArray]:
+    """What fits beside the estimates. A contrast's counts get a column for each group."""
+    columns = {}
+    for name, values in data.items():
+        extra = set(values.dims) - dims
+        if not extra:
+            columns[str(name)] = values
+        elif extra == {"group"}:
+            for index, label in enumerate(values["group"].values):
+                columns[f"{name}[{label}]"] = values.isel(group=index, drop=True)
+    return columns
