@@ -54,7 +54,7 @@ def _prose_column(table: pd.DataFrame) -> Hashable | None:
         return None
     column = table.columns[best]
     # A name that reads like the cells under it is the first row of a file with no header.
-    return column if len(str(column).split()) < min(3, lengths[best] / 2 + 1) else None
+    return column if len(str(column).split()) < min(3, float(lengths[best]) / 2 + 1) else None
 
 
 def _mean_words(cells: pd.Series) -> float:

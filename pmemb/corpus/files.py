@@ -106,7 +106,7 @@ def _unpack(path: Path, label: str) -> list[File]:
     if path.suffix.lower() != ".zip":
         # A name that is not valid Unicode could not be stored in a DataFrame.
         label = label.encode(errors="backslashreplace").decode()
-        return [File(str(path), label, partial(open, path, "rb"))]
+        return [File(str(path), label, lambda: path.open("rb"))]
     with _explained(str(path)):
         archive = zipfile.ZipFile(path)  # open for as long as its members are held
     names = sorted((name for name in archive.namelist() if name[-1] != "/"), key=PurePath)

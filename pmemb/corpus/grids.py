@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice, zip_longest
 from typing import Any
 
 import regex
@@ -34,22 +34,24 @@ def csv_records(lines: Iterator[str], name: str, text: Any, usual: str) -> Itera
 
 def grid_records(rows: Iterable[tuple[int, Row]], name: str, text: Any) -> Iterator[dict]:
     """Yield the numbered rows under the header by column name, past titles and blank rows."""
-    rows = ((line, row) for line, row in rows if len(row) == 1 or _filled(row))
-    sample = list(islice(rows, _SAMPLE_ROWS))
+    rows = dropwhile(lambda numbered: not _filled(numbered[1]), rows)
+    head = list(islice(rows, _SAMPLE_ROWS))
+    sample = [(line, row) for line, row in head if _filled(row)]
     if not sample:
         return
     _, at = _find_header([row for _, row in sample], text)
-    header = sample[at][1]
+    header = _trimmed(sample[at][1], [row for _, row in sample[at:]])
     columns = _column_names(header)
-    for line, row in chain(sample[at + 1 :], rows):
+    for line, row in chain(head[head.index(sample[at]) + 1 :], rows):
         if len(row) > len(columns) and _filled(row[len(columns) :]):
             raise InputError(
                 f"{name}, line {line}: the row has {len(row)} cells under a header of "
                 f"{len(columns)} ({', '.join(columns):.200}). Put quotes around text that holds "
                 "the delimiter, and name every column in the header."
             )
-        if row != header or len(row) == 1:  # joined exports repeat their header
-            yield dict(zip(columns, chain(row, [None] * (len(columns) - len(row)))))
+        # Joined exports repeat their header. With one column, a blank cell is a missing text.
+        if len(row) == len(columns) == 1 or (row != sample[at][1] and not all(map(_is_blank, row))):
+            yield dict(zip_longest(columns, row[: len(columns)]))
 
 
 def _sample(lines: Iterator[str]) -> list[str]:
@@ -103,14 +105,33 @@ def _find_header(rows: list[Row], text: Any) -> tuple[tuple, int]:
 
     def likelihood(at: int) -> tuple:
         row, below = rows[at], rows[at + 1 :]
-        named = any(column_key(cell) == wanted for cell in row if len(str(cell)) < 1_000)
-        fits = 2 * sum(len(other) == len(row) for other in below) >= max(len(below), 1)
+        named = _names(wanted, row, rows)
+        fit = sum(len(other) == len(row) for other in below) / max(len(below), 1)
         # One cell may go unnamed, as pandas leaves its index.
-        full = _filled(row) >= max(usual - 1, min(usual, 2))
-        return named and fits and full, named, fits and full, -at, len(row) > 1
+        shaped = fit >= 0.5 and _filled(row) >= max(usual - 1, min(usual, 2))
+        return named and shaped, named, shaped, shaped and len(row) > 1, -at, len(row) > 1, fit
 
     scored = [(likelihood(at), at) for at in range(min(len(rows), _DEEPEST_HEADER))]
     return max(scored, default=((), 0))
+
+
+def _names(wanted: str, row: Row, rows: list[Row]) -> bool:
+    """Whether a row names the wanted column, and does not just hold "text" as a message's type."""
+    keys = [column_key(cell) for cell in row]
+    if wanted not in keys:
+        return False
+    at = keys.index(wanted)
+    is_data = any(key.isdigit() or key.count(" ") > 5 for key in keys if key != wanted)
+    recurs = any(other != row and other[at : at + 1] == row[at : at + 1] for other in rows)
+    return len(row) == 1 or not (is_data or recurs)
+
+
+def _trimmed(header: Row, rows: list[Row]) -> Row:
+    """The header without the empty columns that trailing delimiters make."""
+    width = len(header)
+    while not any(_filled(row[width - 1 : width]) for row in rows):
+        width -= 1
+    return header[:width]
 
 
 def _column_names(header: Row) -> list[str]:

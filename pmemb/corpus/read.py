@@ -8,16 +8,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pmemb.corpus import reports
 from pmemb.corpus import tokens as arrays
 from pmemb.corpus.corpus import Corpus
-from pmemb.corpus.encode import LONGEST_TOKEN
-from pmemb.corpus.indexing import Indexed, index, peek
+from pmemb.corpus.indexing import index, peek
 from pmemb.corpus.sources import Reader
 from pmemb.corpus.spelling import Phrases, Spelling, Tokenizer, build_spelling
 from pmemb.corpus.text import require_encoding
-from pmemb.corpus.tokenizer import is_unspaced
 from pmemb.corpus.vocabulary import Vocabulary
-from pmemb.errors import InputError, InputTypeError, require_choice, require_integer, warn
+from pmemb.errors import InputError, InputTypeError, require_choice, require_integer
 
 
 def read_corpus(
@@ -83,19 +82,20 @@ def read_corpus(
     spelling = build_spelling(tokenized, tokenizer, phrases, replace)
     indexed = index(pieces, spelling, tokenizer, client, progressbar)
     if tokenized:
-        _hint_at_tokenizer(indexed)
-    notes = _report_skipped(indexed, reader.by_line)
+        reports.hint_at_tokenizer(indexed)
+    notes = [f"text column: {column}" for column in sorted(map(str, reader.guessed_columns))]
+    notes += reports.skipped(indexed, reader.by_line)
     kept = np.flatnonzero(np.diff(indexed.offsets))
     tokens, offsets = indexed.tokens, np.append(indexed.offsets[kept], len(indexed.tokens))
     prints = arrays.fingerprints(tokens, offsets)
     originals = np.flatnonzero(~pd.Index(prints).duplicated())
-    notes += _report_copies(len(kept) - len(originals), len(kept), duplicates)
+    notes += reports.copies(len(kept) - len(originals), len(kept), duplicates)
     if duplicates == "drop" and len(originals) < len(kept):
         tokens, offsets = arrays.take(tokens, offsets, originals)
         kept, prints = kept[originals], prints[originals]
     vocabulary, tokens = _rank(indexed.words, tokens, spelling, min_count, max_vocab)
-    notes += _report_rare(vocabulary, min_count, max_vocab)
-    return Corpus(vocabulary, tokens, offsets, reader.metadata().iloc[kept], notes, prints)
+    notes += reports.rare_words(vocabulary, min_count, max_vocab)
+    return Corpus(vocabulary, tokens, offsets, reader.metadata(kept), notes, prints)
 
 
 def _check(encoding: Any, tokenizer: Any, min_count: Any, max_vocab: Any, duplicates: Any) -> None:
@@ -133,55 +133,3 @@ def _commonest_first(words: list[str], counts: np.ndarray) -> np.ndarray:
     table = pa.table({"count": counts, "word": pa.array(words, pa.large_string())})
     order = pc.sort_indices(table, [("count", "descending"), ("word", "ascending")])
     return order.to_numpy()[: np.count_nonzero(counts)]
-
-
-def _hint_at_tokenizer(indexed: Indexed) -> None:
-    sample = [indexed.words[i] for i in indexed.tokens[:: len(indexed.tokens) // 500 + 1]]
-    unspaced = [token for token in sample if is_unspaced(token)]
-    if len("".join(unspaced)) > 0.2 * len("".join(sample)):
-        warn(
-            f"Much of this text has no spaces between words, so {unspaced[0][:30]!r} was read as "
-            "one. Pass a tokenizer= for its language, such as jieba.lcut for Chinese."
-        )
-
-
-def _report_skipped(indexed: Indexed, by_line: bool) -> list[str]:
-    lengths, notes = np.diff(indexed.offsets), []
-    if indexed.n_overlong:
-        notes.append(f"tokens over {LONGEST_TOKEN:,} characters, dropped: {indexed.n_overlong:,}")
-        warn(
-            f"Dropped {indexed.n_overlong:,} tokens of over {LONGEST_TOKEN:,} characters. "
-            "If they are text and not debris, pass a tokenizer= that splits them."
-        )
-    if not lengths.any():
-        raise InputError(
-            f"The corpus is empty: 0 tokens in {len(lengths):,} documents. Check that the source "
-            "holds text, and that text= and tokenizer= suit it."
-        )
-    if len(blank := np.flatnonzero(lengths == 0)):
-        notes.append(f"blank {'lines' if by_line else 'documents'}, skipped: {len(blank):,}")
-        if not by_line:
-            warn(
-                f"Skipped {len(blank):,} of {len(lengths):,} rows or documents that hold no words "
-                f"(the first is number {blank[0] + 1:,}). corpus.metadata lists the rest."
-            )
-    return notes
-
-
-def _report_copies(n_copies: int, n_documents: int, duplicates: str) -> list[str]:
-    if n_copies and duplicates == "keep":
-        warn(
-            f"{n_copies:,} of {n_documents:,} documents are duplicates of earlier ones. Copies add "
-            'no evidence but can narrow intervals: pass duplicates="drop" to remove them.'
-        )
-    fate = "kept" if duplicates == "keep" else "dropped"
-    return [f"duplicate documents, {fate}: {n_copies:,}"] if n_copies else []
-
-
-def _report_rare(vocabulary: Vocabulary, min_count: int, max_vocab: int | None) -> list[str]:
-    under = np.count_nonzero(vocabulary._rare_counts < min_count)
-    sizes = {
-        f"under min_count={min_count}": under,
-        f"past max_vocab={max_vocab}": len(vocabulary._rare_counts) - under,
-    }
-    return [f"words {why}, dropped: {size:,}" for why, size in sizes.items() if size]

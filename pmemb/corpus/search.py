@@ -36,7 +36,8 @@ def concordance(corpus: "Corpus", word: str, width: int, limit: int | None) -> p
     spans = {"left": (starts, at), "word": (at, at + 1), "right": (at + 1, stops)}
     lines = pd.DataFrame({side: _passages(corpus, *span) for side, span in spans.items()})
     metadata = corpus.metadata.iloc[documents].reset_index(drop=True)
-    return lines.join(metadata, rsuffix="_metadata").set_axis(pd.Index(documents, name="document"))
+    metadata = metadata.rename(columns={side: f"{side}_metadata" for side in spans})
+    return lines.join(metadata).set_axis(pd.Index(documents, name="document"))
 
 
 def _tally(corpus: "Corpus", ids: np.ndarray, n_ids: int) -> tuple[np.ndarray, np.ndarray]:

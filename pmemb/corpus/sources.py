@@ -12,7 +12,7 @@ import pandas as pd
 import regex
 
 from pmemb.corpus import tables
-from pmemb.corpus.columns import text_column, typed
+from pmemb.corpus.columns import column_key, text_column, typed
 from pmemb.corpus.encode import Piece, Pieces
 from pmemb.corpus.files import File, decompressed, find_files, list_files, suffix_of
 from pmemb.corpus.grids import csv_records
@@ -31,6 +31,8 @@ class Reader:
         self.text, self.encoding = text, encoding
         self.n_documents = 0  # blank ones too
         self.by_line = False
+        self.guessed_columns: set[Hashable] = set()
+        self._untyped: set[Hashable] = set()  # columns of CSV cells
         self._tables: list[pd.DataFrame] = []  # indexed by document
         self._files: list[tuple[str, int]] = []  # label and number of documents
 
@@ -40,15 +42,17 @@ class Reader:
             self.n_documents += starts
             yield piece, starts
 
-    def metadata(self) -> pd.DataFrame:
-        """A row for each document, once all are read."""
-        table = pd.concat(self._tables) if self._tables else pd.DataFrame()
-        table = table.reindex(pd.RangeIndex(self.n_documents))
+    def metadata(self, documents: np.ndarray) -> pd.DataFrame:
+        """A row for each listed document, once all are read."""
+        table = (pd.concat(self._tables) if self._tables else pd.DataFrame()).reindex(documents)
+        # Types are settled last, so that neither a skipped footer nor one odd file decides them.
+        for column in self._untyped.intersection(table.columns):
+            table[column] = typed(table[column])
         if self._files:
             labels, sizes = zip(*self._files)
-            column = "source_file" if "file" in table else "file"
-            table.insert(0, column, pd.Series(labels).repeat(sizes).array, allow_duplicates=True)
-        return table
+            files = pd.Series(labels).repeat(sizes).array[documents]
+            table.insert(0, "source_file" if "file" in table else "file", files, True)
+        return table.infer_objects()
 
     def _source(self, source: Any) -> Pieces:
         if isinstance(source, str | os.PathLike):
@@ -73,7 +77,7 @@ class Reader:
         for first in items:
             items = chain([first], items)
             if _is_path(first):
-                paths = [Path(os.path.expanduser(item)) for item in items]
+                paths = [Path(os.path.expanduser(str(item))) for item in items]
                 return self._from_files(list_files(paths), True)
             if isinstance(first, Mapping):
                 return self._from_records(items, "The table")
@@ -108,17 +112,17 @@ class Reader:
         return _lines(cut(chunks))
 
     def _from_records(self, records: Iterable[Any], name: str, untyped: bool = False) -> Pieces:
-        before = len(self._tables)
         yield from self._from_table(tables.frames(records), name, self.text)
-        # Types are settled for the whole file, so that its parts cannot disagree.
-        if parts := self._tables[before:]:
-            table = pd.concat(parts)
-            self._tables[before:] = [table.apply(typed) if untyped else table.infer_objects()]
+        if untyped and self._tables:
+            self._untyped.update(self._tables[-1].columns)
 
     def _from_table(self, parts: Iterable[pd.DataFrame], name: str, text: Any) -> Pieces:
         column = None
         for part in parts:
-            column = text_column(part, text, name) if column is None else column
+            if column is None:
+                column = text_column(part, text, name)
+                if text is None and column_key(column) != "text":
+                    self.guessed_columns.add(column)
             rest = _with_index(part.drop(columns=column, errors="ignore"))
             self._tables.append(rest.set_axis(rest.index + self.n_documents))
             yield from _documents(part[column] if column in part else [None] * len(part), True)

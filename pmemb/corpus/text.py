@@ -50,6 +50,8 @@ def read_text(stream: IO, name: str, encoding: str | None, mixed: bool = False) 
     except UnicodeDecodeError as error:
         before = error.object[: error.start].decode(error.encoding, errors="replace")
         raise _undecodable(name, line + newlines.decode(before, True).count("\n"), error) from error
+    except UnicodeError as error:  # UTF-16 of unknown byte order
+        raise _not_text(name, line) from error
     yield newlines.decode("", True)
 
 

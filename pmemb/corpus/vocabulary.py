@@ -122,9 +122,10 @@ class Vocabulary:
 
     def _token_id(self, word: str) -> int | None:
         """Like `find`, but the words that were left out have ids too."""
-        if (position := self.find(word)) is not None:
-            return position
-        rare = self._rare_positions.get(self.normalize(word))
+        word = self.normalize(word)
+        if word in self._positions:
+            return self._positions[word]
+        rare = self._rare_positions.get(word)
         return None if rare is None else len(self) + rare
 
     def _unknown(self, words: list[str]) -> UnknownWordError:

@@ -1,0 +1,65 @@
+"""What reading left out: lines for a corpus's repr, and warnings where the user should act."""
+
+import numpy as np
+
+from pmemb.corpus.encode import LONGEST_TOKEN
+from pmemb.corpus.indexing import Indexed
+from pmemb.corpus.tokenizer import is_unspaced
+from pmemb.corpus.vocabulary import Vocabulary
+from pmemb.errors import InputError, warn
+
+
+def hint_at_tokenizer(indexed: Indexed) -> None:
+    """Warn if the default tokenizer met a script that has no spaces."""
+    sample = [indexed.words[i] for i in indexed.tokens[:: len(indexed.tokens) // 500 + 1]]
+    unspaced = [token for token in sample if is_unspaced(token)]
+    if len("".join(unspaced)) > 0.2 * len("".join(sample)):
+        warn(
+            f"Much of this text has no spaces between words, so {unspaced[0][:30]!r} was read as "
+            "one. Pass a tokenizer= for its language, such as jieba.lcut for Chinese."
+        )
+
+
+def skipped(indexed: Indexed, by_line: bool) -> list[str]:
+    """Report overlong tokens and blank documents, and refuse a corpus with nothing else."""
+    lengths, notes = np.diff(indexed.offsets), []
+    if indexed.n_overlong:
+        notes.append(f"tokens over {LONGEST_TOKEN:,} characters, dropped: {indexed.n_overlong:,}")
+        warn(
+            f"Dropped {indexed.n_overlong:,} tokens of over {LONGEST_TOKEN:,} characters. "
+            "If they are text and not debris, pass a tokenizer= that splits them."
+        )
+    if not lengths.any():
+        raise InputError(
+            f"The corpus is empty: 0 tokens in {len(lengths):,} documents. Check that the source "
+            "holds text, and that text= and tokenizer= suit it."
+        )
+    if len(blank := np.flatnonzero(lengths == 0)):
+        notes.append(f"blank {'lines' if by_line else 'documents'}, skipped: {len(blank):,}")
+        if not by_line:
+            warn(
+                f"Skipped {len(blank):,} of {len(lengths):,} rows or documents that hold no words "
+                f"(the first is number {blank[0] + 1:,}). corpus.metadata lists the rest."
+            )
+    return notes
+
+
+def copies(n_copies: int, n_documents: int, duplicates: str) -> list[str]:
+    """Report duplicates, with a warning unless the user asked to drop them."""
+    if n_copies and duplicates == "keep":
+        warn(
+            f"{n_copies:,} of {n_documents:,} documents are duplicates of earlier ones. Copies add "
+            'no evidence but can narrow intervals: pass duplicates="drop" to remove them.'
+        )
+    fate = "kept" if duplicates == "keep" else "dropped"
+    return [f"duplicate documents, {fate}: {n_copies:,}"] if n_copies else []
+
+
+def rare_words(vocabulary: Vocabulary, min_count: int, max_vocab: int | None) -> list[str]:
+    """Report the words that were left out of the vocabulary."""
+    under = np.count_nonzero(vocabulary._rare_counts < min_count)
+    sizes = {
+        f"under min_count={min_count}": under,
+        f"past max_vocab={max_vocab}": len(vocabulary._rare_counts) - under,
+    }
+    return [f"words {why}, dropped: {size:,}" for why, size in sizes.items() if size]
