@@ -54,10 +54,10 @@ def _prose_column(table: pd.DataFrame) -> Hashable | None:
         return None
     column = table.columns[best]
     # A name that reads like the cells under it is the first row of a file with no header.
-    return column if len(str(column).split()) < min(3, float(lengths[best]) / 2 + 1) else None
+    return column if len(str(column).split()) < min(3, lengths[best] / 2 + 1) else None
 
 
 def _mean_words(cells: pd.Series) -> float:
     texts = [cell[:10_000].split() if isinstance(cell, str) else cell for cell in cells]
     lengths = [len(words) for words in texts if isinstance(words, list | tuple | np.ndarray)]
-    return sum(lengths) / max(np.count_nonzero(lengths), 1)
+    return sum(lengths) / max(sum(map(bool, lengths)), 1)
