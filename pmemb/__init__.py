@@ -23,6 +23,15 @@ _HOMES = {
     "table": "posterior.results",
     "fit_map": "inference.map",
     "fit_laplace": "inference.laplace",
+    "fit_advi": "inference.advi",
+    "fit_nuts": "inference.nuts",
+    "fit_bootstrap": "inference.bootstrap",
+    "fit_groups": "analysis.groups",
+    "Groups": "analysis.groups",
+    "check_calibration": "analysis.calibration",
+    "compare_models": "analysis.comparison",
+    "simulate": "analysis.simulation",
+    "cooccurrence_divergence": "analysis.simulation",
     "load": "inference.load",
 }
 _MODULES = ["plots", "stability"]

@@ -6,6 +6,14 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 
+def is_watched(show: bool | None) -> bool:
+    """Whether to draw a bar: not if `show` is False, nor if stderr is a file or a pipe."""
+    if show is False:
+        return False
+    console = Console(stderr=True)
+    return console.is_terminal or console.is_jupyter
+
+
 def track[T](
     steps: Iterable[T], label: str, total: int | None = None, show: bool | None = None
 ) -> Iterator[T]:
@@ -20,13 +28,12 @@ def track[T](
     show : bool, optional
         False hides the bar. Otherwise it is drawn when someone is watching.
     """
-    console = Console(stderr=True)
-    if show is False or not (console.is_terminal or console.is_jupyter):
+    if not is_watched(show):
         yield from steps
         return
     columns = TextColumn(label, markup=False), BarColumn(), MofNCompleteColumn()
     with Progress(
-        *columns, TimeElapsedColumn(), console=console, transient=True, redirect_stdout=False
+        *columns, TimeElapsedColumn(), console=Console(stderr=True), transient=True, redirect_stdout=False
     ) as bar:
         task = bar.add_task(label, total=total)
         for step in steps:

@@ -138,6 +138,11 @@ class Counting:
         ratio = self.subsample * frequencies.sum() / np.maximum(frequencies, 1e-9)
         return np.minimum(np.sqrt(ratio) + ratio, 1.0)
 
+    def noise(self, frequencies: np.ndarray) -> np.ndarray:
+        """Each word's probability of being drawn as a negative example."""
+        noise = np.where(frequencies > 0, np.maximum(frequencies, 1e-9) ** self.negative_power, 0)
+        return noise / max(noise.sum(), 1e-300)
+
     def cells(
         self,
         sums: sparse.csr_array,
@@ -152,9 +157,8 @@ class Counting:
             stored = slice(bounds[0], bounds[-1])
             row_scale = np.repeat(row_keep[rows] / self.window, np.diff(bounds))
             sums.data[stored] *= row_scale * column_keep[sums.indices[stored]]
-        noise = np.where(frequencies > 0, np.maximum(frequencies, 1e-9) ** self.negative_power, 0)
         row_totals = self.negatives * totals * row_keep / self.window
-        return Cells(sums, RankOne(row_totals, (noise / noise.sum())[: sums.shape[1]]))
+        return Cells(sums, RankOne(row_totals, self.noise(frequencies)[: sums.shape[1]]))
 
 
 def add_up(parts: Iterable[tuple[Any, np.ndarray]]) -> tuple[Any, np.ndarray]:
@@ -176,7 +180,7 @@ def add_up(parts: Iterable[tuple[Any, np.ndarray]]) -> tuple[Any, np.ndarray]:
 
 def _frequencies(corpus: "Corpus", weights: np.ndarray) -> np.ndarray:
     counts = np.zeros(len(corpus.words))
-    for tokens, documents, overlap in shards(corpus, 1):
+    for tokens, documents, overlap, _ in shards(corpus, 1):
         counts += np.bincount(tokens[overlap:], weights[documents[overlap:]], len(counts))
     return counts
 

@@ -17,16 +17,26 @@ SHARD_TOKENS = 1 << 22
 
 
 class Shard(NamedTuple):
-    """A stretch of vocabulary tokens. The first `overlap` repeat the end of the shard before."""
+    """Vocabulary tokens from number `start` on. The first `overlap` end the shard before too."""
 
     tokens: np.ndarray
     documents: np.ndarray
     overlap: int
+    start: int
 
 
-def shards(corpus: "Corpus", window: int) -> Iterator[Shard]:
+class TokenStream(NamedTuple):
+    """All that counting needs of a `Corpus`. An id past the end of `words` is skipped."""
+
+    tokens: np.ndarray
+    offsets: np.ndarray
+    words: list[str]
+
+
+def shards(corpus: "Corpus | TokenStream", window: int) -> Iterator[Shard]:
     """Cut the corpus up. As in word2vec, words under ``min_count`` take no place in a window."""
     tokens = documents = np.empty(0, np.int32)
+    start = 0
     size = min(SHARD_TOKENS, max(len(corpus.tokens) // 2 + 1, SHARD_TOKENS // 16))
     for part in slices(len(corpus.tokens), size):
         fresh = np.asarray(corpus.tokens[part])
@@ -34,9 +44,10 @@ def shards(corpus: "Corpus", window: int) -> Iterator[Shard]:
         owners = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
         kept = fresh < len(corpus.words)
         overlap = min(window, len(tokens))
+        start += len(tokens) - overlap
         tokens = np.concatenate([tokens[-window:], fresh[kept]])
         documents = np.concatenate([documents[-window:], owners[kept]])
-        yield Shard(tokens, documents, overlap)
+        yield Shard(tokens, documents, overlap, start)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +80,7 @@ class Window:
         """
         positions, starts = _index_positions(rows, n_rows)
         data, indices, indptr, totals = _count_rows(
-            *shard,
+            *shard[:3],
             positions,
             starts,
             self.offset_weights,

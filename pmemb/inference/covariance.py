@@ -4,6 +4,7 @@ Given the contexts, words are independent with small blocks of their own. So thi
 all that has to be found globally, and it is found once, from PyTensor's Hessian-vector product.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -50,48 +51,62 @@ class CoreHessian:
         list(track(parallel_map(fill, jobs), "Hessian blocks", len(jobs), self.progressbar))
         return whiteners
 
-    def block_solve(self, vector: np.ndarray, noise: np.ndarray | float = 0) -> np.ndarray:
-        """B⁻¹ `vector`, plus `noise` coloured to covariance B⁻¹."""
-        vector = vector.astype(self.whiteners.dtype, copy=False)
-        whitened = (self.whiteners @ vector[..., None])[..., 0] + noise
-        return (whitened[..., None, :] @ self.whiteners)[..., 0, :]
+    def whiten(self, vector: np.ndarray) -> np.ndarray:
+        """T `vector`, where TᵀT is the inverse of the diagonal blocks."""
+        return (self.whiteners @ vector.astype(self.whiteners.dtype, copy=False)[..., None])[..., 0]
+
+    def colour(self, vector: np.ndarray) -> np.ndarray:
+        """Tᵀ `vector`."""
+        return (vector.astype(self.whiteners.dtype, copy=False)[..., None, :] @ self.whiteners)[
+            ..., 0, :
+        ]
 
     def solve(self, vector: np.ndarray) -> np.ndarray:
-        """H⁺ `vector`, by conjugate gradients, with the rotations projected out.
+        """H⁺ `vector`, with the rotations projected out.
 
         Stretches are eigenvectors of H, with eigenvalue twice the prior precision, so they are
-        solved apart. Negative curvature, which a nearly flat direction can show when the mode is
-        not exact, is met with the least damping that cures it.
+        solved apart. The rest is preconditioned by the blocks.
         """
-        rest = self._project(vector)
-        stretches = remove_symmetries(self.theta, vector, stretches=False) - rest
+
+        def project(direction: np.ndarray) -> np.ndarray:
+            return remove_symmetries(self.theta, direction, stretches=True)
+
+        def product(whitened: np.ndarray) -> np.ndarray:
+            return self.whiten(project(self @ project(self.colour(whitened))))
+
         # The error in a variance is of the order of this squared.
-        damping, tolerance = 0.0, 1e-5 if self.theta[1].size <= MAX_COMPLETE else 1e-2
-        while (solution := self._conjugate_gradients(rest, damping, tolerance)) is None:
-            damping = max(3 * damping, 0.01 * self.precision)
-        return solution + stretches / (2 * self.precision)
+        tolerance = 1e-5 if self.theta[1].size <= MAX_COMPLETE else 1e-2
+        with serial_blas():
+            rest = project(vector)
+            stretches = remove_symmetries(self.theta, vector, stretches=False) - rest
+            solution = lanczos_solve(product, self.whiten(rest), tolerance)
+            return project(self.colour(solution)) + stretches / (2 * self.precision)
 
-    def _conjugate_gradients(
-        self, target: np.ndarray, damping: float, tolerance: float
-    ) -> np.ndarray | None:
-        solution, residual = np.zeros_like(target), target
-        direction = self._project(self.block_solve(residual))
-        size = first_size = np.vdot(residual, direction)
-        for _ in range(target.size):
-            if not size > tolerance**2 * first_size:
-                break
-            product = self._project(self @ direction) + damping * direction
-            if (curvature := np.vdot(direction, product)) <= 0:
-                return None
-            solution += size / curvature * direction
-            residual = residual - size / curvature * product
-            preconditioned = self._project(self.block_solve(residual))
-            size, old_size = np.vdot(residual, preconditioned), size
-            direction = preconditioned + size / old_size * direction
-        return solution
 
-    def _project(self, vector: np.ndarray) -> np.ndarray:
-        return remove_symmetries(self.theta, vector, stretches=True)
+def lanczos_solve(
+    product: Callable[[np.ndarray], np.ndarray], target: np.ndarray, tolerance: float
+) -> np.ndarray:
+    """Solve a symmetric system with a unit diagonal, as conjugate gradients would.
+
+    Nearly tied dimensions leave nearly flat directions, which can curve downwards when the mode
+    is not exact. Conjugate gradients would break down; here a curvature under the size of the
+    most negative one is raised to that size, which is how well any of them is known.
+    """
+    length = np.linalg.norm(target)
+    if length == 0:
+        return target
+    basis, diagonal, beside = [target / length], [], [0.0]
+    while True:
+        following = product(basis[-1])
+        diagonal.append(float(np.vdot(following, basis[-1])))
+        for earlier in reversed(basis):
+            following -= np.vdot(following, earlier) * earlier
+        curvatures, axes = linalg.eigh_tridiagonal(diagonal, beside[1:])
+        weights = axes @ (axes[0] / np.maximum(curvatures, max(-curvatures[0], 1e-9)))
+        beside.append(float(np.linalg.norm(following)))
+        if beside[-1] * abs(weights[-1]) < tolerance or len(basis) == target.size:
+            return sum(length * weight * vector for weight, vector in zip(weights, basis))
+        basis.append(following / beside[-1])
 
 
 def complete_probes(hessian: CoreHessian) -> np.ndarray:
@@ -133,11 +148,11 @@ def sampled_probes(hessian: CoreHessian, n_probes: int, seed: int) -> np.ndarray
         return rng.standard_normal(theta.shape, np.float32)
 
     with serial_blas():
-        before, now = (hessian.block_solve(np.zeros_like(theta), noise()) for _ in range(2))
+        before, now = (hessian.colour(noise()) for _ in range(2))
         for step in track(
             range(-BURN_IN, n_probes), "Covariance", BURN_IN + n_probes, hessian.progressbar
         ):
-            move = hessian.block_solve(-pull * (hessian @ now), shake * noise())
+            move = hessian.colour(shake * noise() - pull * hessian.whiten(hessian @ now))
             before, now = now, pull * now + move - OVERRELAXATION * before
             if step >= 0:
                 one_chain = np.stack([before[0], now[1]])

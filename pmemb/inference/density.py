@@ -1,5 +1,6 @@
 """Derivatives of the model's own log-density, compiled by PyTensor."""
 
+import threading
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -7,7 +8,10 @@ from typing import Any
 import numpy as np
 
 from pmemb.counts.cells import Cells
+from pmemb.likelihood.kernels import kernel_for
 from pmemb.model.sgns import SGNS
+
+_GRAPH_LOCK = threading.Lock()  # PyTensor builds one graph at a time; Dask workers have threads
 
 
 class Energy:
@@ -17,13 +21,18 @@ class Energy:
     anchors.
     """
 
-    def __init__(self, model: SGNS, cells: Cells) -> None:
+    def __init__(self, model: SGNS, cells: Cells, likelihood: str | None = None) -> None:
         import pytensor
 
-        free = model._build(cells, "none")
-        self._inputs = [free.rvs_to_values[free[name]] for name in ("rho", "alpha")]
-        self._value = -free.logp()
-        self._gradients = pytensor.grad(self._value, self._inputs)
+        with _GRAPH_LOCK:
+            self._model = free = model._build(cells, "none", likelihood)
+            self._inputs = [free.rvs_to_values[free[name]] for name in ("rho", "alpha")]
+            self._value = -free.logp()
+            self._gradients = pytensor.grad(self._value, self._inputs)
+
+    def observe(self, cells: Cells) -> None:
+        """Put other counts behind a kernel likelihood, as ``pm.set_data`` would."""
+        self._model["pairs"].owner.op.kernel = kernel_for(cells)
 
     def value_and_gradient(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
         value, *gradients = self._value_and_gradient(*theta.astype(float, copy=False))
@@ -53,4 +62,5 @@ def _compile(inputs: list[Any], outputs: list[Any]) -> Callable[..., Any]:
     # The kernels do the heavy work, so NumPy serves for the rest and nothing waits for a compiler.
     # A fused loop would run element by element in Python.
     mode = Mode("py", "fast_run").excluding("fusion", "inplace")
-    return pm.compile(inputs, outputs, mode=mode, on_unused_input="ignore")
+    with _GRAPH_LOCK:
+        return pm.compile(inputs, outputs, mode=mode, on_unused_input="ignore")

@@ -92,17 +92,26 @@ def find_mode(
     counts = model._count(client, progressbar)
     tolerance = default_tolerance(model) if tolerance is None else tolerance
     start = model._estimate if start is None else start
-    mode = solve(model, counts, start, None, tolerance, max_iterations, client, progressbar)
-    if model.constraint == "triangular":
-        rotation = triangular_rotation(mode.rho[model.anchors].astype(float)).astype(mode.rho.dtype)
-        rho, alpha = mode.rho @ rotation, mode.alpha @ rotation
-        rho[model.anchors] = np.tril(rho[model.anchors])
-        return Mode(rho, alpha, mode.diagnostics, mode.cautions)
-    return mode
+    energy = Energy(model, model.core_cells)
+    mode = solve(model, energy, counts, start, None, tolerance, max_iterations, client, progressbar)
+    return Mode(*in_reporting_form(model, mode.rho, mode.alpha), mode.diagnostics, mode.cautions)
+
+
+def in_reporting_form(
+    model: SGNS, rho: np.ndarray, alpha: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Turn the vectors so that the anchors form their triangle, if the model has one."""
+    if model.constraint == "none":
+        return rho, alpha
+    rotation = triangular_rotation(rho[model.anchors].astype(float)).astype(rho.dtype)
+    rho, alpha = rho @ rotation, alpha @ rotation
+    rho[model.anchors] = np.tril(rho[model.anchors])
+    return rho, alpha
 
 
 def solve(
     model: SGNS,
+    energy: Energy,
     counts: Cells,
     start: np.ndarray,
     rare_start: np.ndarray | None,
@@ -113,12 +122,11 @@ def solve(
 ) -> Mode:
     """Fit the core from `start`, then fold in the rest, for counts of the model's shape."""
     cells, precision = counts.take(slice(model.core)), model.prior_scale**-2
-    energy = Energy(model, cells)
     minimum = fit_core(energy, cells, precision, start, tolerance, max_iterations, progressbar)
     theta, rank = _without_remnants(minimum.x, cells, max(tolerance, 1e-3) * model.prior_scale)
     rho, alpha = theta.astype(np.float32 if tolerance > 1e-3 else float)
     fold_in = FoldIn(alpha, information(cells, axis=0), precision, tolerance)
-    rare_start = typical_rare_vector(rho) if rare_start is None else rare_start
+    rare_start = _typical_rare_vector(rho) if rare_start is None else rare_start
     rare, errors = fold_in(counts.take(slice(model.core, None)), rare_start, client, progressbar)
     error = float(max(minimum.error[0], errors.max(initial=0)))
     diagnostics = {
@@ -131,7 +139,21 @@ def solve(
     return Mode(np.vstack([rho, rare]), alpha, diagnostics, _cautions(diagnostics, model.dim))
 
 
-def typical_rare_vector(core_rho: np.ndarray) -> np.ndarray:
+def fold_in_rare(
+    model: SGNS,
+    core_rho: np.ndarray,
+    alpha: np.ndarray,
+    client: Any = None,
+    progressbar: bool | None = False,
+) -> np.ndarray:
+    """The vectors of the words outside the core, against another method's contexts."""
+    weights, precision = information(model.core_cells, axis=0), model.prior_scale**-2
+    fold_in = FoldIn(alpha, weights, precision, default_tolerance(model))
+    cells = model.counts.take(slice(model.core, None))
+    return fold_in(cells, _typical_rare_vector(core_rho), client, progressbar)[0]
+
+
+def _typical_rare_vector(core_rho: np.ndarray) -> np.ndarray:
     """A start for fold-in: the mean of the rarest core words."""
     return core_rho[-max(len(core_rho) // 8, 1) :].mean(axis=0)
 
@@ -154,9 +176,9 @@ def make_fit(
     posterior: Posterior | None = None,
 ) -> Fit:
     """Label a method's result. Each caution is both issued and kept."""
-    cautions = [*data_cautions(model.data), *cautions]
     for caution in cautions:
         warn(caution)
+    cautions = [*data_cautions(model.data), *cautions]  # making the model issued these
     cells = model.core_cells
     return Fit(
         model.vocabulary,

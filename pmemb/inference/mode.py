@@ -94,7 +94,8 @@ class FoldIn:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each word's vector and remaining error. `start` has a row a word, or one for all."""
         vectors = np.array(np.broadcast_to(start, (cells.shape[0], self.alpha.shape[1])))
-        errors, bands = np.zeros(len(vectors)), slices(len(vectors), FOLD_IN_WORDS)
+        size = int(np.clip(len(vectors) // 2 + 1, 64, FOLD_IN_WORDS))  # a few words use threads too
+        errors, bands = np.zeros(len(vectors)), slices(len(vectors), size)
         jobs = ((cells.take(rows), vectors[rows]) for rows in bands)
         minima = track(
             parallel_map(self._band, jobs, client), "Folding in", len(bands), progressbar

@@ -12,7 +12,7 @@ from scipy.linalg import lapack
 
 from pmemb.counts.cells import Cells
 from pmemb.likelihood.kernels import kernel_for
-from pmemb.parallel import slices
+from pmemb.parallel import parallel_map, slices
 
 
 class Curvature:
@@ -65,3 +65,27 @@ class Curvature:
                 scaled = alpha[part] * np.sqrt(weights[part])[:, None]
                 block += scaled.T @ scaled
         return blocks
+
+
+def diagonal_variances(
+    cells: Cells,
+    rho: np.ndarray,
+    alpha: np.ndarray,
+    precision: float,
+    noise: np.ndarray | None = None,
+) -> np.ndarray:
+    """Each entry's variance under the Hessian's diagonal alone: 1 / B_ii.
+
+    Given `noise`, the variances of independent errors in α, it adds Var((C δα)_i) / B_ii².
+    """
+
+    def band(rows: slice) -> np.ndarray:
+        residuals, weights = kernel_for(cells.take(rows)).cell_terms(rho[rows], alpha)
+        diagonal = weights @ alpha**2 + precision
+        if noise is None:
+            return 1 / diagonal
+        pull = (weights**2 * (rho[rows] ** 2 @ noise.T)) @ alpha**2 + residuals**2 @ noise
+        pull -= 2 * rho[rows] * ((weights * residuals) @ (alpha * noise))
+        return 1 / diagonal + pull / diagonal**2
+
+    return np.vstack([rho[:0], *parallel_map(band, slices(len(rho), 256))])

@@ -140,7 +140,14 @@ class SGNS:
     def _estimate(self) -> np.ndarray:
         return np.stack(spectral_estimate(self.core_cells, self.dim))
 
-    def _build(self, cells: Cells, constraint: str) -> "pm.Model":
+    def _on(self, corpus: "Corpus") -> "SGNS":
+        """The same model, with the same core, on a part of its corpus."""
+        assert self.counting is not None
+        names = "prior_scale", "constraint", "core", "likelihood"
+        settings = {name: getattr(self, name) for name in names}
+        return SGNS(corpus, self.dim, **settings, **vars(self.counting))
+
+    def _build(self, cells: Cells, constraint: str, likelihood: str | None = None) -> "pm.Model":
         """The one definition of the model. Every method takes its log-density from here."""
         import pymc as pm
 
@@ -154,7 +161,7 @@ class SGNS:
             else:
                 rho = pm.Normal("rho", 0, scale, dims=dims)
             alpha = pm.Normal("alpha", 0, scale, dims=("context", "dim"))
-            sgns_likelihood("pairs", rho, alpha, cells, likelihood=self.likelihood)
+            sgns_likelihood("pairs", rho, alpha, cells, likelihood=likelihood or self.likelihood)
         return model
 
     def _count(self, client: Any = None, progressbar: bool | None = None) -> PairCounts:
@@ -177,6 +184,10 @@ class SGNS:
         # Repeats fill about a third of the cells that a word's windows could.
         reach = np.minimum(2 * self.counting.window * self.vocabulary.counts, self.core).sum() / 3
         return optimiser + vectors + 16 * reach
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the graph behind when travelling to a worker; it is rebuilt on demand."""
+        return {name: value for name, value in vars(self).items() if name != "pymc_model"}
 
     def __repr__(self) -> str:
         source = self.counting or "Counts given directly"

@@ -20,6 +20,12 @@ def triangular_rotation(anchor_vectors: np.ndarray) -> np.ndarray:
     return q * np.where(np.diagonal(r, axis1=-2, axis2=-1) < 0, -1, 1)[..., None, :]
 
 
+def procrustes(vectors: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """The orthogonal Q that brings ``vectors @ Q`` closest to `target`, for any leading axes."""
+    left, _, right = np.linalg.svd(vectors.swapaxes(-1, -2) @ target)
+    return left @ right
+
+
 def principal_axes(theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The eigenvalues, largest first, and eigenvectors of ρᵀρ + αᵀα."""
     stacked = theta.reshape(-1, theta.shape[-1])

@@ -13,7 +13,9 @@ from pmemb.posterior.results import SAMPLE_DIMS, describe_interval, interval, te
 SHORTLIST = 100
 
 
-def shortlist(vocabulary: Vocabulary, vectors: np.ndarray, word: str, k: int) -> np.ndarray:
+def shortlist(
+    vocabulary: Vocabulary, vectors: np.ndarray, word: str, k: int, among: np.ndarray | None = None
+) -> np.ndarray:
     """Pair `word` with each of the words that have a real chance of being its `k` nearest."""
     require_integer("k", k)
     if not isinstance(word, str):
@@ -24,16 +26,15 @@ def shortlist(vocabulary: Vocabulary, vectors: np.ndarray, word: str, k: int) ->
             f"The data are too few to move {word!r} from the zero vector, which has no "
             "neighbours. Bring more text."
         )
-    nearest = nearest_words(vectors, vectors[index], index, max(SHORTLIST, 5 * k))
+    cosines = unit(vectors) @ vectors[index]
+    cosines[index] = np.nan
+    (candidates,) = np.nonzero(~np.isnan(cosines) & (True if among is None else among))
+    if not len(candidates):
+        raise InputError(
+            f"No other word has enough data to be a neighbour of {word!r}. Bring more text."
+        )
+    nearest = candidates[np.argsort(-cosines[candidates], kind="stable")[: max(SHORTLIST, 5 * k)]]
     return np.column_stack([np.full(len(nearest), index), nearest])
-
-
-def nearest_words(vectors: np.ndarray, target: np.ndarray, skip: int, size: int) -> np.ndarray:
-    """Positions by falling cosine to `target`, without `skip` and zero vectors."""
-    cosines = unit(vectors) @ target
-    cosines[skip] = np.nan
-    order = np.argsort(-cosines, kind="stable")[:size]
-    return order[~np.isnan(cosines[order])]
 
 
 def neighbor_table(source: Queries, pairs: np.ndarray, k: int, prob: float) -> pd.DataFrame:

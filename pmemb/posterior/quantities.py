@@ -1,7 +1,7 @@
 """The quantities that researchers report, each written once as a function of some vectors."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -43,7 +43,7 @@ class Quantity:
     function: Function
     words: np.ndarray
     scale: Scale = PLAIN
-    contexts: np.ndarray | None = field(default=None)
+    contexts: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.words)
@@ -59,11 +59,17 @@ class Quantity:
             for part in slices(len(self), max(int(size), 1))
         ]
 
+    def compact(self) -> tuple[np.ndarray, "Quantity"]:
+        """The distinct words, and the same items over an array of just their vectors."""
+        words, rows = np.unique(self.words, return_inverse=True)
+        return words, replace(self, words=rows)
+
     def gather(self, rho: np.ndarray, alpha: np.ndarray) -> np.ndarray:
         """The items' vectors, (..., items, slots, dim), out of (..., words, dim) arrays."""
         vectors = [rho[..., self.words, :]]
         if self.contexts is not None:
-            vectors.append(alpha[..., self.contexts[:, None], :])
+            contexts = alpha[..., self.contexts[:, None], :]
+            vectors.append(np.broadcast_to(contexts, (*vectors[0].shape[:-2], 1, rho.shape[-1])))
         return np.concatenate(vectors, axis=-2, dtype=float)
 
     def at(self, rho: np.ndarray, alpha: np.ndarray) -> np.ndarray:

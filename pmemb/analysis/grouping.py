@@ -1,0 +1,128 @@
+"""Which group and unit each document belongs to, and how chance could have assigned them."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from pmemb.counts.occurrences import Occurrences
+from pmemb.errors import InputError
+
+if TYPE_CHECKING:
+    from pmemb.corpus.corpus import Corpus
+
+CROSS = " / "  # joins the labels of crossed columns
+
+
+def label_documents(corpus: "Corpus", by: Any) -> tuple[np.ndarray, list[Any]]:
+    """Each document's group (-1 where it has no label), and the groups' labels in order."""
+    columns = [_categories(column) for column in _columns(corpus, by)]
+    codes = np.column_stack([column.codes for column in columns])
+    labelled = (codes >= 0).all(axis=1)
+    present, inverse = np.unique(codes[labelled], axis=0, return_inverse=True)
+    groups = np.full(corpus.n_documents, -1)
+    groups[labelled] = inverse.ravel()
+    labels = [as_label(tuple(c.categories[i] for c, i in zip(columns, row))) for row in present]
+    if len(set(labels)) != len(labels):
+        raise InputError(f"Two groups would share a label among {labels}. Rename one of them.")
+    if len(labels) < 2:
+        raise InputError(f"by gives only the groups {labels}. Give labels with two values or more.")
+    return groups, labels
+
+
+def as_label(value: Any) -> Any:
+    """Numbers and text stay as they are; anything else, such as an interval, becomes text."""
+    if isinstance(value, tuple):
+        return (
+            as_label(value[0]) if len(value) == 1 else CROSS.join(str(as_label(v)) for v in value)
+        )
+    if isinstance(value, np.number | np.bool_ | np.str_):
+        value = value.item()
+    return value if isinstance(value, str | Real) else str(value)
+
+
+def _columns(corpus: "Corpus", by: Any) -> list[Any]:
+    names = list(corpus.metadata.columns)
+    several = isinstance(by, list | tuple) and len(by) > 0
+    if several and len(by) <= len(names) and all(name in names for name in by):
+        return [corpus.metadata[name] for name in by]
+    if pd.api.types.is_scalar(by) and by in names:
+        return [corpus.metadata[by]]
+    if not isinstance(by, str) and hasattr(by, "__len__") and len(by) == corpus.n_documents:
+        return [by[name] for name in by] if isinstance(by, pd.DataFrame) else [by]
+    given = repr(by) if np.size(by) < 6 else f"{len(by):,} labels"
+    raise InputError(
+        f"by must name metadata columns, out of {names}, or give a label for each of the "
+        f"{corpus.n_documents:,} documents, not {given}."
+    )
+
+
+def _categories(values: Any) -> pd.Categorical:
+    """A categorical keeps its order, other labels are sorted, and a blank one is missing."""
+    categorical = pd.Categorical(pd.Series(values))
+    blank = [name for name in categorical.categories if isinstance(name, str) and not name.strip()]
+    return categorical.remove_categories(blank) if blank else categorical
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """A group and a unit for each document. The part of a unit inside one group is a piece."""
+
+    groups: np.ndarray
+    units: np.ndarray
+
+    def among(self, chosen: np.ndarray) -> "Grouping":
+        """Only the chosen groups, renumbered from 0; the other documents get -1."""
+        numbers = np.full(self.groups.max() + 1, -1)
+        numbers[chosen] = np.arange(len(chosen))
+        return Grouping(numbers[self.groups], self.units)
+
+    def shuffled(self, rng: np.random.Generator) -> np.ndarray:
+        """Each document's group under labels shuffled among whole units.
+
+        A unit that spans groups has its own labels shuffled among its pieces instead.
+        """
+        inside, n_groups = self.groups >= 0, self.groups.max() + 1
+        pieces, inverse = np.unique(
+            (self.units * n_groups + self.groups)[inside], return_inverse=True
+        )
+        units, labels = np.divmod(pieces, n_groups)
+        pools = np.where(np.bincount(units)[units] > 1, units, -1)
+        shuffled = np.empty_like(labels)
+        shuffled[np.argsort(pools, kind="stable")] = labels[
+            np.lexsort([rng.random(len(pools)), pools])
+        ]
+        groups = self.groups.copy()
+        groups[inside] = shuffled[inverse]
+        return groups
+
+    def reassign(self, occurrences: Occurrences, *key: int) -> np.ndarray:
+        """A group for each occurrence under shuffled labels, with every word's counts as observed.
+
+        Size alone moves a cosine, so a fair null must match it. From the smallest up, a group
+        takes the occurrences in its shuffled units: a random part if they are too many, and whole
+        further units if they are too few.
+        """
+        rng = np.random.default_rng(key)
+        observed, shuffled = (
+            self.groups[occurrences.documents],
+            self.shuffled(rng)[occurrences.documents],
+        )
+        turns = 1 + rng.permutation(self.units.max() + 1)[self.units[occurrences.documents]]
+        result = np.full(len(observed), -1)
+        bounds = occurrences.which.searchsorted(np.arange(len(occurrences.words) + 1))
+        for word, start, stop in zip(occurrences.words, bounds, bounds[1:]):
+            free = start + np.flatnonzero(observed[start:stop] >= 0)
+            sizes = np.bincount(observed[free], minlength=1)
+            luck = np.random.default_rng([*key, word]).random(stop - start)
+            *smaller, largest = np.argsort(sizes, kind="stable")
+            for group in smaller:
+                priority = np.where(shuffled[free] == group, 0, turns[free]) + luck[free - start]
+                taken, free = np.split(
+                    free[np.argpartition(priority, sizes[group])], [sizes[group]]
+                )
+                result[taken] = group
+            result[free] = largest
+        return result

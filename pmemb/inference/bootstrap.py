@@ -1,0 +1,148 @@
+"""The bootstrap of the MAP: reweight the documents, and refit from a warm start."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from pmemb.counts.cells import Cells, RankOne
+from pmemb.counts.pairs import PairCounts
+from pmemb.errors import InputError, require_integer, require_memory
+from pmemb.inference.density import Energy
+from pmemb.inference.map import Mode, find_mode, make_fit, solve
+from pmemb.inference.refits import Refits
+from pmemb.inference.units import Units, choose_units, unit_weights
+from pmemb.model.sgns import SGNS, require_model
+from pmemb.model.symmetry import procrustes
+from pmemb.parallel import parallel_map
+from pmemb.posterior.fit import Fit
+from pmemb.progress import track
+
+# A refit moves about one posterior standard deviation, so this is a few percent of its way.
+REFIT_TOLERANCE = 0.03
+
+
+def fit_bootstrap(
+    model: SGNS,
+    *,
+    seed: int = 0,
+    draws: int = 1000,
+    refits: int = 24,
+    unit: str | None = None,
+    client: Any = None,
+    progressbar: bool | None = None,
+) -> Fit:
+    """Measure how the MAP would vary over other samples of documents.
+
+    Each refit gives the units Dirichlet weights, recounts, and refits the core and every rare
+    word. A query's draws are multivariate Student on an unbounded scale, centred on the estimate,
+    with the refits' covariance. For `PairCounts`, single observations are reweighted.
+
+    Parameters
+    ----------
+    model : SGNS
+    seed : int
+    draws : int
+        The number of joint draws that each query returns.
+    refits : int
+    unit : str, optional
+        The metadata column to resample by, such as an author. By default documents are the units,
+        with exact copies kept together; if they are too few, they are cut into blocks.
+    client : dask.distributed.Client, optional
+        Refit on this cluster.
+    progressbar : bool, optional
+        False hides the bars that a terminal or notebook would show.
+
+    Returns
+    -------
+    Fit
+        ``diagnostics`` holds ``unit``, ``n_units`` and ``effective_units``.
+    """
+    require_model(model)
+    require_integer("seed", seed, least=0)
+    require_integer("draws", draws, least=2)
+    require_integer("refits", refits, least=5)
+    require_memory(
+        4.0 * refits * (len(model.words) + model.core) * model.dim + 2 * model._bytes_to_fit(),
+        f"Holding {refits} refits of {len(model.words):,} words",
+        "Lower refits or dim, or raise min_count.",
+    )
+    units, about_units = _units(model, unit)
+    mode = find_mode(model, client=client, progressbar=progressbar)
+    rho, alpha = (np.empty((refits, *part.shape), np.float32) for part in (mode.rho, mode.alpha))
+    results = _Refitter(model, units, mode, seed).run(refits, client)
+    n_failed = 0
+    for number, refit in enumerate(track(results, "Refitting", refits, progressbar)):
+        rotation = procrustes(refit.alpha, mode.alpha)
+        rho[number], alpha[number] = refit.rho @ rotation, refit.alpha @ rotation
+        n_failed += not refit.diagnostics["converged"]
+    cautions = mode.cautions + (units.cautions if units else [])
+    if n_failed:
+        cautions.append(f"{n_failed} of {refits} refits did not converge. Lower dim.")
+    converged = mode.diagnostics["converged"] and not n_failed
+    diagnostics = mode.diagnostics | about_units | {"refits": refits, "converged": converged}
+    posterior = Refits(
+        mode.rho, mode.alpha, rho, alpha, about_units["effective_units"], draws, seed
+    )
+    return make_fit(model, "bootstrap", mode.rho, mode.alpha, diagnostics, cautions, posterior)
+
+
+def _units(model: SGNS, unit: str | None) -> tuple[Units | None, dict[str, Any]]:
+    if not isinstance(model.data, PairCounts):
+        units = choose_units(model.data, unit)
+        size = int(units.codes.max()) + 1
+        return units, {"unit": units.name, "n_units": size, "effective_units": units.effective}
+    if unit is not None:
+        raise InputError("Pair counts have no documents to group by unit. Give SGNS the corpus.")
+    size = int(model.counts.positive.sum() + (model.counts.negative @ np.ones(model.core)).sum())
+    return None, {"unit": "observation", "n_units": size, "effective_units": float(size)}
+
+
+@dataclass(frozen=True, eq=False)
+class _Refitter:
+    model: SGNS
+    units: Units | None
+    mode: Mode
+    seed: int
+
+    def run(self, n_refits: int, client: Any) -> Iterator[Mode]:
+        if client is not None:
+            return parallel_map(self.refit, range(n_refits), client)
+        # Here the threads are inside each refit, and one compiled model serves them all.
+        energy = Energy(self.model, self.model.core_cells, "kernel")
+        return (self.refit(number, energy) for number in range(n_refits))
+
+    def refit(self, number: int, energy: Energy | None = None) -> Mode:
+        model, counts = self.model, self._resample(np.random.default_rng([self.seed, 1, number]))
+        cells = counts.take(slice(model.core))
+        energy = energy or Energy(model, cells, "kernel")
+        energy.observe(cells)
+        rare = self.mode.rho[model.core :]
+        return solve(model, energy, counts, self.mode.core, rare, REFIT_TOLERANCE)
+
+    def _resample(self, rng: np.random.Generator) -> Cells:
+        if self.units is None:
+            return _reweighted(self.model.counts, rng)
+        assert self.model.counting is not None
+        corpus, codes = self.units.corpus, self.units.codes
+        weights = unit_weights(codes.max() + 1, rng)[codes]
+        weights *= corpus.n_tokens / (weights @ np.diff(corpus.offsets))
+        counting = replace(self.model.counting, seed=int(rng.integers(2**31)))
+        return counting.count(corpus, self.model.core, weights)
+
+
+def _reweighted(cells: Cells, rng: np.random.Generator) -> Cells:
+    """Give each observation an exponential weight: n of them sum to a Gamma(n)."""
+
+    def jolt(counts: sparse.csr_array) -> sparse.csr_array:
+        data = rng.gamma(counts.data).astype(counts.dtype)
+        return sparse.csr_array((data, counts.indices, counts.indptr), counts.shape)
+
+    positive, negative = jolt(cells.positive), cells.negative
+    if not isinstance(negative, RankOne):
+        return Cells(positive, jolt(negative))
+    # Expected negatives follow each word's positives.
+    growth = (positive.sum(axis=1) + 1e-9) / (cells.positive.sum(axis=1) + 1e-9)
+    return Cells(positive, RankOne(negative.rows * growth, negative.columns))

@@ -1,0 +1,173 @@
+"""The No-U-Turn sampler: the reference for small models."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pmemb.errors import import_extra, require_between, require_integer, require_memory, warn
+from pmemb.inference.map import find_mode, fold_in_rare, in_reporting_form, make_fit
+from pmemb.inference.programs import compiled, start_at
+from pmemb.likelihood.curvature import Curvature
+from pmemb.model.sgns import SGNS, require_model
+from pmemb.model.symmetry import procrustes
+from pmemb.parallel import n_threads, serial_blas
+from pmemb.posterior.fit import Fit
+from pmemb.posterior.protocol import Samples
+from pmemb.posterior.quantities import Quantity, cooccurrence, cosine
+from pmemb.progress import is_watched
+
+MAX_PARAMETERS = 5000
+MAX_R_HAT, MIN_ESS_PER_CHAIN, N_WATCHED = 1.02, 50, 100
+
+
+def fit_nuts(
+    model: SGNS,
+    *,
+    seed: int = 0,
+    draws: int = 1000,
+    tune: int = 500,
+    chains: int = 4,
+    target_accept: float = 0.8,
+    progressbar: bool | None = None,
+) -> Fit:
+    """Sample the posterior with nutpie. Needs the ``nuts`` extra, and a small model.
+
+    Chains start scattered around the MAP. The point estimates factor the posterior mean of
+    the scores, which does not depend on rotation.
+
+    Parameters
+    ----------
+    model : SGNS
+    seed : int
+    draws, tune : int
+        Kept and warm-up draws in each chain.
+    chains : int
+    target_accept : float
+    progressbar : bool, optional
+        False hides the bar that a terminal or notebook would show.
+
+    Returns
+    -------
+    Fit
+        ``diagnostics`` holds ``divergences``; ``r_hat``, ``ess_bulk`` and ``ess_tail``, the
+        worst over 100 cosines and 100 co-occurrence probabilities; and, for the triangular
+        model, ``r_hat_vectors``, the worst over the entries of 100 vectors.
+    """
+    require_model(model)
+    require_integer("seed", seed, least=0)
+    require_integer("draws", draws, least=4)
+    require_integer("tune", tune)
+    require_integer("chains", chains, least=2)
+    require_between("target_accept", target_accept, 0, 1)
+    nutpie = import_extra("nutpie", "nuts")
+    issued = _check_size(model, chains * (draws + tune))
+    program, data = compiled(model, _compile)
+    program = replace(program.with_data(**data), initial_point_func=_starts(model))
+    with serial_blas():
+        trace = nutpie.sample(
+            program,
+            draws=draws,
+            tune=tune,
+            chains=chains,
+            cores=min(chains, n_threads()),
+            seed=seed,
+            target_accept=target_accept,
+            save_warmup=False,
+            progress_bar=is_watched(progressbar),
+        )
+    stats = {name: values.values for name, values in trace["sample_stats"].items()}
+    stats = {name: values for name, values in stats.items() if values.dtype.kind in "biuf"}
+    core = Samples(trace["posterior"]["rho"].values, trace["posterior"]["alpha"].values, stats)
+    rho, alpha = in_reporting_form(model, *_point_estimate(core))
+    rho, samples = _with_rare_words(model, rho, alpha, core, seed)
+    diagnostics = _diagnose(core, model.constraint)
+    fit = make_fit(model, "nuts", rho, alpha, diagnostics, _cautions(diagnostics), samples)
+    fit.diagnostics["warnings"] += issued
+    return fit
+
+
+def _compile(pymc_model: Any) -> Any:
+    return import_extra("nutpie", "nuts").compile_pymc_model(pymc_model, var_names=["rho", "alpha"])
+
+
+def _check_size(model: SGNS, n_draws: int) -> list[str]:
+    alternatives = "Use fit_laplace, fit_bootstrap or fit_advi, or lower core and dim."
+    n_parameters, cautions = 2 * model.core * model.dim, []
+    if n_parameters > MAX_PARAMETERS:
+        cautions = [f"{n_parameters:,} parameters may take NUTS hours or days. {alternatives}"]
+        warn(cautions[0])
+    n_bytes = 24.0 * n_draws * (len(model.words) + model.core) * model.dim
+    require_memory(n_bytes, f"Holding {n_draws:,} draws of every vector", alternatives)
+    return cautions
+
+
+def _starts(model: SGNS) -> Any:
+    """A function from a chain's seed to its start. Zero, the default, is a saddle point."""
+    variables = start_at(model, find_mode(model).core)
+    names = [variable.name for variable in model.pymc_model.value_vars]
+    centre, spread = np.hstack([variables[name].reshape(2, -1) for name in names])
+    return lambda seed, *_: np.random.default_rng(seed).normal(centre, 2 * spread)
+
+
+def _point_estimate(samples: Samples) -> tuple[np.ndarray, np.ndarray]:
+    dim = samples.rho.shape[-1]
+    scores = np.tensordot(samples.rho, samples.alpha, [(0, 1, 3)] * 2) / np.prod(samples.shape)
+    left, singular, right = np.linalg.svd(scores)
+    return left[:, :dim] * singular[:dim] ** 0.5, right[:dim].T * singular[:dim] ** 0.5
+
+
+def _with_rare_words(
+    model: SGNS, rho: np.ndarray, alpha: np.ndarray, core: Samples, seed: int
+) -> tuple[np.ndarray, Samples]:
+    """Give each word outside the core its Laplace conditional on each draw of the contexts."""
+    if model.core == len(model.words):
+        return rho, core
+    rare, cells = fold_in_rare(model, rho, alpha), model.counts.take(slice(model.core, None))
+    curvature = Curvature(cells, rare, alpha, model.prior_scale**-2)
+    alphas = core.alpha.reshape(-1, *alpha.shape)
+    turns = procrustes(alphas, alpha)
+    noise = np.random.default_rng(seed).standard_normal((len(rare), *alphas.shape[::2]))
+    errors = noise @ curvature.whiteners + curvature.response(alphas @ turns - alpha)
+    draws = (rare + errors.swapaxes(0, 1)) @ turns.swapaxes(1, 2)
+    draws = np.concatenate([core.rho, draws.reshape(*core.shape, *rare.shape)], axis=2)
+    return np.vstack([rho, rare]), replace(core, rho=draws)
+
+
+def _diagnose(samples: Samples, constraint: str) -> dict[str, Any]:
+    import arviz_stats as azs
+
+    size, dim = samples.rho.shape[2:]
+    first, step = np.random.default_rng(0).integers([0, 1], [size, max(size, 2)], (N_WATCHED, 2)).T
+    second = (first + step) % size
+    quantities = [Quantity(cooccurrence, first[:, None], contexts=second)]
+    if dim > 1 and size > 1:
+        quantities.append(Quantity(cosine, np.column_stack([first, second])))
+    invariants = np.concatenate([samples.draws(quantity) for quantity in quantities], axis=-1)
+    diagnostics = {
+        "divergences": int(samples.sample_stats["diverging"].sum()),
+        "r_hat": float(azs.rhat(invariants).max()),
+        "ess_bulk": float(azs.ess(invariants).min()),
+        "ess_tail": float(azs.ess(invariants, method="tail", prob=(0.05, 0.95)).min()),
+    }
+    if constraint == "triangular":
+        diagnostics["r_hat_vectors"] = float(azs.rhat(samples.alpha[:, :, :N_WATCHED]).max())
+    ess = min(diagnostics["ess_bulk"], diagnostics["ess_tail"])
+    mixed = diagnostics["r_hat"] <= MAX_R_HAT and ess >= MIN_ESS_PER_CHAIN * samples.shape[0]
+    return {"converged": mixed and not diagnostics["divergences"], **diagnostics}
+
+
+def _cautions(diagnostics: dict[str, Any]) -> list[str]:
+    if not diagnostics["converged"]:
+        return [
+            "NUTS did not converge: {divergences} divergences, R-hat up to {r_hat:.3f}, and "
+            "effective sample sizes down to {ess_bulk:.0f} (bulk) and {ess_tail:.0f} (tail). "
+            "Raise draws, tune or target_accept.".format(**diagnostics)
+        ]
+    if diagnostics.get("r_hat_vectors", 1) > 1.05:
+        return [
+            "The chains agree on what queries report, but not on the vectors' entries (R-hat "
+            "{r_hat_vectors:.2f}): the anchors fix the rotation weakly. Raise draws before "
+            "using to_datatree.".format(**diagnostics)
+        ]
+    return []

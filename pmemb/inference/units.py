@@ -1,0 +1,59 @@
+"""The units of a corpus that are taken as independent, and so are resampled."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from pmemb.errors import InputError
+
+if TYPE_CHECKING:
+    from pmemb.corpus.corpus import Corpus
+
+FEW_UNITS, FEW_DOCUMENTS = 10, 20
+N_BLOCKS, SHORTEST_BLOCK = 200, 50
+
+
+class Units(NamedTuple):
+    """A code for each document of `corpus`, which may be the user's own cut into blocks."""
+
+    corpus: "Corpus"
+    codes: np.ndarray
+    name: str
+    cautions: list[str]
+
+    @property
+    def effective(self) -> float:
+        return effective_number(np.bincount(self.codes, np.diff(self.corpus.offsets)))
+
+
+def effective_number(sizes: np.ndarray) -> float:
+    """Kish's (Σ size)² / Σ size²: how many equal units would carry as much information."""
+    return float(sizes.sum() ** 2 / np.square(sizes, dtype=float).sum())
+
+
+def choose_units(corpus: "Corpus", unit: str | None) -> Units:
+    """The named units, never split; or documents; or blocks, where documents are too few."""
+    units = Units(corpus, corpus.units(unit), "document" if unit is None else str(unit), [])
+    if unit is None and units.effective < FEW_DOCUMENTS:
+        length = max(corpus.n_tokens // N_BLOCKS, SHORTEST_BLOCK)
+        blocks = corpus.blocks(length)
+        if blocks.n_documents > corpus.n_documents:
+            caution = (
+                f"The corpus has in effect {units.effective:.1f} documents, too few to resample, "
+                f"so it was cut into blocks of up to {length:,} tokens. Intervals then speak of "
+                "this text alone, not of other texts like it."
+            )
+            units = Units(blocks, blocks.units(), "block", [caution])
+    if units.codes.max() == 0:
+        raise InputError(f"There is only one {units.name} to resample. Choose a finer unit.")
+    if units.effective < FEW_UNITS:
+        units.cautions.append(
+            f"Resampling by {units.name} gives in effect only {units.effective:.1f} units, so "
+            "intervals are rough and may be too narrow. Bring more, or choose a finer unit."
+        )
+    return units
+
+
+def unit_weights(n_units: int, rng: np.random.Generator) -> np.ndarray:
+    """The Bayesian bootstrap's weights (Rubin, 1981). Never zero, they lose no rare word."""
+    return n_units * rng.dirichlet(np.ones(n_units))

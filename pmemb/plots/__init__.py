@@ -1,0 +1,6 @@
+"""The plots that ArviZ lacks. Each takes the result of an analysis and returns a figure."""
+
+from pmemb.plots.intervals import plot_calibration, plot_groups, plot_neighbors
+from pmemb.plots.stability import plot_stability
+
+__all__ = ["plot_calibration", "plot_groups", "plot_neighbors", "plot_stability"]
