@@ -139,3 +139,9 @@ def test_the_plot_shows_the_results_medians(result):
     plt.close(figure)
     with pytest.raises(InputTypeError, match="study"):
         plot_stability(summarize(result))
+
+
+def test_pmemb_ignores_order_and_all_but_ignores_its_start(corpus):
+    table = summarize(study(corpus, "pmemb", dim=4, n_pairs=1)).loc["aligned"]
+    assert table.loc["order", "overlap"] >= 0.99
+    assert table.loc["both", "cosine"] > 0.99
