@@ -33,7 +33,11 @@ def track[T](
         return
     columns = TextColumn(label, markup=False), BarColumn(), MofNCompleteColumn()
     with Progress(
-        *columns, TimeElapsedColumn(), console=Console(stderr=True), transient=True, redirect_stdout=False
+        *columns,
+        TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
     ) as bar:
         task = bar.add_task(label, total=total)
         for step in steps:

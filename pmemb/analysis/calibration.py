@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from pmemb.counts.pairs import PairCounts
-from pmemb.counts.windows import shards
+from pmemb.counts.windows import summing, words_by_document
 from pmemb.errors import (
     InputError,
     PmembWarning,
@@ -189,18 +188,16 @@ class _Strata:
 
 def _nearest(fits: list[Fit], words: np.ndarray, present: np.ndarray) -> np.ndarray:
     core = len(fits[0].context_vectors)
-    cosines = np.nan_to_num(sum(unit(f.vectors[words]) @ unit(f.vectors[:core]).T for f in fits))
+    both = [unit(fit.vectors[words]) @ unit(fit.vectors[:core]).T for fit in fits]
+    cosines = np.nan_to_num(both[0] + both[1])
     cosines[(words[:, None] == np.arange(core)) | ~present[:core]] = -np.inf
     return np.column_stack([words, cosines.argmax(axis=1)])
 
 
 def _burstiness(units: Units) -> np.ndarray:
     """Pearson's chi-square for each word being spread over the units as their sizes are."""
-    shape = len(units.corpus.words), units.codes.max() + 1
-    counts = sparse.csr_array(shape)
-    for tokens, documents, overlap, _ in shards(units.corpus, 1):
-        places = tokens[overlap:], units.codes[documents[overlap:]]
-        counts += sparse.csr_array((np.ones(len(places[0])), places), shape)
+    by_unit = summing(units.codes, np.ones(len(units.codes)), units.codes.max() + 1)
+    counts = (by_unit @ words_by_document(units.corpus)).T
     totals, shares = counts.sum(axis=1), counts.sum(axis=0) / counts.sum()
     return counts.power(2) @ (1 / np.maximum(shares, 1e-12)) / np.maximum(totals, 1) - totals
 

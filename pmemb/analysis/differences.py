@@ -7,7 +7,6 @@ import pandas as pd
 from scipy import ndimage
 
 from pmemb.analysis.groupvectors import MIN_COUNT, GroupedText, GroupVectors
-from pmemb.counts.windows import shards
 from pmemb.errors import InputError
 from pmemb.parallel import slices
 from pmemb.posterior.quantities import unit
@@ -21,7 +20,9 @@ def differences(text: GroupedText, labels: list[Any], words: np.ndarray | None) 
     """See `Contrast.differences`. `text` has the two groups only."""
     from scipy import stats
 
-    eligible = np.flatnonzero(_counts(text).min(axis=0) >= MIN_COUNT)
+    eligible = np.flatnonzero(
+        text.word_counts(text.grouping.groups).toarray().min(axis=0) >= MIN_COUNT
+    )
     if not len(eligible):
         raise InputError(f"No word occurs {MIN_COUNT} times in both groups. Merge small groups.")
     # A few words give too small a null to pool, so others of every frequency come along.
@@ -42,16 +43,6 @@ def differences(text: GroupedText, labels: list[Any], words: np.ndarray | None) 
         frame.loc[tested, "q"] = stats.false_discovery_control(frame["p"][tested])
     frame.attrs = dict(zip("ab", labels))
     return frame.sort_values("z", ascending=False, kind="stable")
-
-
-def _counts(text: GroupedText) -> np.ndarray:
-    """(group, word)."""
-    size = len(text.stream.words)
-    counts = np.zeros(3 * size, int)
-    for tokens, documents, overlap, _ in shards(text.stream, 1):
-        cells = (text.grouping.groups[documents] + 1) * size + tokens
-        counts += np.bincount(cells[overlap:], minlength=len(counts))
-    return counts.reshape(3, size)[1:]
 
 
 def _measure(vectors: GroupVectors, labels: list[Any]) -> tuple[pd.DataFrame, np.ndarray]:

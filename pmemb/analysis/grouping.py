@@ -98,18 +98,16 @@ class Grouping:
         groups[inside] = shuffled[inverse]
         return groups
 
-    def reassign(self, occurrences: Occurrences, *key: int) -> np.ndarray:
-        """A group for each occurrence under shuffled labels, with every word's counts as observed.
+    def reassign(self, occurrences: Occurrences, *key: int) -> tuple[np.ndarray, np.ndarray]:
+        """Shuffled groups for the documents, and for the occurrences with their counts as observed.
 
         Size alone moves a cosine, so a fair null must match it. From the smallest up, a group
         takes the occurrences in its shuffled units: a random part if they are too many, and whole
         further units if they are too few.
         """
         rng = np.random.default_rng(key)
-        observed, shuffled = (
-            self.groups[occurrences.documents],
-            self.shuffled(rng)[occurrences.documents],
-        )
+        by_document = self.shuffled(rng)
+        observed, shuffled = self.groups[occurrences.documents], by_document[occurrences.documents]
         turns = 1 + rng.permutation(self.units.max() + 1)[self.units[occurrences.documents]]
         result = np.full(len(observed), -1)
         bounds = occurrences.which.searchsorted(np.arange(len(occurrences.words) + 1))
@@ -125,4 +123,4 @@ class Grouping:
                 )
                 result[taken] = group
             result[free] = largest
-        return result
+        return by_document, result

@@ -1,9 +1,7 @@
-"""Word vectors for each group of documents, and contrasts between groups."""
+"""Word vectors for each group of documents."""
 
-import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
 
@@ -12,23 +10,22 @@ import pandas as pd
 import xarray as xr
 
 from pmemb import storage
-from pmemb.analysis.differences import differences
+from pmemb.analysis.contrast import Contrast
 from pmemb.analysis.grouping import Grouping, as_label, label_documents
-from pmemb.analysis.groupvectors import MIN_COUNT, MIN_UNITS, GroupedText, GroupVectors
+from pmemb.analysis.groupqueries import GroupQueries
+from pmemb.analysis.groupvectors import MIN_UNITS, GroupedText
 from pmemb.counts.pairs import PairCounts
 from pmemb.counts.spectral import information
 from pmemb.counts.windows import TokenStream
-from pmemb.errors import InputError, require_integer, require_memory
+from pmemb.errors import InputError, require_integer
 from pmemb.inference.load import fit_from_record
 from pmemb.inference.map import find_mode, make_fit
 from pmemb.inference.refits import student_errors
 from pmemb.inference.units import choose_units
 from pmemb.model.sgns import SGNS, require_model
-from pmemb.posterior.neighbors import neighbor_table, shortlist
+from pmemb.posterior.neighbors import neighbor_table
 from pmemb.posterior.quantities import Quantity
-from pmemb.posterior.queries import Queries, Words
-from pmemb.posterior.results import SAMPLE_DIMS, table, text_array
-from pmemb.posterior.wordlists import Resolver
+from pmemb.posterior.results import SAMPLE_DIMS
 
 
 def fit_groups(
@@ -100,58 +97,7 @@ def fit_groups(
     return Groups(text, labels, draws)
 
 
-@dataclass(eq=False, repr=False)
-class _OverGroups(Queries):
-    """What groups and their contrasts share."""
-
-    _text: GroupedText
-    labels: list[Any]
-    _n_draws: int
-    _latest: GroupVectors | None = field(default=None, init=False)
-
-    def __post_init__(self) -> None:
-        self._vocabulary = self._text.shared._vocabulary
-        self.context_vectors = self._text.shared.context_vectors
-
-    def _vectors(self, words: np.ndarray) -> tuple[GroupVectors, np.ndarray]:
-        """Vectors that include `words`, and where those are. One query asks several times."""
-        latest = self._latest
-        if latest is None or not np.isin(words, latest.occurrences.words).all():
-            require_memory(
-                40.0 * len(self.labels) * np.unique(words).size * self.context_vectors.shape[1],
-                f"Fitting these words in {len(self.labels):,} groups",
-                "Ask for fewer words at a time.",
-            )
-            self._latest = latest = self._text.words(np.unique(words))
-        return latest, latest.occurrences.words.searchsorted(words)
-
-    def _prepare(self, quantity: Quantity) -> tuple[GroupVectors, Quantity, np.ndarray]:
-        """The vectors, the quantity over them, and each (group, item)'s reason to be masked."""
-        self._latest = None if not self._serves(quantity.words) else self._latest
-        vectors, rows = self._vectors(quantity.words)
-        reasons = np.vectorize(_join, [object], signature="(n)->()")(
-            vectors.reasons(self.labels)[:, rows]
-        )
-        return vectors, replace(quantity, words=rows), reasons
-
-    def _serves(self, words: np.ndarray) -> bool:
-        """Whether the latest vectors are worth reusing: resampling them costs all their words."""
-        return self._latest is not None and len(self._latest.occurrences.words) <= 2 * words.size
-
-    def _tallies(self, words: np.ndarray, dim: str) -> dict[str, xr.Variable]:
-        vectors, rows = self._vectors(words)
-        return {
-            name: xr.Variable(("group", dim), vectors.tallies[name][:, rows])
-            for name in ("count", "units")
-        }
-
-    def _dataset(self, variables: dict[str, Any], **attrs: str) -> xr.Dataset:
-        labels = self.labels
-        numeric = all(isinstance(label, Real) for label in labels)
-        return xr.Dataset(variables, {"group": labels if numeric else text_array(labels)}, attrs)
-
-
-class Groups(_OverGroups):
+class Groups(GroupQueries):
     """The queries of `Fit`, with a further dim ``group``. Made by `fit_groups`.
 
     ``constant_data`` holds each word's count and number of units in each group. A cell whose word
@@ -192,7 +138,8 @@ class Groups(_OverGroups):
         values = np.array(list(weights.values()))
         if len(values) < 2 or abs(values.sum()) > 1e-6 * abs(values).sum():
             raise InputError(
-                "A contrast needs different groups, and weights that sum to zero: subtract their mean."
+                "A contrast needs different groups, and weights that sum to zero: "
+                "subtract their mean."
             )
         chosen = np.array(sorted(weights))
         labels, text = [self.labels[group] for group in chosen], self._text.among(chosen)
@@ -204,7 +151,7 @@ class Groups(_OverGroups):
         The shortlist is the shared fit's, among words of ten or more occurrences for each group.
         A group in which `word` is masked has no rows; ``attrs["masked"]`` says why.
         """
-        pairs = _shortlist(self, word, k)
+        pairs = self._shortlist(word, k)
         frame = neighbor_table(self, pairs, k, prob)
         vectors, row = self._vectors(pairs[0, :1])
         reasons = vectors.reasons(self.labels)[:, row[0]]
@@ -267,84 +214,3 @@ class Groups(_OverGroups):
             f"Groups: {len(units)}, with their units ({self.diagnostics['unit']}): {shown}{more}"
         )
         return f"{heading}\nShared contexts: {self._text.shared!r}"
-
-
-@dataclass(eq=False, repr=False)
-class Contrast(_OverGroups):
-    """The queries of `Fit`, as differences between groups. Made by `Groups.contrast`.
-
-    Labels are shuffled among units, keeping each word's count in each group. The mean over the
-    shuffles is what the groups' sizes alone would give: it is subtracted from the estimate, and
-    kept as ``size_effect``. The spread over the shuffles gives the interval.
-    """
-
-    _weights: np.ndarray
-
-    def differences(self, words: Words | None = None, *, missing: str = "raise") -> pd.DataFrame:
-        """Rank words by how differently two groups use them.
-
-        Parameters
-        ----------
-        words : sequence of str, optional
-            By default every word that is frequent enough in both groups.
-        missing : {"raise", "drop"}
-
-        Returns
-        -------
-        pandas.DataFrame
-            Indexed by word, most different first. ``distance`` is one minus the cosine between
-            the two groups' vectors and ``null_mean`` its mean under shuffled labels; ``z`` is the
-            standardised excess, ``p`` its p-value and ``q`` the Benjamini-Hochberg value among
-            these words. ``nearer_a`` and ``nearer_b`` list the neighbours that differ most.
-        """
-        if len(self.labels) != 2:
-            raise InputError("differences compares two groups. Use groups.contrast(a, b).")
-        order = np.argsort(-self._weights)
-        found = None
-        if words is not None:
-            found = np.unique(Resolver(self._vocabulary, missing).lists(words=words)[0])
-        return differences(self._text.among(order), [self.labels[i] for i in order], found)
-
-    def neighbors(self, word: str, k: int = 10, *, prob: float = 0.9) -> pd.DataFrame:
-        """The `k` of `word`'s shortlisted neighbours whose similarity to it differs most surely.
-
-        The rows are those of `table`. They are picked for their size, so their intervals
-        overstate the evidence; `differences` has the test.
-        """
-        pairs = [self._spell(pair) for pair in _shortlist(self, word, k)]
-        frame = table(self.similarity(pairs), prob).droplevel("first").rename_axis("word")
-        strength = (frame["estimate"] / frame["se"]).abs().nlargest(k).dropna()
-        return frame.loc[strength.index].rename(columns={"estimate": "similarity"})
-
-    def _measure(self, quantity: Quantity, draws: bool = True) -> xr.Dataset:
-        vectors, local, reasons = self._prepare(quantity)
-        alpha, weights = self.context_vectors, self._weights
-        null = np.stack([weights @ local.at(rho, alpha) for rho in vectors.null])
-        estimate = weights @ local.at(vectors.estimate, alpha) - null.mean(axis=0)
-        variables: dict[str, Any] = {
-            "estimate": ("item", estimate),
-            "size_effect": ("item", null.mean(axis=0)),
-            "masked": ("item", text_array(map(_join, reasons.T))),
-        }
-        if draws:
-            # The subtracted mean has an error of its own.
-            errors = (
-                student_errors(null, self._n_draws, self._text.seed) * (1 + 1 / len(null)) ** 0.5
-            )
-            variables["draws"] = (*SAMPLE_DIMS, "item"), (estimate + errors)[None]
-        terms = json.dumps(list(zip(self.labels, weights)), ensure_ascii=False)
-        return self._dataset(variables, method="contrast", contrast=terms)
-
-    def __repr__(self) -> str:
-        terms = " ".join(f"{w:+.3g} × {label}" for label, w in zip(self.labels, self._weights))
-        return f"Contrast: {terms}"
-
-
-def _shortlist(source: _OverGroups, word: str, k: int) -> np.ndarray:
-    counts, shared = source._vocabulary.counts, source._text.shared
-    common = counts >= MIN_COUNT * len(source.labels)
-    return shortlist(source._vocabulary, shared.vectors, word, k, among=common)
-
-
-def _join(reasons: np.ndarray) -> str:
-    return "; ".join(dict.fromkeys(filter(None, reasons)))

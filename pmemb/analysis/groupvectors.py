@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from pmemb.analysis.grouping import Grouping
 from pmemb.counts.occurrences import Occurrences
-from pmemb.counts.windows import TokenStream
+from pmemb.counts.windows import TokenStream, summing, words_by_document
 from pmemb.inference.mode import FoldIn
 from pmemb.inference.units import unit_weights
 from pmemb.posterior.fit import Fit
@@ -16,6 +17,7 @@ from pmemb.progress import track
 
 TOLERANCE, N_SHUFFLES = 0.02, 40
 MIN_COUNT, MIN_UNITS = 10, 3
+PSEUDO_COUNT = 3  # keeps the weight of a context that a group seldom uses near one
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +32,28 @@ class GroupedText:
     seed: int
 
     def among(self, chosen: np.ndarray) -> "GroupedText":
-        return replace(self, grouping=self.grouping.among(chosen))
+        part = replace(self, grouping=self.grouping.among(chosen))
+        vars(part)["_by_document"] = self._by_document
+        return part
+
+    def word_counts(self, groups: np.ndarray) -> sparse.csr_array:
+        """(groups, words), given a group for each document."""
+        return summing(groups, groups >= 0, self.grouping.groups.max() + 1) @ self._by_document
+
+    def context_scales(self, groups: np.ndarray) -> np.ndarray:
+        """Weights that bring each context to its corpus-wide frequency: (groups, contexts).
+
+        Without them, a word that is merely commoner in one group would draw every word there
+        toward it.
+        """
+        counts, overall = self.word_counts(groups), self.shared._vocabulary.counts
+        core = slice(len(self.shared.context_vectors))
+        expected = np.outer(counts.sum(axis=1), overall[core] / overall.sum())
+        return (expected + PSEUDO_COUNT) / (counts[:, core].toarray() + PSEUDO_COUNT)
+
+    @cached_property
+    def _by_document(self) -> sparse.csr_array:
+        return words_by_document(self.stream)
 
     def words(self, words: np.ndarray) -> "GroupVectors":
         """Find the occurrences of these distinct, ascending words."""
@@ -68,7 +91,7 @@ class GroupVectors:
 
     @cached_property
     def estimate(self) -> np.ndarray:
-        return self._fold_in(self._groups, np.ones(len(self._groups)), self._shared)
+        return self._fold_in(self._groups, np.ones(len(self._groups)), self._scales, self._shared)
 
     @cached_property
     def null(self) -> list[np.ndarray]:
@@ -81,7 +104,7 @@ class GroupVectors:
         def refit(number: int) -> np.ndarray:
             rng = np.random.default_rng([self.text.seed, 1, number])
             weights = unit_weights(self.text.grouping.units.max() + 1, rng)[self._units]
-            return self._fold_in(self._groups, weights, self.estimate)
+            return self._fold_in(self._groups, weights, self._scales, self.estimate)
 
         return self._repeat(refit, self.text.n_resamples, "Resampling")
 
@@ -89,8 +112,11 @@ class GroupVectors:
         """The vectors that groups of these sizes would have if their labels meant nothing."""
 
         def refit(number: int) -> np.ndarray:
-            groups = self.text.grouping.reassign(self.occurrences, self.text.seed, 2, number)
-            return self._fold_in(groups, np.ones(len(groups)), self._shared)
+            by_document, groups = self.text.grouping.reassign(
+                self.occurrences, self.text.seed, 2, number
+            )
+            scales = self.text.context_scales(by_document)
+            return self._fold_in(groups, np.ones(len(groups)), scales, self._shared)
 
         return self._repeat(refit, n_shuffles, "Shuffling")
 
@@ -110,15 +136,21 @@ class GroupVectors:
     ) -> Iterator[np.ndarray]:
         return map(refit, track(range(n), label, n, None if self.usable.size > 500 else False))
 
-    def _fold_in(self, groups: np.ndarray, weights: np.ndarray, start: np.ndarray) -> np.ndarray:
+    def _fold_in(
+        self, groups: np.ndarray, weights: np.ndarray, scales: np.ndarray, start: np.ndarray
+    ) -> np.ndarray:
         shared = self.text.shared
-        cells = self.occurrences.cells(groups, weights * (groups >= 0), self._shape[0])
+        cells = self.occurrences.cells(groups, weights * (groups >= 0), scales)
         alpha = shared.context_vectors.astype(np.float32, copy=False)
         fold_in = FoldIn(alpha, self.text.context_information, shared._prior_scale**-2, TOLERANCE)
         vectors = np.full((*self._shape, alpha.shape[1]), np.nan, np.float32)
         start = np.broadcast_to(start, vectors.shape)[self.usable].astype(np.float32)
         vectors[self.usable] = fold_in(cells.take(np.flatnonzero(self.usable)), start)[0]
         return vectors
+
+    @cached_property
+    def _scales(self) -> np.ndarray:
+        return self.text.context_scales(self.text.grouping.groups)
 
     @cached_property
     def _groups(self) -> np.ndarray:

@@ -68,6 +68,7 @@ class Cells:
     @cached_property
     def _observed(self) -> sparse.csr_array:
         # One complex sum lines both counts up on the union of their patterns.
+        assert not isinstance(self.negative, RankOne)
         return self.positive.astype(complex) + 1j * self.negative.astype(float)
 
     def observed(self) -> tuple[sparse.csr_array, np.ndarray]:

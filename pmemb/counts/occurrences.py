@@ -7,7 +7,7 @@ from scipy import sparse
 
 from pmemb.counts.cells import Cells
 from pmemb.counts.counting import Counting
-from pmemb.counts.windows import Shard, TokenStream, shards
+from pmemb.counts.windows import Shard, TokenStream, shards, summing
 from pmemb.parallel import parallel_map
 
 
@@ -59,23 +59,24 @@ class Occurrences:
         _, first, numbers = np.unique(places, return_index=True, return_inverse=True)
         tokens, documents = tokens[first], documents[first]
         order = np.argsort(tokens, kind="stable")
-        merge = _summing(np.argsort(order)[numbers], np.ones(len(numbers)), len(order))
+        merge = summing(np.argsort(order)[numbers], np.ones(len(numbers)), len(order))
         which = words.searchsorted(tokens[order])
         counts = merge @ sparse.vstack(sums, "csr"), merge @ totals
         return cls(words, which, documents[order], *counts, counting, frequencies)
 
-    def cells(self, groups: np.ndarray, weights: np.ndarray, n_groups: int) -> Cells:
-        """Counts with a row for each (group, word), given each occurrence's group and weight."""
-        summing = _summing(
-            groups * len(self.words) + self.which, weights, n_groups * len(self.words)
-        )
-        sums = (summing @ self._sums).tocsc().tocsr()  # the round trip sorts, faster than sorting
-        keep = np.tile(self._counting.keep(self._frequencies)[self.words], n_groups)
-        return self._counting.cells(sums, summing @ self._totals, keep, self._frequencies)
+    def cells(self, groups: np.ndarray, weights: np.ndarray, column_scales: np.ndarray) -> Cells:
+        """Counts with a row for each (group, word), given each occurrence's group and weight.
 
-
-def _summing(rows: np.ndarray, weights: np.ndarray, n_rows: int) -> sparse.csr_array:
-    """The matrix that adds item i, times its weight, to row ``rows[i]``."""
-    (items,) = weights.nonzero()
-    places = rows[items].astype(np.int32), items.astype(np.int32)
-    return sparse.csr_array((weights[items].astype(np.float32), places), (n_rows, len(rows)))
+        `column_scales`, (groups, contexts), weighs the neighbours; the negatives follow.
+        """
+        n_groups, n_words = len(column_scales), len(self.words)
+        add = summing(groups * n_words + self.which, weights, n_groups * n_words)
+        sums = (add @ self._sums).tocsc().tocsr()  # the round trip sorts, faster than sorting
+        keep = self._counting.keep(self._frequencies)
+        totals = add @ self._totals - sums @ keep[: sums.shape[1]]
+        bounds = sums.indptr[::n_words]
+        for scales, start, stop in zip(column_scales, bounds, bounds[1:]):
+            sums.data[start:stop] *= scales[sums.indices[start:stop]]
+        totals = (totals + sums @ keep[: sums.shape[1]]).clip(0)
+        row_keep = np.tile(keep[self.words], n_groups)
+        return self._counting.cells(sums, totals, row_keep, self._frequencies)

@@ -50,6 +50,23 @@ def shards(corpus: "Corpus | TokenStream", window: int) -> Iterator[Shard]:
         yield Shard(tokens, documents, overlap, start)
 
 
+def words_by_document(corpus: "Corpus | TokenStream") -> sparse.csr_array:
+    """How often each word occurs in each document: (documents, words)."""
+    shape = len(corpus.offsets) - 1, len(corpus.words)
+    counts = sparse.csr_array(shape, dtype=np.int32)
+    for tokens, documents, overlap, _ in shards(corpus, 1):
+        places = documents[overlap:], tokens[overlap:]
+        counts += sparse.csr_array((np.ones(len(tokens) - overlap, np.int32), places), shape)
+    return counts
+
+
+def summing(rows: np.ndarray, weights: np.ndarray, n_rows: int) -> sparse.csr_array:
+    """The matrix that adds item i, times its weight, to row ``rows[i]``."""
+    (items,) = weights.nonzero()
+    places = rows[items].astype(np.int32), items.astype(np.int32)
+    return sparse.csr_array((weights[items].astype(np.float32), places), (n_rows, len(rows)))
+
+
 @dataclass(frozen=True, eq=False)
 class Window:
     """What a centre word sees.
@@ -163,7 +180,7 @@ def _flush(
             lowest = (np.float64(bits ^ rest).view(np.int64) >> 52) - 1023  # its binary exponent
             column = 64 * block + lowest
             data[stored], indices[stored] = sums[column], column
-            stored += column < len(sums) - 1 and sums[column] > 0
+            stored += 1 if column < len(sums) - 1 and sums[column] > 0 else 0
             sums[column], bits = 0.0, rest
         marks[block] = 0
     return stored

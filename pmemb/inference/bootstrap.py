@@ -1,6 +1,5 @@
 """The bootstrap of the MAP: reweight the documents, and refit from a warm start."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +9,6 @@ from scipy import sparse
 from pmemb.counts.cells import Cells, RankOne
 from pmemb.counts.pairs import PairCounts
 from pmemb.errors import InputError, require_integer, require_memory
-from pmemb.inference.density import Energy
 from pmemb.inference.map import Mode, find_mode, make_fit, solve
 from pmemb.inference.refits import Refits
 from pmemb.inference.units import Units, choose_units, unit_weights
@@ -72,7 +70,9 @@ def fit_bootstrap(
     units, about_units = _units(model, unit)
     mode = find_mode(model, client=client, progressbar=progressbar)
     rho, alpha = (np.empty((refits, *part.shape), np.float32) for part in (mode.rho, mode.alpha))
-    results = _Refitter(model, units, mode, seed).run(refits, client)
+    refitter, numbers = _Refitter(model, units, mode, seed), range(refits)
+    # Without a cluster the threads work inside each refit, which keeps one refit in memory.
+    results = map(refitter, numbers) if client is None else parallel_map(refitter, numbers, client)
     n_failed = 0
     for number, refit in enumerate(track(results, "Refitting", refits, progressbar)):
         rotation = procrustes(refit.alpha, mode.alpha)
@@ -107,20 +107,10 @@ class _Refitter:
     mode: Mode
     seed: int
 
-    def run(self, n_refits: int, client: Any) -> Iterator[Mode]:
-        if client is not None:
-            return parallel_map(self.refit, range(n_refits), client)
-        # Here the threads are inside each refit, and one compiled model serves them all.
-        energy = Energy(self.model, self.model.core_cells, "kernel")
-        return (self.refit(number, energy) for number in range(n_refits))
-
-    def refit(self, number: int, energy: Energy | None = None) -> Mode:
+    def __call__(self, number: int) -> Mode:
         model, counts = self.model, self._resample(np.random.default_rng([self.seed, 1, number]))
-        cells = counts.take(slice(model.core))
-        energy = energy or Energy(model, cells, "kernel")
-        energy.observe(cells)
         rare = self.mode.rho[model.core :]
-        return solve(model, energy, counts, self.mode.core, rare, REFIT_TOLERANCE)
+        return solve(model, counts, self.mode.core, rare, REFIT_TOLERANCE)
 
     def _resample(self, rng: np.random.Generator) -> Cells:
         if self.units is None:

@@ -105,7 +105,7 @@ def lanczos_solve(
         weights = axes @ (axes[0] / np.maximum(curvatures, max(-curvatures[0], 1e-9)))
         beside.append(float(np.linalg.norm(following)))
         if beside[-1] * abs(weights[-1]) < tolerance or len(basis) == target.size:
-            return sum(length * weight * vector for weight, vector in zip(weights, basis))
+            return np.asarray(sum(length * w * vector for w, vector in zip(weights, basis)))
         basis.append(following / beside[-1])
 
 

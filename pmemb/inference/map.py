@@ -92,8 +92,7 @@ def find_mode(
     counts = model._count(client, progressbar)
     tolerance = default_tolerance(model) if tolerance is None else tolerance
     start = model._estimate if start is None else start
-    energy = Energy(model, model.core_cells)
-    mode = solve(model, energy, counts, start, None, tolerance, max_iterations, client, progressbar)
+    mode = solve(model, counts, start, None, tolerance, max_iterations, client, progressbar)
     return Mode(*in_reporting_form(model, mode.rho, mode.alpha), mode.diagnostics, mode.cautions)
 
 
@@ -111,7 +110,6 @@ def in_reporting_form(
 
 def solve(
     model: SGNS,
-    energy: Energy,
     counts: Cells,
     start: np.ndarray,
     rare_start: np.ndarray | None,
@@ -122,6 +120,7 @@ def solve(
 ) -> Mode:
     """Fit the core from `start`, then fold in the rest, for counts of the model's shape."""
     cells, precision = counts.take(slice(model.core)), model.prior_scale**-2
+    energy = Energy(model, cells)
     minimum = fit_core(energy, cells, precision, start, tolerance, max_iterations, progressbar)
     theta, rank = _without_remnants(minimum.x, cells, max(tolerance, 1e-3) * model.prior_scale)
     rho, alpha = theta.astype(np.float32 if tolerance > 1e-3 else float)

@@ -112,7 +112,9 @@ def _starts(model: SGNS) -> Any:
 
 def _point_estimate(samples: Samples) -> tuple[np.ndarray, np.ndarray]:
     dim = samples.rho.shape[-1]
-    scores = np.tensordot(samples.rho, samples.alpha, [(0, 1, 3)] * 2) / np.prod(samples.shape)
+    scores = np.tensordot(samples.rho, samples.alpha, ((0, 1, 3), (0, 1, 3))) / np.prod(
+        samples.shape
+    )
     left, singular, right = np.linalg.svd(scores)
     return left[:, :dim] * singular[:dim] ** 0.5, right[:dim].T * singular[:dim] ** 0.5
 

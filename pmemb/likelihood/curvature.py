@@ -35,7 +35,7 @@ class Curvature:
         return vectors @ self.whiteners.swapaxes(1, 2) @ self.whiteners
 
     def response(self, shifts: np.ndarray) -> np.ndarray:
-        """How the words' modes move, -B⁻¹C δα, for shifts (any, contexts, dim): (words, any, dim)."""
+        """The words' moves -B⁻¹C δα, (words, any, dim), for shifts (any, contexts, dim)."""
         pulls = [
             self.residuals @ shift - (self.weights * (self.rho @ shift.T)) @ self.alpha
             for shift in shifts

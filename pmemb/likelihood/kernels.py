@@ -24,11 +24,13 @@ def choose_likelihood(cells: Cells, asked: str) -> str:
     if asked == "kernel" or (asked == "auto" and math.prod(cells.shape) > MAX_AUTO_BINOMIAL_CELLS):
         return "kernel"
     whole = not isinstance(cells.negative, RankOne) and not any(
-        (counts.data % 1).any() for counts in (cells.positive, cells.negative)
+        ((counts.data % 1 > 0) | (counts.data >= 2**30)).any()  # PyMC holds them as int32
+        for counts in (cells.positive, cells.negative)
     )
     if asked == "binomial" and not whole:
         raise InputError(
-            'likelihood="binomial" needs whole-number counts. Count with weighting="flat", '
+            'likelihood="binomial" needs whole-number counts under a billion. '
+            'Count with weighting="flat", '
             'subsample=0 and sample_negatives=True, or use likelihood="kernel".'
         )
     return "binomial" if whole else "kernel"

@@ -45,22 +45,22 @@ class LogLikelihood(Op):
                 part if is_connected else pt.zeros_like(vectors)
                 for part, is_connected, vectors in zip(cotangents[1:], connected[1:], inputs)
             ]
-            terms.append(HessianProduct(self.kernel)(*inputs, *direction))
+            terms.append(HessianProduct(self)(*inputs, *direction))
         return [pt.add(*parts) for parts in zip(*terms)]
 
 
 class HessianProduct(Op):
     """(rho, alpha, d_rho, d_alpha) -> the log-likelihood's Hessian times that direction."""
 
-    def __init__(self, kernel: Kernel) -> None:
-        self.kernel = kernel
+    def __init__(self, likelihood: LogLikelihood) -> None:
+        self.likelihood = likelihood
 
     def make_node(self, *vectors: Any) -> Apply:
         inputs = [pt.as_tensor(part) for part in vectors]
         return Apply(self, inputs, [inputs[0].type(), inputs[1].type()])
 
     def perform(self, node: Apply, inputs: Sequence[Any], outputs: list[list[Any]]) -> None:
-        outputs[0][0], outputs[1][0] = self.kernel.hessian_product(*inputs)
+        outputs[0][0], outputs[1][0] = self.likelihood.kernel.hessian_product(*inputs)
 
     def infer_shape(self, *arguments: Any) -> list[Any]:
         return arguments[-1][:2]
@@ -86,7 +86,7 @@ def _log_likelihood_in_numba(op: LogLikelihood, **_: Any) -> Callable[..., Any]:
 @numba_funcify.register(HessianProduct)
 def _hessian_product_in_numba(op: HessianProduct, **_: Any) -> Callable[..., Any]:
     def product(*vectors: np.ndarray) -> Any:
-        return op.kernel.hessian_product(*vectors)
+        return op.likelihood.kernel.hessian_product(*vectors)
 
     def call(rho: np.ndarray, alpha: np.ndarray, d_rho: np.ndarray, d_alpha: np.ndarray) -> Any:
         with numba.objmode(by_rho=_MATRIX, by_alpha=_MATRIX):

@@ -95,20 +95,11 @@ def sgns_likelihood(
             raise InputError(f"{side} has shape {vectors.type.shape}; give it {size} rows.")
     if choose_likelihood(counts, likelihood) == "kernel":
         return pm.Potential(name, LogLikelihood(kernel_for(counts))(rho, alpha)[0])
-    dims = f"{name}_cell"
-    cells, trials, positives = (
-        pm.Data(key, value, dims=dims) for key, value in binomial_data(name, counts).items()
+    dims, (pattern, positives) = f"{name}_cell", counts.observed()
+    flat = np.ravel_multi_index(pattern.tocoo().coords, counts.shape)
+    position, trials, observed = (
+        pm.Data(f"{name}_{key}", values.astype(np.int32), dims=dims)
+        for key, values in [("position", flat), ("trials", pattern.data), ("positives", positives)]
     )
-    scores = (rho @ alpha.T).ravel()[cells]
-    return pm.Binomial(name, n=trials, logit_p=scores, observed=positives, dims=dims)
-
-
-def binomial_data(name: str, counts: Cells) -> dict[str, np.ndarray]:
-    """The ``pm.Data`` of the Binomial: flat cell positions, trials and successes."""
-    trials, positives = counts.observed()
-    values = {
-        "position": np.ravel_multi_index(trials.tocoo().coords, counts.shape),
-        "trials": trials.data,
-        "positives": positives,
-    }
-    return {f"{name}_{key}": value.astype(np.int64) for key, value in values.items()}
+    scores = (rho @ alpha.T).ravel()[position]
+    return pm.Binomial(name, n=trials, logit_p=scores, observed=observed, dims=dims)

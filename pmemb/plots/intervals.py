@@ -68,7 +68,7 @@ def plot_groups(result: xr.DataTree, prob: float = 0.9) -> Figure:
     frame = table(result, prob)
     if "group" not in frame.index.names:
         raise InputError("plot_groups takes a query of fit_groups. For others use az.plot_forest.")
-    labels = list(result["estimate"]["group"].values)
+    labels = list(result["estimate"].to_dataset()["group"].values)
     numeric = all(isinstance(label, Real) and not isinstance(label, np.bool_) for label in labels)
     x = labels if numeric else range(len(labels))
     n_items = len(frame) // len(labels)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.errors import InputError, UnknownWordError, warn
 from pmemb.posterior import quantities as q
@@ -17,7 +16,7 @@ from pmemb.posterior.results import pack, pair_coords, text_array, unique_labels
 from pmemb.posterior.wordlists import Resolver
 
 type Words = Sequence[str]
-type Pairs = Sequence[tuple[str, str]]
+type Pairs = Sequence[Sequence[str]]
 
 N_PERMUTATIONS = 9999
 
@@ -212,7 +211,7 @@ class Queries(ABC):
         return self._pack(name, measured.assign_coords(word=labels), resolver)
 
     def _weat(self, lists: list[np.ndarray], draws: bool) -> xr.Dataset:
-        sizes = dict(zip(["n_x", "n_y", "n_a"], map(len, lists)))
+        sizes: dict[str, Any] = dict(zip(["n_x", "n_y", "n_a"], map(len, lists)))
         measures = [
             self._measure(Quantity(partial(function, **sizes), np.concatenate(lists)[None]), draws)
             for function in (q.weat_statistic, q.weat_effect_size)

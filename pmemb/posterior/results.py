@@ -103,7 +103,7 @@ def table(result: xr.DataTree, prob: float = 0.9) -> pd.DataFrame:
     summary = xr.Dataset(columns)
     if not estimate.dims:
         summary = summary.expand_dims(quantity=[name])
-    frame = summary.to_dataframe(estimate.dims or None).assign(**notes)
+    frame = summary.to_dataframe(list(estimate.dims) or None).assign(**notes)
     if "pair" in estimate.dims:
         frame = frame.set_index(["first", "second"], append=True).droplevel("pair")
     return frame

@@ -98,7 +98,7 @@ def _predictive_groups(fit: "Fit") -> dict[str, xr.Dataset]:
         "second": ("pairs_cell", text_array(fit._spell(contexts))),
     }
     dims = (*SAMPLE_DIMS, "pairs_cell")
-    groups = {
+    groups: dict[str, Any] = {
         "observed_data": {"pairs": (dims[-1], positives.astype(int))},
         "constant_data": {"pairs_trials": (dims[-1], trials)},
         "log_likelihood": {"pairs": (dims, stats.binom.logpmf(positives, trials, p))},

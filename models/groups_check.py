@@ -1,0 +1,149 @@
+"""Do contrasts keep their promises? Random labels should show nothing, and planted changes show."""
+
+import warnings
+
+import common
+import numpy as np
+import pandas as pd
+
+import pmemb
+
+
+def main() -> None:
+    options = common.parser(__doc__, corpus=True)
+    options.add_argument("--unit", default="president", help="a column to assign whole, too")
+    options.add_argument("--only", nargs="+", choices=["null", "thinned", "planted"])
+    options.add_argument("--trials", type=int, default=5)
+    args = options.parse_args()
+    corpus, name = common.read(args.corpus, args.quick), common.name_of(args.corpus)
+    check = Check(corpus, args)
+    warnings.simplefilter("ignore", pmemb.PmembWarning)
+    for part in args.only or ["null", "thinned", "planted"]:
+        common.report(getattr(check, part)(), args.out, f"groups-{name}-{part}")
+
+
+class Check:
+    def __init__(self, corpus, args) -> None:
+        self.corpus, self.quick, self.unit = corpus, args.quick, args.unit
+        self.trials, self.n_pairs = (1, 5) if args.quick else (args.trials, 60)
+        self.rng = np.random.default_rng(0)
+
+    def model(self, corpus):
+        return pmemb.SGNS(corpus, dim=4 if self.quick else 50, core=64 if self.quick else 1024)
+
+    def null(self) -> pd.DataFrame:
+        """The share of 90% intervals that exclude zero, and of shuffles with any q under 0.1."""
+        model, rows = self.model(self.corpus), []
+        fit = pmemb.fit_map(model)
+        for unit in dict.fromkeys([None, self.unit if self.unit in self.corpus.metadata else None]):
+            for share in [0.5] if self.quick else [0.5, 0.2, 0.02]:
+                for trial in range(self.trials):
+                    labels = self.labels(share, unit)
+                    contrast = pmemb.fit_groups(model, labels, unit=unit, seed=trial).contrast(1, 0)
+                    words = self.common_words(self.corpus.subset(labels == 1), 15)
+                    row = {"unit": unit or "document", "share": share}
+                    rows.append(row | self.false_alarms(contrast, fit, words, words))
+        return summarise(rows, ["unit", "share"])
+
+    def thinned(self) -> pd.DataFrame:
+        """The same, for words that one group uses a twentieth as often."""
+        rows = []
+        for trial in range(self.trials):
+            labels, words = self.labels(0.5, None), self.common_words(self.corpus, 600)
+            # Deleting a word such as "the" really changes what other words' windows hold.
+            thinned = self.rng.choice(words[60:], 20, replace=False)
+            corpus = self.edited(labels, dict.fromkeys(thinned), 0.95)
+            model = self.model(corpus)
+            contrast = pmemb.fit_groups(model, labels, seed=trial).contrast(1, 0)
+            others = np.setdiff1d(words, thinned)
+            rows.append(
+                {"kept": 0.05} | self.false_alarms(contrast, pmemb.fit_map(model), thinned, others)
+            )
+        return summarise(rows, ["kept"])
+
+    def planted(self) -> pd.DataFrame:
+        """Swap two unrelated words in half their occurrences in one group."""
+        rows, fit = [], pmemb.fit_map(self.model(self.corpus))
+        for trial in range(self.trials):
+            labels = self.labels(0.5, None)
+            swaps = {
+                n: self.unrelated(fit, n)
+                for n in ([400] if self.quick else [50, 100, 200, 400, 1600])
+            }
+            forms = {a: b for pair in swaps.values() for a, b in (pair, pair[::-1])}
+            model = self.model(self.edited(labels, forms, 0.5))
+            contrast = pmemb.fit_groups(model, labels, seed=trial).contrast(1, 0)
+            ranking = contrast.differences()
+            for n, pair in swaps.items():
+                # Each pair is ranked as if it were the only one planted.
+                alone = ranking.drop(set(forms) - set(pair), errors="ignore")
+                rows.append(
+                    {
+                        "occurrences": n,
+                        "both_in_top_ten": set(pair) <= set(alone.index[:10]),
+                        "q_under_0.1": (alone["q"].reindex(pair) < 0.1).mean(),
+                        "any_other_word": (
+                            ranking["q"].drop(set(forms), errors="ignore") < 0.1
+                        ).any(),
+                        "contrast_positive": pmemb.table(contrast.similarity([pair]))["lower"].iloc[
+                            0
+                        ]
+                        > 0,
+                    }
+                )
+        return pd.DataFrame(rows).groupby("occurrences").mean()
+
+    def false_alarms(self, contrast, fit, firsts, seconds) -> dict:
+        a, b = self.rng.choice(firsts, self.n_pairs), self.rng.choice(seconds, self.n_pairs)
+        vectors = pd.DataFrame(
+            fit.vectors / np.linalg.norm(fit.vectors, axis=1)[:, None], fit.words
+        )
+        cosines = vectors.loc[a] @ vectors.loc[seconds].T
+        near = cosines.where(cosines < 0.9999).idxmax(axis=1)
+        table = pmemb.table(contrast.similarity([*zip(a, b), *zip(a, near)]))
+        excluded = (
+            ((table["lower"] > 0) | (table["upper"] < 0)).astype(float).where(table["se"] > 1e-6)
+        )
+        ranking = contrast.differences(list(self.rng.permutation(firsts)[:400]))
+        return {
+            "random": excluded.iloc[: len(a)].mean(),
+            "near": excluded.iloc[len(a) :].mean(),
+            "masked": (table["masked"] != "").mean(),
+            "any_discovery": (ranking["q"] < 0.1).any(),
+        }
+
+    def labels(self, share: float, unit) -> np.ndarray:
+        codes = self.corpus.units(unit)
+        n_units = codes.max() + 1
+        return (self.rng.permutation(n_units)[codes] < max(round(share * n_units), 1)).astype(int)
+
+    def common_words(self, corpus, least: int) -> np.ndarray:
+        return np.array(corpus.words)[corpus.word_counts >= (100 if self.quick else least)]
+
+    def unrelated(self, fit, count: int) -> tuple[str, str]:
+        """Two words of about this count whose cosine is at most the median of such pairs."""
+        alike = self.rng.permutation(np.argsort(abs(np.log(self.corpus.word_counts / count)))[:30])
+        pairs = np.array(fit.words)[alike.reshape(-1, 2)]
+        cosines = fit.similarity(pairs)["estimate"]["similarity"].values
+        return tuple(pairs[np.argmax(cosines <= np.median(cosines))].tolist())
+
+    def edited(self, labels, forms: dict, share: float):
+        """The corpus with this share of group 1's `forms` replaced, or deleted where None."""
+
+        def edit(document):
+            changed = (
+                forms[w] if w in forms and self.rng.random() < share else w for w in document
+            )
+            return [word for word in changed if word is not None]
+
+        documents = [edit(d) if label else d for d, label in zip(self.corpus.documents(), labels)]
+        return pmemb.read_corpus(documents)
+
+
+def summarise(rows: list[dict], keys: list[str]) -> pd.DataFrame:
+    cells = pd.DataFrame(rows).groupby(keys)
+    return cells.mean().join(cells[["random", "near"]].sem().add_suffix("_se"))
+
+
+if __name__ == "__main__":
+    main()

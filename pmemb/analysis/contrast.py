@@ -1,0 +1,91 @@
+"""Differences between groups, corrected for the groups' sizes."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from pmemb.analysis.differences import differences
+from pmemb.analysis.groupqueries import GroupQueries, join_reasons
+from pmemb.errors import InputError
+from pmemb.inference.refits import student_errors
+from pmemb.posterior.quantities import Quantity
+from pmemb.posterior.queries import Words
+from pmemb.posterior.results import SAMPLE_DIMS, describe_interval, table, text_array
+from pmemb.posterior.wordlists import Resolver
+
+
+@dataclass(eq=False, repr=False)
+class Contrast(GroupQueries):
+    """The queries of `Fit`, as differences between groups. Made by `Groups.contrast`.
+
+    Labels are shuffled among units, keeping each word's count in each group. The mean over the
+    shuffles is what the groups' sizes alone would give: it is subtracted from the estimate, and
+    kept as ``size_effect``. The spread over the shuffles gives the interval.
+    """
+
+    _weights: np.ndarray
+
+    def differences(self, words: Words | None = None, *, missing: str = "raise") -> pd.DataFrame:
+        """Rank words by how differently two groups use them.
+
+        Parameters
+        ----------
+        words : sequence of str, optional
+            By default every word that is frequent enough in both groups.
+        missing : {"raise", "drop"}
+
+        Returns
+        -------
+        pandas.DataFrame
+            Indexed by word, most different first. ``distance`` is one minus the cosine between
+            the two groups' vectors and ``null_mean`` its mean under shuffled labels; ``z`` is the
+            standardised excess, ``p`` its p-value and ``q`` the Benjamini-Hochberg value among
+            these words. ``nearer_a`` and ``nearer_b`` list the neighbours that differ most.
+        """
+        if len(self.labels) != 2:
+            raise InputError("differences compares two groups. Use groups.contrast(a, b).")
+        order = np.argsort(-self._weights)
+        found = None
+        if words is not None:
+            found = np.unique(Resolver(self._vocabulary, missing).lists(words=words)[0])
+        return differences(self._text.among(order), [self.labels[i] for i in order], found)
+
+    def neighbors(self, word: str, k: int = 10, *, prob: float = 0.9) -> pd.DataFrame:
+        """The `k` of `word`'s shortlisted neighbours whose similarity to it differs most surely.
+
+        The rows are those of `table`. They are picked for their size, so their intervals
+        overstate the evidence; `differences` has the test.
+        """
+        pairs = [self._spell(pair) for pair in self._shortlist(word, k)]
+        frame = table(self.similarity(pairs), prob).droplevel("first").rename_axis("word")
+        strength = (frame["estimate"] / frame["se"]).abs().nlargest(k).dropna()
+        frame = frame.loc[strength.index].rename(columns={"estimate": "similarity"})
+        frame.attrs = {"word": pairs[0][0], "interval": describe_interval(prob)}
+        return frame
+
+    def _measure(self, quantity: Quantity, draws: bool = True) -> xr.Dataset:
+        vectors, local, reasons = self._prepare(quantity)
+        alpha, weights = self.context_vectors, self._weights
+        null = np.stack([weights @ local.at(rho, alpha) for rho in vectors.null])
+        estimate = weights @ local.at(vectors.estimate, alpha) - null.mean(axis=0)
+        variables: dict[str, Any] = {
+            "estimate": ("item", estimate),
+            "size_effect": ("item", null.mean(axis=0)),
+            "masked": ("item", text_array(map(join_reasons, reasons.T))),
+        }
+        if draws:
+            # The subtracted mean has an error of its own.
+            errors = (
+                student_errors(null, self._n_draws, self._text.seed) * (1 + 1 / len(null)) ** 0.5
+            )
+            variables["draws"] = (*SAMPLE_DIMS, "item"), (estimate + errors)[None]
+        terms = json.dumps(list(zip(self.labels, weights)), ensure_ascii=False)
+        return self._dataset(variables, method="contrast", contrast=terms)
+
+    def __repr__(self) -> str:
+        terms = " ".join(f"{w:+.3g} × {label}" for label, w in zip(self.labels, self._weights))
+        return f"Contrast: {terms}"

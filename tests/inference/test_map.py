@@ -1,0 +1,79 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy import optimize, special
+
+import pmemb
+
+
+@pytest.mark.parametrize(("name", "tolerance"), [("small_model", 1e-3), ("text_model", 0.05)])
+def test_the_core_is_a_stationary_point_of_the_free_model(name, tolerance, request):
+    model = request.getfixturevalue(name)
+    fit = pmemb.fit_map(model)
+    settings = {} if model.counting is None else vars(model.counting)
+    free = pmemb.SGNS(
+        model.data,
+        model.dim,
+        prior_scale=model.prior_scale,
+        core=model.core,
+        constraint="none",
+        **settings,
+    )
+    gradient = free.pymc_model.compile_dlogp(mode="FAST_COMPILE")
+    rho, alpha = fit.vectors[: model.core], fit.context_vectors
+    assert abs(gradient({"rho": rho, "alpha": alpha})).max() < tolerance
+    assert abs(gradient({"rho": 1.01 * rho, "alpha": alpha})).max() > 100 * tolerance
+    triangle = fit.vectors[model.anchors]
+    assert (np.triu(triangle, 1) == 0).all() and (np.diag(triangle) > 0).all()
+
+
+def test_a_folded_in_word_is_at_its_own_optimum(text_model, text_fit):
+    positive, negative = (
+        part.toarray()[70] for part in (text_model.counts.positive, text_model.counts.negative)
+    )
+
+    def loss(rho):
+        s = text_fit.context_vectors @ rho
+        return rho @ rho / 0.32 - positive @ special.log_expit(s) - negative @ special.log_expit(-s)
+
+    np.testing.assert_allclose(
+        text_fit.vectors[70], optimize.minimize(loss, np.zeros(4)).x, atol=1e-3
+    )
+
+
+def test_order_and_start_do_not_matter(topics, text_fit):
+    shuffled = pmemb.SGNS(topics.subset(np.arange(120)[::-1]), 4, core=50, subsample=0)
+    np.testing.assert_array_equal(pmemb.fit_map(shuffled, seed=9).vectors, text_fit.vectors)
+    assert pmemb.cooccurrence_divergence(pmemb.fit_map(shuffled, start="random"), text_fit) < 0.03
+
+
+def test_another_process_gives_identical_draws_whatever_its_threads(speeches, text_fit, tmp_path):
+    speeches.to_csv(tmp_path / "in.csv", index=False)
+    code = (
+        "import pmemb; m = pmemb.SGNS(pmemb.read_corpus('in.csv'), 4, core=50, subsample=0);"
+        "pmemb.fit_laplace(m).save('out.nc')"
+    )
+    environment = os.environ | {"PYTHONHASHSEED": "7", "PMEMB_THREADS": "3"}
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, env=environment, capture_output=True
+    )
+    assert (done.returncode, done.stderr) == (0, b"")  # and so no progress bar in a log
+    pairs = [("t0w0", "t1w15"), ("t2w1", "t2w2")]
+    assert pmemb.load(tmp_path / "out.nc").similarity(pairs).identical(text_fit.similarity(pairs))
+
+
+def test_an_unfinished_fit_says_so(text_model):
+    with pytest.warns(pmemb.PmembWarning, match="did not converge"):
+        fit = pmemb.fit_map(text_model, max_iterations=2)
+    assert not fit.diagnostics["converged"] and "NOT converged" in repr(fit)
+
+
+def test_a_word_that_a_subset_lacks_is_an_error(speeches):
+    extra = speeches.assign(text=speeches["text"].mask(speeches.index == 0, "gone " * 9 + "t0w0"))
+    fit = pmemb.fit_map(pmemb.SGNS(pmemb.read_corpus(extra).subset(np.arange(1, 120)), 2, core=50))
+    assert not fit.vectors[fit.words.index("gone")].any()
+    with pytest.raises(pmemb.PmembError, match="absent"):
+        fit.similarity([("gone", "t0w0")])
