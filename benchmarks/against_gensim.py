@@ -27,9 +27,7 @@ def main() -> None:
         cache = {"NUMBA_CACHE_DIR": str(folder / "cache")}
         cold, warm = (run(toy_fit, **cache)["seconds"] for _ in range(2))
         show("First use", {"compiling, seconds": cold - warm})
-        peer = run(gensim_job, write_tokens(corpus, folder)) if "gensim" in args.parts else None
-        if peer:
-            show("gensim", peer)
+        seconds = {}
         saved = args.keep or folder / "fit.nc"
         jobs = {
             "map": [(map_job, corpus)],
@@ -40,9 +38,13 @@ def main() -> None:
         }
         for job, *arguments in (job for part in args.parts for job in jobs.get(part, [])):
             figures = run(job, *arguments, **cache)
-            timed = [label for label in figures if label.endswith("seconds") and peer]
-            ratios = {f"gensim / {label}": peer["seconds"] / figures[label] for label in timed}
-            show(job.__doc__, figures | ratios)
+            show(job.__doc__, figures)
+            name = job.__name__.removesuffix("_job")
+            seconds |= {f"{name}: {k}": v for k, v in figures.items() if k.endswith("seconds")}
+        if "gensim" in args.parts:
+            peer = run(gensim_job, write_tokens(corpus, folder))
+            show("gensim", peer)
+            show("gensim's time over ours", {k: peer["seconds"] / v for k, v in seconds.items()})
 
 
 def write_speeches(path: Path) -> Path:

@@ -37,5 +37,5 @@ def run(job, *arguments, **environment) -> dict[str, float]:
 
 
 def show(name: str, figures: dict[str, float]) -> None:
-    lines = (f"  {label:<34}{value:.4g}" for label, value in figures.items())
+    lines = (f"  {label:<40}{value:.4g}" for label, value in figures.items())
     print(f"\n{name}", *lines, sep="\n", flush=True)

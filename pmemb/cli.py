@@ -79,7 +79,7 @@ def _check(args: argparse.Namespace) -> None:
 
 
 def _stability(args: argparse.Namespace) -> None:
-    options = _given(args, "dim", "n_pairs", "seed", "checkpoint", "client")
+    options = _given(args, "dim", "n_pairs", "sampling", "seed", "checkpoint", "client")
     result = pmemb.stability.study(_corpus(args), args.trainer, **options)
     _show(pmemb.stability.summarize(result), args, lambda: pmemb.plots.plot_stability(result))
 
@@ -221,6 +221,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--trainer", choices=["cbow", "skipgram", "fasttext", "pmemb"], default="cbow")
     add("--dim", type=int, help="default: 200")
     add("--pairs", dest="n_pairs", type=int, metavar="N", help="pairs of runs a case (default: 20)")
+    add("--sampling", action="store_true", help="also vary gensim's negatives and windows")
     add("--checkpoint", metavar="FILE", help="keep finished pairs here, and resume from them")
     return parser
 

@@ -34,7 +34,7 @@ def topics(speeches):
 
 @pytest.fixture(scope="session")
 def text_model(topics):
-    return pmemb.SGNS(topics, 4, core=50, subsample=0)
+    return pmemb.SGNS(topics, 5, core=50, subsample=0)
 
 
 @pytest.fixture(scope="session")

@@ -30,9 +30,28 @@ def odd_fit(truth):
 
 
 def test_fit_then_query(capsys):
-    assert main(["fit", "in.csv", "-o", "fit.nc", "--dim", "3", "--core", "50", "--unit", "author"]) == 0
+    assert (
+        main(["fit", "in.csv", "-o", "fit.nc", "--dim", "3", "--core", "50", "--unit", "author"])
+        == 0
+    )
     assert "bootstrap" in capsys.readouterr().out
-    assert main(["similarity", "fit.nc", "T0W0", "t0w1", "t0w0", "t1w1", "--format", "json", "--plot", "a.png"]) == 0
+    assert (
+        main(
+            [
+                "similarity",
+                "fit.nc",
+                "T0W0",
+                "t0w1",
+                "t0w0",
+                "t1w1",
+                "--format",
+                "json",
+                "--plot",
+                "a.png",
+            ]
+        )
+        == 0
+    )
     expected = pmemb.table(pmemb.load("fit.nc").similarity([("t0w0", "t0w1"), ("t0w0", "t1w1")]))
     rows = json.loads(capsys.readouterr().out)
     np.testing.assert_allclose([row["lower"] for row in rows], expected["lower"])

@@ -36,7 +36,7 @@ def test_a_cluster_gives_the_local_answer_though_a_worker_dies(speeches, topics,
         np.testing.assert_array_equal(corpus.tokens, topics.tokens)
         counts = pmemb.count_pairs(corpus, client=client)
         assert (counts.positive != pmemb.count_pairs(topics).positive).nnz == 0
-        model = pmemb.SGNS(corpus, 4, core=50, subsample=0)
+        model = pmemb.SGNS(corpus, 5, core=50, subsample=0)
         local = pmemb.fit_bootstrap(model, refits=8)
         workers = list(client.run(os.getpid).values())
 

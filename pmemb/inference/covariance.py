@@ -14,7 +14,7 @@ from scipy import linalg
 from pmemb.counts.cells import Cells
 from pmemb.inference.density import Energy
 from pmemb.likelihood.curvature import Curvature
-from pmemb.model.symmetry import pair_moments, principal_axes, remove_symmetries
+from pmemb.model.symmetry import Symmetries
 from pmemb.parallel import parallel_map, serial_blas, slices
 from pmemb.progress import track
 
@@ -51,15 +51,21 @@ class CoreHessian:
         list(track(parallel_map(fill, jobs), "Hessian blocks", len(jobs), self.progressbar))
         return whiteners
 
+    @cached_property
+    def symmetries(self) -> Symmetries:
+        return Symmetries(self.theta.astype(self.whiteners.dtype))
+
     def whiten(self, vector: np.ndarray) -> np.ndarray:
         """T `vector`, where TᵀT is the inverse of the diagonal blocks."""
-        return (self.whiteners @ vector.astype(self.whiteners.dtype, copy=False)[..., None])[..., 0]
+        return self._by_block(self.whiteners, vector)
 
     def colour(self, vector: np.ndarray) -> np.ndarray:
         """Tᵀ `vector`."""
-        return (vector.astype(self.whiteners.dtype, copy=False)[..., None, :] @ self.whiteners)[
-            ..., 0, :
-        ]
+        return self._by_block(self.whiteners.swapaxes(-1, -2), vector)
+
+    def _by_block(self, blocks: np.ndarray, vector: np.ndarray) -> np.ndarray:
+        columns = vector.astype(blocks.dtype, copy=False)[..., None]
+        return np.stack(list(parallel_map(lambda i: blocks[i] @ columns[i], (0, 1))))[..., 0]
 
     def solve(self, vector: np.ndarray) -> np.ndarray:
         """H⁺ `vector`, with the rotations projected out.
@@ -67,9 +73,7 @@ class CoreHessian:
         Stretches are eigenvectors of H, with eigenvalue twice the prior precision, so they are
         solved apart. The rest is preconditioned by the blocks.
         """
-
-        def project(direction: np.ndarray) -> np.ndarray:
-            return remove_symmetries(self.theta, direction, stretches=True)
+        project = self.symmetries.remove
 
         def product(whitened: np.ndarray) -> np.ndarray:
             return self.whiten(project(self @ project(self.colour(whitened))))
@@ -78,7 +82,7 @@ class CoreHessian:
         tolerance = 1e-5 if self.theta[1].size <= MAX_COMPLETE else 1e-2
         with serial_blas():
             rest = project(vector)
-            stretches = remove_symmetries(self.theta, vector, stretches=False) - rest
+            stretches = project(vector, stretches=False) - rest
             solution = lanczos_solve(product, self.whiten(rest), tolerance)
             return project(self.colour(solution)) + stretches / (2 * self.precision)
 
@@ -138,7 +142,7 @@ def sampled_probes(hessian: CoreHessian, n_probes: int, seed: int) -> np.ndarray
     This is Gibbs sampling of the Gaussian, words given contexts and contexts given words, with
     Adler's (1981) overrelaxation. One Hessian product gives both conditional means, so two
     interleaved chains advance together. Stretches mix slowly, and are projected out: see
-    `Stretches`. Unlike a solver, the sampler does not mind a slightly indefinite Hessian.
+    `Symmetries`. Unlike a solver, the sampler does not mind a slightly indefinite Hessian.
     """
     rng, theta = np.random.default_rng([seed, 0]), hessian.theta
     probes = np.empty((n_probes, *theta.shape[1:]), np.float32)
@@ -156,35 +160,9 @@ def sampled_probes(hessian: CoreHessian, n_probes: int, seed: int) -> np.ndarray
             before, now = now, pull * now + move - OVERRELAXATION * before
             if step >= 0:
                 one_chain = np.stack([before[0], now[1]])
-                probes[step] = remove_symmetries(theta, one_chain, stretches=True)[1]
+                probes[step] = hessian.symmetries.remove(one_chain)[1]
     probes /= np.sqrt(n_probes)
     return probes
-
-
-@dataclass(frozen=True, eq=False)
-class Stretches:
-    """The part δα = -αS, S symmetric, whose covariance is known: the prior alone holds it."""
-
-    theta: np.ndarray
-    precision: float
-
-    @cached_property
-    def _basis(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        moments, axes = principal_axes(self.theta)
-        spreads = (2 * self.precision * pair_moments(moments)) ** -0.5
-        return (self.theta[1] @ axes).astype(np.float32), axes, spreads
-
-    def loadings(self, functionals: np.ndarray) -> np.ndarray:
-        """Each (contexts, dim) functional's weights on dim² standard normals."""
-        alpha, axes, spreads = self._basis
-        overlap = alpha.T @ functionals @ axes
-        return (-spreads * (overlap + overlap.swapaxes(1, 2)) / 2).reshape(len(functionals), -1)
-
-    def matrices(self, noise: np.ndarray) -> np.ndarray:
-        """The S that each row of those normals stands for."""
-        _, axes, spreads = self._basis
-        square = noise.reshape(-1, *spreads.shape)
-        return axes @ (spreads * (square + square.swapaxes(1, 2)) / 2) @ axes.T
 
 
 def _rotations(alpha: np.ndarray) -> np.ndarray:

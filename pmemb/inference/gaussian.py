@@ -14,11 +14,11 @@ from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.counts.cells import Cells
 from pmemb.counts.pairs import PairCounts
 from pmemb.errors import require_memory
-from pmemb.inference.covariance import CoreHessian, Stretches
+from pmemb.inference.covariance import CoreHessian
 from pmemb.inference.density import Energy
 from pmemb.likelihood.curvature import Curvature
 from pmemb.model.sgns import SGNS
-from pmemb.model.symmetry import principal_axes
+from pmemb.model.symmetry import Symmetries, principal_axes
 from pmemb.parallel import parallel_map, slices
 from pmemb.posterior.protocol import keyed_noise
 from pmemb.posterior.quantities import Quantity
@@ -78,7 +78,7 @@ class Gaussian:
         return quantity.scale.back(unbounded)[None]
 
     def vector_draws(self, words: np.ndarray, contexts: np.ndarray) -> tuple[np.ndarray, ...]:
-        stretches = None if self.complete else self._stretches.matrices(self._stretch_noise)
+        stretches = None if self.complete else self._stretches
 
         def word_draws(rows: slice) -> np.ndarray:
             curvature = self._curvature(words[rows])
@@ -112,7 +112,8 @@ class Gaussian:
         )
         inherited = self._probe_noise @ loadings
         if not self.complete:
-            inherited += self._stretch_noise @ self._stretches.loadings(functionals).T.astype("f4")
+            overlaps = (self.alpha.T.astype(np.float32) @ functionals).reshape(len(quantity), -1)
+            inherited -= self._stretches.reshape(self.n_draws, -1) @ overlaps.T
         return own + inherited
 
     def _solved_draws(self, parts: list[Quantity], show: bool | None) -> np.ndarray:
@@ -206,16 +207,14 @@ class Gaussian:
         return self.cells.take(slice(len(self.alpha))).transposed()
 
     @cached_property
-    def _stretches(self) -> Stretches:
-        return Stretches(self._theta, self.precision)
+    def _stretches(self) -> np.ndarray:
+        """(draws, dim, dim): the S of the part δα = -αS, which sampled probes leave out."""
+        noise = keyed_noise((self.n_draws, *self.alpha.shape[1:] * 2), self.seed, STRETCHES)
+        return Symmetries(self._theta).stretches(noise, self.precision)
 
     @cached_property
     def _probe_noise(self) -> np.ndarray:
         return keyed_noise((self.n_draws, len(self.probes)), self.seed, PROBES)
-
-    @cached_property
-    def _stretch_noise(self) -> np.ndarray:
-        return keyed_noise((self.n_draws, self.alpha.shape[1] ** 2), self.seed, STRETCHES)
 
     @cached_property
     def _hessian(self) -> CoreHessian:

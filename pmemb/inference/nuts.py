@@ -10,7 +10,7 @@ from pmemb.inference.map import find_mode, fold_in_rare, in_reporting_form, make
 from pmemb.inference.programs import compiled, start_at
 from pmemb.likelihood.curvature import Curvature
 from pmemb.model.sgns import SGNS, require_model
-from pmemb.model.symmetry import procrustes
+from pmemb.model.symmetry import balancing_stretch, procrustes
 from pmemb.parallel import n_threads, serial_blas
 from pmemb.posterior.fit import Fit
 from pmemb.posterior.protocol import Samples
@@ -127,8 +127,11 @@ def _with_rare_words(
         return rho, core
     rare, cells = fold_in_rare(model, rho, alpha), model.counts.take(slice(model.core, None))
     curvature = Curvature(cells, rare, alpha, model.prior_scale**-2)
-    alphas = core.alpha.reshape(-1, *alpha.shape)
-    turns = procrustes(alphas, alpha)
+    thetas = np.stack([core.rho, core.alpha], axis=2).reshape(-1, 2, *alpha.shape)
+    # The response is linear, so each draw's rotation and stretch are taken out and put back.
+    unstretch = np.array([balancing_stretch(theta, 0)[1] for theta in thetas])
+    alphas = thetas[:, 1]
+    turns = unstretch @ procrustes(alphas @ unstretch, alpha)
     noise = np.random.default_rng(seed).standard_normal((len(rare), *alphas.shape[::2]))
     errors = noise @ curvature.whiteners + curvature.response(alphas @ turns - alpha)
     draws = (rare + errors.swapaxes(0, 1)) @ turns.swapaxes(1, 2)

@@ -43,20 +43,32 @@ def balancing_stretch(theta: np.ndarray, ridge: float) -> tuple[np.ndarray, np.n
     return _roots(inverse_root @ _roots(root @ q @ root)[0] @ inverse_root)
 
 
-def remove_symmetries(theta: np.ndarray, step: np.ndarray, stretches: bool) -> np.ndarray:
-    """Project out of `step` the rotations of a balanced `theta`, and if asked its stretches."""
-    moments, axes = principal_axes(theta)
-    rho, alpha = theta
-    overlap = axes.T @ (rho.T @ step[0] - step[1].T @ alpha) @ axes
-    if not stretches:
-        overlap = (overlap - overlap.T) / 2
-    generator = axes @ (overlap / pair_moments(moments)) @ axes.T
-    return step - np.stack([rho @ generator, -alpha @ generator.T])
+class Symmetries:
+    """The directions (ρA, -αAᵀ) at a balanced `theta`: A antisymmetric turns, symmetric stretches.
 
+    In the principal axes they are orthogonal, one for each entry of A. The Hessian sends a
+    rotation to zero, and a stretch to itself times twice the prior precision.
+    """
 
-def pair_moments(moments: np.ndarray) -> np.ndarray:
-    """The squared length of the direction that mixes principal axes i and j."""
-    return np.add.outer(moments, moments) / 2 + 1e-9
+    def __init__(self, theta: np.ndarray) -> None:
+        moments, axes = principal_axes(theta.astype(float))
+        self._theta, self._axes = theta, axes
+        self._squared_lengths = np.add.outer(moments, moments) / 2 + 1e-9
+
+    def remove(self, step: np.ndarray, stretches: bool = True) -> np.ndarray:
+        """Project the rotations out of `step`, and unless told not to, the stretches."""
+        (rho, alpha), axes = self._theta, self._axes
+        overlap = axes.T @ (rho.T @ step[0] - step[1].T @ alpha) @ axes
+        if not stretches:
+            overlap = (overlap - overlap.T) / 2
+        generator = axes @ (overlap / self._squared_lengths) @ axes.T
+        return step - self._theta @ np.stack([generator, -generator.T], dtype=step.dtype)
+
+    def stretches(self, noise: np.ndarray, precision: float) -> np.ndarray:
+        """Posterior draws of the stretch S, from (draws, dim, dim) standard normals."""
+        spreads = (2 * precision * self._squared_lengths) ** -0.5
+        axes, halves = self._axes.astype(noise.dtype), (spreads / 2).astype(noise.dtype)
+        return axes @ (halves * (noise + noise.swapaxes(1, 2))) @ axes.T
 
 
 def _roots(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

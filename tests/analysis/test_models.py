@@ -69,7 +69,7 @@ def test_document_scores_match_counting_each_document(topics):
 
 @pytest.mark.parametrize("change", [{"window": 2}, {"negatives": 2}, {"core": 40}])
 def test_unlike_fits_are_refused(topics, text_fit, change):
-    other = pmemb.fit_map(pmemb.SGNS(topics, 4, **{"core": 50, "subsample": 0} | change))
+    other = pmemb.fit_map(pmemb.SGNS(topics, 5, **{"core": 50, "subsample": 0} | change))
     with pytest.raises(pmemb.PmembError, match=f"differ in {next(iter(change))}"):
         pmemb.compare_models({"a": text_fit, "b": other}, topics)
 

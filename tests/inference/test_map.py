@@ -40,20 +40,20 @@ def test_a_folded_in_word_is_at_its_own_optimum(text_model, text_fit):
         return rho @ rho / 0.32 - positive @ special.log_expit(s) - negative @ special.log_expit(-s)
 
     np.testing.assert_allclose(
-        text_fit.vectors[70], optimize.minimize(loss, np.zeros(4)).x, atol=1e-3
+        text_fit.vectors[70], optimize.minimize(loss, np.zeros(5)).x, atol=1e-3
     )
 
 
 def test_order_and_start_do_not_matter(topics, text_fit):
-    shuffled = pmemb.SGNS(topics.subset(np.arange(120)[::-1]), 4, core=50, subsample=0)
+    shuffled = pmemb.SGNS(topics.subset(np.arange(120)[::-1]), 5, core=50, subsample=0)
     np.testing.assert_array_equal(pmemb.fit_map(shuffled, seed=9).vectors, text_fit.vectors)
-    assert pmemb.cooccurrence_divergence(pmemb.fit_map(shuffled, start="random"), text_fit) < 0.03
+    assert pmemb.cooccurrence_divergence(pmemb.fit_map(shuffled, start="random"), text_fit) < 1e-4
 
 
 def test_another_process_gives_identical_draws_whatever_its_threads(speeches, text_fit, tmp_path):
     speeches.to_csv(tmp_path / "in.csv", index=False)
     code = (
-        "import pmemb; m = pmemb.SGNS(pmemb.read_corpus('in.csv'), 4, core=50, subsample=0);"
+        "import pmemb; m = pmemb.SGNS(pmemb.read_corpus('in.csv'), 5, core=50, subsample=0);"
         "pmemb.fit_laplace(m).save('out.nc')"
     )
     environment = os.environ | {"PYTHONHASHSEED": "7", "PMEMB_THREADS": "3"}

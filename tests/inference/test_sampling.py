@@ -132,7 +132,7 @@ def test_a_named_unit_is_never_split(speeches):
     copies = speeches.assign(
         text=[f"{speeches.text[a]} x{i}" for i, a in enumerate(speeches.author)]
     )
-    model = pmemb.SGNS(pmemb.read_corpus(copies), 4, core=50, subsample=0)
+    model = pmemb.SGNS(pmemb.read_corpus(copies), 5, core=50, subsample=0)
     by_document, by_author = (pmemb.fit_bootstrap(model, unit=unit) for unit in (None, "author"))
     assert by_author.diagnostics["effective_units"] == pytest.approx(30)
     ratio = spread(by_author, "similarity", TEXT_PAIRS) / spread(

@@ -49,7 +49,7 @@ def test_the_pymc_model_is_the_core(text_model):
 
 
 def test_corpus_and_its_counts_give_one_model(topics, text_model):
-    counted = pmemb.SGNS(pmemb.count_pairs(topics, subsample=0), 4, core=50)
+    counted = pmemb.SGNS(pmemb.count_pairs(topics, subsample=0), 5, core=50)
     np.testing.assert_allclose(
         pmemb.fit_map(counted).vectors, pmemb.fit_map(text_model).vectors, atol=1e-4
     )

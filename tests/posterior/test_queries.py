@@ -64,8 +64,10 @@ def test_derived_quantities_have_the_draws_of_their_parts(text_fit):
 
 
 def test_own_quantities_are_checked(text_fit):
-    own = text_fit.quantity(lambda v: np.linalg.norm(v[..., 0, :] - v[..., 1, :], axis=-1), X[::2])
-    built_in = text_fit.distance([X[::2]])
+    own = text_fit.quantity(
+        lambda v: np.linalg.norm(v[..., 0, :] - v[..., 1, :], axis=-1), [X[0], Y[0]]
+    )
+    built_in = text_fit.distance([[X[0], Y[0]]])
     assert pmemb.table(own)["se"].item() == pytest.approx(pmemb.table(built_in)["se"].item(), 0.1)
     with pytest.warns(pmemb.PmembWarning, match="rotated"):
         text_fit.quantity(lambda v: v[..., 0, 0], X)
@@ -89,7 +91,7 @@ def test_a_map_fit_has_no_intervals(text_model):
     fit = pmemb.fit_map(text_model)
     assert "posterior" not in fit.similarity([X[:2]]).children
     assert "lower" not in pmemb.table(fit.weat(X, Y, A, B)) and "lower" not in fit.neighbors("t0w0")
-    assert fit.to_datatree()["estimate"]["rho"].shape == (80, 4)
+    assert fit.to_datatree()["estimate"]["rho"].shape == (80, 5)
 
 
 def test_neighbors_are_the_nearest_and_their_chances_add_up(text_fit):

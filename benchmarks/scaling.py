@@ -1,0 +1,80 @@
+"""Time and peak memory against the size and the shape of a generated corpus."""
+
+import argparse
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+from harness import lap, run, show, so_far
+
+import pmemb
+
+N_TOPICS, RUN = 200, 17
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--millions", type=float, nargs="*", default=[17, 170], help="of tokens")
+    parser.add_argument("--shapes", action="store_true", help="also one line, and very many")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "corpus.txt"
+        for millions in args.millions:
+            generate(path, int(millions * 1e6), 160)
+            show(f"{millions:g}M tokens to MAP", run(map_job, path))
+        for runs_a_line in [160, 10**9, 1] if args.shapes else []:
+            generate(path, 17_000_000, runs_a_line)
+            show(f"17M tokens, at most {RUN * runs_a_line:,} a line", run(shape_job, path))
+
+
+def generate(path: Path, n_tokens: int, runs_a_line: int) -> None:
+    """Zipfian words, whose vocabulary keeps growing, in runs of 17 that each favour a topic."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    rng, batch = np.random.default_rng(0), 160 * 500
+    with path.open("wb") as file:
+        for start in range(0, n_tokens // RUN, batch):
+            shape = min(batch, n_tokens // RUN - start), RUN
+            ranks = np.minimum(
+                10 * (rng.random(shape) ** -(1 / 0.3) - 1), 3e6 * rng.random(shape)
+            ).astype(int)
+            topical = ranks - ranks % N_TOPICS + rng.integers(N_TOPICS, size=(shape[0], 1))
+            words = np.where(
+                (ranks >= N_TOPICS) & (rng.random(shape) < 0.5), topical, ranks
+            ).ravel()
+            ends = (start * RUN + np.arange(1, len(words) + 1)) % (RUN * runs_a_line) == 0
+            spelt = pc.binary_join_element_wise(
+                "w", pa.array(words).cast("string"), pc.if_else(ends, "\n", " "), ""
+            )
+            file.write(spelt.buffers()[2][: pc.sum(pc.binary_length(spelt)).as_py()])
+
+
+def map_job(path: str) -> dict:
+    model = pmemb.SGNS(pmemb.read_corpus(path))
+    stages = {"of which reading": lap()}
+    stages["of which counting"] = model.counts and lap()
+    fit = pmemb.fit_map(model)
+    stages["of which fitting"] = lap()
+    sizes = {
+        "words": len(fit.words),
+        "core": model.core,
+        "iterations": fit.diagnostics["iterations"],
+    }
+    return so_far() | stages | sizes
+
+
+def shape_job(path: str) -> dict:
+    """Only reading and counting see a corpus's shape, so a small model shows its effect best."""
+    warnings.simplefilter("ignore", pmemb.PmembWarning)
+    corpus = pmemb.read_corpus(path)
+    model = pmemb.SGNS(corpus, 10, core=512)
+    pmemb.fit_map(model)
+    figures = {"documents": corpus.n_documents, "to MAP": lap(), "peak GB": so_far()["peak GB"]}
+    pmemb.fit_bootstrap(model, refits=5)
+    return figures | {"a bootstrap refit": lap() / 5}
+
+
+if __name__ == "__main__":
+    main()
