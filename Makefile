@@ -1,6 +1,8 @@
 BIN := .venv/bin
 
-.PHONY: demo test lint
+QUICK := 1
+
+.PHONY: demo test lint notebooks
 
 demo: .venv/installed
 	$(BIN)/python models/demo.py
@@ -13,6 +15,9 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+notebooks: .venv/installed
+	PATH="$(CURDIR)/$(BIN):$$PATH" PMEMB_QUICK=$(QUICK) jupyter-execute $(if $(QUICK),,--inplace) notebooks/*.ipynb
 
 .venv/installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"

@@ -11,11 +11,12 @@ def main() -> None:
     options.add_argument("--methods", nargs="+", default=["bootstrap", "laplace"])
     options.add_argument("--tokens", type=float, help="use only the documents in this many tokens")
     options.add_argument("--core", type=int, help="default: the model's own")
+    options.add_argument("--min-count", type=int, default=5)
     args = options.parse_args()
-    corpus = common.read(args.corpus, args.quick)
+    corpus = common.read(args.corpus, args.quick, min_count=args.min_count)
     if args.tokens:
         first = corpus.subset(np.flatnonzero(corpus.offsets[1:] <= args.tokens))
-        corpus = pmemb.read_corpus(first.documents())  # with a vocabulary of its own
+        corpus = pmemb.read_corpus(first.documents(), min_count=args.min_count)  # its own words
     model = pmemb.SGNS(corpus, dim=4 if args.quick else 50, core=100 if args.quick else args.core)
     print(model)
     for method in args.methods:

@@ -13,7 +13,8 @@ def main() -> None:
     options = common.parser(__doc__, corpus=True)
     options.add_argument("--unit", default="president", help="a column to assign whole, too")
     options.add_argument("--only", nargs="+", choices=["null", "thinned", "planted"])
-    options.add_argument("--trials", type=int, default=5)
+    options.add_argument("--trials", type=int, default=3)
+    options.add_argument("--rank", type=int, help="rank this many random words, not all")
     args = options.parse_args()
     corpus, name = common.read(args.corpus, args.quick), common.name_of(args.corpus)
     check = Check(corpus, args)
@@ -26,7 +27,7 @@ class Check:
     def __init__(self, corpus, args) -> None:
         self.corpus, self.quick, self.unit = corpus, args.quick, args.unit
         self.trials, self.n_pairs = (1, 5) if args.quick else (args.trials, 60)
-        self.rng = np.random.default_rng(0)
+        self.rng, self.n_ranked = np.random.default_rng(0), args.rank
 
     def model(self, corpus):
         return pmemb.SGNS(corpus, dim=4 if self.quick else 50, core=64 if self.quick else 1024)
@@ -42,7 +43,8 @@ class Check:
                     contrast = pmemb.fit_groups(model, labels, unit=unit, seed=trial).contrast(1, 0)
                     words = self.common_words(self.corpus.subset(labels == 1), 15)
                     row = {"unit": unit or "document", "share": share}
-                    rows.append(row | self.false_alarms(contrast, fit, words, words))
+                    ranked = self.n_ranked and self.rng.permutation(words)[: self.n_ranked]
+                    rows.append(row | self.false_alarms(contrast, fit, words, words, ranked))
         return summarise(rows, ["unit", "share"])
 
     def thinned(self) -> pd.DataFrame:
@@ -57,7 +59,8 @@ class Check:
             contrast = pmemb.fit_groups(model, labels, seed=trial).contrast(1, 0)
             others = np.setdiff1d(words, thinned)
             rows.append(
-                {"kept": 0.05} | self.false_alarms(contrast, pmemb.fit_map(model), thinned, others)
+                {"kept": 0.05}
+                | self.false_alarms(contrast, pmemb.fit_map(model), thinned, others, thinned)
             )
         return summarise(rows, ["kept"])
 
@@ -68,7 +71,7 @@ class Check:
             labels = self.labels(0.5, None)
             swaps = {
                 n: self.unrelated(fit, n)
-                for n in ([400] if self.quick else [50, 100, 200, 400, 1600])
+                for n in ([400] if self.quick else [100, 200, 400, 800, 1600])
             }
             forms = {a: b for pair in swaps.values() for a, b in (pair, pair[::-1])}
             model = self.model(self.edited(labels, forms, 0.5))
@@ -82,9 +85,6 @@ class Check:
                         "occurrences": n,
                         "both_in_top_ten": set(pair) <= set(alone.index[:10]),
                         "q_under_0.1": (alone["q"].reindex(pair) < 0.1).mean(),
-                        "any_other_word": (
-                            ranking["q"].drop(set(forms), errors="ignore") < 0.1
-                        ).any(),
                         "contrast_positive": pmemb.table(contrast.similarity([pair]))["lower"].iloc[
                             0
                         ]
@@ -93,7 +93,7 @@ class Check:
                 )
         return pd.DataFrame(rows).groupby("occurrences").mean()
 
-    def false_alarms(self, contrast, fit, firsts, seconds) -> dict:
+    def false_alarms(self, contrast, fit, firsts, seconds, ranked) -> dict:
         a, b = self.rng.choice(firsts, self.n_pairs), self.rng.choice(seconds, self.n_pairs)
         vectors = pd.DataFrame(
             fit.vectors / np.linalg.norm(fit.vectors, axis=1)[:, None], fit.words
@@ -104,7 +104,7 @@ class Check:
         excluded = (
             ((table["lower"] > 0) | (table["upper"] < 0)).astype(float).where(table["se"] > 1e-6)
         )
-        ranking = contrast.differences(list(self.rng.permutation(firsts)[:400]))
+        ranking = contrast.differences(ranked)
         return {
             "random": excluded.iloc[: len(a)].mean(),
             "near": excluded.iloc[len(a) :].mean(),

@@ -202,7 +202,7 @@ def _parser() -> argparse.ArgumentParser:
         "--method",
         choices=[*METHODS, "map"],
         default=METHODS[0],
-        help="default: bootstrap; laplace is faster, but can be too narrow on real text",
+        help="default: bootstrap; laplace is faster, but on real text its intervals are too wide",
     )
     add = command(_similarity, "cosine similarities with intervals", _querying, _printing)
     add("words", nargs="+", metavar="WORD", help="one pair of words, or several")

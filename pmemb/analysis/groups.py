@@ -35,7 +35,7 @@ def fit_groups(
     unit: str | None = None,
     seed: int = 0,
     draws: int = 1000,
-    resamples: int = 20,
+    resamples: int = 16,
     client: Any = None,
     progressbar: bool | None = None,
 ) -> "Groups":
@@ -79,8 +79,8 @@ def fit_groups(
         model = model._on(corpus)
     units = choose_units(corpus, unit)
     groups = groups[
-        corpus.offsets.searchsorted(units.corpus.offsets[:-1], "right").clip(max=len(groups)) - 1
-    ]
+        corpus.offsets.searchsorted(units.corpus.offsets[:-1], "right") - 1
+    ]  # of blocks
     n_units = np.bincount(np.unique([groups, units.codes], axis=1)[0], minlength=len(labels))
     if thin := [label for label, n in zip(labels, n_units) if n < MIN_UNITS]:
         cautions.append(

@@ -12,6 +12,7 @@ from pmemb.counts.occurrences import Occurrences
 from pmemb.counts.windows import TokenStream, summing, words_by_document
 from pmemb.inference.mode import FoldIn
 from pmemb.inference.units import unit_weights
+from pmemb.parallel import parallel_map
 from pmemb.posterior.fit import Fit
 from pmemb.progress import track
 
@@ -134,7 +135,8 @@ class GroupVectors:
     def _repeat(
         self, refit: Callable[[int], np.ndarray], n: int, label: str
     ) -> Iterator[np.ndarray]:
-        return map(refit, track(range(n), label, n, None if self.usable.size > 500 else False))
+        show = None if self.estimate[..., 0].size > 500 else False  # and the threads find it cached
+        return track(parallel_map(refit, range(n)), label, n, show)
 
     def _fold_in(
         self, groups: np.ndarray, weights: np.ndarray, scales: np.ndarray, start: np.ndarray

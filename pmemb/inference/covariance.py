@@ -79,7 +79,7 @@ class CoreHessian:
             return self.whiten(project(self @ project(self.colour(whitened))))
 
         # The error in a variance is of the order of this squared.
-        tolerance = 1e-5 if self.theta[1].size <= MAX_COMPLETE else 1e-2
+        tolerance = 1e-5 if self.theta[1].size <= MAX_COMPLETE else 3e-2
         with serial_blas():
             rest = project(vector)
             stretches = project(vector, stretches=False) - rest

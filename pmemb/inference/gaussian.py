@@ -16,7 +16,7 @@ from pmemb.counts.pairs import PairCounts
 from pmemb.errors import require_memory
 from pmemb.inference.covariance import CoreHessian
 from pmemb.inference.density import Energy
-from pmemb.likelihood.curvature import Curvature
+from pmemb.likelihood.curvature import Curvature, Functionals
 from pmemb.model.sgns import SGNS
 from pmemb.model.symmetry import Symmetries, principal_axes
 from pmemb.parallel import parallel_map, slices
@@ -26,7 +26,7 @@ from pmemb.progress import track
 from pmemb.storage import Record
 
 WORD, CONTEXT, PROBES, STRETCHES = range(4)  # keys of the noise
-PART_SIZE = 32e6  # numbers held for one part of a query
+PART_SIZE = 24e6  # numbers held for one part of a query
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +67,7 @@ class Gaussian:
             "Ask for fewer at a time.",
         )
         n_slots, dim = quantity.words.shape[1], self.alpha.shape[1]
-        per_item = self.alpha.size + 4 * n_slots * (len(self.alpha) + dim * dim) + 4 * self.n_draws
+        per_item = 8 * n_slots * (len(self.alpha) + dim * dim) + 4 * self.n_draws
         parts = quantity.parts(min(PART_SIZE / per_item, max(len(quantity) / 2, 8)))
         show = None if len(parts) > 8 or self.solves else False
         if self.solves:
@@ -103,16 +103,20 @@ class Gaussian:
     @classmethod
     def from_record(cls, record: Record, rho: np.ndarray, alpha: np.ndarray) -> "Gaussian":
         cells = Cells.from_record(record.pop("cells"))
-        return cls(cells, rho, alpha, **record)
+        return cls(cells, rho, alpha, **record).ready()
+
+    def ready(self) -> "Gaussian":
+        """Load the kernels and draw the shared noise now, so that the first query is quick too."""
+        self._curvature(np.zeros(1, int))
+        if not self.complete:
+            _ = self._stretches
+        return self
 
     def _probed_draws(self, quantity: Quantity) -> np.ndarray:
         own, functionals = self._linearise(quantity)
-        loadings = (
-            self.probes.reshape(len(self.probes), -1) @ functionals.reshape(len(quantity), -1).T
-        )
-        inherited = self._probe_noise @ loadings
+        inherited = self._probe_noise @ functionals.at(self.probes).astype(np.float32)
         if not self.complete:
-            overlaps = (self.alpha.T.astype(np.float32) @ functionals).reshape(len(quantity), -1)
+            overlaps = functionals.overlaps(self.alpha).astype(np.float32)
             inherited -= self._stretches.reshape(self.n_draws, -1) @ overlaps.T
         return own + inherited
 
@@ -125,7 +129,7 @@ class Gaussian:
             "Ask for fewer at a time, or query the fit without .exact().",
         )
         owns, functionals = zip(*map(self._linearise, parts))
-        flat = np.nan_to_num(np.concatenate(functionals)).reshape(n_items, -1).astype(float)
+        flat = np.nan_to_num(np.vstack([part.dense() for part in functionals], dtype=float))
         covariance = np.empty((n_items, n_items))
         for item in track(range(n_items), "Solving", n_items, show):
             target = np.stack([np.zeros(self.alpha.shape), flat[item].reshape(self.alpha.shape)])
@@ -134,7 +138,7 @@ class Gaussian:
         noise = keyed_noise((self.n_draws, n_items), self.seed, PROBES)
         return np.hstack(owns) + noise @ (axes * np.sqrt(variances.clip(0))).T
 
-    def _linearise(self, quantity: Quantity) -> tuple[np.ndarray, np.ndarray]:
+    def _linearise(self, quantity: Quantity) -> tuple[np.ndarray, Functionals]:
         """Draws that hold the words' own errors, and each item as a linear function of α."""
         vectors = quantity.gather(self.rho, self.alpha)
         gradients = quantity.gradient(vectors)
@@ -147,10 +151,10 @@ class Gaussian:
             np.add.at(draws.T, items, (self._noise(WORD, word) @ loadings).T)
         functionals = curvature.pull_back(rows, gradients[:, : rows.shape[1]])
         if quantity.contexts is not None:
-            functionals[np.arange(len(quantity)), quantity.contexts] += gradients[:, -1]
+            functionals = functionals.plus_rows(quantity.contexts, gradients[:, -1])
         if quantity.contexts is not None or self._collapsed is not None:
             draws += self._second_order(quantity, vectors, rows, words, curvature)
-        return draws, functionals.astype(np.float32, copy=False)
+        return draws, functionals
 
     def _second_order(
         self,

@@ -17,7 +17,7 @@ from pmemb.posterior.protocol import Samples
 from pmemb.posterior.quantities import Quantity, cooccurrence, cosine
 from pmemb.progress import is_watched
 
-MAX_PARAMETERS = 5000
+MAX_PARAMETERS, MAX_REUSED_CELLS = 5000, 1000
 MAX_R_HAT, MIN_ESS_PER_CHAIN, N_WATCHED = 1.02, 50, 100
 
 
@@ -62,7 +62,7 @@ def fit_nuts(
     require_between("target_accept", target_accept, 0, 1)
     nutpie = import_extra("nutpie", "nuts")
     issued = _check_size(model, chains * (draws + tune))
-    program, data = compiled(model, _compile)
+    program, data = compiled(model, _compile, freeze=model.core**2 > MAX_REUSED_CELLS)
     program = replace(program.with_data(**data), initial_point_func=_starts(model))
     with serial_blas():
         trace = nutpie.sample(

@@ -9,21 +9,21 @@ from pmemb.likelihood.curvature import diagonal_variances
 from pmemb.likelihood.kernels import choose_likelihood
 from pmemb.model.sgns import SGNS
 
-MAX_REUSED_CELLS = 1000
-
 _programs: dict[tuple, Any] = {}
 
 
-def compiled[T](model: SGNS, compile_model: Callable[[Any], T]) -> tuple[T, dict[str, np.ndarray]]:
+def compiled[T](
+    model: SGNS, compile_model: Callable[[Any], T], freeze: bool = False
+) -> tuple[T, dict[str, np.ndarray]]:
     """Compile the model, and return the program with the ``pm.Data`` to give it.
 
-    For a tiny model compiling takes far longer than fitting, so models of one shape share a
-    program. A larger one has its data frozen, which lets PyTensor fold the constant terms.
+    Compiling can take far longer than fitting, so Binomial models of one shape share a program.
+    To `freeze` the data instead lets PyTensor fold the constant terms, for quicker steps.
     """
     from pymc.model.transform.optimization import freeze_dims_and_data
 
     cells = model.core_cells
-    if model.core**2 > MAX_REUSED_CELLS or choose_likelihood(cells, model.likelihood) == "kernel":
+    if freeze or choose_likelihood(cells, model.likelihood) == "kernel":
         return compile_model(freeze_dims_and_data(model.pymc_model)), {}
     key = compile_model, model.core, model.dim, model.prior_scale, model.constraint
     if key not in _programs:

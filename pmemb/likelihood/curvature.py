@@ -6,6 +6,7 @@ C_wv = W_wv α_v ρ_wᵀ - R_wv·I between each word and context. Two words are 
 """
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -13,6 +14,40 @@ from scipy.linalg import lapack
 from pmemb.counts.cells import Cells
 from pmemb.likelihood.kernels import kernel_for
 from pmemb.parallel import parallel_map, slices
+
+
+class Functionals(NamedTuple):
+    """Linear functions of α. Each is a (contexts, dim) matrix, kept as a few outer products."""
+
+    left: np.ndarray  # (items, rank, contexts)
+    right: np.ndarray  # (items, rank, dim)
+
+    def plus_rows(self, contexts: np.ndarray, rows: np.ndarray) -> "Functionals":
+        """Add to each item's matrix a row for one context."""
+        chosen = contexts[:, None, None] == np.arange(self.left.shape[-1])
+        dtype = self.left.dtype
+        return Functionals(
+            np.hstack([self.left, chosen]), np.hstack([self.right, rows[:, None]], dtype=dtype)
+        )
+
+    def dense(self, contexts: slice = slice(None)) -> np.ndarray:
+        """(items, contexts × dim)."""
+        return (self.left[..., contexts].swapaxes(1, 2) @ self.right).reshape(len(self.left), -1)
+
+    def at(self, shifts: np.ndarray) -> np.ndarray:
+        """The values (any, items) at `shifts` (any, contexts, dim), a cacheful at a time."""
+        values = np.zeros((len(shifts), len(self.left)))
+        for part in slices(shifts.shape[1], 128):
+            values += (
+                shifts[:, part].reshape(len(shifts), -1)
+                @ self.dense(part).astype("f4", copy=False).T
+            )
+        return values
+
+    def overlaps(self, alpha: np.ndarray) -> np.ndarray:
+        """αᵀ times each matrix, (items, dim × dim): its dot product with S is the value at αS."""
+        projected = self.left.reshape(-1, len(alpha)) @ alpha
+        return Functionals(projected.reshape(self.right.shape), self.right).dense()
 
 
 class Curvature:
@@ -42,17 +77,16 @@ class Curvature:
         ]
         return self.solve(np.stack(pulls, axis=1))
 
-    def pull_back(self, rows: np.ndarray, gradients: np.ndarray) -> np.ndarray:
+    def pull_back(self, rows: np.ndarray, gradients: np.ndarray) -> "Functionals":
         """The transpose of `response`: what functions of the words become as functions of α.
 
-        `rows` is (items, slots) and `gradients` (items, slots, dim), which give
-        (items, contexts, dim).
+        `rows` is (items, slots) and `gradients` (items, slots, dim).
         """
         whiteners = self.whiteners[rows]
         solved = np.vecmat(np.matvec(whiteners, gradients), whiteners).astype(self.alpha.dtype)
         along = (solved.reshape(rows.size, -1) @ self.alpha.T).reshape(*rows.shape, -1)
         factors = np.concatenate([self.residuals[rows], -self.weights[rows] * along], axis=1)
-        return factors.swapaxes(1, 2) @ np.concatenate([solved, self.rho[rows]], axis=1)
+        return Functionals(factors, np.concatenate([solved, self.rho[rows]], axis=1))
 
     def _likelihood_blocks(self) -> np.ndarray:
         dim = self.alpha.shape[1]

@@ -76,7 +76,7 @@ def test_curvature_matches_the_hessian_product(kind):
     response = curvature.response(d_alpha[None])
     np.testing.assert_allclose(response, curvature.solve(pull[:, None]), atol=1e-5)
     pulled_back = curvature.pull_back(np.arange(6)[None], d_rho[None])
-    assert np.vdot(pulled_back, d_alpha) == pytest.approx(np.vdot(d_rho, response), rel=1e-4)
+    assert pulled_back.at(d_alpha[None]).item() == pytest.approx(np.vdot(d_rho, response), rel=1e-4)
 
 
 def test_inherited_diagonal_variance_matches_a_sum_over_entries():

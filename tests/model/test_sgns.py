@@ -3,7 +3,7 @@ import dataclasses
 import numpy as np
 import pymc as pm
 import pytest
-from scipy import stats
+from scipy import sparse, stats
 
 import pmemb
 from pmemb.model.symmetry import balancing_stretch
@@ -44,6 +44,7 @@ def test_the_pymc_model_is_the_core(text_model):
     assert model.named_vars_to_dims["rho"] == ("word", "dim")
     assert model.named_vars_to_dims["alpha"] == ("context", "dim")
     assert list(model.coords["word"]) == text_model.words[:50]
+    assert "pairs" in pm.model_to_graphviz(model).source
     with pytest.raises(dataclasses.FrozenInstanceError):
         text_model.dim = 3
 
@@ -87,8 +88,6 @@ def test_bad_settings_are_refused(topics, options, message):
 
 
 def test_a_model_too_large_for_memory_is_refused_at_once():
-    from scipy import sparse
-
     counts = pmemb.PairCounts.from_arrays(*[sparse.eye_array(200_000)] * 2)
     with pytest.raises(MemoryError, match="Lower core or dim"):
         pmemb.SGNS(counts, 100_000, core="all")
