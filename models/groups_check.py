@@ -71,7 +71,7 @@ class Check:
             labels = self.labels(0.5, None)
             swaps = {
                 n: self.unrelated(fit, n)
-                for n in ([400] if self.quick else [100, 200, 400, 800, 1600])
+                for n in ([400] if self.quick else [50, 100, 200, 400, 1600])
             }
             forms = {a: b for pair in swaps.values() for a, b in (pair, pair[::-1])}
             model = self.model(self.edited(labels, forms, 0.5))

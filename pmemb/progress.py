@@ -1,5 +1,6 @@
 """Progress bars for long work: shown in a terminal or a notebook, never in a log."""
 
+import time
 from collections.abc import Iterable, Iterator
 
 from rich.console import Console
@@ -29,17 +30,33 @@ def track[T](
         False hides the bar. Otherwise it is drawn when someone is watching.
     """
     if not is_watched(show):
-        yield from steps
-        return
-    columns = TextColumn(label, markup=False), BarColumn(), MofNCompleteColumn()
-    with Progress(
-        *columns,
-        TimeElapsedColumn(),
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-    ) as bar:
+        return iter(steps)
+    return (_in_notebook if Console().is_jupyter else _in_terminal)(steps, label, total)
+
+
+def _in_terminal[T](steps: Iterable[T], label: str, total: int | None) -> Iterator[T]:
+    columns = TextColumn(label), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    console = Console(stderr=True)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(label, total=total)
         for step in steps:
             yield step
             bar.advance(task)
+
+
+def _in_notebook[T](steps: Iterable[T], label: str, total: int | None) -> Iterator[T]:
+    """Plain HTML, shown after a second: rich's bars need ipywidgets here."""
+    from IPython.display import DisplayHandle
+
+    handle, show, shown_at = DisplayHandle(), DisplayHandle.display, time.monotonic()
+    try:
+        for done, step in enumerate(steps):
+            if time.monotonic() > shown_at + 1:
+                extent = f'value="{done}" max="{total}"' if total else ""
+                html = f"{label} <progress {extent}></progress> {done}/{total or '?'}"
+                show(handle, {"text/html": html}, raw=True)
+                show, shown_at = DisplayHandle.update, time.monotonic()
+            yield step
+    finally:
+        if show is DisplayHandle.update:
+            handle.update({"text/plain": ""}, raw=True)

@@ -42,7 +42,7 @@ def in_empty_folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda p: p.name)
 def test_examples_run_without_error_or_warning(page, samples, tmp_path):
     shutil.copytree(samples, tmp_path, dirs_exist_ok=True)
-    exec(compile("\n".join(examples(page)), page.name, "exec"), {"__name__": "example"})
+    exec(compile("\n".join(examples(page)), page.name, "exec"), {"__name__": "__main__"})
 
 
 def test_links_lead_somewhere_and_the_reference_is_complete():

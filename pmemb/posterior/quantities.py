@@ -25,6 +25,12 @@ LOG = Scale(lambda length: np.log(np.maximum(length, 1e-30)), np.exp)
 LOGIT = Scale(lambda p: special.logit(np.clip(p, 1e-300, 1 - 1e-16)), special.expit)
 
 
+def effect_size_scale(n_x: int, n_y: int) -> Scale:
+    """WEAT's effect size is a multiple of a correlation, and so is bounded."""
+    bound = (n_x + n_y) / (n_x * n_y) ** 0.5
+    return Scale(lambda size: FISHER_Z.forward(size / bound), lambda z: bound * np.tanh(z))
+
+
 @dataclass(frozen=True, eq=False)
 class Quantity:
     """One function, to be applied to several items.

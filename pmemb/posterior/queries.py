@@ -212,9 +212,14 @@ class Queries(ABC):
 
     def _weat(self, lists: list[np.ndarray], draws: bool) -> xr.Dataset:
         sizes: dict[str, Any] = dict(zip(["n_x", "n_y", "n_a"], map(len, lists)))
+        scales = {
+            q.weat_statistic: q.PLAIN,
+            q.weat_effect_size: q.effect_size_scale(sizes["n_x"], sizes["n_y"]),
+        }
+        words = np.concatenate(lists)[None]
         measures = [
-            self._measure(Quantity(partial(function, **sizes), np.concatenate(lists)[None]), draws)
-            for function in (q.weat_statistic, q.weat_effect_size)
+            self._measure(Quantity(partial(function, **sizes), words, scale), draws)
+            for function, scale in scales.items()
         ]
         both = xr.concat(measures, "item", data_vars="minimal").rename(item="measure")
         return both.assign_coords(measure=["statistic", "effect_size"])

@@ -54,6 +54,7 @@ def test_weat_matches_its_definition(text_fit):
     assert result["permutation"]["p_value"] == pytest.approx(np.mean(splits >= statistic - 1e-12))
     without = result["leave_one_out"]["statistic"].sel(word=X[0])
     assert without == pytest.approx(statistic - s[0])
+    assert result["posterior"]["weat"].sel(measure="effect_size").max() <= 2
     assert list(pmemb.table(result).index) == ["statistic", "effect_size"]
 
 
