@@ -21,7 +21,7 @@ from pmemb.errors import InputError, require_integer
 from pmemb.inference.load import fit_from_record
 from pmemb.inference.map import find_mode, make_fit
 from pmemb.inference.refits import student_errors
-from pmemb.inference.units import choose_units
+from pmemb.inference.units import SWING, choose_units
 from pmemb.model.sgns import SGNS, require_model
 from pmemb.posterior.neighbors import neighbor_table
 from pmemb.posterior.quantities import Quantity
@@ -197,7 +197,7 @@ class Groups(GroupQueries):
             errors = student_errors(scale.forward(values), self._n_draws, self._text.seed, n_units)
             variables["draws"] = (
                 SAMPLE_DIMS + dims,
-                scale.back(scale.forward(estimate) + errors)[None],
+                scale.back(scale.forward(estimate) + errors / SWING)[None],
             )
         return self._dataset(variables, method="groups")
 

@@ -100,7 +100,7 @@ class GroupVectors:
         return list(self.shuffled(N_SHUFFLES))
 
     def reweighted(self) -> Iterator[np.ndarray]:
-        """The vectors under Dirichlet weights on the units, one weight a unit in all groups."""
+        """The vectors under half-sampling of the units, one weight a unit in all groups."""
 
         def refit(number: int) -> np.ndarray:
             rng = np.random.default_rng([self.text.seed, 1, number])

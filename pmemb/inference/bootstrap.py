@@ -11,7 +11,7 @@ from pmemb.counts.pairs import PairCounts
 from pmemb.errors import InputError, require_integer, require_memory
 from pmemb.inference.map import Mode, find_mode, make_fit, solve
 from pmemb.inference.refits import Refits
-from pmemb.inference.units import Units, choose_units, unit_weights
+from pmemb.inference.units import SWING, Units, choose_units, unit_weights
 from pmemb.model.sgns import SGNS, require_model
 from pmemb.model.symmetry import procrustes
 from pmemb.parallel import parallel_map
@@ -34,9 +34,10 @@ def fit_bootstrap(
 ) -> Fit:
     """Measure how the MAP would vary over other samples of documents.
 
-    Each refit gives the units Dirichlet weights, recounts, and refits the core and every rare
-    word. A query's draws are multivariate Student on an unbounded scale, centred on the estimate,
-    with the refits' covariance. For `PairCounts`, single observations are reweighted.
+    Each refit weighs a random half of the units by 1.9 and the rest by 0.1, recounts, and refits
+    the core and every rare word. A query's draws are multivariate Student on an unbounded scale,
+    centred on the estimate, with the refits' covariance over 0.9². For `PairCounts`, single
+    observations are reweighted.
 
     Parameters
     ----------
@@ -124,10 +125,10 @@ class _Refitter:
 
 
 def _reweighted(cells: Cells, rng: np.random.Generator) -> Cells:
-    """Give each observation an exponential weight: n of them sum to a Gamma(n)."""
+    """Give each observation a Gamma weight of mean one, so that a cell's sum is one Gamma draw."""
 
     def jolt(counts: sparse.csr_array) -> sparse.csr_array:
-        data = rng.gamma(counts.data).astype(counts.dtype)
+        data = rng.gamma(counts.data / SWING**2, SWING**2).astype(counts.dtype)
         return sparse.csr_array((data, counts.indices, counts.indptr), counts.shape)
 
     positive, negative = jolt(cells.positive), cells.negative

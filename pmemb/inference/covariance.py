@@ -133,20 +133,24 @@ def complete_probes(hessian: CoreHessian) -> np.ndarray:
     curvatures, axes = np.linalg.eigh(free.T @ schur @ free)
     # No direction of a true posterior is much flatter than the prior.
     spreads = np.maximum(abs(curvatures), 0.01 * hessian.precision) ** -0.5
-    return (free @ axes * spreads).T.reshape(-1, *alpha.shape).astype(np.float32)
+    return (free @ axes * spreads).T.reshape(-1, *alpha.shape).astype(np.float32, order="C")
 
 
-def sampled_probes(hessian: CoreHessian, n_probes: int, seed: int) -> np.ndarray:
+def sampled_probes(hessian: CoreHessian, n_probes: int, seed: int, error: float) -> np.ndarray:
     """Draws of the contexts, scaled so that their outer products sum to the covariance.
 
     This is Gibbs sampling of the Gaussian, words given contexts and contexts given words, with
     Adler's (1981) overrelaxation. One Hessian product gives both conditional means, so two
     interleaved chains advance together. Stretches mix slowly, and are projected out: see
-    `Symmetries`. Unlike a solver, the sampler does not mind a slightly indefinite Hessian.
+    `Symmetries`.
+
+    At `error` standard deviations from the mode, the flattest directions curve downwards by about
+    that share of the blocks, and a chain would run away along them. So the coupling between words
+    and contexts is weakened by the same share.
     """
     rng, theta = np.random.default_rng([seed, 0]), hessian.theta
     probes = np.empty((n_probes, *theta.shape[1:]), np.float32)
-    pull, shake = 1 + OVERRELAXATION, (1 - OVERRELAXATION**2) ** 0.5
+    pull, shake = (1 + OVERRELAXATION) / (1 + error), (1 - OVERRELAXATION**2) ** 0.5
 
     def noise() -> np.ndarray:
         return rng.standard_normal(theta.shape, np.float32)

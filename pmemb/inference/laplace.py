@@ -68,7 +68,8 @@ def fit_laplace(
     mode = find_mode(model, tolerance, max_iterations, client, progressbar)
     cells, precision = model.core_cells, model.prior_scale**-2
     hessian = CoreHessian(Energy(model, cells), cells, mode.core, precision, progressbar)
-    root = complete_probes(hessian) if complete else sampled_probes(hessian, probes, seed)
+    error = mode.diagnostics["error"]
+    root = complete_probes(hessian) if complete else sampled_probes(hessian, probes, seed, error)
     posterior = Gaussian(model.counts, mode.rho, mode.alpha, precision, root, complete, draws, seed)
     # The share of a word's curvature that is the prior's: the mean eigenvalue of precision·B⁻¹.
     whiteners = hessian.whiteners[0].reshape(model.core, -1)

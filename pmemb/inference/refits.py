@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from pmemb.inference.units import SWING
 from pmemb.posterior.protocol import keyed_noise
 from pmemb.posterior.quantities import Quantity
 from pmemb.storage import Record
@@ -16,22 +17,22 @@ def student_errors(
     r"""Zero-mean multivariate Student draws with the covariance of `values` along its first axis.
 
     The 5th and 95th percentiles of 24 refits cover only 83%. Random combinations of the refits
-    keep their correlations, and Student's t pays for estimating a variance from so few. Dirichlet
-    weights on n units understate a variance by (n - 1) / (n + 1), and leave n - 1 degrees of
-    freedom of their own; `n_units`, which broadcasts against one refit, corrects both.
+    keep their correlations, and Student's t pays for estimating a variance from so few. The
+    `n_units` that were resampled, which broadcasts against one refit, leave n - 1 degrees of
+    freedom of their own.
     """
     n_refits = len(values)
-    freedom, inflation = np.asarray(n_refits - 1.0), np.asarray(1.0)
+    freedom = np.asarray(n_refits - 1.0)
     if n_units is not None:
         spare = np.maximum(np.asarray(n_units) - 1, 2)
-        freedom, inflation = np.maximum(1 / (1 / freedom + 1 / spare), 2), 1 + 2 / spare
+        freedom = np.maximum(1 / (1 / freedom + 1 / spare), 2)
     deviations = (values - values.mean(axis=0)) / np.sqrt(n_refits - 1)
     errors = np.tensordot(keyed_noise((n_draws, n_refits), seed, 0), deviations, 1)
     levels, which = np.unique(freedom.round(1), return_inverse=True)
     chi2 = special.chdtri(levels, (np.arange(n_draws)[:, None] + 0.5) / n_draws)
     widths = np.sqrt(levels / chi2[np.random.default_rng(seed).permutation(n_draws)])
     which = np.broadcast_to(which.reshape(freedom.shape), values.shape[1:])
-    return errors * widths[:, which] * np.sqrt(inflation)
+    return errors * widths[:, which]
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,4 +74,5 @@ class Refits:
         return cls(rho, alpha, **record)
 
     def _around(self, centre: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return (centre + student_errors(values, self.n_draws, self.seed, self.n_units))[None]
+        errors = student_errors(values, self.n_draws, self.seed, self.n_units)
+        return (centre + errors / SWING)[None]

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 FEW_UNITS, FEW_DOCUMENTS = 10, 20
 N_BLOCKS, SHORTEST_BLOCK = 200, 50
+# The standard deviation of a resampling weight. Under one, so that no rare word is lost.
+SWING = 0.9
 
 
 class Units(NamedTuple):
@@ -55,5 +57,9 @@ def choose_units(corpus: "Corpus", unit: str | None) -> Units:
 
 
 def unit_weights(n_units: int, rng: np.random.Generator) -> np.ndarray:
-    """The Bayesian bootstrap's weights (Rubin, 1981). Never zero, they lose no rare word."""
-    return n_units * rng.dirichlet(np.ones(n_units))
+    """Fay's half-sampling (Judkins, 1990): a random half weighs 1 + SWING, the rest 1 - SWING.
+
+    A word that lives in a few units then nearly loses them in some refits, as it would in another
+    sample. Smoother weights, such as Dirichlet's, leave its intervals too narrow.
+    """
+    return np.where(rng.permutation(n_units) % 2, 1 + SWING, 1 - SWING)

@@ -8,6 +8,7 @@ from scipy import stats
 import pmemb
 from pmemb.inference import nuts
 from pmemb.inference.refits import student_errors
+from pmemb.inference.units import SWING, unit_weights
 
 PAIRS = [("w0", "w1"), ("w2", "w7"), ("w9", "w4"), ("w5", "w5")]
 TEXT_PAIRS = [("t0w0", "t1w0"), ("t2w1", "t3w5"), ("t4w15", "t0w14")]
@@ -125,6 +126,16 @@ def test_student_draws_cover_where_percentiles_do_not(n_refits):
     for draws, covers in [(student_errors(refits, 1000, 0), True), (refits, False)]:
         lower, upper = np.quantile(draws, [0.05, 0.95], axis=0)
         assert (abs(np.mean((lower < error) & (error < upper)) - 0.9) < 0.02) == covers
+
+
+@pytest.mark.parametrize("n_units, n_used", [(8, 8), (21, 21), (200, 200), (200, 3), (200, 10)])
+def test_half_sampling_gives_the_standard_error_of_a_mean(n_units, n_used):
+    # A group's cell uses only some of the units that are weighted.
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=n_used)
+    weights = np.array([unit_weights(n_units, rng)[:n_used] for _ in range(4000)])
+    means = weights @ values / weights.sum(axis=1)
+    assert means.std() / SWING == pytest.approx(values.std(ddof=1) / n_used**0.5, rel=0.1)
 
 
 def test_a_named_unit_is_never_split(speeches):
