@@ -75,7 +75,7 @@ class Grouping:
 
     def among(self, chosen: np.ndarray) -> "Grouping":
         """Only the chosen groups, renumbered from 0; the other documents get -1."""
-        numbers = np.full(self.groups.max() + 1, -1)
+        numbers = np.full(self.groups.max() + 2, -1)  # the spare last entry keeps -1 as it is
         numbers[chosen] = np.arange(len(chosen))
         return Grouping(numbers[self.groups], self.units)
 

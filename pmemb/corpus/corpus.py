@@ -157,13 +157,15 @@ class Corpus:
         """
         return search.lookup(self, words)
 
-    def concordance(self, word: str, *, width: int = 8, limit: int | None = 20) -> pd.DataFrame:
+    def concordance(
+        self, word: str | Iterable[str], *, width: int = 8, limit: int | None = 20
+    ) -> pd.DataFrame:
         """Show a word in context, as tokens.
 
         Parameters
         ----------
-        word : str
-            Any word that was read, in the vocabulary or not.
+        word : str or iterable of str
+            Any word that was read, in the vocabulary or not; or several, such as a word's forms.
         width : int, default 8
             The most tokens on each side. Context stops at the ends of the document.
         limit : int or None, default 20

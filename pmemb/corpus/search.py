@@ -25,9 +25,11 @@ def lookup(corpus: "Corpus", words: Iterable[str]) -> pd.DataFrame:
     )
 
 
-def concordance(corpus: "Corpus", word: str, width: int, limit: int | None) -> pd.DataFrame:
+def concordance(
+    corpus: "Corpus", words: Iterable[str], width: int, limit: int | None
+) -> pd.DataFrame:
     """See `Corpus.concordance`."""
-    at = _occurrences(corpus, word)
+    at = _occurrences(corpus, word_list(words))
     if limit is not None and len(at) > limit:
         at = at[np.linspace(0, len(at) - 1, limit).round().astype(int)]
     documents = document_at(corpus.offsets, at)
@@ -55,11 +57,12 @@ def _tally(corpus: "Corpus", ids: np.ndarray, n_ids: int) -> tuple[np.ndarray, n
     return counts, documents
 
 
-def _occurrences(corpus: "Corpus", word: str) -> np.ndarray:
-    if (token := corpus.vocabulary._token_id(word)) is None:
-        raise corpus.vocabulary._unknown([word])
+def _occurrences(corpus: "Corpus", words: list[str]) -> np.ndarray:
+    ids = [corpus.vocabulary._token_id(word) for word in words]
+    if unseen := [word for word, token in zip(words, ids) if token is None]:
+        raise corpus.vocabulary._unknown(unseen)
     return np.concatenate(
-        [at + np.flatnonzero(block == token) for at, block in scan(corpus.tokens)]
+        [at + np.flatnonzero(np.isin(block, np.array(ids))) for at, block in scan(corpus.tokens)]
     )
 
 

@@ -58,6 +58,14 @@ def test_random_labels_exclude_zero_a_tenth_of_the_time(text_model, share):
     assert 0.05 < np.mean(excluded) < 0.15
 
 
+@pytest.mark.parametrize("a, b", [(0, 1), (1, 0), (2, 0), (1, 2)])
+def test_a_contrast_leaves_the_other_groups_out(topics, text_model, a, b):
+    ranking = pmemb.fit_groups(text_model, "era").contrast(a, b).differences(["t0w2"])
+    for side, era in zip("ab", (a, b)):
+        own = topics.subset(topics.metadata["era"] == era).lookup(["t0w2"])
+        assert ranking[f"count_{side}"].item() == own["count"].item()
+
+
 def test_a_thin_cell_is_masked_and_the_others_answer(planted):
     table = pmemb.table(planted.similarity([("t4w9", "t4w0"), PAIRS[1]]))
     assert table["estimate"].isna().tolist() == [True, False, False, False]

@@ -79,6 +79,8 @@ def test_concordance(corpus):
     ]
     assert corpus.concordance("oak", limit=None).index.tolist() == [0, 0, 2, 2, 3]
     assert corpus.subset([1]).concordance("rare").empty
+    both = corpus.concordance(["rare", "oak"], limit=None)
+    assert both["word"].value_counts().to_dict() == {"oak": 5, "rare": 1}
     with pytest.raises(PmembError, match="unseen"):
         corpus.concordance("ash")
 
