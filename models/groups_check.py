@@ -8,18 +8,20 @@ import pandas as pd
 
 import pmemb
 
+PARTS = ["null", "spanning", "thinned", "planted"]
+
 
 def main() -> None:
     options = common.parser(__doc__, corpus=True)
     options.add_argument("--unit", default="president", help="a column to assign whole, too")
-    options.add_argument("--only", nargs="+", choices=["null", "thinned", "planted"])
+    options.add_argument("--only", nargs="+", choices=PARTS)
     options.add_argument("--trials", type=int, default=3)
     options.add_argument("--rank", type=int, help="rank this many random words, not all")
     args = options.parse_args()
     corpus, name = common.read(args.corpus, args.quick), common.name_of(args.corpus)
     check = Check(corpus, args)
     warnings.simplefilter("ignore", pmemb.PmembWarning)
-    for part in args.only or ["null", "thinned", "planted"]:
+    for part in args.only or PARTS:
         common.report(getattr(check, part)(), args.out, f"groups-{name}-{part}")
 
 
@@ -44,8 +46,22 @@ class Check:
                     words = self.common_words(self.corpus.subset(labels == 1), 15)
                     row = {"unit": unit or "document", "share": share}
                     ranked = self.n_ranked and self.rng.permutation(words)[: self.n_ranked]
-                    rows.append(row | self.false_alarms(contrast, fit, words, words, ranked))
+                    row |= self.false_alarms(contrast, fit, words, words)
+                    rows.append(row | discoveries(contrast, ranked))
         return summarise(rows, ["unit", "share"])
+
+    def spanning(self) -> pd.DataFrame:
+        """The same, where units span groups: each document is in a random half of its unit."""
+        model, rows = self.model(self.corpus), []
+        fit, words = pmemb.fit_map(model), self.common_words(self.corpus, 60)
+        for trial in range(self.trials):
+            by = [self.labels(0.5, self.unit), self.labels(0.5, None)]
+            crossed = pmemb.fit_groups(model, by, unit=self.unit, seed=trial)
+            for design, side in [("between units", 0), ("within units", 1)]:
+                weights = {cell: cell[side] - 0.5 for cell in np.ndindex(2, 2)}
+                alarms = self.false_alarms(crossed.contrast(weights), fit, words, words)
+                rows.append({"design": design} | alarms)
+        return summarise(rows, ["design"])
 
     def thinned(self) -> pd.DataFrame:
         """The same, for words that one group uses a twentieth as often."""
@@ -58,10 +74,8 @@ class Check:
             model = self.model(corpus)
             contrast = pmemb.fit_groups(model, labels, seed=trial).contrast(1, 0)
             others = np.setdiff1d(words, thinned)
-            rows.append(
-                {"kept": 0.05}
-                | self.false_alarms(contrast, pmemb.fit_map(model), thinned, others, thinned)
-            )
+            alarms = self.false_alarms(contrast, pmemb.fit_map(model), thinned, others)
+            rows.append({"kept": 0.05} | alarms | discoveries(contrast, thinned))
         return summarise(rows, ["kept"])
 
     def planted(self) -> pd.DataFrame:
@@ -93,7 +107,7 @@ class Check:
                 )
         return pd.DataFrame(rows).groupby("occurrences").mean()
 
-    def false_alarms(self, contrast, fit, firsts, seconds, ranked) -> dict:
+    def false_alarms(self, contrast, fit, firsts, seconds) -> dict:
         a, b = self.rng.choice(firsts, self.n_pairs), self.rng.choice(seconds, self.n_pairs)
         vectors = pd.DataFrame(
             fit.vectors / np.linalg.norm(fit.vectors, axis=1)[:, None], fit.words
@@ -104,12 +118,10 @@ class Check:
         excluded = (
             ((table["lower"] > 0) | (table["upper"] < 0)).astype(float).where(table["se"] > 1e-6)
         )
-        ranking = contrast.differences(ranked)
         return {
             "random": excluded.iloc[: len(a)].mean(),
             "near": excluded.iloc[len(a) :].mean(),
             "masked": (table["masked"] != "").mean(),
-            "any_discovery": (ranking["q"] < 0.1).any(),
         }
 
     def labels(self, share: float, unit) -> np.ndarray:
@@ -138,6 +150,10 @@ class Check:
 
         documents = [edit(d) if label else d for d, label in zip(self.corpus.documents(), labels)]
         return pmemb.read_corpus(documents)
+
+
+def discoveries(contrast, words) -> dict:
+    return {"any_discovery": (contrast.differences(words)["q"] < 0.1).any()}
 
 
 def summarise(rows: list[dict], keys: list[str]) -> pd.DataFrame:

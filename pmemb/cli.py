@@ -66,6 +66,8 @@ def _similarity(args: argparse.Namespace) -> None:
 
 def _neighbors(args: argparse.Namespace) -> None:
     frame = pmemb.load(args.file).neighbors(args.word, args.k, prob=args.prob)
+    for reason in frame.attrs.get("masked", {}).values():
+        _say(f"warning: {reason}")
     labelled = frame.assign(interval=frame.attrs["interval"]) if "lower" in frame else frame
     _show(labelled, args, lambda: pmemb.plots.plot_neighbors(frame))
 

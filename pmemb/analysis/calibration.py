@@ -101,7 +101,7 @@ def check_calibration(
         require_choice("method", method, METHODS)
         method = METHODS[method]
     own = None if pairs is None else Resolver(model.vocabulary, "raise").pairs(pairs)
-    units = choose_units(model.data, unit)
+    units = choose_units(model.data, unit or getattr(method, "keywords", {}).get("unit"))
     if getattr(method, "func", method) is fit_bootstrap:
         options["unit"] = UNIT_COLUMN
     strata, cautions, outcomes = (

@@ -53,6 +53,8 @@ def compare_models(
     """
     models = _comparable(fits)
     if isinstance(heldout, PairCounts):
+        if unit is not None:
+            raise InputError("Pair counts have no documents to group by unit. Hold out a corpus.")
         parts = _by_observation(models, heldout)
     elif hasattr(heldout, "tokens"):
         parts = iter([_by_document(models, heldout, unit)])

@@ -10,6 +10,7 @@ import xarray as xr
 
 from pmemb.analysis.differences import differences
 from pmemb.analysis.groupqueries import GroupQueries, join_reasons
+from pmemb.analysis.groupvectors import GroupVectors
 from pmemb.errors import InputError
 from pmemb.inference.refits import student_errors
 from pmemb.posterior.quantities import Quantity
@@ -24,7 +25,8 @@ class Contrast(GroupQueries):
 
     Labels are shuffled among units, keeping each word's count in each group. The mean over the
     shuffles is what the groups' sizes alone would give: it is subtracted from the estimate, and
-    kept as ``size_effect``. The spread over the shuffles gives the interval.
+    kept as ``size_effect``. The spread over the shuffles gives the interval; or, if a unit spans
+    groups, the spread from resampling whole units does.
     """
 
     _weights: np.ndarray
@@ -63,6 +65,8 @@ class Contrast(GroupQueries):
         pairs = [self._spell(pair) for pair in self._shortlist(word, k)]
         frame = table(self.similarity(pairs), prob).droplevel("first").rename_axis("word")
         strength = (frame["estimate"] / frame["se"]).abs().nlargest(k).dropna()
+        if strength.empty:
+            raise InputError(f"No neighbour can be compared: {frame['masked'].iloc[0]}.")
         frame = frame.loc[strength.index].rename(columns={"estimate": "similarity"})
         frame.attrs = {"word": pairs[0][0], "interval": describe_interval(prob)}
         return frame
@@ -72,19 +76,28 @@ class Contrast(GroupQueries):
         alpha, weights = self.context_vectors, self._weights
         null = np.stack([weights @ local.at(rho, alpha) for rho in vectors.null])
         estimate = weights @ local.at(vectors.estimate, alpha) - null.mean(axis=0)
+        estimate[(reasons != "").any(axis=0)] = np.nan
         variables: dict[str, Any] = {
             "estimate": ("item", estimate),
             "size_effect": ("item", null.mean(axis=0)),
             "masked": ("item", text_array(map(join_reasons, reasons.T))),
         }
         if draws:
-            # The subtracted mean has an error of its own.
-            errors = (
-                student_errors(null, self._n_draws, self._text.seed) * (1 + 1 / len(null)) ** 0.5
-            )
+            errors = self._errors(vectors, local, null)
             variables["draws"] = (*SAMPLE_DIMS, "item"), (estimate + errors)[None]
         terms = json.dumps(list(zip(self.labels, weights)), ensure_ascii=False)
         return self._dataset(variables, method="contrast", contrast=terms)
+
+    def _errors(self, vectors: GroupVectors, local: Quantity, null: np.ndarray) -> np.ndarray:
+        """Draws of the estimate's error, to which the subtracted mean adds its own."""
+        chance = student_errors(null, self._n_draws, self._text.seed + 1)
+        if not self._text.grouping.spanning.any():
+            return chance * (1 + 1 / len(null)) ** 0.5
+        # Shuffles would treat the pieces of one unit as independent.
+        alpha, weights = self.context_vectors, self._weights
+        values = np.stack([weights @ local.at(rho, alpha) for rho in vectors.reweighted()])
+        n_units = vectors.tallies["effective"][:, local.words].min(axis=(0, -1))
+        return self._resampling_errors(values, n_units) + chance / len(null) ** 0.5
 
     def __repr__(self) -> str:
         terms = " ".join(f"{w:+.3g} × {label}" for label, w in zip(self.labels, self._weights))

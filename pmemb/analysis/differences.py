@@ -14,6 +14,7 @@ from pmemb.posterior.quantities import unit
 N_SHUFFLES, N_COMPANIONS, N_ALIKE, N_LISTED = 12, 400, 101, 5
 PRIOR_FREEDOM = 6  # how many shuffles of its own a word's peers are worth
 BATCH_OCCURRENCES = 2_000_000
+MOSTLY_PAIRED = 0.8  # the share of each group's units that are in both
 
 
 def differences(text: GroupedText, labels: list[Any], words: np.ndarray | None) -> pd.DataFrame:
@@ -38,6 +39,8 @@ def differences(text: GroupedText, labels: list[Any], words: np.ndarray | None) 
         sizes = frame[["count_a", "count_b"]].min(axis=1).to_numpy()
         scores = _test(frame["distance"].to_numpy()[usable], null[:, usable], sizes[usable])
         frame.loc[usable, ["z", "p"]] = np.column_stack(scores)
+    elif words is None:
+        raise InputError(f"No word can be tested. For example, {frame['masked'].iloc[0]}.")
     frame = frame[usable if words is None else np.isin(measured, words)].copy()
     if (tested := frame["p"].notna()).any():
         frame.loc[tested, "q"] = stats.false_discovery_control(frame["p"][tested])
@@ -49,7 +52,9 @@ def _measure(vectors: GroupVectors, labels: list[Any]) -> tuple[pd.DataFrame, np
     def distance(rho: np.ndarray) -> np.ndarray:
         return np.maximum(1 - np.vecdot(*unit(rho.astype(float))), 1e-12)
 
-    null = np.stack([distance(rho) for rho in vectors.shuffled(N_SHUFFLES)])
+    # Shuffling within units is the sharper test, but leaves the units of one group where they are.
+    paired = bool(vectors.text.grouping.spanning.min() >= MOSTLY_PAIRED)
+    null = np.stack([distance(rho) for rho in vectors.shuffled(N_SHUFFLES, paired)])
     columns: dict[str, Any] = {
         "distance": distance(vectors.estimate),
         "null_mean": null.mean(axis=0),

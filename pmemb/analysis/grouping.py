@@ -1,22 +1,21 @@
 """Which group and unit each document belongs to, and how chance could have assigned them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pmemb.corpus.corpus import Corpus, require_document_order
 from pmemb.counts.occurrences import Occurrences
 from pmemb.errors import InputError
-
-if TYPE_CHECKING:
-    from pmemb.corpus.corpus import Corpus
 
 CROSS = " / "  # joins the labels of crossed columns
 
 
-def label_documents(corpus: "Corpus", by: Any) -> tuple[np.ndarray, list[Any]]:
+def label_documents(corpus: Corpus, by: Any) -> tuple[np.ndarray, list[Any]]:
     """Each document's group (-1 where it has no label), and the groups' labels in order."""
     columns = [_categories(column) for column in _columns(corpus, by)]
     codes = np.column_stack([column.codes for column in columns])
@@ -43,24 +42,36 @@ def as_label(value: Any) -> Any:
     return value if isinstance(value, str | Real) else str(value)
 
 
-def _columns(corpus: "Corpus", by: Any) -> list[Any]:
+def _columns(corpus: Corpus, by: Any) -> list[Any]:
     names = list(corpus.metadata.columns)
-    several = isinstance(by, list | tuple) and len(by) > 0
-    if several and len(by) <= len(names) and all(name in names for name in by):
-        return [corpus.metadata[name] for name in by]
     if pd.api.types.is_scalar(by) and by in names:
         return [corpus.metadata[by]]
-    if not isinstance(by, str) and hasattr(by, "__len__") and len(by) == corpus.n_documents:
-        return [by[name] for name in by] if isinstance(by, pd.DataFrame) else [by]
-    given = repr(by) if np.size(by) < 6 else f"{len(by):,} labels"
+    size = len(by) if hasattr(by, "__len__") and not isinstance(by, str) else 0
+    crossed = isinstance(by, list | tuple) and 0 < size < corpus.n_documents
+    if crossed and all(_is_column(part, corpus) for part in by):
+        return [column for part in by for column in _columns(corpus, part)]
+    if size == corpus.n_documents:
+        return (
+            [column for _, column in pd.DataFrame(by).items()]
+            if getattr(by, "ndim", 1) > 1
+            else [by]
+        )
+    given = f"{by!r:.80}" if size < 6 else f"{size:,} labels"
     raise InputError(
         f"by must name metadata columns, out of {names}, or give a label for each of the "
         f"{corpus.n_documents:,} documents, not {given}."
     )
 
 
+def _is_column(part: Any, corpus: Corpus) -> bool:
+    if pd.api.types.is_scalar(part):
+        return part in list(corpus.metadata.columns)
+    return not isinstance(part, tuple) and np.shape(part) == (corpus.n_documents,)
+
+
 def _categories(values: Any) -> pd.Categorical:
     """A categorical keeps its order, other labels are sorted, and a blank one is missing."""
+    require_document_order(values)
     categorical = pd.Categorical(pd.Series(values))
     blank = [name for name in categorical.categories if isinstance(name, str) and not name.strip()]
     return categorical.remove_categories(blank) if blank else categorical
@@ -79,26 +90,30 @@ class Grouping:
         numbers[chosen] = np.arange(len(chosen))
         return Grouping(numbers[self.groups], self.units)
 
-    def shuffled(self, rng: np.random.Generator) -> np.ndarray:
-        """Each document's group under labels shuffled among whole units.
+    @property
+    def spanning(self) -> np.ndarray:
+        """For each group, the share of its units that are in another group too."""
+        units, labels, _ = self._pieces
+        return np.bincount(labels, np.bincount(units)[units] > 1) / np.bincount(labels)
 
-        A unit that spans groups has its own labels shuffled among its pieces instead.
+    def shuffled(self, rng: np.random.Generator, paired: bool = False) -> np.ndarray:
+        """Each document's group under labels shuffled among whole pieces.
+
+        If `paired`, a unit that spans groups has its own labels shuffled among its own pieces.
         """
-        inside, n_groups = self.groups >= 0, self.groups.max() + 1
-        pieces, inverse = np.unique(
-            (self.units * n_groups + self.groups)[inside], return_inverse=True
-        )
-        units, labels = np.divmod(pieces, n_groups)
-        pools = np.where(np.bincount(units)[units] > 1, units, -1)
+        units, labels, inverse = self._pieces
+        pools = np.where(paired & (np.bincount(units)[units] > 1), units, -1)
         shuffled = np.empty_like(labels)
         shuffled[np.argsort(pools, kind="stable")] = labels[
             np.lexsort([rng.random(len(pools)), pools])
         ]
         groups = self.groups.copy()
-        groups[inside] = shuffled[inverse]
+        groups[groups >= 0] = shuffled[inverse]
         return groups
 
-    def reassign(self, occurrences: Occurrences, *key: int) -> tuple[np.ndarray, np.ndarray]:
+    def reassign(
+        self, occurrences: Occurrences, paired: bool, *key: int
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Shuffled groups for the documents, and for the occurrences with their counts as observed.
 
         Size alone moves a cosine, so a fair null must match it. From the smallest up, a group
@@ -106,7 +121,7 @@ class Grouping:
         further units if they are too few.
         """
         rng = np.random.default_rng(key)
-        by_document = self.shuffled(rng)
+        by_document = self.shuffled(rng, paired)
         observed, shuffled = self.groups[occurrences.documents], by_document[occurrences.documents]
         turns = 1 + rng.permutation(self.units.max() + 1)[self.units[occurrences.documents]]
         result = np.full(len(observed), -1)
@@ -124,3 +139,11 @@ class Grouping:
                 result[taken] = group
             result[free] = largest
         return by_document, result
+
+    @cached_property
+    def _pieces(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each piece's unit and group, and the piece of each document that has a group."""
+        n_groups = self.groups.max() + 1
+        codes = (self.units * n_groups + self.groups)[self.groups >= 0]
+        pieces, inverse = np.unique(codes, return_inverse=True)
+        return pieces // n_groups, pieces % n_groups, inverse

@@ -9,6 +9,8 @@ import xarray as xr
 
 from pmemb.analysis.groupvectors import MIN_COUNT, GroupedText, GroupVectors
 from pmemb.errors import require_memory
+from pmemb.inference.refits import student_errors
+from pmemb.inference.units import SWING
 from pmemb.posterior.neighbors import shortlist
 from pmemb.posterior.quantities import Quantity
 from pmemb.posterior.queries import Queries
@@ -48,8 +50,25 @@ class GroupQueries(Queries):
         """The vectors, the quantity over them, and each (group, item)'s reason to be masked."""
         vectors, rows = self._vectors(quantity.words, spare=quantity.words.size)
         by_slot = vectors.reasons(self.labels)[:, rows]
+        if quantity.contexts is not None:
+            by_slot = np.dstack([by_slot, self._thin_contexts(quantity.contexts)])
         reasons = np.array([[join_reasons(slots) for slots in items] for items in by_slot], object)
         return vectors, replace(quantity, words=rows), reasons
+
+    def _thin_contexts(self, contexts: np.ndarray) -> np.ndarray:
+        """For each (group, context), why the group says too little about it, or an empty string."""
+        counts = self._text.word_counts(self._text.grouping.groups)[:, contexts].toarray()
+        reasons = np.full(counts.shape, "", object)
+        for group, item in zip(*np.nonzero(counts < MIN_COUNT)):
+            reasons[group, item] = (
+                f"{self.words[contexts[item]]!r} occurs {counts[group, item]:.0f} times in "
+                f"{self.labels[group]!r}; it needs {MIN_COUNT}"
+            )
+        return reasons
+
+    def _resampling_errors(self, values: np.ndarray, n_units: np.ndarray) -> np.ndarray:
+        """Draws of the error, from a quantity's `values` under `GroupVectors.reweighted`."""
+        return student_errors(values, self._n_draws, self._text.seed, n_units) / SWING
 
     def _shortlist(self, word: str, k: int) -> np.ndarray:
         common = self._vocabulary.counts >= MIN_COUNT * len(self.labels)

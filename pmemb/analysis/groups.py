@@ -20,8 +20,7 @@ from pmemb.counts.windows import TokenStream
 from pmemb.errors import InputError, require_integer
 from pmemb.inference.load import fit_from_record
 from pmemb.inference.map import find_mode, make_fit
-from pmemb.inference.refits import student_errors
-from pmemb.inference.units import SWING, choose_units
+from pmemb.inference.units import choose_units
 from pmemb.model.sgns import SGNS, require_model
 from pmemb.posterior.neighbors import neighbor_table
 from pmemb.posterior.quantities import Quantity
@@ -48,8 +47,8 @@ def fit_groups(
     ----------
     model : SGNS
         Made from a `Corpus`.
-    by : str, list of str, or sequence
-        A metadata column, several to be crossed, or a label for each document. A categorical
+    by : str, sequence, or list of them
+        A metadata column, a label for each document, or a list of those to cross. A categorical
         keeps its order; other labels are sorted. Documents without a label are dropped.
     unit : str, optional
         As for `fit_bootstrap`. A unit that spans groups is resampled as one.
@@ -85,7 +84,8 @@ def fit_groups(
     if thin := [label for label, n in zip(labels, n_units) if n < MIN_UNITS]:
         cautions.append(
             f"The groups {thin} have under {MIN_UNITS} units ({units.name}) to resample, so their "
-            "results are masked. Merge them with others, or choose a finer unit."
+            "results are masked. Merge them with others, choose a finer unit, or cut "
+            "long texts with corpus.blocks(length)."
         )
     mode = find_mode(model, client=client, progressbar=progressbar)
     about = {"unit": units.name, "units_by_group": n_units.tolist(), "dropped_documents": n_dropped}
@@ -189,15 +189,15 @@ class Groups(GroupQueries):
     def _measure(self, quantity: Quantity, draws: bool = True) -> xr.Dataset:
         vectors, local, reasons = self._prepare(quantity)
         dims, scale = ("group", "item"), quantity.scale
-        estimate = local.at(vectors.estimate, self.context_vectors)
+        estimate = np.where(reasons == "", local.at(vectors.estimate, self.context_vectors), np.nan)
         variables: dict[str, Any] = {"estimate": (dims, estimate), "masked": (dims, reasons)}
         if draws:
             values = np.stack([local.at(rho, self.context_vectors) for rho in vectors.reweighted()])
             n_units = vectors.tallies["effective"][:, local.words].min(axis=-1)
-            errors = student_errors(scale.forward(values), self._n_draws, self._text.seed, n_units)
+            errors = self._resampling_errors(scale.forward(values), n_units)
             variables["draws"] = (
                 SAMPLE_DIMS + dims,
-                scale.back(scale.forward(estimate) + errors / SWING)[None],
+                scale.back(scale.forward(estimate) + errors)[None],
             )
         return self._dataset(variables, method="groups")
 

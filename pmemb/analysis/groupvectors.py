@@ -96,7 +96,7 @@ class GroupVectors:
 
     @cached_property
     def null(self) -> list[np.ndarray]:
-        """The shuffles behind a contrast's intervals."""
+        """The shuffles behind a contrast."""
         return list(self.shuffled(N_SHUFFLES))
 
     def reweighted(self) -> Iterator[np.ndarray]:
@@ -109,12 +109,12 @@ class GroupVectors:
 
         return self._repeat(refit, self.text.n_resamples, "Resampling")
 
-    def shuffled(self, n_shuffles: int) -> Iterator[np.ndarray]:
+    def shuffled(self, n_shuffles: int, paired: bool = False) -> Iterator[np.ndarray]:
         """The vectors that groups of these sizes would have if their labels meant nothing."""
 
         def refit(number: int) -> np.ndarray:
             by_document, groups = self.text.grouping.reassign(
-                self.occurrences, self.text.seed, 2, number
+                self.occurrences, paired, self.text.seed, 2, number
             )
             scales = self.text.context_scales(by_document)
             return self._fold_in(groups, np.ones(len(groups)), scales, self._shared)

@@ -182,11 +182,25 @@ class Corpus:
         return search.concordance(self, word, width, limit)
 
 
+def require_document_order(values: Any) -> None:
+    """Refuse a reordered Series, whose index and positions name different documents."""
+    unsorted = isinstance(values, pd.Series) and not values.index.is_monotonic_increasing
+    if unsorted and set(values.index) == set(range(len(values))):
+        raise InputError(
+            "This Series has been reordered, so its rows could match documents by index or by "
+            "position. Call .sort_index() on it for the first, or .to_numpy() for the second."
+        )
+
+
 def _positions(selection: Any, n_documents: int) -> np.ndarray:
     if not isinstance(selection, slice):
         chosen = np.array(
             list(selection) if isinstance(selection, Iterator) else selection, ndmin=1
         )
+        if chosen.dtype == bool:
+            require_document_order(selection)
+        elif chosen.shape == (n_documents,) and n_documents > 2 and set(chosen) == {0, 1}:
+            raise InputError("Zeros and ones would be read as positions. Use .astype(bool).")
         selection = chosen if chosen.size else []
     try:
         positions = np.arange(n_documents)[selection]

@@ -51,7 +51,7 @@ class File:
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The decompressed bytes. Their start, not the name, tells how they are compressed."""
-        with _explained(self.name), self.opener() as raw:
+        with explained(self.name), self.opener() as raw:
             yield decompressed(raw)
 
 
@@ -91,12 +91,13 @@ def list_files(paths: list[Path], root: Path | None = None) -> list[File]:
             raise _missing(path)
     base = root or os.path.commonpath([os.path.dirname(os.path.abspath(path)) for path in paths])
     leaves = [leaf for path in paths for leaf in (_walk(path) if path.is_dir() else [path])]
-    labels = [Path(os.path.relpath(leaf, base)).as_posix() for leaf in leaves]
-    return [file for leaf, label in zip(leaves, labels) for file in _unpack(leaf, label)]
+    # By label, because a recursive listing names a file both itself and through its folder.
+    labelled = {Path(os.path.relpath(leaf, base)).as_posix(): leaf for leaf in leaves}
+    return [file for label, leaf in labelled.items() for file in _unpack(leaf, label)]
 
 
 def _walk(folder: Path) -> list[Path]:
-    with _explained(str(folder)):
+    with explained(str(folder)):
         names = sorted(name for name in os.listdir(folder) if not _HIDDEN.fullmatch(name))
     entries = [folder / name for name in names]
     return [path for entry in entries for path in (_walk(entry) if entry.is_dir() else [entry])]
@@ -107,7 +108,7 @@ def _unpack(path: Path, label: str) -> list[File]:
         # A name that is not valid Unicode could not be stored in a DataFrame.
         label = label.encode(errors="backslashreplace").decode()
         return [File(str(path), label, lambda: path.open("rb"))]
-    with _explained(str(path)):
+    with explained(str(path)):
         archive = zipfile.ZipFile(path)  # open for as long as its members are held
     names = sorted((name for name in archive.namelist() if name[-1] != "/"), key=PurePath)
     return [
@@ -125,7 +126,8 @@ def _open_member(archive: zipfile.ZipFile, name: str) -> IO[bytes]:
 
 
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
+def explained(name: str) -> Iterator[None]:
+    """Turn a failure to read into an error that names the file."""
     try:
         yield
     except PmembError:

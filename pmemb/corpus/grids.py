@@ -40,6 +40,11 @@ def grid_records(rows: Iterable[tuple[int, Row]], name: str, text: Any) -> Itera
     if not sample:
         return
     _, at = _find_header([row for _, row in sample], text)
+    if text is None and (rival := _rival([row for _, row in sample], at)) is not None:
+        raise InputError(
+            f"{name}: either line {sample[rival][0]} or line {sample[at][0]} could be the header. "
+            "Name the text column with text=, or delete what stands above the header."
+        )
     header = _trimmed(sample[at][1], [row for _, row in sample[at:]])
     columns = _column_names(header)
     for line, row in chain(head[head.index(sample[at]) + 1 :], rows):
@@ -69,12 +74,14 @@ def _dialect(sample: list[str], delimiter: str) -> dict[str, Any]:
     if delimiter == "\t":
         # Many programs write tabs with no quoting, so that a cell may open with a quotation.
         reader = csv.reader(sample, strict=True, delimiter=delimiter)
+        widths = {line.count("\t") for line in sample if line.strip()}
         try:
-            list(reader)
+            # A quotation may also close rows later, and swallow them.
+            unquoted = len(list(reader)) < len(sample) and len(widths) == 1 and 0 not in widths
         except csv.Error:
-            widths = {line.count("\t") for line in sample if line.strip()}
-            if reader.line_num < len(sample) or len(widths) == 1:
-                return dialect | {"quoting": csv.QUOTE_NONE}
+            unquoted = reader.line_num < len(sample) or len(widths) == 1
+        if unquoted:
+            return dialect | {"quoting": csv.QUOTE_NONE}
     return dialect
 
 
@@ -113,6 +120,22 @@ def _find_header(rows: list[Row], text: Any) -> tuple[tuple, int]:
 
     scored = [(likelihood(at), at) for at in range(min(len(rows), _DEEPEST_HEADER))]
     return max(scored, default=((), 0))
+
+
+def _rival(rows: list[Row], at: int) -> int | None:
+    """Another row that is as likely a header as the one found, if there is one."""
+    header, below = rows[at], rows[at + 1 :]
+    if "text" in map(column_key, header):
+        # Under rows as full as itself, "text" may be somebody's answer. A title may be that short.
+        above = [i for i in range(at) if _filled(rows[i]) >= _filled(header)]
+        return above[0] if len(above) >= (1 if _filled(header) > 2 else 2) else None
+    # Words above a column of numbers are a header, and what stands over them a title.
+    columns = zip(*below) if len(below) > 2 else ()
+    heads = any(
+        str(first).strip().isalpha() and all(str(cell).isdigit() for cell in rest)
+        for first, *rest in columns
+    )
+    return at + 1 if heads else None
 
 
 def _names(wanted: str, row: Row, rows: list[Row]) -> bool:

@@ -83,6 +83,8 @@ def read_corpus(
     indexed = index(pieces, spelling, tokenizer, client, progressbar)
     if tokenized:
         reports.hint_at_tokenizer(indexed)
+    else:
+        reports.hint_at_sentences(indexed)
     notes = [f"text column: {column}" for column in sorted(map(str, reader.guessed_columns))]
     notes += reports.skipped(indexed, reader.by_line)
     kept = np.flatnonzero(np.diff(indexed.offsets))

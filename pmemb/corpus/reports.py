@@ -9,9 +9,20 @@ from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.errors import InputError, warn
 
 
+def hint_at_sentences(indexed: Indexed) -> None:
+    """Warn if what was given as tokens looks like whole sentences."""
+    sample = _sample(indexed)
+    sentences = [token for token in sample if token.count(" ") > 1]
+    if len(sentences) > len(sample) / 2:
+        warn(
+            f"Most tokens hold several words, such as {sentences[0][:40]!r}: a list is read as "
+            "one document's tokens. Give each document as one string."
+        )
+
+
 def hint_at_tokenizer(indexed: Indexed) -> None:
     """Warn if the default tokenizer met a script that has no spaces."""
-    sample = [indexed.words[i] for i in indexed.tokens[:: len(indexed.tokens) // 500 + 1]]
+    sample = _sample(indexed)
     unspaced = [token for token in sample if is_unspaced(token)]
     if len("".join(unspaced)) > 0.2 * len("".join(sample)):
         warn(
@@ -63,3 +74,7 @@ def rare_words(vocabulary: Vocabulary, min_count: int, max_vocab: int | None) ->
         f"past max_vocab={max_vocab}": len(vocabulary._rare_counts) - under,
     }
     return [f"words {why}, dropped: {size:,}" for why, size in sizes.items() if size]
+
+
+def _sample(indexed: Indexed) -> list[str]:
+    return [indexed.words[i] for i in indexed.tokens[:: len(indexed.tokens) // 500 + 1]]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Set
+from io import IOBase
 from itertools import chain
 from numbers import Number
 from pathlib import Path
@@ -10,11 +11,12 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 import regex
+from pandas.io.parsers import TextFileReader
 
 from pmemb.corpus import tables
 from pmemb.corpus.columns import column_key, text_column, typed
 from pmemb.corpus.encode import Piece, Pieces
-from pmemb.corpus.files import File, decompressed, find_files, list_files, suffix_of
+from pmemb.corpus.files import File, decompressed, explained, find_files, list_files, suffix_of
 from pmemb.corpus.grids import csv_records
 from pmemb.corpus.text import CHUNK, cut, read_text, whole_lines
 from pmemb.errors import InputError, InputTypeError, warn
@@ -52,7 +54,9 @@ class Reader:
             labels, sizes = zip(*self._files)
             files = pd.Series(labels).repeat(sizes).array[documents]
             table.insert(0, "source_file" if "file" in table else "file", files, True)
-        return table.infer_objects()
+        for position, (_, cells) in enumerate(table.items()):
+            table.isetitem(position, _inferred(cells))
+        return table
 
     def _source(self, source: Any) -> Pieces:
         if isinstance(source, str | os.PathLike):
@@ -63,9 +67,8 @@ class Reader:
             return self._from_table([source], "The table", self.text)
         if hasattr(source, "to_pandas"):  # Arrow, Polars and Hugging Face tables
             return self._source(source.to_pandas())
-        if hasattr(source, "read"):
-            name = name if isinstance(name := getattr(source, "name", ""), str) else ""
-            return self._from_stream(decompressed(source), name or "The open file", False)
+        if hasattr(source, "read") and not isinstance(source, TextFileReader):
+            return self._from_open_file(source)
         if isinstance(source, Iterable) and not isinstance(source, Mapping | bytes):
             return self._from_items(iter(sorted(source) if isinstance(source, Set) else source))
         raise InputTypeError(
@@ -81,6 +84,8 @@ class Reader:
                 return self._from_files(list_files(paths), True)
             if isinstance(first, Mapping):
                 return self._from_records(items, "The table")
+            if isinstance(first, pd.DataFrame):
+                return self._from_table(items, "The table", self.text)
             break
         if self.text is not None:
             raise InputError(f"text={self.text!r} names a column, but this source is no table.")
@@ -93,6 +98,16 @@ class Reader:
                 yield from self._from_stream(stream, file.name, collection)
             if collection:
                 self._files.append((file.label, self.n_documents - before))
+        if self.text is not None and self.n_documents and not self._tables:
+            raise InputError(
+                f"text={self.text!r} names a column, but none of these files is a table. "
+                "End the names of tables in .csv or .tsv, or leave text= out."
+            )
+
+    def _from_open_file(self, file: IO) -> Pieces:
+        name = name if isinstance(name := getattr(file, "name", ""), str) else ""
+        with explained(name := name or "The open file"):
+            yield from self._from_stream(decompressed(file), name, False)
 
     def _from_stream(self, stream: IO, name: str, collection: bool) -> Pieces:
         suffix = suffix_of(name)
@@ -139,7 +154,7 @@ def _documents(cells: Iterable[Any], in_table: bool = False) -> Pieces:
 
 
 def _piece(cell: Any, in_table: bool) -> Piece:
-    if isinstance(cell, Iterable) and not isinstance(cell, bytes | Mapping | Set):
+    if isinstance(cell, Iterable) and not isinstance(cell, bytes | Mapping | Set | IOBase):
         return cell.tolist() if isinstance(cell, np.ndarray) else list(cell)
     if pd.isna(cell) is True:
         return ""
@@ -170,7 +185,8 @@ def _lines(parts: Iterable[str]) -> Pieces:
 def _is_path(item: Any) -> bool:
     """True also for the strings that `glob.glob` gives, which are no one-word documents."""
     if isinstance(item, str) and len(item) < 1_000:
-        return bool(_FILE_NAME.fullmatch(item)) or (not item.isalnum() and os.path.isfile(item))
+        exists = os.path.exists if os.sep in item.strip(os.sep) else os.path.isfile
+        return bool(_FILE_NAME.fullmatch(item)) or (not item.isalnum() and exists(item))
     return isinstance(item, os.PathLike)
 
 
@@ -183,6 +199,13 @@ def _readable(files: list[File]) -> list[File]:
             raise InputError(f"Cannot read the format of {names}. {remedy}")
         warn(f"Skipped {names}: not text or a table. {remedy}")
     return readable
+
+
+def _inferred(cells: pd.Series) -> pd.Series:
+    """The natural type, except that long ids beside a gap would become floats, and merge."""
+    inferred = cells.infer_objects()
+    rounded = inferred.dtype == float and cells.dtype == object and inferred.abs().max() > 2**53
+    return cells if rounded else inferred
 
 
 def _with_index(table: pd.DataFrame) -> pd.DataFrame:

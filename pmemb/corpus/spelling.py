@@ -38,7 +38,7 @@ class Spelling:
         if not self.tokenized and compose(word) in self.replace:
             return self.replace[compose(word)]
         words = self.lemmas(tokenize(word) if self.tokenized else compose(word).split())
-        return self.join(words) if words else word
+        return self.join(words) if words and not (self.tokenized and _loses_signs(word)) else word
 
     def lemmas(self, forms: Iterable[str]) -> tuple[str, ...]:
         """Apply `replace` to each token."""
@@ -119,11 +119,16 @@ def _given_tokens(text: str) -> list[str]:
     return compose(text).split()
 
 
+def _loses_signs(text: str) -> bool:
+    """Whether the default tokenizer drops more than separators, as it does from "c++"."""
+    kept = "".join(tokenize(text))
+    return kept != text and _SEPARATORS.sub("", kept) != _SEPARATORS.sub("", fold(text))
+
+
 def _whole_tokens(text: str) -> list[str]:
     """Tokenize, but refuse to let a rule for "c++" act on "c"."""
     tokens = tokenize(text)
-    kept = "".join(tokens)
-    if kept != text and _SEPARATORS.sub("", kept) != _SEPARATORS.sub("", fold(text)):
+    if _loses_signs(text):
         raise InputError(
             f"The default tokenizer reads {text!r} as {tokens}, so phrases= and replace= cannot "
             "match it. Leave it out, or pass a tokenizer= that keeps it whole."

@@ -4,7 +4,7 @@ import io
 import json
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain
+from itertools import chain, islice
 from typing import IO, Any
 from zipfile import BadZipFile
 
@@ -32,10 +32,11 @@ def frames(records: Iterable[Mapping]) -> Iterator[pd.DataFrame]:
 
 def json_records(chunks: Iterable[str], name: str) -> Iterator[dict]:
     """Yield the rows of JSON Lines, or of one JSON array. A bare string or list is a text."""
-    for value in _json_values(whole_lines(chunks), name):
-        rows = (
-            value if isinstance(value, list) and value and isinstance(value[0], dict) else [value]
-        )
+    values = _json_values(whole_lines(chunks), name)
+    head = list(islice(values, 2))
+    for value in chain(head, values):
+        is_array = isinstance(value, list) and (len(head) == 1 or dict in map(type, value[:1]))
+        rows = value if is_array else [value]
         yield from (row if isinstance(row, dict) else {"text": row} for row in rows)
 
 

@@ -8,6 +8,7 @@ _SAME_SPELLING = str.maketrans(
     dict.fromkeys("’‘ʼ", "'")
     # Soft hyphen, word joiner, byte-order mark, direction marks and emoji style selectors.
     | dict.fromkeys("\u00ad\u2060\ufeff\u200e\u200f\ufe0e\ufe0f", "")
+    | dict.fromkeys("՛՜՞", "")  # Armenian writes its ! and ? inside a word
     | {"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"}
 )
 
@@ -28,7 +29,7 @@ _TOKEN = regex.compile(
     | (?<!\w) [\#@] \w+                                             # tag or name
     | \p{L} (?:\.\p{L})+ (?!\w)                                     # initials: u.s
     | [\p{L}\p{N}] [\p{L}\p{M}\p{N}]*                               # word or number, and
-      (?: (?: ['_·״׳\u200c\u200d]+ | (?<=\d)[.,](?=\d) )            # what may join its parts
+      (?: (?: ['_·״׳\u180e\u200c\u200d]+ | (?<=\d)[.,](?=\d) )      # what may join its parts
           [\p{L}\p{M}\p{N}]+ )*
     | (?![©®™]) (?=[\p{Extended_Pictographic}\p{Regional_Indicator}]) \X   # emoji
     """,

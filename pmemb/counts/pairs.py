@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from pmemb.corpus.vocabulary import Vocabulary
@@ -79,6 +80,8 @@ class PairCounts(Cells):
 
 
 def _checked(name: str, counts: Any) -> sparse.csr_array:
+    if isinstance(counts, pd.DataFrame) and set(counts.index) == set(counts.columns):
+        counts = counts[counts.index]  # the same words on both axes, in the same order
     try:
         if isinstance(counts, RankOne):
             counts = counts.toarray()

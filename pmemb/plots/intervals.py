@@ -41,7 +41,7 @@ def plot_neighbors(neighbors: pd.DataFrame) -> Figure:
         if "p_top_k" in rows:
             side = axes.secondary_yaxis("right")
             side.set_ticks(range(len(rows)), [f"{p:.0%}" for p in rows["p_top_k"]])
-            side.set_ylabel(f"chance of being in the top {len(rows)}")
+            side.set_ylabel(f"chance of being in the top {neighbors.attrs.get('k', 'k')}")
         if "p_positive" in rows:
             axes.axvline(0, color="grey", linewidth=0.8)
     what = "difference in cosine similarity" if "p_positive" in neighbors else "cosine similarity"

@@ -27,7 +27,7 @@ def shortlist(
             "neighbours. Bring more text."
         )
     cosines = unit(vectors) @ vectors[index]
-    cosines[index] = np.nan
+    cosines[index] = cosines[vocabulary.counts == 0] = np.nan
     (candidates,) = np.nonzero(~np.isnan(cosines) & (True if among is None else among))
     if not len(candidates):
         raise InputError(
@@ -51,7 +51,7 @@ def neighbor_table(source: Queries, pairs: np.ndarray, k: int, prob: float) -> p
     frame = everything.assign_coords(word=words).to_dataframe(estimate.dims)
     frame = frame.iloc[np.lexsort([frame["rank"], np.arange(len(frame)) // len(pairs)])]
     frame = frame[(frame["rank"] < k) & frame["similarity"].notna()].drop(columns="rank")
-    frame.attrs = {"word": source.words[pairs[0, 0]], "interval": describe_interval(prob)}
+    frame.attrs = {"word": source.words[pairs[0, 0]], "k": k, "interval": describe_interval(prob)}
     return frame
 
 

@@ -1,6 +1,6 @@
 """Turning the words of a query into positions in the vocabulary."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,7 @@ class Resolver:
 
     def pairs(self, pairs: Any) -> np.ndarray:
         """The positions of the pairs, (pairs, 2). A lone pair needs no list around it."""
+        pairs = pairs.items() if isinstance(pairs, Mapping) else pairs
         pairs = _as_list("pairs", pairs.to_numpy() if hasattr(pairs, "columns") else pairs)
         if len(pairs) == 2 and all(isinstance(word, str) for word in pairs):
             pairs = [pairs]

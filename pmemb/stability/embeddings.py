@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,9 @@ def _words_and_vectors(embedding: Embedding) -> tuple[Any, Any]:
     source: Any = getattr(embedding, "wv", embedding)
     for words in ("index_to_key", "words"):
         if hasattr(source, words) and hasattr(source, "vectors"):
-            return getattr(source, words), source.vectors
+            # A fit has zeros for the words that its text lacks, and they would seem stable.
+            present = np.any(source.vectors, axis=1)
+            return list(compress(getattr(source, words), present)), source.vectors[present]
     raise InputTypeError(
         "An embedding is a Fit, gensim vectors, the path of a word2vec or GloVe text file, or a "
         f"DataFrame indexed by word, not {type(embedding).__name__}. "

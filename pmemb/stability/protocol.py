@@ -1,6 +1,7 @@
 """The stability study: train pairs of runs that differ in one source of randomness."""
 
 import re
+import sys
 from collections.abc import Callable, Generator, Mapping
 from contextlib import closing
 from itertools import batched
@@ -104,6 +105,8 @@ def study(
     runner = _runner(_blocks(corpus, block), trainer, dim, options or {})
     cases = _cases(trainer, sampling)
     settings = _describe(runner, block=block, sampling=sampling, k=k, among=among, seed=seed)
+    if checkpoint and "<lambda>" in settings["trainer"] + settings["options"]:
+        raise InputError("A checkpoint knows a function by its name. Use def, not lambda.")
     pairs = checkpoints.resume(checkpoint, settings)[:n_pairs] if checkpoint else []
     length = 4 if sampling else 3
     seeds = [run for pair in range(len(pairs), n_pairs) for run in chain(seed, pair)[:length]]
@@ -168,7 +171,8 @@ def _describe(runner: Runner, **settings: Any) -> Record:
 
 
 def _without_addresses(value: object) -> str:
-    return re.sub(r" at 0x[0-9a-fA-F]+", "", str(value))
+    with np.printoptions(threshold=sys.maxsize):
+        return re.sub(r" at 0x[0-9a-fA-F]+", "", str(value))
 
 
 def _train(

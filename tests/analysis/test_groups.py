@@ -9,7 +9,7 @@ PAIRS = [("t0w2", "t1w2"), ("t2w0", "t3w0")]
 
 
 @pytest.fixture(scope="module")
-def planted(speeches):
+def planted_model(speeches):
     """On the left, t0w2 and t1w2 trade places half the time, and t4w9 is never said."""
     rng, swap = np.random.default_rng(1), {"t0w2": "t1w2", "t1w2": "t0w2"}
 
@@ -19,7 +19,12 @@ def planted(speeches):
 
     texts = speeches.text.mask(speeches.party == "left", speeches.text.map(edit))
     corpus = pmemb.read_corpus(speeches.assign(text=texts))
-    return pmemb.fit_groups(pmemb.SGNS(corpus, 5, core=60, subsample=0), "party")
+    return pmemb.SGNS(corpus, 5, core=60, subsample=0)
+
+
+@pytest.fixture(scope="module")
+def planted(planted_model):
+    return pmemb.fit_groups(planted_model, "party")
 
 
 def test_a_planted_change_is_found_with_the_right_sign(planted):
@@ -112,9 +117,29 @@ def test_crossed_columns(text_model):
     assert pmemb.table(groups.contrast(weights).similarity(PAIRS))["se"].gt(0).all()
 
 
-def test_shuffles_move_whole_units_and_keep_spanning_ones_to_their_own_labels():
+def test_units_that_span_groups_keep_a_planted_change(planted, planted_model):
+    plain = pmemb.table(planted.contrast("left", "right").similarity(PAIRS[:1])).iloc[0]
+    era = planted_model.data.metadata["era"]  # each author is in one party, and in every era
+    crossed = pmemb.fit_groups(planted_model, [era, "party"], unit="author")
+    weights = {(e, party): w / 3 for e in range(3) for party, w in [("left", 1), ("right", -1)]}
+    found = pmemb.table(crossed.contrast(weights).similarity(PAIRS[:1])).iloc[0]
+    assert found["estimate"] == pytest.approx(plain["estimate"], abs=0.06) and found["lower"] > 0
+
+
+def test_a_context_that_a_group_lacks_is_masked(speeches):
+    texts = speeches.text.mask(speeches.party == "left", speeches.text.str.replace("t4w0", ""))
+    model = pmemb.SGNS(pmemb.read_corpus(speeches.assign(text=texts)), 2, subsample=0)
+    groups, pair = pmemb.fit_groups(model, "party"), ("t4w1", "t4w0")
+    assert pmemb.table(groups.cooccurrence(pair))["upper"].isna().tolist() == [True, False]
+    row = pmemb.table(groups.contrast("left", "right").cooccurrence(pair)).iloc[0]
+    assert np.isnan(row["estimate"]) and "'t4w0' occurs 0 times" in row["masked"]
+
+
+def test_paired_shuffles_move_whole_units_and_keep_spanning_ones_to_their_own_labels():
     grouping = Grouping(np.array([0, 0, 1, 1, 2, 0, 1, -1]), np.array([0, 0, 1, 1, 2, 3, 3, 4]))
-    shuffles = np.array([grouping.shuffled(np.random.default_rng(seed)) for seed in range(100)])
+    shuffles = np.array(
+        [grouping.shuffled(np.random.default_rng(seed), True) for seed in range(100)]
+    )
     assert (shuffles[:, 0] == shuffles[:, 1]).all() and set(shuffles[:, 0]) == {0, 1, 2}
     assert {tuple(row) for row in shuffles[:, 5:]} == {(0, 1, -1), (1, 0, -1)}
 
@@ -125,7 +150,9 @@ def test_shuffles_move_whole_units_and_keep_spanning_ones_to_their_own_labels():
         (lambda groups, model: groups.contrast("left", "centre"), "no group 'centre'"),
         (lambda groups, model: groups.contrast("left", "left"), "different groups"),
         (lambda groups, model: groups.contrast({"left": 1, "right": 1}), "sum to zero"),
+        (lambda groups, model: groups.contrast("left", "right").neighbors("t4w9"), "0 times"),
         (lambda groups, model: pmemb.fit_groups(model, "parti"), "'party'"),
+        (lambda groups, model: pmemb.fit_groups(model, model.data.metadata.era[::-1]), "reordered"),
         (lambda groups, model: pmemb.fit_groups(model, ["a"] * 120), "two values"),
     ],
 )

@@ -105,3 +105,11 @@ def test_a_cluster_gives_the_same_corpus(monkeypatch):
         for tokenizer in [None, lambda text: text.split()]:
             corpus = read_corpus(TEXTS, min_count=1, tokenizer=tokenizer, client=client)
             assert [" ".join(words) for words in corpus.documents()] == TEXTS
+
+
+def test_a_mask_that_could_mean_other_documents_is_refused(corpus):
+    mask = corpus.metadata["author"] == "a"
+    with pytest.raises(PmembError, match="reordered"):
+        corpus.subset(mask.sort_values())
+    with pytest.raises(PmembError, match="astype"):
+        corpus.subset(mask.astype(int))

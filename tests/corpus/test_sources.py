@@ -196,3 +196,22 @@ def test_duplicates():
 def test_bad_arguments(source, options, message):
     with pytest.raises(PmembError, match=message):
         read_corpus(source, **options)
+
+
+def test_listed_folders_and_recursive_listings_read_each_file_once(tmp_path):
+    (tmp_path / "inner").mkdir()
+    (tmp_path / "inner" / "a.txt").write_text("oak elm")
+    assert (
+        documents([str(tmp_path / "inner")]) == documents(tmp_path.rglob("*")) == [["oak", "elm"]]
+    )
+    with pytest.raises(PmembError, match="none of these files is a table"):
+        documents(tmp_path, text="speech")
+
+
+def test_things_that_are_no_tokens_do_not_pass_for_them():
+    with pytest.warns(PmembWarning, match="hold several words"):
+        documents([LINES])
+    with pytest.raises(PmembError, match="not StringIO"):
+        documents([io.StringIO(TEXT)])
+    with pytest.raises(PmembError, match="cut short"):
+        documents(io.BufferedReader(io.BytesIO(gzip.compress(TEXT.encode())[:-12])))

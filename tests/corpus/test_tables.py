@@ -1,5 +1,7 @@
 """However a table is saved, it gives the same corpus or an error that names the cause."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -132,3 +134,35 @@ def test_a_named_index_becomes_metadata_and_the_table_is_untouched():
     table = TABLE.set_index("year")
     assert_is_table(read_corpus(table, min_count=1))
     pd.testing.assert_frame_equal(table, TABLE.set_index("year"))
+
+
+@pytest.mark.parametrize(
+    ("content", "column", "n_documents"),
+    [
+        ("id,reply\nR1,I phone them\nR2,by mail mostly\nR3,Text\nR4,I write letters\n", "reply", 4),
+        ("user,kind,body\nann,text,see you\nbob,link,red fox\ncy,image,oak elm\n", "body", 3),
+        ("Speeches, by year\nyear,speech\n1946,red fox runs\n1948,wolf sleeps\n", "speech", 2),
+    ],
+)
+def test_a_doubtful_header_needs_the_column_named(tmp_path, content, column, n_documents):
+    with pytest.raises(PmembError, match="could be the header"):
+        read(tmp_path, content)
+    assert read(tmp_path, content, text=column).n_documents == n_documents
+
+
+def test_a_quotation_over_several_unquoted_rows_does_not_merge_them(tmp_path):
+    corpus = read(tmp_path, 'n\ttext\n1\t"red fox\n2\tgrey wolf\n3\the said"\n4\toak\n', "a.tsv")
+    assert corpus.metadata["n"].tolist() == [1, 2, 3, 4]
+
+
+def test_json_keeps_long_ids_beside_a_gap_and_reads_a_sole_array_as_rows(tmp_path):
+    lines = [f'{{"user": {user}, "text": "oak {user}"}}' for user in (2**60, 2**60 + 1, "null")]
+    users = read(tmp_path, "\n".join(lines), "a.jsonl").metadata["user"]
+    assert users[:2].tolist() == [2**60, 2**60 + 1]
+    corpus = read(tmp_path, '["Red fox.", "grey wolf"]', "a.json")
+    assert list(corpus.documents()) == [["red", "fox"], ["grey", "wolf"]]
+
+
+def test_a_table_may_come_in_chunks():
+    assert_is_table(read_corpus([TABLE[:2], TABLE[2:]], min_count=1))
+    assert read_corpus(pd.read_csv(io.StringIO(CSV), chunksize=2), min_count=1).n_documents == 3

@@ -90,3 +90,12 @@ def test_words_as_given():
 def test_the_vocabulary_imports_no_table_library():
     code = "import sys, pmemb.corpus.vocabulary; assert not {'pandas', 'pyarrow'} & {*sys.modules}"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_query_does_not_lose_its_symbols():
+    counts = read_corpus(["c is c"], min_count=1).lookup(["c++", "C#", "C."])["count"]
+    assert counts.tolist() == [0, 0, 2]
+
+
+def test_marks_inside_a_word_do_not_split_it():
+    assert tokens("ինչո՞ւ ᠬᠠᠷ\u180eᠠ") == ["ինչու", "ᠬᠠᠷ\u180eᠠ"]

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -110,3 +111,9 @@ def test_bad_counts_are_refused(positive, words, message):
 def test_one_word_documents_have_no_pairs():
     with pytest.raises(pmemb.PmembError, match="no pairs"):
         pmemb.count_pairs(pmemb.read_corpus(["oak", "elm"], min_count=1))
+
+
+def test_a_table_of_counts_is_matched_by_its_labels():
+    table = pd.DataFrame([[0, 5], [7, 1]], index=["a", "b"], columns=["a", "b"])
+    counts = pmemb.PairCounts.from_arrays(table[["b", "a"]], table)
+    np.testing.assert_array_equal(counts.positive.toarray(), table)

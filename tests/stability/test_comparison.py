@@ -115,3 +115,8 @@ def test_averaging_shrinks_noise_by_the_root_of_the_number_of_runs():
 def test_average_needs_a_list(runs):
     with pytest.raises((InputError, InputTypeError), match="list of embeddings"):
         average(runs)
+
+
+def test_words_that_a_fit_never_saw_do_not_count_as_stable():
+    fit = SimpleNamespace(words=list("abcd"), vectors=np.array([[1.0], [2], [0], [3]]))
+    assert displacement(fit, fit, k=1).index.tolist() == list("abd")

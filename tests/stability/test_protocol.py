@@ -119,6 +119,7 @@ def test_a_cluster_gives_the_same_numbers(corpus, result):
         ({"trainer": lambda corpus, dim, seed: None}, "NoneType"),
         ({"trainer": "fasttext", "options": {"bucket": 10**12}}, "memory"),
         ({"checkpoint": "no/such/folder.nc"}, "create the folder"),
+        ({"checkpoint": "a.nc", "trainer": lambda corpus, dim, seed: None}, "not lambda"),
     ],
 )
 def test_bad_settings_are_refused(corpus, settings, cause):
