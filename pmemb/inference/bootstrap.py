@@ -12,6 +12,7 @@ from pmemb.errors import InputError, require_integer, require_memory
 from pmemb.inference.map import Mode, find_mode, make_fit, solve
 from pmemb.inference.refits import Refits
 from pmemb.inference.units import SWING, Units, choose_units, unit_weights
+from pmemb.likelihood.curvature import diagonal_variances
 from pmemb.model.sgns import SGNS, require_model
 from pmemb.model.symmetry import procrustes
 from pmemb.parallel import parallel_map
@@ -79,7 +80,7 @@ def fit_bootstrap(
         rotation = procrustes(refit.alpha, mode.alpha)
         rho[number], alpha[number] = refit.rho @ rotation, refit.alpha @ rotation
         n_failed += not refit.diagnostics["converged"]
-    cautions = mode.cautions + (units.cautions if units else [])
+    cautions = mode.cautions + (units.cautions if units else _shrinkage_cautions(model, mode))
     if n_failed:
         cautions.append(f"{n_failed} of {refits} refits did not converge. Lower dim.")
     converged = mode.diagnostics["converged"] and not n_failed
@@ -99,6 +100,17 @@ def _units(model: SGNS, unit: str | None) -> tuple[Units | None, dict[str, Any]]
         raise InputError("Pair counts have no documents to group by unit. Give SGNS the corpus.")
     size = int(model.counts.positive.sum() + (model.counts.negative @ np.ones(model.core)).sum())
     return None, {"unit": "observation", "n_units": size, "effective_units": float(size)}
+
+
+def _shrinkage_cautions(model: SGNS, mode: Mode) -> list[str]:
+    """Pair counts allow no split-half test, so say when the refits miss most of the error."""
+    precision = model.prior_scale**-2
+    variances = diagonal_variances(model.counts, mode.rho, mode.alpha, precision)
+    caution = (
+        "The prior outweighs the data for most words. The bootstrap does not see how far it has "
+        "shrunk them, so its intervals are too narrow. Use fit_laplace or fit_nuts."
+    )
+    return [caution] if np.median(precision * variances) > 0.5 else []
 
 
 @dataclass(frozen=True, eq=False)

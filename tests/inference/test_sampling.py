@@ -119,6 +119,13 @@ def test_bootstrap_of_observations_agrees_with_nuts(small_model, reference):
     np.testing.assert_allclose(spread(fit), spread(reference), rtol=0.25)
 
 
+@pytest.mark.filterwarnings("ignore:The data support only")
+def test_bootstrap_of_too_few_observations_says_so():
+    truth = pmemb.simulate(10, 2, 100)
+    with pytest.warns(pmemb.PmembWarning, match="prior outweighs the data"):
+        pmemb.fit_bootstrap(pmemb.SGNS(truth.counts, 2, prior_scale=truth.prior_scale), refits=5)
+
+
 @pytest.mark.parametrize("n_refits", [6, 24])
 def test_student_draws_cover_where_percentiles_do_not(n_refits):
     rng = np.random.default_rng(0)
