@@ -96,8 +96,10 @@ class Contrast(GroupQueries):
         # Shuffles would treat the pieces of one unit as independent.
         alpha, weights = self.context_vectors, self._weights
         values = np.stack([weights @ local.at(rho, alpha) for rho in vectors.reweighted()])
-        n_units = vectors.tallies["effective"][:, local.words].min(axis=(0, -1))
-        return self._resampling_errors(values, n_units) + chance / len(null) ** 0.5
+        n_units = vectors.tallies["effective"][:, local.words].min(axis=-1).clip(2)
+        shares = weights[:, None] ** 2 / n_units
+        freedom = shares.sum(axis=0) ** 2 / (shares**2 / (n_units - 1)).sum(axis=0)  # Welch's
+        return self._resampling_errors(values, freedom + 1) + chance / len(null) ** 0.5
 
     def __repr__(self) -> str:
         terms = " ".join(f"{w:+.3g} × {label}" for label, w in zip(self.labels, self._weights))
