@@ -107,10 +107,10 @@ def _shrinkage_cautions(model: SGNS, mode: Mode) -> list[str]:
     precision = model.prior_scale**-2
     variances = diagonal_variances(model.counts, mode.rho, mode.alpha, precision)
     caution = (
-        "The prior outweighs the data for most words. The bootstrap does not see how far it has "
+        "The prior rivals the data for most words. The bootstrap does not see how far it has "
         "shrunk them, so its intervals are too narrow. Use fit_laplace or fit_nuts."
     )
-    return [caution] if np.median(precision * variances) > 0.5 else []
+    return [caution] if np.median(precision * variances) > 0.4 else []
 
 
 @dataclass(frozen=True, eq=False)

@@ -122,7 +122,7 @@ def test_bootstrap_of_observations_agrees_with_nuts(small_model, reference):
 @pytest.mark.filterwarnings("ignore:The data support only")
 def test_bootstrap_of_too_few_observations_says_so():
     truth = pmemb.simulate(10, 2, 100)
-    with pytest.warns(pmemb.PmembWarning, match="prior outweighs the data"):
+    with pytest.warns(pmemb.PmembWarning, match="prior rivals the data"):
         pmemb.fit_bootstrap(pmemb.SGNS(truth.counts, 2, prior_scale=truth.prior_scale), refits=5)
 
 
