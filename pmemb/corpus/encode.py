@@ -28,7 +28,7 @@ type Pieces = Iterator[tuple[Piece, bool]]
 
 # Trimming these from a chunk that is otherwise plain gives just what `tokenize` gives.
 _PUNCTUATION = ".,;:!?\"'()[]*-“”„‘’«»—–…"
-_PLAIN = "^(?:[A-Za-zÀ-ÖØ-öø-ž]+|[А-яЁё]+)$"
+_PLAIN = "^(?:[0-9A-Za-zÀ-ÖØ-öø-ž]+|[А-яЁё]+)$"
 
 _HALF_EMOJI = regex.compile("[\ud800-\udc7f\udd00-\udfff]")
 
