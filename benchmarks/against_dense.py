@@ -13,7 +13,7 @@ DIM = 5
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--words", type=int, nargs="+", default=[100, 3000])
+    parser.add_argument("--words", type=int, nargs="+", default=[30, 3000])
     parser.add_argument("--limit", type=float, default=8, help="GB of memory to allow each job")
     args = parser.parse_args()
     for n_words in args.words:
