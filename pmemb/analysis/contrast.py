@@ -12,7 +12,7 @@ from pmemb.analysis.differences import differences
 from pmemb.analysis.groupqueries import GroupQueries, join_reasons
 from pmemb.analysis.groupvectors import GroupVectors
 from pmemb.errors import InputError
-from pmemb.inference.refits import student_errors
+from pmemb.inference.refits import resampling_errors, student_errors
 from pmemb.posterior.quantities import Quantity
 from pmemb.posterior.queries import Words
 from pmemb.posterior.results import SAMPLE_DIMS, describe_interval, table, text_array
@@ -99,7 +99,8 @@ class Contrast(GroupQueries):
         n_units = vectors.tallies["effective"][:, local.words].min(axis=-1).clip(2)
         shares = weights[:, None] ** 2 / n_units
         freedom = shares.sum(axis=0) ** 2 / (shares**2 / (n_units - 1)).sum(axis=0)  # Welch's
-        return self._resampling_errors(values, freedom + 1) + chance / len(null) ** 0.5
+        errors = resampling_errors(values, self._n_draws, self._text.seed, freedom + 1)
+        return errors + chance / len(null) ** 0.5
 
     def __repr__(self) -> str:
         terms = " ".join(f"{w:+.3g} × {label}" for label, w in zip(self.labels, self._weights))

@@ -9,8 +9,6 @@ import xarray as xr
 
 from pmemb.analysis.groupvectors import MIN_COUNT, GroupedText, GroupVectors
 from pmemb.errors import require_memory
-from pmemb.inference.refits import student_errors
-from pmemb.inference.units import SWING
 from pmemb.posterior.neighbors import shortlist
 from pmemb.posterior.quantities import Quantity
 from pmemb.posterior.queries import Queries
@@ -65,10 +63,6 @@ class GroupQueries(Queries):
                 f"{self.labels[group]!r}; it needs {MIN_COUNT}"
             )
         return reasons
-
-    def _resampling_errors(self, values: np.ndarray, n_units: np.ndarray) -> np.ndarray:
-        """Draws of the error, from a quantity's `values` under `GroupVectors.reweighted`."""
-        return student_errors(values, self._n_draws, self._text.seed, n_units) / SWING
 
     def _shortlist(self, word: str, k: int) -> np.ndarray:
         common = self._vocabulary.counts >= MIN_COUNT * len(self.labels)

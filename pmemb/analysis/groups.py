@@ -20,6 +20,7 @@ from pmemb.counts.windows import TokenStream
 from pmemb.errors import InputError, require_integer
 from pmemb.inference.load import fit_from_record
 from pmemb.inference.map import find_mode, make_fit
+from pmemb.inference.refits import resampling_errors
 from pmemb.inference.units import choose_units
 from pmemb.model.sgns import SGNS, require_model
 from pmemb.posterior.neighbors import neighbor_table
@@ -194,7 +195,9 @@ class Groups(GroupQueries):
         if draws:
             values = np.stack([local.at(rho, self.context_vectors) for rho in vectors.reweighted()])
             n_units = vectors.tallies["effective"][:, local.words].min(axis=-1)
-            errors = self._resampling_errors(scale.forward(values), n_units)
+            errors = resampling_errors(
+                scale.forward(values), self._n_draws, self._text.seed, n_units
+            )
             variables["draws"] = (
                 SAMPLE_DIMS + dims,
                 scale.back(scale.forward(estimate) + errors)[None],

@@ -35,6 +35,13 @@ def student_errors(
     return errors * widths[:, which]
 
 
+def resampling_errors(
+    values: np.ndarray, n_draws: int, seed: int, n_units: np.ndarray | float
+) -> np.ndarray:
+    """`student_errors` for `values` under resampling weights, whose standard deviation is SWING."""
+    return student_errors(values, n_draws, seed, n_units) / SWING
+
+
 @dataclass(frozen=True, eq=False)
 class Refits:
     """The bootstrap's posterior: the estimate, and refits turned to face it, (refit, word, dim).
@@ -74,5 +81,4 @@ class Refits:
         return cls(rho, alpha, **record)
 
     def _around(self, centre: np.ndarray, values: np.ndarray) -> np.ndarray:
-        errors = student_errors(values, self.n_draws, self.seed, self.n_units)
-        return (centre + errors / SWING)[None]
+        return (centre + resampling_errors(values, self.n_draws, self.seed, self.n_units))[None]
