@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/python models/demo.py
 
 test: .venv/installed
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q -n 2
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -7,7 +7,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import pmemb
-from pmemb.inference import bootstrap
+from pmemb.inference.bootstrap import fit as bootstrap
 from pmemb.parallel import parallel_map
 
 

@@ -77,7 +77,7 @@ class Corpus:
     def documents(self) -> Iterator[list[str]]:
         """Yield each document's tokens, those outside the vocabulary too."""
         for start, stop in pairwise(self.offsets):
-            yield self.vocabulary._token_words[self.tokens[start:stop]].tolist()
+            yield self.vocabulary.token_words[self.tokens[start:stop]].tolist()
 
     def subset(self, mask_or_indices: Any) -> "Corpus":
         """Choose documents, keeping the vocabulary and its order.

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def lookup(corpus: "Corpus", words: Iterable[str]) -> pd.DataFrame:
     """See `Corpus.lookup`."""
     words, vocabulary = word_list(words), corpus.vocabulary
-    unseen = len(vocabulary._token_words)  # an id that no token has
+    unseen = len(vocabulary.token_words)  # an id that no token has
     ids = np.array([unseen if (i := vocabulary._token_id(w)) is None else i for w in words])
     counts, documents = _tally(corpus, ids, unseen + 1)
     return pd.DataFrame(
@@ -67,5 +67,5 @@ def _occurrences(corpus: "Corpus", words: list[str]) -> np.ndarray:
 
 
 def _passages(corpus: "Corpus", starts: np.ndarray, stops: np.ndarray) -> pd.Series:
-    words, tokens = corpus.vocabulary._token_words, np.asarray(corpus.tokens)
+    words, tokens = corpus.vocabulary.token_words, np.asarray(corpus.tokens)
     return pd.Series([" ".join(words[tokens[a:b]]) for a, b in zip(starts, stops)], dtype="str")

@@ -116,7 +116,7 @@ class Vocabulary:
         return {word: position for position, word in enumerate(self._rare_words)}
 
     @cached_property
-    def _token_words(self) -> np.ndarray:
+    def token_words(self) -> np.ndarray:
         """The word for each token id."""
         return np.array(self.words + self._rare_words, dtype=object)
 

@@ -9,10 +9,10 @@ from pmemb.inference.map import find_mode, fold_in_rare, make_fit
 from pmemb.inference.meanfield import MeanField
 from pmemb.inference.programs import compiled, from_variables, start_at
 from pmemb.likelihood.curvature import diagonal_variances
-from pmemb.model.sgns import SGNS, require_model
 from pmemb.parallel import serial_blas
 from pmemb.posterior.fit import Fit
 from pmemb.progress import track
+from pmemb.sgns import SGNS, require_model
 
 FIRST_RATE, DECAY = 0.2, 0.5
 

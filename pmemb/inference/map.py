@@ -1,6 +1,6 @@
 """The maximum a posteriori fit, on which the other methods build."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,13 +8,15 @@ import numpy as np
 from pmemb.counts.cells import Cells, RankOne
 from pmemb.counts.spectral import NO_INFORMATION, information
 from pmemb.errors import require_between, require_choice, require_integer, warn
-from pmemb.inference.density import Energy
-from pmemb.inference.mode import FoldIn, fit_core
 from pmemb.likelihood.kernels import choose_likelihood
-from pmemb.model.sgns import SGNS, data_cautions, require_model
 from pmemb.model.symmetry import principal_axes, triangular_rotation
+from pmemb.model.wordprior import WordPrior
+from pmemb.optimize.core import fit_core
+from pmemb.optimize.foldin import FoldIn
+from pmemb.optimize.objective import Energy
 from pmemb.posterior.fit import Fit
 from pmemb.posterior.protocol import Posterior
+from pmemb.sgns import SGNS, data_cautions, require_model
 
 MAX_ITERATIONS = 5000
 
@@ -59,7 +61,7 @@ def fit_map(
         shape = 2, model.core, model.dim
         theta = np.random.default_rng(seed).normal(0, model.prior_scale / 4, shape)
     mode = find_mode(model, tolerance, max_iterations, client, progressbar, theta)
-    return make_fit(model, "map", mode.rho, mode.alpha, mode.diagnostics, mode.cautions)
+    return make_fit(model, "map", mode.rho, mode.alpha, mode.diagnostics, mode.warnings)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,8 +70,9 @@ class Mode:
 
     rho: np.ndarray
     alpha: np.ndarray
+    word_prior: WordPrior
     diagnostics: dict[str, Any]
-    cautions: list[str]
+    warnings: list[str]
 
     @property
     def core(self) -> np.ndarray:
@@ -89,11 +92,12 @@ def find_mode(
     require_integer("max_iterations", max_iterations)
     if tolerance is not None:
         require_between("tolerance", tolerance, 0)
-    counts = model._count(client, progressbar)
+    counts = model.count(client, progressbar)
     tolerance = default_tolerance(model) if tolerance is None else tolerance
     start = model._estimate if start is None else start
     mode = solve(model, counts, start, None, tolerance, max_iterations, client, progressbar)
-    return Mode(*in_reporting_form(model, mode.rho, mode.alpha), mode.diagnostics, mode.cautions)
+    rho, alpha = in_reporting_form(model, mode.rho, mode.alpha)
+    return replace(mode, rho=rho, alpha=alpha)
 
 
 def in_reporting_form(
@@ -124,7 +128,8 @@ def solve(
     minimum = fit_core(energy, cells, precision, start, tolerance, max_iterations, progressbar)
     theta, rank = _without_remnants(minimum.x, cells, max(tolerance, 1e-3) * model.prior_scale)
     rho, alpha = theta.astype(np.float32 if tolerance > 1e-3 else float)
-    fold_in = FoldIn(alpha, information(cells, axis=0), precision, tolerance)
+    prior = WordPrior.spherical(model.prior_scale, model.dim)
+    fold_in = FoldIn(alpha, information(cells, axis=0), prior, tolerance)
     rare_start = _typical_rare_vector(rho) if rare_start is None else rare_start
     rare, errors = fold_in(counts.take(slice(model.core, None)), rare_start, client, progressbar)
     error = float(max(minimum.error[0], errors.max(initial=0)))
@@ -135,7 +140,9 @@ def solve(
         "tolerance": tolerance,
         "effective_rank": rank,
     }
-    return Mode(np.vstack([rho, rare]), alpha, diagnostics, _cautions(diagnostics, model.dim))
+    return Mode(
+        np.vstack([rho, rare]), alpha, prior, diagnostics, _cautions(diagnostics, model.dim)
+    )
 
 
 def fold_in_rare(
@@ -146,8 +153,8 @@ def fold_in_rare(
     progressbar: bool | None = False,
 ) -> np.ndarray:
     """The vectors of the words outside the core, against another method's contexts."""
-    weights, precision = information(model.core_cells, axis=0), model.prior_scale**-2
-    fold_in = FoldIn(alpha, weights, precision, default_tolerance(model))
+    prior = WordPrior.spherical(model.prior_scale, model.dim)
+    fold_in = FoldIn(alpha, information(model.core_cells, axis=0), prior, default_tolerance(model))
     cells = model.counts.take(slice(model.core, None))
     return fold_in(cells, _typical_rare_vector(core_rho), client, progressbar)[0]
 

@@ -9,13 +9,13 @@ from pmemb.errors import import_extra, require_between, require_integer, require
 from pmemb.inference.map import find_mode, fold_in_rare, in_reporting_form, make_fit
 from pmemb.inference.programs import compiled, start_at
 from pmemb.likelihood.curvature import Curvature
-from pmemb.model.sgns import SGNS, require_model
 from pmemb.model.symmetry import balancing_stretch, procrustes
 from pmemb.parallel import n_threads, serial_blas
 from pmemb.posterior.fit import Fit
 from pmemb.posterior.protocol import Samples
 from pmemb.posterior.quantities import Quantity, cooccurrence, cosine
 from pmemb.progress import is_watched
+from pmemb.sgns import SGNS, require_model
 
 MAX_PARAMETERS, MAX_REUSED_CELLS = 5000, 1000
 MAX_R_HAT, MIN_ESS_PER_CHAIN, N_WATCHED = 1.02, 50, 100

@@ -7,7 +7,7 @@ import numpy as np
 
 from pmemb.likelihood.curvature import diagonal_variances
 from pmemb.likelihood.kernels import choose_likelihood
-from pmemb.model.sgns import SGNS
+from pmemb.sgns import SGNS
 
 _programs: dict[tuple, Any] = {}
 

@@ -13,6 +13,7 @@ from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.counts.cells import Cells
 from pmemb.counts.counting import Counting
 from pmemb.errors import InputError
+from pmemb.model.wordprior import WordPrior
 from pmemb.posterior import export
 from pmemb.posterior.neighbors import neighbor_table, shortlist
 from pmemb.posterior.protocol import Posterior
@@ -35,15 +36,20 @@ class Fit(Queries):
         Always ``method``, ``converged`` and ``warnings``; the rest depends on the method.
     """
 
-    _vocabulary: Vocabulary
+    vocabulary: Vocabulary
     vectors: np.ndarray
     context_vectors: np.ndarray
     diagnostics: dict[str, Any]
-    _prior_scale: float
-    _counting: Counting | None
-    _anchors: np.ndarray | None
-    _observed: Cells | None
-    _posterior: Posterior | None
+    prior_scale: float
+    counting: Counting | None
+    anchors: np.ndarray | None
+    observed: Cells | None
+    approximation: Posterior | None
+
+    @property
+    def word_prior(self) -> WordPrior:
+        """Each word's prior, for folding it in again."""
+        return WordPrior.spherical(self.prior_scale, self.vectors.shape[1])
 
     def neighbors(self, word: str, k: int = 10, *, prob: float = 0.9) -> pd.DataFrame:
         """The `k` words with the highest cosine to `word`.
@@ -62,7 +68,7 @@ class Fit(Queries):
             share of draws in which the word is among the `k` nearest of a shortlist of
             ``max(100, 5 * k)``. A MAP fit has no bounds or probabilities.
         """
-        pairs = shortlist(self._vocabulary, self.vectors, word, k)
+        pairs = shortlist(self.vocabulary, self.vectors, word, k)
         return neighbor_table(self, pairs, k, prob)
 
     def exact(self) -> "Fit":
@@ -71,10 +77,10 @@ class Fit(Queries):
         That removes the Monte Carlo error of the stored covariance, and costs some tens of
         Hessian-vector products an item. Draws are then joint within one query only.
         """
-        exact = getattr(self._posterior, "exact", None)
+        exact = getattr(self.approximation, "exact", None)
         if exact is None:
             raise InputError("Only a Laplace fit has an exact solve: use pmemb.fit_laplace.")
-        return replace(self, _posterior=exact())
+        return replace(self, approximation=exact())
 
     def to_datatree(self, words: Words | None = None, *, predictive: bool = False) -> xr.DataTree:
         """The vectors themselves, for ArviZ.
@@ -100,11 +106,11 @@ class Fit(Queries):
 
     def save(self, path: storage.PathLike) -> None:
         """Write one self-contained netCDF file for `load`. A failure leaves an old file whole."""
-        storage.write(path, self._to_record())
+        storage.write(path, self.to_record())
 
     def to_gensim(self) -> Any:
         """The point estimates as gensim ``KeyedVectors``. Needs the ``gensim`` extra."""
-        return export.to_gensim(self._vocabulary, self.vectors)
+        return export.to_gensim(self.vocabulary, self.vectors)
 
     def save_word2vec(
         self, path: storage.PathLike, *, binary: bool = False, space: str | None = None
@@ -121,37 +127,37 @@ class Fit(Queries):
         """
         export.save_word2vec(path, self.words, self.vectors, binary, space)
 
-    def _measure(self, quantity: Quantity, draws: bool = True) -> xr.Dataset:
+    def measure(self, quantity: Quantity, draws: bool = True) -> xr.Dataset:
         values: dict[str, Any] = {
             "estimate": ("item", quantity.at(self.vectors, self.context_vectors))
         }
-        if draws and self._posterior is not None:
-            values["draws"] = (*SAMPLE_DIMS, "item"), self._posterior.draws(quantity)
+        if draws and self.approximation is not None:
+            values["draws"] = (*SAMPLE_DIMS, "item"), self.approximation.draws(quantity)
         return xr.Dataset(values, attrs={"method": self.diagnostics["method"]})
 
-    def _tallies(self, words: np.ndarray, dim: str) -> dict[str, xr.Variable]:
-        return {"count": xr.Variable(dim, self._vocabulary.counts[words])}
+    def tallies(self, words: np.ndarray, dim: str) -> dict[str, xr.Variable]:
+        return {"count": xr.Variable(dim, self.vocabulary.counts[words])}
 
-    def _to_record(self) -> storage.Record:
+    def to_record(self) -> storage.Record:
         return {
             "kind": "fit",
-            "vocabulary": self._vocabulary.to_record(),
+            "vocabulary": self.vocabulary.to_record(),
             "vectors": self.vectors,
             "context_vectors": self.context_vectors,
             "diagnostics": self.diagnostics,
-            "prior_scale": self._prior_scale,
-            "counting": self._counting and asdict(self._counting),
-            "anchors": self._anchors,
-            "observed": self._observed and self._observed.to_record(),
-            "posterior": self._posterior and self._posterior.to_record(),
-            "posterior_kind": self._posterior and type(self._posterior).__name__,
+            "prior_scale": self.prior_scale,
+            "counting": self.counting and asdict(self.counting),
+            "anchors": self.anchors,
+            "observed": self.observed and self.observed.to_record(),
+            "posterior": self.approximation and self.approximation.to_record(),
+            "posterior_kind": self.approximation and type(self.approximation).__name__,
         }
 
     def __repr__(self) -> str:
         status = "converged" if self.diagnostics["converged"] else "NOT converged"
         draws = "no intervals"
-        if self._posterior is not None:
-            draws = f"{np.prod(self._posterior.shape):,} draws"
+        if self.approximation is not None:
+            draws = f"{np.prod(self.approximation.shape):,} draws"
         lines = [
             f"Fit by {self.diagnostics['method']}: {len(self.words):,} words "
             f"({len(self.contexts):,} in the core), dim={self.vectors.shape[1]}, {draws}, {status}"

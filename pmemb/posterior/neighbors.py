@@ -39,15 +39,15 @@ def shortlist(
 
 def neighbor_table(source: Queries, pairs: np.ndarray, k: int, prob: float) -> pd.DataFrame:
     """Measure the shortlist, and keep the top `k` (of each group, where there are groups)."""
-    measured = source._measure(Quantity(cosine, pairs, FISHER_Z)).rename(item="word")
+    measured = source.measure(Quantity(cosine, pairs, FISHER_Z)).rename(item="word")
     estimate = measured["estimate"]
     columns = {"similarity": estimate}
     if "draws" in measured:
         top = (_ranks(measured["draws"]) < k).mean(SAMPLE_DIMS)
         columns |= interval(measured["draws"], prob) | {"p_top_k": top}
-    everything = xr.Dataset(columns | source._tallies(pairs[:, 1], "word"))
+    everything = xr.Dataset(columns | source.tallies(pairs[:, 1], "word"))
     everything = everything.assign(rank=_ranks(estimate))
-    words = text_array(source._spell(pairs[:, 1]))
+    words = text_array(source.spell(pairs[:, 1]))
     frame = everything.assign_coords(word=words).to_dataframe(estimate.dims)
     frame = frame.iloc[np.lexsort([frame["rank"], np.arange(len(frame)) // len(pairs)])]
     frame = frame[(frame["rank"] < k) & frame["similarity"].notna()].drop(columns="rank")

@@ -29,21 +29,21 @@ class Queries(ABC):
     which warns and lists such words in ``attrs["dropped"]``, as JSON.
     """
 
-    _vocabulary: Vocabulary
+    vocabulary: Vocabulary
     context_vectors: np.ndarray
 
     @abstractmethod
-    def _measure(self, quantity: Quantity, draws: bool = True) -> xr.Dataset:
+    def measure(self, quantity: Quantity, draws: bool = True) -> xr.Dataset:
         """``estimate`` and, where asked and possible, ``draws``, along the dim ``item``."""
 
     @abstractmethod
-    def _tallies(self, words: np.ndarray, dim: str) -> dict[str, xr.Variable]:
+    def tallies(self, words: np.ndarray, dim: str) -> dict[str, xr.Variable]:
         """How much data stands behind each word."""
 
     @property
     def words(self) -> list[str]:
         """The words that have a vector."""
-        return self._vocabulary.words
+        return self.vocabulary.words
 
     @property
     def contexts(self) -> list[str]:
@@ -58,7 +58,7 @@ class Queries(ABC):
         pairs : sequence of (str, str)
         missing : {"raise", "drop"}
         """
-        resolver = Resolver(self._vocabulary, missing)
+        resolver = Resolver(self.vocabulary, missing)
         found = resolver.pairs(pairs)
         return self._on_pairs("similarity", Quantity(q.cosine, found, q.FISHER_Z), found, resolver)
 
@@ -70,7 +70,7 @@ class Queries(ABC):
         pairs : sequence of (str, str)
         missing : {"raise", "drop"}
         """
-        resolver = Resolver(self._vocabulary, missing)
+        resolver = Resolver(self.vocabulary, missing)
         found = resolver.pairs(pairs)
         return self._on_pairs("distance", Quantity(q.distance, found, q.LOG), found, resolver)
 
@@ -83,10 +83,10 @@ class Queries(ABC):
             Each context must be one of `contexts`.
         missing : {"raise", "drop"}
         """
-        resolver = Resolver(self._vocabulary, missing)
+        resolver = Resolver(self.vocabulary, missing)
         found = resolver.pairs(pairs)
         outside = found[:, 1] >= len(self.context_vectors)
-        if names := self._spell(np.unique(found[outside, 1])):
+        if names := self.spell(np.unique(found[outside, 1])):
             if missing != "drop" or outside.all():
                 raise UnknownWordError(
                     f"{names} are not contexts: only the {len(self.contexts):,} commonest words "
@@ -154,14 +154,14 @@ class Queries(ABC):
             The attributes.
         missing : {"raise", "drop"}
         """
-        resolver = Resolver(self._vocabulary, missing)
+        resolver = Resolver(self.vocabulary, missing)
         lists = resolver.lists(x=x, y=y, a=a, b=b)
         words = np.concatenate(lists)
         members = {
-            "word": unique_labels(self._spell(words)),
+            "word": unique_labels(self.spell(words)),
             "list": ("word", np.repeat(text_array("xyab"), [len(part) for part in lists])),
         }
-        measured = self._weat(lists, draws=True).assign(self._tallies(words, "word"))
+        measured = self._weat(lists, draws=True).assign(self.tallies(words, "word"))
         result = self._pack("weat", measured.assign_coords(members), resolver)
         result.attrs["note"] = "The interval holds the word lists fixed."
         result["permutation"] = self._permutation_test(*lists)
@@ -182,32 +182,32 @@ class Queries(ABC):
         missing : {"raise", "drop"}
             Dropped words are left out of the array.
         """
-        resolver = Resolver(self._vocabulary, missing)
+        resolver = Resolver(self.vocabulary, missing)
         (found,) = resolver.lists(words=words)
         _check_function(fn, len(found), self.context_vectors.shape[1])
-        measured = self._measure(Quantity(fn, found[None])).isel(item=0)
-        measured = measured.assign(self._tallies(found, "word"))
-        labels = unique_labels(self._spell(found))
+        measured = self.measure(Quantity(fn, found[None])).isel(item=0)
+        measured = measured.assign(self.tallies(found, "word"))
+        labels = unique_labels(self.spell(found))
         return self._pack("quantity", measured.assign_coords(word=labels), resolver)
 
     def _on_pairs(
         self, name: str, quantity: Quantity, pairs: np.ndarray, resolver: Resolver
     ) -> xr.DataTree:
-        measured = self._measure(quantity).rename(item="pair")
+        measured = self.measure(quantity).rename(item="pair")
         for side, words in zip(["first", "second"], pairs.T):
-            tallies = self._tallies(words, "pair")
+            tallies = self.tallies(words, "pair")
             measured = measured.assign({f"{key}_{side}": tally for key, tally in tallies.items()})
-        coords = pair_coords(*map(self._spell, pairs.T))
+        coords = pair_coords(*map(self.spell, pairs.T))
         return self._pack(name, measured.assign_coords(coords), resolver)
 
     def _on_words(
         self, name: str, function: Callable[..., Any], scale: q.Scale, missing: str, **lists: Words
     ) -> xr.DataTree:
-        resolver = Resolver(self._vocabulary, missing)
+        resolver = Resolver(self.vocabulary, missing)
         words, a, b = resolver.lists(**lists)
         quantity = Quantity(partial(function, n_a=len(a)), _each_with(words, a, b), scale)
-        measured = self._measure(quantity).rename(item="word").assign(self._tallies(words, "word"))
-        labels = unique_labels(self._spell(words))
+        measured = self.measure(quantity).rename(item="word").assign(self.tallies(words, "word"))
+        labels = unique_labels(self.spell(words))
         return self._pack(name, measured.assign_coords(word=labels), resolver)
 
     def _weat(self, lists: list[np.ndarray], draws: bool) -> xr.Dataset:
@@ -218,7 +218,7 @@ class Queries(ABC):
         }
         words = np.concatenate(lists)[None]
         measures = [
-            self._measure(Quantity(partial(function, **sizes), words, scale), draws)
+            self.measure(Quantity(partial(function, **sizes), words, scale), draws)
             for function, scale in scales.items()
         ]
         both = xr.concat(measures, "item", data_vars="minimal").rename(item="measure")
@@ -237,7 +237,7 @@ class Queries(ABC):
     def _permutation_test(self, *lists: np.ndarray) -> xr.Dataset:
         x, y, a, b = lists
         targets = _each_with(np.concatenate([x, y]), a, b)
-        scores = self._measure(Quantity(partial(q.association, n_a=len(a)), targets), draws=False)
+        scores = self.measure(Quantity(partial(q.association, n_a=len(a)), targets), draws=False)
         p_value = xr.apply_ufunc(
             partial(_permutation_p, n_x=len(x)),
             scores["estimate"],
@@ -255,7 +255,7 @@ class Queries(ABC):
             )
         return pack(name, measured, resolver.dropped)
 
-    def _spell(self, words: np.ndarray) -> list[str]:
+    def spell(self, words: np.ndarray) -> list[str]:
         spelt = self.words
         return [spelt[word] for word in words]
 

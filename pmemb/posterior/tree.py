@@ -20,12 +20,12 @@ def to_datatree(fit: "Fit", words: Any, predictive: bool) -> xr.DataTree:
     """See `Fit.to_datatree`."""
     rows = np.arange(len(fit.words))
     if words is not None:
-        (found,) = Resolver(fit._vocabulary, "raise").lists(words=words)
+        (found,) = Resolver(fit.vocabulary, "raise").lists(words=words)
         rows = np.array(list(dict.fromkeys(found)))
     columns = rows[rows < len(fit.context_vectors)]
     coords = {
-        "word": text_array(fit._spell(rows)),
-        "context": text_array(fit._spell(columns)),
+        "word": text_array(fit.spell(rows)),
+        "context": text_array(fit.spell(columns)),
         "dim": np.arange(fit.vectors.shape[1]),
     }
 
@@ -39,10 +39,10 @@ def to_datatree(fit: "Fit", words: Any, predictive: bool) -> xr.DataTree:
     groups = {"estimate": labelled(fit.vectors[rows], fit.context_vectors[columns])}
     if predictive:
         groups |= _predictive_groups(fit)
-    if fit._posterior is not None:
-        draws = _vector_draws(fit, fit._posterior, rows, columns)
+    if fit.approximation is not None:
+        draws = _vector_draws(fit, fit.approximation, rows, columns)
         groups["posterior"] = labelled(*draws, *SAMPLE_DIMS)
-        if stats := getattr(fit._posterior, "sample_stats", None):
+        if stats := getattr(fit.approximation, "sample_stats", None):
             groups["sample_stats"] = xr.Dataset({k: (SAMPLE_DIMS, v) for k, v in stats.items()})
     tree = xr.DataTree.from_dict({name: _numbered(group) for name, group in groups.items()})
     tree.attrs["method"] = fit.diagnostics["method"]
@@ -59,7 +59,7 @@ def _vector_draws(
     fit: "Fit", posterior: "Posterior", rows: np.ndarray, columns: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Draws, each turned so that the anchors form their triangle, if the model has one."""
-    anchors = np.empty(0, int) if fit._anchors is None else fit._anchors
+    anchors = np.empty(0, int) if fit.anchors is None else fit.anchors
     n_vectors, dim = len(rows) + len(columns) + 2 * len(anchors), fit.vectors.shape[1]
     require_memory(
         24.0 * np.prod(posterior.shape) * n_vectors * dim,
@@ -67,7 +67,7 @@ def _vector_draws(
         "Name the words that you need with words=, or fit with fewer draws.",
     )
     rho, alpha = posterior.vector_draws(np.concatenate([rows, anchors]), columns)
-    if fit._anchors is None:
+    if fit.anchors is None:
         return rho, alpha
     rotation = triangular_rotation(rho[:, :, len(rows) :])
     rho = rho[:, :, : len(rows)] @ rotation
@@ -79,23 +79,23 @@ def _vector_draws(
 def _predictive_groups(fit: "Fit") -> dict[str, xr.Dataset]:
     from scipy import stats
 
-    if fit._observed is None or fit._posterior is None:
+    if fit.observed is None or fit.approximation is None:
         raise InputError(
             "predictive=True needs draws from a model with a Binomial likelihood: whole-number "
             'counts, likelihood="binomial", and any method but fit_map.'
         )
-    pattern, positives = fit._observed.observed()
+    pattern, positives = fit.observed.observed()
     require_memory(
-        60.0 * np.prod(fit._posterior.shape) * pattern.nnz,
+        60.0 * np.prod(fit.approximation.shape) * pattern.nnz,
         f"Predicting {pattern.nnz:,} cells",
         "Fit with fewer draws, or use compare_models.",
     )
     (words, contexts), trials = pattern.tocoo().coords, pattern.data.astype(int)
-    p = fit._posterior.draws(Quantity(cooccurrence, words[:, None], LOGIT, contexts))
+    p = fit.approximation.draws(Quantity(cooccurrence, words[:, None], LOGIT, contexts))
     cells = {
         "pairs_cell": np.arange(len(trials)),
-        "first": ("pairs_cell", text_array(fit._spell(words))),
-        "second": ("pairs_cell", text_array(fit._spell(contexts))),
+        "first": ("pairs_cell", text_array(fit.spell(words))),
+        "second": ("pairs_cell", text_array(fit.spell(contexts))),
     }
     dims = (*SAMPLE_DIMS, "pairs_cell")
     groups: dict[str, Any] = {

@@ -14,7 +14,7 @@ class Resolver:
 
     def __init__(self, vocabulary: Vocabulary, missing: str) -> None:
         require_choice("missing", missing, ["raise", "drop"])
-        self._vocabulary, self._drops = vocabulary, missing == "drop"
+        self.vocabulary, self._drops = vocabulary, missing == "drop"
         self.dropped: list[str] = []
 
     def lists(self, **lists: Any) -> list[np.ndarray]:
@@ -47,15 +47,15 @@ class Resolver:
             distinct = [word for word in distinct if word not in set(self.dropped)]
             if self.dropped:
                 warn(f"Dropped words that have no vector: {self.dropped}.")
-        return dict(zip(distinct, self._vocabulary.indices(distinct))) if distinct else {}
+        return dict(zip(distinct, self.vocabulary.indices(distinct))) if distinct else {}
 
     def _occurs(self, word: str) -> bool:
-        position = self._vocabulary.find(word)
-        return position is not None and self._vocabulary.counts[position] > 0
+        position = self.vocabulary.find(word)
+        return position is not None and self.vocabulary.counts[position] > 0
 
     def _nonempty(self, name: str, words: list[str], found: list[Any]) -> np.ndarray:
         if not found:
-            self._vocabulary.indices(words)  # raises, saying why each word is missing
+            self.vocabulary.indices(words)  # raises, saying why each word is missing
             raise InputError(f"Nothing is left of {name}. Give words that have vectors.")
         return np.array(found)
 

@@ -120,6 +120,6 @@ def _update_of(model: Any, name: object) -> Callable[[list[str], float], int]:
 def _train_pmemb(corpus: "Corpus", dim: int, seed: int, **options: Any) -> Embedding:
     # Imported here, so that studying another trainer does not wait for PyMC.
     from pmemb.inference.map import fit_map
-    from pmemb.model.sgns import SGNS
+    from pmemb.sgns import SGNS
 
     return fit_map(SGNS(corpus, dim, **options), seed=seed, start="random", progressbar=False)

@@ -7,8 +7,7 @@ from scipy import stats
 
 import pmemb
 from pmemb.inference import nuts
-from pmemb.inference.refits import student_errors
-from pmemb.inference.units import SWING, unit_weights
+from pmemb.inference.bootstrap.refits import FAY_FACTOR, student_errors, unit_weights
 
 PAIRS = [("w0", "w1"), ("w2", "w7"), ("w9", "w4"), ("w5", "w5")]
 TEXT_PAIRS = [("t0w0", "t1w0"), ("t2w1", "t3w5"), ("t4w15", "t0w14")]
@@ -142,7 +141,7 @@ def test_half_sampling_gives_the_standard_error_of_a_mean(n_units, n_used):
     values = rng.normal(size=n_used)
     weights = np.array([unit_weights(n_units, rng)[:n_used] for _ in range(4000)])
     means = weights @ values / weights.sum(axis=1)
-    assert means.std() / SWING == pytest.approx(values.std(ddof=1) / n_used**0.5, rel=0.1)
+    assert means.std() / FAY_FACTOR == pytest.approx(values.std(ddof=1) / n_used**0.5, rel=0.1)
 
 
 def test_a_named_unit_is_never_split(speeches):

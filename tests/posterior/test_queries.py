@@ -85,7 +85,7 @@ def test_arviz_and_table_agree_and_repeats_get_their_own_label(text_fit):
         table[["se", "lower", "upper"]], summary[["sd", "eti80_lb", "eti80_ub"]], atol=1e-9
     )
     assert set(table["interval"]) == {"80% equal-tailed"}
-    assert table["count_first"].iloc[0] == text_fit._vocabulary.counts[text_fit.words.index("t0w1")]
+    assert table["count_first"].iloc[0] == text_fit.vocabulary.counts[text_fit.words.index("t0w1")]
 
 
 def test_a_map_fit_has_no_intervals(text_model):

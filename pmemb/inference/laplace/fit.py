@@ -5,17 +5,17 @@ from typing import Any
 import numpy as np
 
 from pmemb.errors import require_integer, require_memory
-from pmemb.inference.covariance import (
+from pmemb.inference.laplace.covariance import (
     MAX_COMPLETE,
     CoreHessian,
     complete_probes,
     sampled_probes,
 )
-from pmemb.inference.density import Energy
-from pmemb.inference.gaussian import Gaussian
+from pmemb.inference.laplace.gaussian import Gaussian
 from pmemb.inference.map import MAX_ITERATIONS, find_mode, make_fit
-from pmemb.model.sgns import SGNS, require_model
+from pmemb.optimize.objective import Energy
 from pmemb.posterior.fit import Fit
+from pmemb.sgns import SGNS, require_model
 
 
 def fit_laplace(
@@ -61,7 +61,7 @@ def fit_laplace(
     probes = int(np.clip(2**18 // model.core, 48, 256)) if probes is None else probes
     require_integer("probes", probes, least=16)
     require_memory(
-        4.0 * model.core * model.dim * (2 * model.dim + probes) + model._bytes_to_fit(),
+        4.0 * model.core * model.dim * (2 * model.dim + probes) + model.bytes_to_fit(),
         f"The Laplace step with core={model.core:,} and dim={model.dim:,}",
         "Lower core or dim, or use fit_bootstrap.",
     )
@@ -79,4 +79,4 @@ def fit_laplace(
         "probes": len(root),
         "prior_share": prior_share,
     }
-    return make_fit(model, "laplace", mode.rho, mode.alpha, diagnostics, mode.cautions, posterior)
+    return make_fit(model, "laplace", mode.rho, mode.alpha, diagnostics, mode.warnings, posterior)

@@ -12,9 +12,9 @@ import numpy as np
 from scipy import linalg
 
 from pmemb.counts.cells import Cells
-from pmemb.inference.density import Energy
 from pmemb.likelihood.curvature import Curvature
 from pmemb.model.symmetry import Symmetries
+from pmemb.optimize.objective import Energy
 from pmemb.parallel import parallel_map, serial_blas, slices
 from pmemb.progress import track
 

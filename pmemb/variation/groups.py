@@ -10,22 +10,22 @@ import pandas as pd
 import xarray as xr
 
 from pmemb import storage
-from pmemb.analysis.contrast import Contrast
-from pmemb.analysis.grouping import Grouping, as_label, label_documents
-from pmemb.analysis.groupqueries import GroupQueries
-from pmemb.analysis.groupvectors import MIN_UNITS, GroupedText
+from pmemb.corpus.units import choose_units
 from pmemb.counts.pairs import PairCounts
 from pmemb.counts.spectral import information
 from pmemb.counts.windows import TokenStream
 from pmemb.errors import InputError, require_integer
-from pmemb.inference.load import fit_from_record
+from pmemb.inference.bootstrap.refits import resampling_errors
 from pmemb.inference.map import find_mode, make_fit
-from pmemb.inference.refits import resampling_errors
-from pmemb.inference.units import choose_units
-from pmemb.model.sgns import SGNS, require_model
+from pmemb.posterior.fit import Fit
 from pmemb.posterior.neighbors import neighbor_table
 from pmemb.posterior.quantities import Quantity
 from pmemb.posterior.results import SAMPLE_DIMS
+from pmemb.sgns import SGNS, require_model
+from pmemb.variation.contrast import Contrast
+from pmemb.variation.grouping import Grouping, as_label, label_documents
+from pmemb.variation.groupqueries import GroupQueries
+from pmemb.variation.groupvectors import MIN_UNITS, GroupedText
 
 
 def fit_groups(
@@ -76,7 +76,7 @@ def fit_groups(
     if n_dropped := int((groups < 0).sum()):
         cautions.append(f"Dropped {n_dropped:,} of {len(groups):,} documents that have no label.")
         corpus, groups = corpus.subset(groups >= 0), groups[groups >= 0]
-        model = model._on(corpus)
+        model = model.on(corpus)
     units = choose_units(corpus, unit)
     groups = groups[
         corpus.offsets.searchsorted(units.corpus.offsets[:-1], "right") - 1
@@ -90,7 +90,7 @@ def fit_groups(
         )
     mode = find_mode(model, client=client, progressbar=progressbar)
     about = {"unit": units.name, "units_by_group": n_units.tolist(), "dropped_documents": n_dropped}
-    cautions += units.cautions + mode.cautions
+    cautions += units.warnings + mode.warnings
     shared = make_fit(model, "map", mode.rho, mode.alpha, mode.diagnostics | about, cautions)
     stream = TokenStream(corpus.tokens, units.corpus.offsets, corpus.words)
     weights = information(model.core_cells, axis=0)
@@ -164,7 +164,7 @@ class Groups(GroupQueries):
         text = self._text
         record = {
             "kind": "groups",
-            "shared": text.shared._to_record(),
+            "shared": text.shared.to_record(),
             "tokens": np.asarray(text.stream.tokens),
             "offsets": text.stream.offsets,
             "groups": text.grouping.groups,
@@ -178,8 +178,7 @@ class Groups(GroupQueries):
         storage.write(path, record)
 
     @classmethod
-    def _from_record(cls, record: storage.Record) -> "Groups":
-        shared = fit_from_record(record["shared"])
+    def from_record(cls, record: storage.Record, shared: Fit) -> "Groups":
         stream = TokenStream(record["tokens"], record["offsets"], shared.words)
         grouping = Grouping(record["groups"], record["units"])
         rest = (record[name] for name in ("context_information", "n_resamples", "seed"))
@@ -187,7 +186,7 @@ class Groups(GroupQueries):
             GroupedText(shared, stream, grouping, *rest), record["labels"], record["n_draws"]
         )
 
-    def _measure(self, quantity: Quantity, draws: bool = True) -> xr.Dataset:
+    def measure(self, quantity: Quantity, draws: bool = True) -> xr.Dataset:
         vectors, local, reasons = self._prepare(quantity)
         dims, scale = ("group", "item"), quantity.scale
         estimate = np.where(reasons == "", local.at(vectors.estimate, self.context_vectors), np.nan)

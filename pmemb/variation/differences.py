@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from pmemb.analysis.groupvectors import MIN_COUNT, GroupedText, GroupVectors
 from pmemb.errors import InputError
 from pmemb.parallel import slices
 from pmemb.posterior.quantities import unit
+from pmemb.variation.groupvectors import MIN_COUNT, GroupedText, GroupVectors
 
 N_SHUFFLES, N_COMPANIONS, N_ALIKE, N_LISTED = 12, 400, 101, 5
 PRIOR_FREEDOM = 6  # how many shuffles of its own a word's peers are worth
@@ -29,9 +29,9 @@ def differences(text: GroupedText, labels: list[Any], words: np.ndarray | None) 
     # A few words give too small a null to pool, so others of every frequency come along.
     companions = eligible[:: max(len(eligible) // N_COMPANIONS, 1)]
     measured = eligible if words is None else np.union1d(words, companions)
-    batch = np.cumsum(text.shared._vocabulary.counts[measured]) // BATCH_OCCURRENCES
+    batch = np.cumsum(text.shared.vocabulary.counts[measured]) // BATCH_OCCURRENCES
     frames, nulls = zip(
-        *(_measure(text.words(measured[batch == b]), labels) for b in np.unique(batch))
+        *(measure(text.words(measured[batch == b]), labels) for b in np.unique(batch))
     )
     frame, null = pd.concat(frames), np.hstack(nulls)
     usable = (frame["masked"] == "").to_numpy()
@@ -48,7 +48,7 @@ def differences(text: GroupedText, labels: list[Any], words: np.ndarray | None) 
     return frame.sort_values("z", ascending=False, kind="stable")
 
 
-def _measure(vectors: GroupVectors, labels: list[Any]) -> tuple[pd.DataFrame, np.ndarray]:
+def measure(vectors: GroupVectors, labels: list[Any]) -> tuple[pd.DataFrame, np.ndarray]:
     def distance(rho: np.ndarray) -> np.ndarray:
         return np.maximum(1 - np.vecdot(*unit(rho.astype(float))), 1e-12)
 

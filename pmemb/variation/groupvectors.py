@@ -7,14 +7,14 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from pmemb.analysis.grouping import Grouping
 from pmemb.counts.occurrences import Occurrences
 from pmemb.counts.windows import TokenStream, summing, words_by_document
-from pmemb.inference.mode import FoldIn
-from pmemb.inference.units import unit_weights
+from pmemb.inference.bootstrap.refits import unit_weights
+from pmemb.optimize.foldin import FoldIn
 from pmemb.parallel import parallel_map
 from pmemb.posterior.fit import Fit
 from pmemb.progress import track
+from pmemb.variation.grouping import Grouping
 
 TOLERANCE, N_SHUFFLES = 0.02, 40
 MIN_COUNT, MIN_UNITS = 10, 3
@@ -47,7 +47,7 @@ class GroupedText:
         Without them, a word that is merely commoner in one group would draw every word there
         toward it.
         """
-        counts, overall = self.word_counts(groups), self.shared._vocabulary.counts
+        counts, overall = self.word_counts(groups), self.shared.vocabulary.counts
         core = slice(len(self.shared.context_vectors))
         expected = np.outer(counts.sum(axis=1), overall[core] / overall.sum())
         return (expected + PSEUDO_COUNT) / (counts[:, core].toarray() + PSEUDO_COUNT)
@@ -59,10 +59,10 @@ class GroupedText:
     def words(self, words: np.ndarray) -> "GroupVectors":
         """Find the occurrences of these distinct, ascending words."""
         shared = self.shared
-        assert shared._counting is not None
-        counts, n_contexts = shared._vocabulary.counts, len(shared.context_vectors)
+        assert shared.counting is not None
+        counts, n_contexts = shared.vocabulary.counts, len(shared.context_vectors)
         return GroupVectors(
-            self, Occurrences.find(self.stream, words, shared._counting, counts, n_contexts)
+            self, Occurrences.find(self.stream, words, shared.counting, counts, n_contexts)
         )
 
 
@@ -144,7 +144,9 @@ class GroupVectors:
         shared = self.text.shared
         cells = self.occurrences.cells(groups, weights * (groups >= 0), scales)
         alpha = shared.context_vectors.astype(np.float32, copy=False)
-        fold_in = FoldIn(alpha, self.text.context_information, shared._prior_scale**-2, TOLERANCE)
+        words = np.broadcast_to(self.occurrences.words, self._shape)[self.usable]
+        prior = shared.word_prior.take(words)
+        fold_in = FoldIn(alpha, self.text.context_information, prior, TOLERANCE)
         vectors = np.full((*self._shape, alpha.shape[1]), np.nan, np.float32)
         start = np.broadcast_to(start, vectors.shape)[self.usable].astype(np.float32)
         vectors[self.usable] = fold_in(cells.take(np.flatnonzero(self.usable)), start)[0]

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import pmemb
-from pmemb.analysis.grouping import Grouping
+from pmemb.variation.grouping import Grouping
 
 PAIRS = [("t0w2", "t1w2"), ("t2w0", "t3w0")]
 

@@ -14,15 +14,15 @@ from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.counts.cells import Cells
 from pmemb.counts.pairs import PairCounts
 from pmemb.errors import require_memory
-from pmemb.inference.covariance import CoreHessian
-from pmemb.inference.density import Energy
+from pmemb.inference.laplace.covariance import CoreHessian
 from pmemb.likelihood.curvature import Curvature, Functionals
-from pmemb.model.sgns import SGNS
 from pmemb.model.symmetry import Symmetries, principal_axes
+from pmemb.optimize.objective import Energy
 from pmemb.parallel import parallel_map, slices
 from pmemb.posterior.protocol import keyed_noise
 from pmemb.posterior.quantities import Quantity
 from pmemb.progress import track
+from pmemb.sgns import SGNS
 from pmemb.storage import Record
 
 WORD, CONTEXT, PROBES, STRETCHES = range(4)  # keys of the noise

@@ -101,7 +101,7 @@ class SGNS:
         values = data, int(dim), float(prior_scale), constraint, core, likelihood, settings
         vars(self).update(zip([field.name for field in fields(self)], values))
         require_memory(
-            self._bytes_to_fit(),
+            self.bytes_to_fit(),
             f"Fitting {len(self.words):,} words with core={core:,} and dim={dim:,}",
             "Lower core or dim, or raise min_count.",
         )
@@ -122,7 +122,7 @@ class SGNS:
 
     @property
     def counts(self) -> PairCounts:
-        return self._count()
+        return self.count()
 
     @property
     def core_cells(self) -> Cells:
@@ -140,7 +140,7 @@ class SGNS:
     def _estimate(self) -> np.ndarray:
         return np.stack(spectral_estimate(self.core_cells, self.dim))
 
-    def _on(self, corpus: "Corpus") -> "SGNS":
+    def on(self, corpus: "Corpus") -> "SGNS":
         """The same model, with the same core, on a part of its corpus."""
         assert self.counting is not None
         names = "prior_scale", "constraint", "core", "likelihood"
@@ -164,7 +164,7 @@ class SGNS:
             sgns_likelihood("pairs", rho, alpha, cells, likelihood=likelihood or self.likelihood)
         return model
 
-    def _count(self, client: Any = None, progressbar: bool | None = None) -> PairCounts:
+    def count(self, client: Any = None, progressbar: bool | None = None) -> PairCounts:
         """Count on first use, where the caller says how."""
         if "_counts" not in vars(self):
             data, columns = self.data, (slice(None), slice(self.core))
@@ -177,7 +177,7 @@ class SGNS:
             vars(self)["_counts"] = data
         return vars(self)["_counts"]
 
-    def _bytes_to_fit(self) -> float:
+    def bytes_to_fit(self) -> float:
         optimiser, vectors = 500 * self.core * self.dim, 12 * len(self.words) * self.dim
         if isinstance(self.data, PairCounts) or self.counting is None:
             return optimiser + vectors

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from pmemb.analysis.groupvectors import MIN_COUNT, GroupedText, GroupVectors
 from pmemb.errors import require_memory
 from pmemb.posterior.neighbors import shortlist
 from pmemb.posterior.quantities import Quantity
 from pmemb.posterior.queries import Queries
 from pmemb.posterior.results import text_array
+from pmemb.variation.groupvectors import MIN_COUNT, GroupedText, GroupVectors
 
 
 @dataclass(eq=False, repr=False)
@@ -25,7 +25,7 @@ class GroupQueries(Queries):
     _latest: GroupVectors | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
-        self._vocabulary = self._text.shared._vocabulary
+        self.vocabulary = self._text.shared.vocabulary
         self.context_vectors = self._text.shared.context_vectors
 
     def _vectors(self, words: np.ndarray, spare: float = np.inf) -> tuple[GroupVectors, np.ndarray]:
@@ -65,10 +65,10 @@ class GroupQueries(Queries):
         return reasons
 
     def _shortlist(self, word: str, k: int) -> np.ndarray:
-        common = self._vocabulary.counts >= MIN_COUNT * len(self.labels)
-        return shortlist(self._vocabulary, self._text.shared.vectors, word, k, among=common)
+        common = self.vocabulary.counts >= MIN_COUNT * len(self.labels)
+        return shortlist(self.vocabulary, self._text.shared.vectors, word, k, among=common)
 
-    def _tallies(self, words: np.ndarray, dim: str) -> dict[str, xr.Variable]:
+    def tallies(self, words: np.ndarray, dim: str) -> dict[str, xr.Variable]:
         vectors, rows = self._vectors(words)
         return {
             name: xr.Variable(("group", dim), vectors.tallies[name][:, rows])

@@ -9,7 +9,6 @@ import numpy as np
 
 from pmemb.counts.cells import Cells
 from pmemb.likelihood.kernels import Kernel, kernel_for
-from pmemb.model.sgns import SGNS
 
 MAX_GRAPHS = 16
 
@@ -25,7 +24,7 @@ class Energy:
     Models of one shape share a compiled graph, so a refit compiles nothing.
     """
 
-    def __init__(self, model: SGNS, cells: Cells) -> None:
+    def __init__(self, model: Any, cells: Cells) -> None:
         self._kernel = kernel_for(cells)
         key = threading.get_ident(), model.core, model.dim, model.prior_scale
         with _GRAPH_LOCK:

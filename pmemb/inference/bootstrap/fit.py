@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from pmemb.corpus.units import Units, choose_units
 from pmemb.counts.cells import Cells, RankOne
 from pmemb.counts.pairs import PairCounts
 from pmemb.errors import InputError, require_integer, require_memory
+from pmemb.inference.bootstrap.refits import FAY_FACTOR, Refits, unit_weights
 from pmemb.inference.map import Mode, find_mode, make_fit, solve
-from pmemb.inference.refits import Refits
-from pmemb.inference.units import SWING, Units, choose_units, unit_weights
 from pmemb.likelihood.curvature import diagonal_variances
-from pmemb.model.sgns import SGNS, require_model
 from pmemb.model.symmetry import procrustes
 from pmemb.parallel import parallel_map
 from pmemb.posterior.fit import Fit
 from pmemb.progress import track
+from pmemb.sgns import SGNS, require_model
 
 # A refit moves about one posterior standard deviation, so this is a few percent of its way.
 REFIT_TOLERANCE = 0.03
@@ -65,7 +65,7 @@ def fit_bootstrap(
     require_integer("draws", draws, least=2)
     require_integer("refits", refits, least=5)
     require_memory(
-        4.0 * refits * (len(model.words) + model.core) * model.dim + 2 * model._bytes_to_fit(),
+        4.0 * refits * (len(model.words) + model.core) * model.dim + 2 * model.bytes_to_fit(),
         f"Holding {refits} refits of {len(model.words):,} words",
         "Lower refits or dim, or raise min_count.",
     )
@@ -80,7 +80,7 @@ def fit_bootstrap(
         rotation = procrustes(refit.alpha, mode.alpha)
         rho[number], alpha[number] = refit.rho @ rotation, refit.alpha @ rotation
         n_failed += not refit.diagnostics["converged"]
-    cautions = mode.cautions + (units.cautions if units else _shrinkage_cautions(model, mode))
+    cautions = mode.warnings + (units.warnings if units else _shrinkage_cautions(model, mode))
     if n_failed:
         cautions.append(f"{n_failed} of {refits} refits did not converge. Lower dim.")
     converged = mode.diagnostics["converged"] and not n_failed
@@ -140,7 +140,7 @@ def _reweighted(cells: Cells, rng: np.random.Generator) -> Cells:
     """Give each observation a Gamma weight of mean one, so that a cell's sum is one Gamma draw."""
 
     def jolt(counts: sparse.csr_array) -> sparse.csr_array:
-        data = rng.gamma(counts.data / SWING**2, SWING**2).astype(counts.dtype)
+        data = rng.gamma(counts.data / FAY_FACTOR**2, FAY_FACTOR**2).astype(counts.dtype)
         return sparse.csr_array((data, counts.indices, counts.indptr), counts.shape)
 
     positive, negative = jolt(cells.positive), cells.negative

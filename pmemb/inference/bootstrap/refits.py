@@ -5,10 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from pmemb.inference.units import SWING
 from pmemb.posterior.protocol import keyed_noise
 from pmemb.posterior.quantities import Quantity
 from pmemb.storage import Record
+
+# The standard deviation of a resampling weight. Under one, so that no rare word is lost.
+FAY_FACTOR = 0.9
+
+
+def unit_weights(n_units: int, rng: np.random.Generator) -> np.ndarray:
+    """Fay's half-sampling (Judkins, 1990): random halves weigh 1 ± FAY_FACTOR.
+
+    A word that lives in a few units then nearly loses them in some refits, as it would in another
+    sample. Smoother weights, such as Dirichlet's, leave its intervals too narrow.
+    """
+    return np.where(rng.permutation(n_units) % 2, 1 + FAY_FACTOR, 1 - FAY_FACTOR)
 
 
 def student_errors(
@@ -38,8 +49,8 @@ def student_errors(
 def resampling_errors(
     values: np.ndarray, n_draws: int, seed: int, n_units: np.ndarray | float
 ) -> np.ndarray:
-    """`student_errors` for `values` under resampling weights, whose standard deviation is SWING."""
-    return student_errors(values, n_draws, seed, n_units) / SWING
+    """`student_errors` for `values` under weights whose standard deviation is FAY_FACTOR."""
+    return student_errors(values, n_draws, seed, n_units) / FAY_FACTOR
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,8 +11,6 @@ if TYPE_CHECKING:
 
 FEW_UNITS, FEW_DOCUMENTS = 10, 20
 N_BLOCKS, SHORTEST_BLOCK = 200, 50
-# The standard deviation of a resampling weight. Under one, so that no rare word is lost.
-SWING = 0.9
 
 
 class Units(NamedTuple):
@@ -21,7 +19,7 @@ class Units(NamedTuple):
     corpus: "Corpus"
     codes: np.ndarray
     name: str
-    cautions: list[str]
+    warnings: list[str]
 
     @property
     def effective(self) -> float:
@@ -49,17 +47,8 @@ def choose_units(corpus: "Corpus", unit: str | None) -> Units:
     if units.codes.max() == 0:
         raise InputError(f"There is only one {units.name} to resample. Choose a finer unit.")
     if units.effective < FEW_UNITS:
-        units.cautions.append(
+        units.warnings.append(
             f"Resampling by {units.name} gives in effect only {units.effective:.1f} units, so "
             "intervals are rough and may be too narrow. Bring more, or choose a finer unit."
         )
     return units
-
-
-def unit_weights(n_units: int, rng: np.random.Generator) -> np.ndarray:
-    """Fay's half-sampling (Judkins, 1990): a random half weighs 1 + SWING, the rest 1 - SWING.
-
-    A word that lives in a few units then nearly loses them in some refits, as it would in another
-    sample. Smoother weights, such as Dirichlet's, leave its intervals too narrow.
-    """
-    return np.where(rng.permutation(n_units) % 2, 1 + SWING, 1 - SWING)

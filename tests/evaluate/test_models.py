@@ -79,8 +79,8 @@ def test_split_half_test_passes_the_bootstrap_and_fails_narrowed_intervals(text_
         fit = pmemb.fit_bootstrap(model, **options)
         return replace(
             fit,
-            _posterior=replace(
-                fit._posterior, rho_refits=(2 * fit.vectors + fit._posterior.rho_refits) / 3
+            approximation=replace(
+                fit.approximation, rho_refits=(2 * fit.vectors + fit.approximation.rho_refits) / 3
             ),
         )
 

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
+from pmemb.corpus.units import choose_units
 from pmemb.counts.cells import Cells, RankOne
 from pmemb.counts.counting import Counting
 from pmemb.counts.pairs import PairCounts
 from pmemb.counts.windows import TokenStream, shards
 from pmemb.errors import InputError, InputTypeError, warn
-from pmemb.inference.units import choose_units
 from pmemb.likelihood.kernels import kernel_for
 from pmemb.parallel import parallel_map, slices
 from pmemb.posterior.fit import Fit
@@ -82,7 +82,7 @@ def compare_models(
         # Fits that differ only in collapsed dimensions tie, but for the optimiser's tolerance.
         "within_se": -difference <= se + 1e-7 * abs(totals[best]),
         "dim": [fit.vectors.shape[1] for fit in models],
-        "prior_scale": [fit._prior_scale for fit in models],
+        "prior_scale": [fit.prior_scale for fit in models],
     }
     frame = pd.DataFrame(columns, pd.Index(list(fits), name="model", tupleize_cols=False))
     frame = frame.sort_values("difference", ascending=False, kind="stable")
@@ -99,7 +99,7 @@ def _comparable(fits: Mapping[Any, Fit]) -> list[Fit]:
         raise InputTypeError('fits must map names to fits, as in {"small": fit_a, "large": fit_b}.')
 
     def basis(fit: Fit) -> dict[str, Any]:
-        counting = fit._counting and replace(fit._counting, seed=0, sample_negatives=False)
+        counting = fit.counting and replace(fit.counting, seed=0, sample_negatives=False)
         return {
             "vocabulary": fit.words,
             "core": len(fit.context_vectors),
@@ -126,8 +126,8 @@ def _positions(fit: Fit, words: Any) -> np.ndarray:
 
 def _by_observation(fits: list[Fit], heldout: PairCounts) -> Iterator[Units]:
     first, theirs = fits[0], heldout.counting
-    if first._counting and theirs and replace(theirs, seed=first._counting.seed) != first._counting:
-        raise InputError(f"The held-out pairs need the fits' own settings: {first._counting}.")
+    if first.counting and theirs and replace(theirs, seed=first.counting.seed) != first.counting:
+        raise InputError(f"The held-out pairs need the fits' own settings: {first.counting}.")
     positions = _positions(first, heldout.words)
     rows = np.flatnonzero(positions < len(first.words))
     columns = np.flatnonzero(positions[: heldout.shape[1]] < len(first.context_vectors))
@@ -142,15 +142,15 @@ def _by_observation(fits: list[Fit], heldout: PairCounts) -> Iterator[Units]:
 
 
 def _by_document(fits: list[Fit], heldout: "Corpus", unit: str | None) -> Units:
-    first, counting = fits[0], fits[0]._counting
+    first, counting = fits[0], fits[0].counting
     if counting is None:
         raise InputError(
             "These fits were made from bare counts, so heldout must be PairCounts too."
         )
     units = choose_units(heldout, unit)
-    for caution in units.cautions:
+    for caution in units.warnings:
         warn(caution)
-    tokens = _positions(first, heldout.vocabulary._token_words)[heldout.tokens]
+    tokens = _positions(first, heldout.vocabulary.token_words)[heldout.tokens]
     stream = TokenStream(tokens, units.corpus.offsets, first.words)
     scorer = _Scorer(fits, counting, np.bincount(tokens, minlength=len(first.words) + 1)[:-1])
     scores = np.zeros((len(fits) + 1, units.codes.max() + 1))

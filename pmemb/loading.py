@@ -1,6 +1,5 @@
 """Opening a saved fit."""
 
-from importlib import import_module
 from typing import Any
 
 from pmemb import storage
@@ -8,14 +7,18 @@ from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.counts.cells import Cells
 from pmemb.counts.counting import Counting
 from pmemb.errors import InputError
+from pmemb.inference.bootstrap.refits import Refits
+from pmemb.inference.laplace.gaussian import Gaussian
+from pmemb.inference.meanfield import MeanField
 from pmemb.posterior.fit import Fit
+from pmemb.posterior.protocol import Samples
+from pmemb.variation.groups import Groups
 
-# A file can name only these classes, each imported when it is needed.
-_POSTERIORS = {
-    "Samples": "pmemb.posterior.protocol",
-    "Gaussian": "pmemb.inference.gaussian",
-    "MeanField": "pmemb.inference.meanfield",
-    "Refits": "pmemb.inference.refits",
+_POSTERIORS: dict[str, Any] = {
+    "Samples": Samples,
+    "Gaussian": Gaussian,
+    "MeanField": MeanField,
+    "Refits": Refits,
 }
 
 
@@ -34,16 +37,15 @@ def load(path: storage.PathLike) -> Any:
     if record.get("kind") == "fit":
         return fit_from_record(record)
     if record.get("kind") == "groups":
-        return import_module("pmemb.analysis.groups").Groups._from_record(record)
+        return Groups.from_record(record, fit_from_record(record["shared"]))
     raise InputError(f"{path} holds no fit. Give a file that Fit.save or 'pmemb fit' wrote.")
 
 
 def fit_from_record(record: storage.Record) -> Fit:
-    """The inverse of `Fit._to_record`."""
+    """The inverse of `Fit.to_record`."""
     rho, alpha, posterior = record["vectors"], record["context_vectors"], None
     if kind := record["posterior_kind"]:
-        posterior_class = getattr(import_module(_POSTERIORS[kind]), kind)
-        posterior = posterior_class.from_record(record["posterior"], rho, alpha)
+        posterior = _POSTERIORS[kind].from_record(record["posterior"], rho, alpha)
     return Fit(
         Vocabulary.from_record(record["vocabulary"]),
         rho,

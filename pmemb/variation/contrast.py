@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pmemb.analysis.differences import differences
-from pmemb.analysis.groupqueries import GroupQueries, join_reasons
-from pmemb.analysis.groupvectors import GroupVectors
 from pmemb.errors import InputError
-from pmemb.inference.refits import resampling_errors, student_errors
+from pmemb.inference.bootstrap.refits import resampling_errors, student_errors
 from pmemb.posterior.quantities import Quantity
 from pmemb.posterior.queries import Words
 from pmemb.posterior.results import SAMPLE_DIMS, describe_interval, table, text_array
 from pmemb.posterior.wordlists import Resolver
+from pmemb.variation.differences import differences
+from pmemb.variation.groupqueries import GroupQueries, join_reasons
+from pmemb.variation.groupvectors import GroupVectors
 
 
 @dataclass(eq=False, repr=False)
@@ -53,7 +53,7 @@ class Contrast(GroupQueries):
         order = np.argsort(-self._weights)
         found = None
         if words is not None:
-            found = np.unique(Resolver(self._vocabulary, missing).lists(words=words)[0])
+            found = np.unique(Resolver(self.vocabulary, missing).lists(words=words)[0])
         return differences(self._text.among(order), [self.labels[i] for i in order], found)
 
     def neighbors(self, word: str, k: int = 10, *, prob: float = 0.9) -> pd.DataFrame:
@@ -62,7 +62,7 @@ class Contrast(GroupQueries):
         The rows are those of `table`. They are picked for their size, so their intervals
         overstate the evidence; `differences` has the test.
         """
-        pairs = [self._spell(pair) for pair in self._shortlist(word, k)]
+        pairs = [self.spell(pair) for pair in self._shortlist(word, k)]
         frame = table(self.similarity(pairs), prob).droplevel("first").rename_axis("word")
         strength = (frame["estimate"] / frame["se"]).abs().nlargest(k).dropna()
         if strength.empty:
@@ -71,7 +71,7 @@ class Contrast(GroupQueries):
         frame.attrs = {"word": pairs[0][0], "interval": describe_interval(prob)}
         return frame
 
-    def _measure(self, quantity: Quantity, draws: bool = True) -> xr.Dataset:
+    def measure(self, quantity: Quantity, draws: bool = True) -> xr.Dataset:
         vectors, local, reasons = self._prepare(quantity)
         alpha, weights = self.context_vectors, self._weights
         null = np.stack([weights @ local.at(rho, alpha) for rho in vectors.null])

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from pmemb.corpus.units import Units, choose_units
 from pmemb.counts.pairs import PairCounts
 from pmemb.counts.windows import summing, words_by_document
 from pmemb.errors import (
@@ -18,16 +19,15 @@ from pmemb.errors import (
     warn,
 )
 from pmemb.inference.advi import fit_advi
-from pmemb.inference.bootstrap import fit_bootstrap
-from pmemb.inference.laplace import fit_laplace
+from pmemb.inference.bootstrap.fit import fit_bootstrap
+from pmemb.inference.laplace.fit import fit_laplace
 from pmemb.inference.nuts import fit_nuts
-from pmemb.inference.units import Units, choose_units
-from pmemb.model.sgns import SGNS, require_model
 from pmemb.posterior.fit import Fit
 from pmemb.posterior.quantities import FISHER_Z, Quantity, cosine, unit
 from pmemb.posterior.queries import Pairs
 from pmemb.posterior.wordlists import Resolver
 from pmemb.progress import track
+from pmemb.sgns import SGNS, require_model
 
 if TYPE_CHECKING:
     from pmemb.corpus.corpus import Corpus
@@ -106,7 +106,7 @@ def check_calibration(
         options["unit"] = UNIT_COLUMN
     strata, cautions, outcomes = (
         _Strata(model, units, n_pairs, own),
-        dict.fromkeys(units.cautions),
+        dict.fromkeys(units.warnings),
         [],
     )
     for split in track(range(splits), "Splits", splits, progressbar):
@@ -114,7 +114,7 @@ def check_calibration(
         with warnings.catch_warnings(action="ignore", category=PmembWarning):
             fits = [
                 method(
-                    model._on(half),
+                    model.on(half),
                     seed=int(rng.integers(2**31)),
                     progressbar=progressbar,
                     **options,
@@ -160,7 +160,7 @@ class _Strata:
         self._n_pairs, self._own = n_pairs, own
 
     def draw(self, fits: list[Fit], rng: np.random.Generator) -> dict[str, np.ndarray]:
-        present = np.minimum(*(fit._vocabulary.counts for fit in fits)) >= MIN_COUNT
+        present = np.minimum(*(fit.vocabulary.counts for fit in fits)) >= MIN_COUNT
         if self._own is not None:
             return {"given pairs": self._own[present[self._own].all(axis=1)]}
         words = np.flatnonzero(present)
@@ -206,7 +206,7 @@ def _misses(fits: list[Fit], pairs: np.ndarray, prob: float) -> np.ndarray:
     """How far zero lies from the centre of each difference, in half-widths of its interval."""
     if not len(pairs):
         return np.empty(0)
-    measured = [fit._measure(Quantity(cosine, pairs, FISHER_Z)) for fit in fits]
+    measured = [fit.measure(Quantity(cosine, pairs, FISHER_Z)) for fit in fits]
     if "draws" not in measured[0]:
         raise InputError(f"This method gives no intervals to check. Choose from {list(METHODS)}.")
     a, b = (FISHER_Z.forward(m["draws"].values).reshape(-1, len(pairs)) for m in measured)

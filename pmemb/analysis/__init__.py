@@ -1,1 +1,0 @@
-"""Groups, calibration, model comparison and simulation."""

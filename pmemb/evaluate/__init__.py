@@ -1,0 +1,1 @@
+"""Checking a method or a model: calibration, held-out scores and simulation."""

@@ -1,0 +1,1 @@
+"""Finding a mode: the compiled objective, its solvers, and fold-in."""

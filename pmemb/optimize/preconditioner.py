@@ -1,0 +1,28 @@
+"""A cheap approximation of each word's Hessian block."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+
+class SharedCurvature:
+    """Approximates word w's block by i_w M + λ_w I, with one matrix M for all words.
+
+    i_w is the word's `information` and λ_w its prior precision. M is the weighted second moment
+    of the vectors on the other side, so one eigendecomposition inverts every block.
+    """
+
+    def __init__(self, others: np.ndarray, weights: np.ndarray) -> None:
+        weighted = others * np.sqrt(weights / weights.sum()).astype(others.dtype)[:, None]
+        moments, self.axes = np.linalg.eigh(weighted.T @ weighted)
+        self.moments = moments.clip(0)
+
+    def solver(
+        self, informations: np.ndarray, precision: np.ndarray | float
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        """A function that applies these words' inverse blocks, a row each.
+
+        `precision` is the prior's along each of `axes`, and broadcasts against (words, dim).
+        """
+        curvature = (informations[:, None] * self.moments + precision).astype(self.axes.dtype)
+        return lambda gradient: (gradient @ self.axes / curvature) @ self.axes.T

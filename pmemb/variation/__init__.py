@@ -1,0 +1,1 @@
+"""How meaning varies over documents: groups and their contrasts."""
