@@ -7,8 +7,21 @@ from importlib import import_module
 from numbers import Integral, Real
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import psutil
+
+# The most that an argument of this name may be, wherever it is taken, and why.
+LIMITS = {
+    "window": (10_000, "It is the reach on each side of a word; 2 to 10 is usual."),
+    "draws": (1_000_000, "Each query, and to_datatree(words=...), holds all draws in memory."),
+    "tune": (1_000_000, "A few thousand are enough for any model that NUTS can sample."),
+    "chains": (1_000, "Four are usual."),
+    "probes": (100_000, "Each is held in memory; fit.exact() needs none."),
+    "refits": (10_000, "Each costs a fit, and a few dozen are enough."),
+    "resamples": (10_000, "Each query repeats them, and a few dozen are enough."),
+    "splits": (1_000, "Each costs two fits, and a few are enough."),
+}
 
 
 class PmembError(Exception):
@@ -39,6 +52,10 @@ class UnknownWordError(PmembError, KeyError):
 
 class TooLargeError(PmembError, MemoryError):
     """A request cannot fit in this machine's memory."""
+
+
+class LimitError(TooLargeError, InputError):
+    """An argument is past its stated limit."""
 
 
 class MissingExtraError(PmembError, ImportError):
@@ -75,10 +92,33 @@ def require_memory(n_bytes: float, what: str, remedy: str) -> None:
         )
 
 
-def require_integer(name: str, value: object, least: int = 1) -> None:
-    """Refuse anything but a whole number of `least` or more."""
+def require_integer(name: str, value: object, least: int = 1, most: int | None = None) -> int:
+    """Refuse anything but a whole number from `least` to `most`, or to the name's `LIMITS`.
+
+    Use the Python integer that this returns: arithmetic on ``np.uint8(200)`` would overflow.
+    """
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of {least} or more, not {value!r}.")
+    limit, reason = LIMITS.get(name, (math.inf, "")) if most is None else (most, "")
+    if int(value) > limit:
+        raise LimitError(f"{name} must be at most {limit:,}, not {int(value):,}. {reason}".strip())
+    return int(value)
+
+
+def require_boolean(name: str, value: Any) -> bool:
+    """Refuse anything but True or False: the text ``"no"`` would count as true."""
+    if getattr(value, "shape", ()) or value not in (True, False):
+        raise InputError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def require_client(client: object) -> None:
+    """Refuse anything but None or a Dask client."""
+    if client is not None and not (hasattr(client, "submit") and hasattr(client, "nthreads")):
+        raise InputTypeError(
+            f"client must be a dask.distributed.Client, not {client!r}. "
+            "Connect first, as in client=Client(address)."
+        )
 
 
 def require_between(name: str, value: object, low: float, high: float = math.inf) -> None:

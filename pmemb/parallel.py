@@ -13,6 +13,8 @@ from typing import Any
 import numpy  # noqa: F401  (loads the BLAS that the controller looks for)
 from threadpoolctl import ThreadpoolController
 
+from pmemb.errors import require_client
+
 _this_thread = threading.local()
 
 
@@ -56,6 +58,7 @@ def parallel_map[T, R](
     client : dask.distributed.Client, optional
         Run on this cluster instead of local threads.
     """
+    require_client(client)
     if client is not None:
         yield from _on_cluster(function, items, client)
         return

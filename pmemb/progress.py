@@ -6,10 +6,12 @@ from collections.abc import Iterable, Iterator
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+from pmemb.errors import require_boolean
+
 
 def is_watched(show: bool | None) -> bool:
     """Whether to draw a bar: not if `show` is False, nor if stderr is a file or a pipe."""
-    if show is False:
+    if show is not None and not require_boolean("progressbar", show):
         return False
     console = Console(stderr=True)
     return console.is_terminal or console.is_jupyter

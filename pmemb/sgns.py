@@ -89,7 +89,7 @@ class SGNS:
         **counting: Any,
     ) -> None:
         settings = _counting_of(data, counting)
-        require_integer("dim", dim)
+        dim = require_integer("dim", dim)
         require_between("prior_scale", prior_scale, 0)
         require_choice("constraint", constraint, ["triangular", "none"])
         require_choice("likelihood", likelihood, LIKELIHOODS)
@@ -182,7 +182,8 @@ class SGNS:
         if isinstance(self.data, PairCounts) or self.counting is None:
             return optimiser + vectors
         # Repeats fill about a third of the cells that a word's windows could.
-        reach = np.minimum(2 * self.counting.window * self.vocabulary.counts, self.core).sum() / 3
+        window = min(self.counting.window, np.diff(self.data.offsets).max())
+        reach = np.minimum(2 * window * self.vocabulary.counts, self.core).sum() / 3
         return optimiser + vectors + 16 * reach
 
     def __getstate__(self) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from pmemb.errors import (
     InputError,
     InputTypeError,
     require_between,
+    require_boolean,
     require_choice,
     require_integer,
 )
@@ -94,8 +95,13 @@ class Counting:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        require_integer("window", self.window)
-        require_integer("seed", self.seed, least=0)
+        checked = {
+            "window": require_integer("window", self.window),
+            "seed": require_integer("seed", self.seed, least=0),
+            "sample_negatives": require_boolean("sample_negatives", self.sample_negatives),
+        }
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
         require_between("negatives", self.negatives, 0)
         require_between("negative_power", self.negative_power, -10, 10)
         require_choice("weighting", self.weighting, ["linear", "flat"])

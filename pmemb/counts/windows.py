@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-import numba
 import numpy as np
 from scipy import sparse
 
+from pmemb.jit import jit
 from pmemb.parallel import slices
 
 if TYPE_CHECKING:
@@ -96,11 +96,12 @@ class Window:
         neighbour, context or not, after subsampling of the neighbours.
         """
         positions, starts = _index_positions(rows, n_rows)
+        longest = np.bincount(shard.documents).max(initial=1)
         data, indices, indptr, totals = _count_rows(
             *shard[:3],
             positions,
             starts,
-            self.offset_weights,
+            self.offset_weights[:longest],
             self.keep,
             self.n_contexts,
             self.document_weights,
@@ -112,7 +113,7 @@ class Window:
         return self.count(shard, shard.tokens, len(self.keep))
 
 
-@numba.njit(nogil=True, cache=True)
+@jit()
 def _index_positions(rows: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     """Counting sort: row r's tokens stand at ``positions[starts[r]:starts[r + 1]]``."""
     starts = np.zeros(n_rows + 2, np.int64)
@@ -129,7 +130,7 @@ def _index_positions(rows: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndar
     return positions, starts[:-1]
 
 
-@numba.njit(nogil=True, cache=True)
+@jit()
 def _count_rows(
     tokens: np.ndarray,
     documents: np.ndarray,
@@ -155,8 +156,14 @@ def _count_rows(
         for centre in positions[starts[row] : starts[row + 1]]:
             document = documents[centre]
             first = overlap if centre < overlap else max(centre - window, 0)
-            for other in range(first, min(centre + window + 1, len(tokens))):
-                if other != centre and documents[other] == document:
+            stop = min(centre + window + 1, len(tokens))
+            if first < stop and (documents[first] != document or documents[stop - 1] != document):
+                # A window costs nothing past the ends of its document.
+                near = documents[first:stop]
+                stop = first + np.searchsorted(near, document, side="right")
+                first += np.searchsorted(near, document)
+            for other in range(first, stop):
+                if other != centre:
                     weight = offset_weights[abs(other - centre) - 1] * document_weights[document]
                     total += weight * keep[tokens[other]]
                     column = min(tokens[other], n_contexts)
@@ -168,7 +175,7 @@ def _count_rows(
     return data[:stored].copy(), indices[:stored].copy(), indptr, totals
 
 
-@numba.njit(nogil=True, cache=True)
+@jit()
 def _flush(
     sums: np.ndarray, marks: np.ndarray, data: np.ndarray, indices: np.ndarray, stored: int
 ) -> int:

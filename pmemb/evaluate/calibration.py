@@ -92,9 +92,9 @@ def check_calibration(
     """
     require_model(model)
     require_between("prob", prob, 0, 1)
-    require_integer("splits", splits)
-    require_integer("n_pairs", n_pairs)
-    require_integer("seed", seed, least=0)
+    splits = require_integer("splits", splits)
+    n_pairs = require_integer("n_pairs", n_pairs, most=1_000_000)
+    seed = require_integer("seed", seed, least=0)
     if isinstance(model.data, PairCounts):
         raise InputError("Pair counts have no documents to split. Give SGNS the corpus.")
     if not callable(method):

@@ -162,7 +162,8 @@ def _by_document(fits: list[Fit], heldout: "Corpus", unit: str | None) -> Units:
 def _pairs(stream: TokenStream, window: int) -> Iterator[tuple[Any, ...]]:
     """Batches of (words, neighbours, documents, the distance between them)."""
     for tokens, documents, overlap, _ in shards(stream, window):
-        for offset in range(1, window + 1):
+        longest = int(np.bincount(documents).max(initial=1))
+        for offset in range(1, min(window, longest) + 1):
             later = np.arange(max(overlap, offset), len(tokens))
             later = later[documents[later] == documents[later - offset]]
             for part in slices(len(later), 2**14):

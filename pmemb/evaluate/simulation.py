@@ -66,9 +66,9 @@ def simulate(
     -------
     Simulation
     """
-    require_integer("n_words", n_words)
-    require_integer("dim", dim)
-    require_integer("seed", seed, least=0)
+    n_words = require_integer("n_words", n_words)
+    dim = require_integer("dim", dim)
+    seed = require_integer("seed", seed, least=0)
     require_between("scale", scale, 0)
     require_between("zipf", zipf or 1, 0)
     rng, prior_scale = np.random.default_rng(seed), scale / dim**0.5
@@ -83,7 +83,7 @@ def _observe(
     rho: np.ndarray, alpha: np.ndarray, shares: np.ndarray, n_pairs: Any, rng: np.random.Generator
 ) -> PairCounts:
     n_pairs = int(n_pairs) if isinstance(n_pairs, float) and n_pairs.is_integer() else n_pairs
-    require_integer("n_pairs", n_pairs)
+    n_pairs = require_integer("n_pairs", n_pairs)
     rows = []
     for vector, total in zip(rho, rng.multinomial(n_pairs, shares)):
         trials = rng.multinomial(total, shares)

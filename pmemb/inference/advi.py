@@ -53,10 +53,10 @@ def fit_advi(
         ``diagnostics["elbo"]`` is the trace, a value for each step.
     """
     require_model(model)
-    require_integer("seed", seed, least=0)
-    require_integer("draws", draws, least=2)
+    seed = require_integer("seed", seed, least=0)
+    draws = require_integer("draws", draws, least=2)
     require_between("tolerance", tolerance, 0)
-    require_integer("max_iterations", max_iterations)
+    max_iterations = require_integer("max_iterations", max_iterations)
     mode, precision = (
         find_mode(model, client=client, progressbar=progressbar),
         model.prior_scale**-2,

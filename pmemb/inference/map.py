@@ -7,7 +7,7 @@ import numpy as np
 
 from pmemb.counts.cells import Cells, RankOne
 from pmemb.counts.spectral import NO_INFORMATION, information
-from pmemb.errors import require_between, require_choice, require_integer, warn
+from pmemb.errors import require_between, require_choice, require_client, require_integer, warn
 from pmemb.likelihood.kernels import choose_likelihood
 from pmemb.model.symmetry import principal_axes, triangular_rotation
 from pmemb.model.wordprior import WordPrior
@@ -54,7 +54,7 @@ def fit_map(
     Fit
     """
     require_model(model)
-    require_integer("seed", seed, least=0)
+    seed = require_integer("seed", seed, least=0)
     require_choice("start", start, ["spectral", "random"])
     theta = None
     if start == "random":
@@ -89,9 +89,10 @@ def find_mode(
     start: np.ndarray | None = None,
 ) -> Mode:
     """Fit the model's own counts, and turn the result into its reporting form."""
-    require_integer("max_iterations", max_iterations)
+    max_iterations = require_integer("max_iterations", max_iterations)
     if tolerance is not None:
         require_between("tolerance", tolerance, 0)
+    require_client(client)
     counts = model.count(client, progressbar)
     tolerance = default_tolerance(model) if tolerance is None else tolerance
     start = model._estimate if start is None else start

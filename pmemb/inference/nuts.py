@@ -55,10 +55,10 @@ def fit_nuts(
         model, ``r_hat_vectors``, the worst over the entries of 100 vectors.
     """
     require_model(model)
-    require_integer("seed", seed, least=0)
-    require_integer("draws", draws, least=4)
-    require_integer("tune", tune)
-    require_integer("chains", chains, least=2)
+    seed = require_integer("seed", seed, least=0)
+    draws = require_integer("draws", draws, least=4)
+    tune = require_integer("tune", tune)
+    chains = require_integer("chains", chains, least=2)
     require_between("target_accept", target_accept, 0, 1)
     nutpie = import_extra("nutpie", "nuts")
     issued = _check_size(model, chains * (draws + tune))

@@ -6,16 +6,16 @@ products and no dim × dim matrix. All arithmetic is float64.
 
 import math
 
-import numba
 import numpy as np
 from scipy import sparse
 
 from pmemb.counts.cells import Cells
+from pmemb.jit import jit
 from pmemb.parallel import parallel_map
 
 BAND_CELLS = 1 << 18
 
-looped = numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+looped = jit(fastmath=True, error_model="numpy")
 
 
 class PairwiseKernel:

@@ -7,16 +7,16 @@ results are added in a fixed order, so the answer does not depend on the number 
 
 from collections.abc import Callable, Iterator
 
-import numba
 import numpy as np
 
 from pmemb.counts.cells import Cells, RankOne
+from pmemb.jit import jit
 from pmemb.likelihood.logistic import f4, sigmoid_and_slope, softplus
 from pmemb.parallel import parallel_map, slices
 
 TILE_ROWS, TILE_COLUMNS = 512, 512
 
-fused = numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+fused = jit(fastmath=True, error_model="numpy")
 
 
 class TiledKernel:

@@ -17,7 +17,7 @@ def shortlist(
     vocabulary: Vocabulary, vectors: np.ndarray, word: str, k: int, among: np.ndarray | None = None
 ) -> np.ndarray:
     """Pair `word` with each of the words that have a real chance of being its `k` nearest."""
-    require_integer("k", k)
+    k = require_integer("k", k)
     if not isinstance(word, str):
         raise InputTypeError(f"neighbors takes one word, as a string, not {word!r}.")
     (index,) = vocabulary.indices([word])
@@ -39,7 +39,7 @@ def shortlist(
 
 def neighbor_table(source: Queries, pairs: np.ndarray, k: int, prob: float) -> pd.DataFrame:
     """Measure the shortlist, and keep the top `k` (of each group, where there are groups)."""
-    measured = source.measure(Quantity(cosine, pairs, FISHER_Z)).rename(item="word")
+    measured = source.measure(Quantity(cosine, pairs, FISHER_Z, n_targets=1)).rename(item="word")
     estimate = measured["estimate"]
     columns = {"similarity": estimate}
     if "draws" in measured:

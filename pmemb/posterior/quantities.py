@@ -44,12 +44,16 @@ class Quantity:
     scale : Scale
     contexts : ndarray, optional
         (items,): a context whose vector fills one last slot.
+    n_targets : int, optional
+        How many leading slots hold the words that the query is about: a pair's first word, a
+        query's ``words``, WEAT's ``x`` and ``y``. The rest are their yardstick. None means all.
     """
 
     function: Function
     words: np.ndarray
     scale: Scale = PLAIN
     contexts: np.ndarray | None = None
+    n_targets: int | None = None
 
     def __len__(self) -> int:
         return len(self.words)

@@ -60,7 +60,8 @@ class Queries(ABC):
         """
         resolver = Resolver(self.vocabulary, missing)
         found = resolver.pairs(pairs)
-        return self._on_pairs("similarity", Quantity(q.cosine, found, q.FISHER_Z), found, resolver)
+        quantity = Quantity(q.cosine, found, q.FISHER_Z, n_targets=1)
+        return self._on_pairs("similarity", quantity, found, resolver)
 
     def distance(self, pairs: Pairs, *, missing: str = "raise") -> xr.DataTree:
         r"""The Euclidean distance :math:`\|\rho_a - \rho_b\|` of each pair.
@@ -72,7 +73,8 @@ class Queries(ABC):
         """
         resolver = Resolver(self.vocabulary, missing)
         found = resolver.pairs(pairs)
-        return self._on_pairs("distance", Quantity(q.distance, found, q.LOG), found, resolver)
+        quantity = Quantity(q.distance, found, q.LOG, n_targets=1)
+        return self._on_pairs("distance", quantity, found, resolver)
 
     def cooccurrence(self, pairs: Pairs, *, missing: str = "raise") -> xr.DataTree:
         r"""The probability :math:`\sigma(\rho_w^\top \alpha_v)` that a pair is a positive example.
@@ -94,7 +96,9 @@ class Queries(ABC):
                 )
             warn(f"Dropped words that are not contexts: {names}.")
             found, resolver.dropped = found[~outside], resolver.dropped + names
-        quantity = Quantity(q.cooccurrence, found[:, :1], q.LOGIT, contexts=found[:, 1])
+        quantity = Quantity(
+            q.cooccurrence, found[:, :1], q.LOGIT, contexts=found[:, 1], n_targets=1
+        )
         return self._on_pairs("cooccurrence", quantity, found, resolver)
 
     def association(
@@ -205,7 +209,9 @@ class Queries(ABC):
     ) -> xr.DataTree:
         resolver = Resolver(self.vocabulary, missing)
         words, a, b = resolver.lists(**lists)
-        quantity = Quantity(partial(function, n_a=len(a)), _each_with(words, a, b), scale)
+        quantity = Quantity(
+            partial(function, n_a=len(a)), _each_with(words, a, b), scale, n_targets=1
+        )
         measured = self.measure(quantity).rename(item="word").assign(self.tallies(words, "word"))
         labels = unique_labels(self.spell(words))
         return self._pack(name, measured.assign_coords(word=labels), resolver)
@@ -216,9 +222,9 @@ class Queries(ABC):
             q.weat_statistic: q.PLAIN,
             q.weat_effect_size: q.effect_size_scale(sizes["n_x"], sizes["n_y"]),
         }
-        words = np.concatenate(lists)[None]
+        words, n_targets = np.concatenate(lists)[None], sizes["n_x"] + sizes["n_y"]
         measures = [
-            self.measure(Quantity(partial(function, **sizes), words, scale), draws)
+            self.measure(Quantity(partial(function, **sizes), words, scale, None, n_targets), draws)
             for function, scale in scales.items()
         ]
         both = xr.concat(measures, "item", data_vars="minimal").rename(item="measure")
@@ -237,7 +243,9 @@ class Queries(ABC):
     def _permutation_test(self, *lists: np.ndarray) -> xr.Dataset:
         x, y, a, b = lists
         targets = _each_with(np.concatenate([x, y]), a, b)
-        scores = self.measure(Quantity(partial(q.association, n_a=len(a)), targets), draws=False)
+        scores = self.measure(
+            Quantity(partial(q.association, n_a=len(a)), targets, n_targets=1), draws=False
+        )
         p_value = xr.apply_ufunc(
             partial(_permutation_p, n_x=len(x)),
             scores["estimate"],

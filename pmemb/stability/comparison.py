@@ -46,7 +46,7 @@ def displacement(
         zero vector, as is the overlap of words beyond `among`.
     """
     require_choice("align", align, [True, False])
-    require_neighbors(k, among)
+    k, among = require_neighbors(k, among)
     words, (first, second) = match_words([a, b])
     overlap = overlaps(first, second, k, among)
     if align:
@@ -82,11 +82,10 @@ def average(runs: Iterable[Embedding]) -> pd.DataFrame:
     return pd.DataFrame(rotated(mean, onto=arrays[0]), words)
 
 
-def require_neighbors(k: int, among: int | None) -> None:
+def require_neighbors(k: int, among: int | None) -> tuple[int, int | None]:
     """Refuse a neighbour search that cannot be made."""
-    require_integer("k", k)
-    if among is not None:
-        require_integer("among", among, least=k + 1)
+    k = require_integer("k", k)
+    return k, None if among is None else require_integer("among", among, least=k + 1)
 
 
 def _as_list(runs: Iterable[Embedding]) -> list[Embedding]:

@@ -66,9 +66,9 @@ def fit_groups(
     Groups
     """
     require_model(model)
-    require_integer("seed", seed, least=0)
-    require_integer("draws", draws, least=2)
-    require_integer("resamples", resamples, least=5)
+    seed = require_integer("seed", seed, least=0)
+    draws = require_integer("draws", draws, least=2)
+    resamples = require_integer("resamples", resamples, least=5)
     if isinstance(model.data, PairCounts):
         raise InputError("Pair counts have no documents to group. Give SGNS the corpus.")
     corpus, cautions = model.data, []

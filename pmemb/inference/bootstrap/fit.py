@@ -61,9 +61,9 @@ def fit_bootstrap(
         ``diagnostics`` holds ``unit``, ``n_units`` and ``effective_units``.
     """
     require_model(model)
-    require_integer("seed", seed, least=0)
-    require_integer("draws", draws, least=2)
-    require_integer("refits", refits, least=5)
+    seed = require_integer("seed", seed, least=0)
+    draws = require_integer("draws", draws, least=2)
+    refits = require_integer("refits", refits, least=5)
     require_memory(
         4.0 * refits * (len(model.words) + model.core) * model.dim + 2 * model.bytes_to_fit(),
         f"Holding {refits} refits of {len(model.words):,} words",

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from pmemb.errors import require_memory
 from pmemb.posterior.protocol import keyed_noise
 from pmemb.posterior.quantities import Quantity
 from pmemb.storage import Record
@@ -33,6 +34,8 @@ def student_errors(
     freedom of their own.
     """
     n_refits = len(values)
+    what = f"Holding {n_draws:,} draws of {values[0].size:,} values"
+    require_memory(24.0 * n_draws * values[0].size, what, "Ask for fewer at a time.")
     freedom = np.asarray(n_refits - 1.0)
     if n_units is not None:
         spare = np.maximum(np.asarray(n_units) - 1, 2)

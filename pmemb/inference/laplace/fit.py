@@ -55,15 +55,17 @@ def fit_laplace(
     Fit
     """
     require_model(model)
-    require_integer("seed", seed, least=0)
-    require_integer("draws", draws, least=2)
+    seed = require_integer("seed", seed, least=0)
+    draws = require_integer("draws", draws, least=2)
     complete = probes is None and model.core * model.dim <= MAX_COMPLETE
     probes = int(np.clip(2**18 // model.core, 48, 256)) if probes is None else probes
-    require_integer("probes", probes, least=16)
+    probes = require_integer("probes", probes, least=16)
     require_memory(
-        4.0 * model.core * model.dim * (2 * model.dim + probes) + model.bytes_to_fit(),
+        4.0 * model.core * model.dim * (2 * model.dim + probes)
+        + model.bytes_to_fit()
+        + 16.0 * draws * (model.dim**2 + probes),
         f"The Laplace step with core={model.core:,} and dim={model.dim:,}",
-        "Lower core or dim, or use fit_bootstrap.",
+        "Lower core, dim or draws, or use fit_bootstrap.",
     )
     mode = find_mode(model, tolerance, max_iterations, client, progressbar)
     cells, precision = model.core_cells, model.prior_scale**-2
