@@ -13,8 +13,9 @@ from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.counts.cells import Cells
 from pmemb.counts.counting import Counting
 from pmemb.errors import InputError
+from pmemb.io.vectors import to_gensim
+from pmemb.io.word2vec import write_word2vec
 from pmemb.model.wordprior import WordPrior
-from pmemb.posterior import export
 from pmemb.posterior.neighbors import neighbor_table, shortlist
 from pmemb.posterior.protocol import Posterior
 from pmemb.posterior.quantities import Quantity
@@ -110,7 +111,7 @@ class Fit(Queries):
 
     def to_gensim(self) -> Any:
         """The point estimates as gensim ``KeyedVectors``. Needs the ``gensim`` extra."""
-        return export.to_gensim(self.vocabulary, self.vectors)
+        return to_gensim(self.words, self.vocabulary.counts, self.vectors)
 
     def save_word2vec(
         self, path: storage.PathLike, *, binary: bool = False, space: str | None = None
@@ -125,7 +126,7 @@ class Fit(Queries):
             What to write for white space inside a word, such as ``"_"``. The format cannot hold
             any, so without this such words are refused.
         """
-        export.save_word2vec(path, self.words, self.vectors, binary, space)
+        write_word2vec(path, self.words, self.vectors, binary, space)
 
     def measure(self, quantity: Quantity, draws: bool = True) -> xr.Dataset:
         values: dict[str, Any] = {

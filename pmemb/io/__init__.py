@@ -1,0 +1,1 @@
+"""Paths and tables to records, and files of vectors."""
