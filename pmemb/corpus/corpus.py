@@ -9,6 +9,7 @@ import pandas as pd
 
 from pmemb.corpus import search
 from pmemb.corpus import tokens as arrays
+from pmemb.corpus.copies import find_copies
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.errors import InputError, InputTypeError, require_between, require_integer
 
@@ -36,14 +37,14 @@ class Corpus:
         offsets: np.ndarray,
         metadata: pd.DataFrame,
         notes: Iterable[str] = (),
-        fingerprints: np.ndarray | None = None,
+        copies: np.ndarray | None = None,
     ) -> None:
         self.vocabulary = vocabulary
         self.tokens = tokens
         self.offsets = offsets
         self.metadata = metadata.reset_index(drop=True)
         self._notes = tuple(notes)  # what reading left out
-        self._fingerprints = fingerprints
+        self._copies = copies  # a number that each document shares with its near-copies
 
     @property
     def words(self) -> list[str]:
@@ -91,8 +92,8 @@ class Corpus:
         chosen = _positions(mask_or_indices, self.n_documents)
         tokens, offsets = arrays.take(self.tokens, self.offsets, chosen)
         vocabulary = self.vocabulary.with_counts(arrays.count(tokens, len(self.words)))
-        prints = None if self._fingerprints is None else self._fingerprints[chosen]
-        return Corpus(vocabulary, tokens, offsets, self.metadata.iloc[chosen], (), prints)
+        copies = None if self._copies is None else self._copies[chosen]
+        return Corpus(vocabulary, tokens, offsets, self.metadata.iloc[chosen], (), copies)
 
     def split(
         self, fraction: float, *, unit: Hashable | None = None, seed: int = 0
@@ -105,7 +106,7 @@ class Corpus:
             The share of the units that goes to the first part. Each part gets at least one.
         unit : str, optional
             A metadata column. Documents that share its value stay together. Without it, only
-            exact duplicates do.
+            copies and near-copies do.
         seed : int, default 0
         """
         require_between("fraction", fraction, 0, 1)
@@ -127,13 +128,14 @@ class Corpus:
         Parameters
         ----------
         unit : str, optional
-            A metadata column. Without it each document is a unit, shared only with its copies.
+            A metadata column. Without it each document is a unit, shared only with its copies
+            and near-copies.
         """
         if unit is not None:
             return _codes(self.metadata, unit)
-        if self._fingerprints is None:
-            self._fingerprints = arrays.fingerprints(self.tokens, self.offsets)
-        return pd.factorize(self._fingerprints)[0]
+        if self._copies is None:
+            self._copies = find_copies(self.tokens, self.offsets).near
+        return pd.factorize(self._copies)[0]
 
     def blocks(self, length: int) -> "Corpus":
         """Cut documents of over `length` tokens into near-equal pieces, which inherit metadata."""

@@ -4,12 +4,12 @@ from collections.abc import Hashable, Mapping
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pmemb.corpus import reports
 from pmemb.corpus import tokens as arrays
+from pmemb.corpus.copies import find_copies, originals
 from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.indexing import index, peek
 from pmemb.corpus.sources import Reader
@@ -59,7 +59,8 @@ def read_corpus(
     max_vocab : int, optional
         Keep at most this many of the commonest words.
     duplicates : {"keep", "drop"}, default "keep"
-        Whether documents that repeat an earlier one's tokens stay, with a warning, or go.
+        Whether copies of a document stay, in one unit with it, or go. Near-copies count too:
+        those that differ by a byline, a prefix, a cut or small edits.
     client : dask.distributed.Client, optional
         Tokenize on this cluster.
     progressbar : bool, optional
@@ -89,15 +90,15 @@ def read_corpus(
     notes += reports.skipped(indexed, reader.by_line)
     kept = np.flatnonzero(np.diff(indexed.offsets))
     tokens, offsets = indexed.tokens, np.append(indexed.offsets[kept], len(indexed.tokens))
-    prints = arrays.fingerprints(tokens, offsets)
-    originals = np.flatnonzero(~pd.Index(prints).duplicated())
-    notes += reports.copies(len(kept) - len(originals), len(kept), duplicates)
-    if duplicates == "drop" and len(originals) < len(kept):
-        tokens, offsets = arrays.take(tokens, offsets, originals)
-        kept, prints = kept[originals], prints[originals]
+    copies = find_copies(tokens, offsets)
+    groups, chosen = copies.near, originals(copies.near, np.diff(offsets))
+    notes += reports.copies(copies, chosen, np.diff(offsets), duplicates)
+    if duplicates == "drop" and len(chosen) < len(kept):
+        tokens, offsets = arrays.take(tokens, offsets, chosen)
+        kept, groups = kept[chosen], groups[chosen]
     vocabulary, tokens = _rank(indexed.words, tokens, spelling, min_count, max_vocab)
     notes += reports.rare_words(vocabulary, min_count, max_vocab)
-    return Corpus(vocabulary, tokens, offsets, reader.metadata(kept), notes, prints)
+    return Corpus(vocabulary, tokens, offsets, reader.metadata(kept), notes, groups)
 
 
 def _check(encoding: Any, tokenizer: Any, min_count: Any, max_vocab: Any, duplicates: Any) -> None:

@@ -2,11 +2,15 @@
 
 import numpy as np
 
+from pmemb.corpus.copies import Copies
 from pmemb.corpus.encode import LONGEST_TOKEN
 from pmemb.corpus.indexing import Indexed
 from pmemb.corpus.tokenizer import is_unspaced
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.errors import InputError, warn
+
+# Near-copies draw a warning from this share of the tokens, and this many.
+NOTABLE_SHARE, NOTABLE_TOKENS = 0.01, 150
 
 
 def hint_at_sentences(indexed: Indexed) -> None:
@@ -55,15 +59,22 @@ def skipped(indexed: Indexed, by_line: bool) -> list[str]:
     return notes
 
 
-def copies(n_copies: int, n_documents: int, duplicates: str) -> list[str]:
-    """Report duplicates, with a warning unless the user asked to drop them."""
-    if n_copies and duplicates == "keep":
+def copies(found: Copies, originals: np.ndarray, lengths: np.ndarray, duplicates: str) -> list[str]:
+    """Report copies, with a warning unless the user asked to drop them or they are slight."""
+    n_distinct = found.exact.max() + 1
+    n_exact, n_near = len(lengths) - n_distinct, n_distinct - len(originals)
+    copied = lengths.sum() - lengths[originals].sum()
+    notable = copied >= max(NOTABLE_SHARE * lengths.sum(), NOTABLE_TOKENS)
+    if duplicates == "keep" and (n_exact or notable):
+        kind = f"duplicates or near-duplicates ({n_near:,})" if n_near else "duplicates"
         warn(
-            f"{n_copies:,} of {n_documents:,} documents are duplicates of earlier ones. Copies add "
-            'no evidence but can narrow intervals: pass duplicates="drop" to remove them.'
+            f"{n_exact + n_near:,} of {len(lengths):,} documents are {kind} of others. Copies add "
+            "no evidence, so each is resampled with its original unless unit= says otherwise; "
+            'corpus.units() shows which go together. Pass duplicates="drop" to remove them.'
         )
     fate = "kept" if duplicates == "keep" else "dropped"
-    return [f"duplicate documents, {fate}: {n_copies:,}"] if n_copies else []
+    sizes = {"duplicate": n_exact, "near-duplicate": n_near}
+    return [f"{kind} documents, {fate}: {size:,}" for kind, size in sizes.items() if size]
 
 
 def rare_words(vocabulary: Vocabulary, min_count: int, max_vocab: int | None) -> list[str]:

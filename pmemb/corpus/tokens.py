@@ -3,8 +3,6 @@
 import mmap
 import tempfile
 from collections.abc import Iterable, Iterator
-from hashlib import blake2b
-from itertools import pairwise
 
 import numpy as np
 
@@ -74,20 +72,6 @@ def take(
         return tokens[np.arange(part.start, part.stop) + shifts[first : last + 1].repeat(lengths)]
 
     return store(map(block, slices(int(taken[-1]), BLOCK))), taken
-
-
-def fingerprints(tokens: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """A 64-bit hash of each document's tokens."""
-    view, digests, released = memoryview(tokens.data), bytearray(), 0
-    for start, stop in pairwise(memoryview(offsets.data)):
-        digest = blake2b(digest_size=8)
-        for at in range(start, stop, BLOCK):
-            digest.update(view[at : min(at + BLOCK, stop)])
-            if at > released + BLOCK:
-                release(tokens)
-                released = at
-        digests += digest.digest()
-    return np.frombuffer(digests, np.uint64)
 
 
 def _on_disk(held: list[np.ndarray], rest: Iterator[np.ndarray]) -> np.ndarray:

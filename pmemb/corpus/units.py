@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 FEW_UNITS, FEW_DOCUMENTS = 10, 20
 N_BLOCKS, SHORTEST_BLOCK = 200, 50
+MOST_COPIED_ACROSS = 0.05  # of the tokens
 
 
 class Units(NamedTuple):
@@ -46,9 +47,23 @@ def choose_units(corpus: "Corpus", unit: str | None) -> Units:
             units = Units(blocks, blocks.units(), "block", [caution])
     if units.codes.max() == 0:
         raise InputError(f"There is only one {units.name} to resample. Choose a finer unit.")
+    if unit is not None and (share := _copied_across(units)) > MOST_COPIED_ACROSS:
+        units.warnings.append(
+            f"{share:.0%} of the tokens are copies of documents from another {units.name}, so "
+            "the units are not independent and intervals may be too narrow. Read the corpus with "
+            'duplicates="drop", or leave unit= out.'
+        )
     if units.effective < FEW_UNITS:
         units.warnings.append(
             f"Resampling by {units.name} gives in effect only {units.effective:.1f} units, so "
             "intervals are rough and may be too narrow. Bring more, or choose a finer unit."
         )
     return units
+
+
+def _copied_across(units: Units) -> float:
+    """The share of the tokens in documents whose first copy is in another unit."""
+    copies = units.corpus.units()
+    first = np.unique(copies, return_index=True)[1][copies]
+    lengths = np.diff(units.corpus.offsets)
+    return float(lengths[units.codes != units.codes[first]].sum() / lengths.sum())

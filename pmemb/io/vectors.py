@@ -66,7 +66,7 @@ def _in_memory(source: Embedding) -> tuple[list[str], np.ndarray, np.ndarray]:
         return list(source.index), _matrix(source.to_numpy(), len(source)), np.ones(len(source))
     if isinstance(source, Mapping):
         return list(source), _matrix(list(source.values()), len(source)), np.ones(len(source))
-    model = getattr(source, "wv", source)
+    model: Any = getattr(source, "wv", source)
     for attribute in ("index_to_key", "words"):
         if hasattr(model, attribute) and hasattr(model, "vectors"):
             words = list(getattr(model, attribute))

@@ -1,0 +1,240 @@
+"""Finding the documents that are copies of one another, exactly or nearly, in linear time.
+
+A shingle is a run of a few tokens. A document's sketch is the smallest hashes among its shingles
+(Broder's bottom-k MinHash), so documents that share much text share part of their sketches.
+From the longest document down, each is compared, token by token, with the few that its sketch
+points to, and joins the first that it nearly copies.
+
+A document joins one group and never merges two. So a formula that many speeches open with cannot
+chain them together, even where it also stands alone.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pmemb.corpus import tokens as arrays
+from pmemb.jit import jit
+
+# A near-copy has this share of its tokens in passages that a longer document has too,
+SHARED = 0.7
+# and those passages are at least this share of the longer one.
+SHARED_OF_LONGER = 1 / 4
+# Among n documents, two share a passage of probability p by chance about n² p times. A passage
+# counts as copied when that is under exp(-MARGIN).
+MARGIN = 15.0
+
+SHORTEST_SHINGLE, LONGEST_SHINGLE = 3, 32
+SMALLEST_SKETCH, LARGEST_SKETCH = 6, 32
+
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_LOW_BITS = np.uint64(0xFFFFFFFF)
+
+
+class Copies(NamedTuple):
+    """For each document, a number that it shares with its copies and with no other."""
+
+    exact: np.ndarray
+    near: np.ndarray  # exact copies are near ones too
+
+
+class Chance(NamedTuple):
+    """What documents share by chance, were their words drawn independently."""
+
+    surprisal: np.ndarray  # −log p of each word
+    entropy: float  # −log Σ p²: two tokens agree with probability exp(−entropy)
+    least_surprisal: float  # of shared text that is no accident
+    shingle: int  # the length at which a shingle seldom recurs in the corpus
+
+
+def find_copies(tokens: np.ndarray, offsets: np.ndarray) -> Copies:
+    """Group the documents. Groups are numbered from zero, in order of first appearance."""
+    lengths = np.diff(offsets)
+    hashes = np.zeros(len(lengths), np.uint64)
+    for batch in _batches(np.arange(len(lengths)), lengths, tokens):
+        _hash_documents(np.asarray(tokens), offsets, batch, hashes)
+    exact = pd.factorize(hashes)[0]
+    distinct = np.unique(exact, return_index=True)[1]
+
+    chance = _chance(tokens, len(distinct))
+    n_hashes = int(_sketch_size(lengths[distinct]).sum())
+    index = np.zeros(n_hashes * 3 // 2, np.uint64)
+    leaders = np.arange(len(lengths))
+    longest_first = distinct[np.argsort(-lengths[distinct], kind="stable")]
+    for batch in _batches(longest_first, lengths, tokens):
+        _join_groups(np.asarray(tokens), offsets, batch, chance, index, leaders)
+    return Copies(exact, pd.factorize(leaders[distinct][exact])[0])
+
+
+def originals(groups: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """One document from each group: the first that is not much shorter than the longest."""
+    longest = np.zeros(groups.max() + 1, np.int64)
+    np.maximum.at(longest, groups, lengths)
+    whole = np.flatnonzero(lengths >= SHARED * longest[groups])
+    return np.sort(whole[np.unique(groups[whole], return_index=True)[1]])
+
+
+def _batches(
+    documents: np.ndarray, lengths: np.ndarray, tokens: np.ndarray
+) -> Iterator[np.ndarray]:
+    """About a block of tokens at a time, so that Ctrl-C is heard and mapped pages are let go."""
+    block = np.cumsum(lengths[documents]) // arrays.BLOCK
+    for batch in np.split(documents, np.flatnonzero(np.diff(block)) + 1):
+        yield batch
+        arrays.release(tokens)
+
+
+def _chance(tokens: np.ndarray, n_documents: int) -> Chance:
+    n_ids = 1 + max(int(block.max()) for _, block in arrays.scan(tokens))
+    p = arrays.count(tokens, n_ids) / len(tokens)
+    entropy = max(-math.log(p @ p), 1e-3)  # a corpus of one word has none
+    surprisal = -np.log(np.maximum(p, 1 / len(tokens)))
+    shingle = _shingle_length(math.log(len(tokens)), entropy)
+    return Chance(surprisal, entropy, 2 * math.log(n_documents) + MARGIN, shingle)
+
+
+@jit()
+def _shingle_length(nats: float, entropy: float) -> int:
+    """The fewest tokens at which two runs agree with probability under exp(−nats)."""
+    return min(max(math.ceil(nats / entropy), SHORTEST_SHINGLE), LONGEST_SHINGLE)
+
+
+@jit()
+def _sketch_size(length: Any) -> Any:
+    """Larger for a long document, so that a quarter of it still holds part of its sketch."""
+    return np.minimum(SMALLEST_SKETCH + length // 16, LARGEST_SKETCH)
+
+
+@jit()
+def _join_groups(
+    tokens: np.ndarray,
+    offsets: np.ndarray,
+    documents: np.ndarray,
+    chance: Chance,
+    index: np.ndarray,
+    leaders: np.ndarray,
+) -> None:
+    """Give each document the leader, or longest member, of the group that it nearly copies."""
+    for document in documents:
+        text = tokens[offsets[document] : offsets[document + 1]]
+        sketch = _sketch(text, chance.shingle)
+        candidates = np.empty(len(sketch), np.int64)
+        for i in range(len(sketch)):
+            candidates[i] = _exchange(index, sketch[i], document)
+        least_votes = 1 + len(sketch) // 12  # long documents share a few shingles by chance
+        for i, other in enumerate(candidates):
+            if other < 0 or other in candidates[:i] or _votes(candidates, other) < least_votes:
+                continue
+            if _is_near_copy(text, tokens[offsets[other] : offsets[other + 1]], chance):
+                leader = leaders[other]
+                # Copies of copies, as overlapping excerpts are, must not drift from the leader.
+                first = tokens[offsets[leader] : offsets[leader + 1]]
+                if leader == other or _shared(text, first, chance)[0] >= SHARED / 2 * len(text):
+                    leaders[document] = leader
+                    break
+
+
+@jit()
+def _votes(candidates: np.ndarray, document: int) -> int:
+    votes = 0
+    for candidate in candidates:
+        votes += candidate == document
+    return votes
+
+
+@jit()
+def _is_near_copy(text: np.ndarray, longer: np.ndarray, chance: Chance) -> bool:
+    if len(text) < SHARED_OF_LONGER * len(longer):
+        return False
+    n_shared, surprisal = _shared(text, longer, chance)
+    enough = max(SHARED * len(text), SHARED_OF_LONGER * len(longer))
+    return n_shared >= enough and surprisal >= chance.least_surprisal
+
+
+@jit()
+def _shared(text: np.ndarray, longer: np.ndarray, chance: Chance) -> tuple[int, float]:
+    """The number and the total surprisal of the tokens in shingles that `longer` has too."""
+    size = _shingle_length(2 * math.log(len(longer)) + 4, chance.entropy)
+    known = np.zeros(2 * len(longer), np.uint64)
+    for start in range(len(longer) - size + 1):
+        shingle = _hash(longer, start, start + size)
+        known[_slot(known, shingle)] = shingle
+    n_shared, surprisal, counted = 0, 0.0, 0
+    for start in range(len(text) - size + 1):
+        if known[_slot(known, _hash(text, start, start + size))]:
+            for position in range(max(start, counted), start + size):
+                n_shared += 1
+                surprisal += chance.surprisal[text[position]]
+            counted = start + size
+    return n_shared, surprisal
+
+
+@jit()
+def _sketch(text: np.ndarray, shingle: int) -> np.ndarray:
+    """The smallest distinct hashes of the text's shingles, in order."""
+    sketch, n = np.empty(_sketch_size(len(text)), np.uint64), 0
+    for start in range(len(text) - shingle + 1):
+        value = _hash(text, start, start + shingle)
+        at = n
+        while at > 0 and sketch[at - 1] > value:
+            at -= 1
+        if at < len(sketch) and (at == 0 or sketch[at - 1] != value):
+            n = min(n + 1, len(sketch))
+            for later in range(n - 1, at, -1):
+                sketch[later] = sketch[later - 1]
+            sketch[at] = value
+    return sketch[:n]
+
+
+@jit()
+def _exchange(index: np.ndarray, shingle: np.uint64, document: int) -> int:
+    """Note a shingle's document, and return the last one that had it, or −1.
+
+    An entry holds 32 bits of the hash, then the document plus one.
+    """
+    key = _mix(shingle) & ~_LOW_BITS  # mixed again, because a sketch's hashes are all small
+    slot = np.int64(shingle % np.uint64(len(index)))
+    while index[slot] and index[slot] & ~_LOW_BITS != key:
+        slot = slot + 1 if slot + 1 < len(index) else 0
+    last = np.int64(index[slot] & _LOW_BITS) - 1
+    index[slot] = key | np.uint64(document + 1)
+    return last if last != document else -1
+
+
+@jit()
+def _slot(table: np.ndarray, value: np.uint64) -> int:
+    """Where a hash set holds the value, or else would put it."""
+    slot = np.int64(((value & _LOW_BITS) * np.uint64(len(table))) >> np.uint64(32))
+    while table[slot] and table[slot] != value:
+        slot = slot + 1 if slot + 1 < len(table) else 0
+    return slot
+
+
+@jit()
+def _hash_documents(
+    tokens: np.ndarray, offsets: np.ndarray, documents: np.ndarray, hashes: np.ndarray
+) -> None:
+    for document in documents:
+        value = _MULTIPLIER
+        for position in range(offsets[document], offsets[document + 1]):
+            value = _mix(value + np.uint64(tokens[position]))
+        hashes[document] = value
+
+
+@jit()
+def _hash(tokens: np.ndarray, start: int, stop: int) -> np.uint64:
+    value = _MULTIPLIER
+    for position in range(start, stop):
+        value = (value + np.uint64(tokens[position])) * _MULTIPLIER
+    return _mix(value)
+
+
+@jit()
+def _mix(value: np.uint64) -> np.uint64:
+    """The finaliser of Steele, Lea and Flood's SplitMix64: each bit moves all the others."""
+    value = (value ^ (value >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    value = (value ^ (value >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return value ^ (value >> np.uint64(31))

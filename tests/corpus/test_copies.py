@@ -1,0 +1,90 @@
+"""Near-copies share a unit, and documents that only resemble each other do not."""
+
+import numpy as np
+import pytest
+
+from pmemb import PmembWarning, read_corpus
+from pmemb.corpus.units import choose_units
+
+WORDS = np.array([f"w{rank}" for rank in range(2000)])
+ZIPF = 1 / np.arange(1, 2001) / np.sum(1 / np.arange(1, 2001))
+
+
+def prose(rng, length):
+    return rng.choice(WORDS, length, p=ZIPF).tolist()
+
+
+def edited(rng, story):
+    return [f"typo{rng.integers(999)}" if rng.random() < 0.04 else word for word in story]
+
+
+CHANGES = {
+    "byline": (60, lambda rng, story: ["by", *prose(rng, 2), "staff", "writer", *story]),
+    "retweet": (12, lambda rng, story: ["rt", f"@user{rng.integers(9999)}", *story]),
+    "cut": (200, lambda rng, story: story[: rng.integers(100, 200)]),
+    "edits": (150, edited),
+    "paragraphs moved": (300, lambda rng, story: np.roll(story, rng.integers(300)).tolist()),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_planted_copies_are_found_and_nothing_else(change):
+    length, copy = CHANGES[change]
+    rng = np.random.default_rng(0)
+    stories = [prose(rng, length) for _ in range(400)]
+    truth = rng.permutation([*range(400), *list(range(40)) * 4])
+    documents = [copy(rng, stories[story]) for story in truth]
+    with pytest.warns(PmembWarning, match="of 560 documents are duplicates or near-duplicates"):
+        corpus = read_corpus(documents)
+    units = corpus.units()
+    assert len(set(zip(units, truth))) == units.max() + 1  # no unit holds two stories
+    assert 400 <= units.max() + 1 <= 403
+    assert "near-duplicate documents, kept" in repr(corpus)
+    assert read_corpus(documents, duplicates="drop").n_documents == units.max() + 1
+
+
+def test_a_split_and_a_subset_keep_near_copies_together():
+    rng = np.random.default_rng(1)
+    stories = [prose(rng, 50) for _ in range(30)]
+    table = [
+        {"story": n, "paper": paper, "text": " ".join([paper, *story])}
+        for n, story in enumerate(stories)
+        for paper in ["post", "times"]
+    ]
+    with pytest.warns(PmembWarning, match="30 of 60"):
+        corpus = read_corpus(table, min_count=1)
+    first, second = corpus.split(0.5)
+    assert set(first.metadata["story"]).isdisjoint(second.metadata["story"])
+    assert corpus.subset([5, 0, 4]).units().tolist() == [0, 1, 0]
+    assert not choose_units(corpus, "story").warnings
+    assert "50% of the tokens" in choose_units(corpus, "paper").warnings[0]
+
+
+def test_a_shared_formula_joins_no_speeches_even_where_it_stands_alone():
+    rng = np.random.default_rng(2)
+    formula = prose(rng, 30)
+    speeches = [formula + prose(rng, rng.integers(20, 80)) for _ in range(300)]
+    assert read_corpus([*speeches, formula]).units()[:300].tolist() == list(range(300))
+
+
+@pytest.mark.parametrize(("n_words", "length"), [(3, 3000), (20, 3000), (30, 12)])
+def test_a_small_vocabulary_makes_no_copies(n_words, length):
+    rng = np.random.default_rng(3)
+    documents = rng.choice(WORDS[:n_words], (60_000 // length, length)).tolist()
+    assert read_corpus(documents).units().tolist() == list(range(len(documents)))
+
+
+def test_overlapping_excerpts_do_not_chain_into_one_unit():
+    book = prose(np.random.default_rng(4), 3000)
+    with pytest.warns(PmembWarning, match="near-duplicates"):
+        units = read_corpus([book[at : at + 100] for at in range(0, 2900, 10)]).units()
+    assert np.bincount(units).max() <= 10
+
+
+def test_dropping_keeps_the_first_copy_that_is_whole():
+    rng = np.random.default_rng(5)
+    story = prose(rng, 100)
+    documents = [story[:50], story, ["rt", *story], prose(rng, 100)]
+    corpus = read_corpus(documents, min_count=1, duplicates="drop")
+    assert list(corpus.documents()) == [story, documents[3]]
+    assert "near-duplicate documents, dropped: 2" in repr(corpus)
