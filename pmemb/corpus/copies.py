@@ -196,10 +196,10 @@ def _exchange(index: np.ndarray, shingle: np.uint64, document: int) -> int:
     An entry holds 32 bits of the hash, then the document plus one.
     """
     key = _mix(shingle) & ~_LOW_BITS  # mixed again, because a sketch's hashes are all small
-    slot = np.int64(shingle % np.uint64(len(index)))
+    slot: Any = np.int64(shingle % np.uint64(len(index)))
     while index[slot] and index[slot] & ~_LOW_BITS != key:
         slot = slot + 1 if slot + 1 < len(index) else 0
-    last = np.int64(index[slot] & _LOW_BITS) - 1
+    last: Any = np.int64(index[slot] & _LOW_BITS) - 1
     index[slot] = key | np.uint64(document + 1)
     return last if last != document else -1
 
@@ -207,7 +207,7 @@ def _exchange(index: np.ndarray, shingle: np.uint64, document: int) -> int:
 @jit()
 def _slot(table: np.ndarray, value: np.uint64) -> int:
     """Where a hash set holds the value, or else would put it."""
-    slot = np.int64(((value & _LOW_BITS) * np.uint64(len(table))) >> np.uint64(32))
+    slot: Any = np.int64(((value & _LOW_BITS) * np.uint64(len(table))) >> np.uint64(32))
     while table[slot] and table[slot] != value:
         slot = slot + 1 if slot + 1 < len(table) else 0
     return slot

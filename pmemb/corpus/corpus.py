@@ -10,8 +10,9 @@ import pandas as pd
 from pmemb.corpus import search
 from pmemb.corpus import tokens as arrays
 from pmemb.corpus.copies import find_copies
+from pmemb.corpus.labels import column, require_document_order, to_labels
 from pmemb.corpus.vocabulary import Vocabulary
-from pmemb.errors import InputError, InputTypeError, require_between, require_integer
+from pmemb.errors import InputError, require_between, require_integer
 
 
 class Corpus:
@@ -184,16 +185,6 @@ class Corpus:
         return search.concordance(self, word, width, limit)
 
 
-def require_document_order(values: Any) -> None:
-    """Refuse a reordered Series, whose index and positions name different documents."""
-    unsorted = isinstance(values, pd.Series) and not values.index.is_monotonic_increasing
-    if unsorted and set(values.index) == set(range(len(values))):
-        raise InputError(
-            "This Series has been reordered, so its rows could match documents by index or by "
-            "position. Call .sort_index() on it for the first, or .to_numpy() for the second."
-        )
-
-
 def _positions(selection: Any, n_documents: int) -> np.ndarray:
     if not isinstance(selection, slice):
         chosen = np.array(
@@ -217,13 +208,8 @@ def _positions(selection: Any, n_documents: int) -> np.ndarray:
 
 
 def _codes(metadata: pd.DataFrame, unit: Hashable) -> np.ndarray:
-    if not isinstance(unit, Hashable) or unit not in metadata:
-        columns = ", ".join(map(repr, metadata.columns)) or "none (read a table to have some)"
-        raise InputError(f"The metadata has no column {unit!r:.60}. Its columns are: {columns}.")
-    try:
-        codes = pd.factorize(metadata[unit])[0]
-    except (TypeError, NotImplementedError) as error:
-        raise InputTypeError(f"The column {unit!r} must hold one label in each cell.") from error
+    labels = to_labels(column(metadata, unit), f"The column {unit!r}", ordered=False)
+    codes = pd.factorize(labels)[0]
     if missing := np.count_nonzero(codes < 0):
         raise InputError(
             f"The column {unit!r} is missing for {missing:,} of {len(codes):,} documents. Fill it "

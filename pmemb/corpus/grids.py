@@ -8,8 +8,8 @@ from typing import Any
 
 import regex
 
-from pmemb.corpus.columns import column_key
 from pmemb.errors import InputError
+from pmemb.io.columns import column_key
 
 type Row = Sequence[Any]
 

@@ -14,12 +14,12 @@ import regex
 from pandas.io.parsers import TextFileReader
 
 from pmemb.corpus import tables
-from pmemb.corpus.columns import column_key, text_column, typed
 from pmemb.corpus.encode import Piece, Pieces
 from pmemb.corpus.files import File, decompressed, explained, find_files, list_files, suffix_of
 from pmemb.corpus.grids import csv_records
 from pmemb.corpus.text import CHUNK, cut, read_text, whole_lines
 from pmemb.errors import InputError, InputTypeError, warn
+from pmemb.io.columns import column_key, text_column, typed
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".tab": "\t"}
 _JSON = {".jsonl", ".ndjson", ".json"}

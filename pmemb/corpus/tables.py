@@ -11,10 +11,10 @@ from zipfile import BadZipFile
 import pandas as pd
 import pyarrow as pa
 
-from pmemb.corpus.columns import column_key
 from pmemb.corpus.grids import grid_records
 from pmemb.corpus.text import CHUNK, whole_lines
 from pmemb.errors import InputError, import_extra, warn
+from pmemb.io.columns import column_key
 
 
 def frames(records: Iterable[Mapping]) -> Iterator[pd.DataFrame]:

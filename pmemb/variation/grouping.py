@@ -1,5 +1,6 @@
 """Which group and unit each document belongs to, and how chance could have assigned them."""
 
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -8,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pmemb.corpus.corpus import Corpus, require_document_order
+from pmemb.corpus.corpus import Corpus
+from pmemb.corpus.labels import find_column, require_document_order, to_labels
 from pmemb.counts.occurrences import Occurrences
 from pmemb.errors import InputError
 
@@ -17,7 +19,7 @@ CROSS = " / "  # joins the labels of crossed columns
 
 def label_documents(corpus: Corpus, by: Any) -> tuple[np.ndarray, list[Any]]:
     """Each document's group (-1 where it has no label), and the groups' labels in order."""
-    columns = [_categories(column) for column in _columns(corpus, by)]
+    columns = [to_labels(column, _name(column)) for column in _columns(corpus, by)]
     codes = np.column_stack([column.codes for column in columns])
     labelled = (codes >= 0).all(axis=1)
     present, inverse = np.unique(codes[labelled], axis=0, return_inverse=True)
@@ -44,13 +46,16 @@ def as_label(value: Any) -> Any:
 
 def _columns(corpus: Corpus, by: Any) -> list[Any]:
     names = list(corpus.metadata.columns)
-    if pd.api.types.is_scalar(by) and by in names:
-        return [corpus.metadata[by]]
+    if pd.api.types.is_scalar(by) and (named := find_column(corpus.metadata, by)) is not None:
+        return [named]
+    if isinstance(by, Set | Mapping):
+        return [by]  # for to_labels to refuse
     size = len(by) if hasattr(by, "__len__") and not isinstance(by, str) else 0
     crossed = isinstance(by, list | tuple) and 0 < size < corpus.n_documents
     if crossed and all(_is_column(part, corpus) for part in by):
         return [column for part in by for column in _columns(corpus, part)]
     if size == corpus.n_documents:
+        require_document_order(by)
         return (
             [column for _, column in pd.DataFrame(by).items()]
             if getattr(by, "ndim", 1) > 1
@@ -65,16 +70,12 @@ def _columns(corpus: Corpus, by: Any) -> list[Any]:
 
 def _is_column(part: Any, corpus: Corpus) -> bool:
     if pd.api.types.is_scalar(part):
-        return part in list(corpus.metadata.columns)
+        return find_column(corpus.metadata, part) is not None
     return not isinstance(part, tuple) and np.shape(part) == (corpus.n_documents,)
 
 
-def _categories(values: Any) -> pd.Categorical:
-    """A categorical keeps its order, other labels are sorted, and a blank one is missing."""
-    require_document_order(values)
-    categorical = pd.Categorical(pd.Series(values))
-    blank = [name for name in categorical.categories if isinstance(name, str) and not name.strip()]
-    return categorical.remove_categories(blank) if blank else categorical
+def _name(column: Any) -> str:
+    return "by" if getattr(column, "name", None) is None else f"The column {column.name!r}"
 
 
 @dataclass(frozen=True, eq=False)

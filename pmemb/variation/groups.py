@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from pmemb import storage
+from pmemb.corpus.labels import find_label
 from pmemb.corpus.units import choose_units
 from pmemb.counts.pairs import PairCounts
 from pmemb.counts.spectral import information
@@ -204,9 +205,9 @@ class Groups(GroupQueries):
         return self._dataset(variables, method="groups")
 
     def _position(self, label: Any) -> int:
-        if as_label(label) not in self.labels:
+        if (position := find_label(as_label(label), self.labels)) is None:
             raise InputError(f"There is no group {label!r}. Choose from {self.labels}.")
-        return self.labels.index(as_label(label))
+        return position
 
     def __repr__(self) -> str:
         units = self.diagnostics["units_by_group"]

@@ -1,12 +1,15 @@
 """Telling a table's text from its metadata."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pmemb.errors import InputError
+
+# What R, pandas, spreadsheets and databases write for a missing value.
+MISSING_MARKS = frozenset(["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"])
 
 _SAMPLE_ROWS = 200
 _NUMBER = r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?"
@@ -36,6 +39,24 @@ def text_column(table: pd.DataFrame, text: Hashable | None, name: str) -> Hashab
     )
 
 
+def nested_column(table: pd.DataFrame, name: Any) -> pd.Series | None:
+    """The field that a dotted name such as "user.name" finds in a column of dicts, or None."""
+    for column in table.columns if isinstance(name, str) else ():
+        if name.startswith(f"{column}."):
+            keys = name.removeprefix(f"{column}.").split(".")
+            cells = pd.Series([_field(cell, keys) for cell in table[column]], table.index, object)
+            if cells.notna().any():
+                return inferred(cells.rename(name))
+    return None
+
+
+def inferred(cells: pd.Series) -> pd.Series:
+    """The natural type, except that long ids beside a gap would become floats, and merge."""
+    natural = cells.infer_objects()
+    rounded = natural.dtype == float and cells.dtype == object and natural.abs().max() > 2**53
+    return cells if rounded else natural
+
+
 def typed(column: pd.Series) -> pd.Series:
     """Read a column of CSV cells as numbers if that loses nothing: "007" and "NA" stay text."""
     cells = column.astype("str").str.strip().where(column.notna()).replace("", np.nan)
@@ -44,6 +65,12 @@ def typed(column: pd.Series) -> pd.Series:
         return cells
     numbers = pd.to_numeric(cells)
     return numbers if numbers.nunique() == given.nunique() else cells
+
+
+def _field(cell: Any, keys: list[str]) -> Any:
+    for key in keys:
+        cell = cell.get(key) if isinstance(cell, Mapping) else None
+    return cell
 
 
 def _prose_column(table: pd.DataFrame) -> Hashable | None:
