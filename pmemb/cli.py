@@ -44,9 +44,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _fit(args: argparse.Namespace) -> None:
     method = getattr(pmemb, f"fit_{args.method}")
-    options = _given(args, "seed", "unit", "client")
-    if unused := set(options) - set(inspect.signature(method).parameters):
-        flag = "--unit" if "unit" in unused else "--scheduler"
+    options = _given(args, "seed", "unit", "refits", "checkpoint", "client")
+    if unused := [name for name in options if name not in inspect.signature(method).parameters]:
+        flag = "--scheduler" if unused[0] == "client" else f"--{unused[0]}"
         raise InputError(f"--method {args.method} takes no {flag}. Use --method bootstrap.")
     fit = method(_model(args), **options)
     fit.save(args.output)
@@ -206,6 +206,8 @@ def _parser() -> argparse.ArgumentParser:
         default=METHODS[0],
         help="default: bootstrap; laplace is faster, but on real text its intervals are too wide",
     )
+    add("--refits", type=int, metavar="N", help="run the full bootstrap, with N refits")
+    add("--checkpoint", metavar="FILE", help="keep finished refits here, and resume from them")
     add = command(_similarity, "cosine similarities with intervals", _querying, _printing)
     add("words", nargs="+", metavar="WORD", help="one pair of words, or several")
     add = command(_neighbors, "a word's nearest neighbours with intervals", _querying, _printing)

@@ -7,6 +7,7 @@ from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.counts.cells import Cells
 from pmemb.counts.counting import Counting
 from pmemb.errors import InputError
+from pmemb.inference.bootstrap.fast import CorrectedSteps
 from pmemb.inference.bootstrap.refits import Refits
 from pmemb.inference.laplace.gaussian import Gaussian
 from pmemb.inference.meanfield import MeanField
@@ -19,6 +20,7 @@ _POSTERIORS: dict[str, Any] = {
     "Gaussian": Gaussian,
     "MeanField": MeanField,
     "Refits": Refits,
+    "CorrectedSteps": CorrectedSteps,
 }
 
 

@@ -95,7 +95,7 @@ class Window:
         Returns the summed weights, before subsampling, and each row's total over every
         neighbour, context or not, after subsampling of the neighbours.
         """
-        positions, starts = _index_positions(rows, n_rows)
+        positions, starts = index_positions(rows, n_rows)
         longest = np.bincount(shard.documents).max(initial=1)
         data, indices, indptr, totals = _count_rows(
             *shard[:3],
@@ -114,7 +114,7 @@ class Window:
 
 
 @jit()
-def _index_positions(rows: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+def index_positions(rows: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     """Counting sort: row r's tokens stand at ``positions[starts[r]:starts[r + 1]]``."""
     starts = np.zeros(n_rows + 2, np.int64)
     for row in rows:
@@ -128,6 +128,20 @@ def _index_positions(rows: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndar
             positions[starts[row + 1]] = position
             starts[row + 1] += 1
     return positions, starts[:-1]
+
+
+@jit(inline="always")
+def window_bounds(documents: np.ndarray, overlap: int, centre: int, reach: int) -> tuple[int, int]:
+    """The places around `centre` in its document, less the pairs that the shard before counted."""
+    document = documents[centre]
+    first = overlap if centre < overlap else max(centre - reach, 0)
+    stop = min(centre + reach + 1, len(documents))
+    if first < stop and (documents[first] != document or documents[stop - 1] != document):
+        # A window costs nothing past the ends of its document.
+        near = documents[first:stop]
+        stop = first + np.searchsorted(near, document, side="right")
+        first += np.searchsorted(near, document)
+    return first, stop
 
 
 @jit()
@@ -155,13 +169,7 @@ def _count_rows(
         total = 0.0
         for centre in positions[starts[row] : starts[row + 1]]:
             document = documents[centre]
-            first = overlap if centre < overlap else max(centre - window, 0)
-            stop = min(centre + window + 1, len(tokens))
-            if first < stop and (documents[first] != document or documents[stop - 1] != document):
-                # A window costs nothing past the ends of its document.
-                near = documents[first:stop]
-                stop = first + np.searchsorted(near, document, side="right")
-                first += np.searchsorted(near, document)
+            first, stop = window_bounds(documents, overlap, centre, window)
             for other in range(first, stop):
                 if other != centre:
                     weight = offset_weights[abs(other - centre) - 1] * document_weights[document]

@@ -24,5 +24,5 @@ class SharedCurvature:
 
         `precision` is the prior's along each of `axes`, and broadcasts against (words, dim).
         """
-        curvature = (informations[:, None] * self.moments + precision).astype(self.axes.dtype)
+        curvature = (informations[..., None] * self.moments + precision).astype(self.axes.dtype)
         return lambda gradient: (gradient @ self.axes / curvature) @ self.axes.T

@@ -1,26 +1,28 @@
-"""The bootstrap of the MAP: reweight the documents, and refit from a warm start."""
+"""The bootstrap of the MAP: reweight the documents, and see how far the vectors move."""
 
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from pmemb.corpus.units import Units, choose_units
-from pmemb.counts.cells import Cells, RankOne
 from pmemb.counts.pairs import PairCounts
 from pmemb.errors import InputError, require_integer, require_memory
-from pmemb.inference.bootstrap.refits import FAY_FACTOR, Refits, unit_weights
-from pmemb.inference.map import Mode, find_mode, make_fit, solve
+from pmemb.inference.bootstrap.checkpoint import Checkpoint
+from pmemb.inference.bootstrap.fast import CorrectedSteps
+from pmemb.inference.bootstrap.refits import Refits
+from pmemb.inference.bootstrap.replicates import Replicates
+from pmemb.inference.bootstrap.steps import newton_steps
+from pmemb.inference.map import Mode, find_mode, make_fit
 from pmemb.likelihood.curvature import diagonal_variances
-from pmemb.model.symmetry import procrustes
 from pmemb.parallel import parallel_map
 from pmemb.posterior.fit import Fit
+from pmemb.posterior.protocol import Posterior
 from pmemb.progress import track
 from pmemb.sgns import SGNS, require_model
+from pmemb.storage import PathLike
 
-# A refit moves about one posterior standard deviation, so this is a few percent of its way.
-REFIT_TOLERANCE = 0.03
+N_REPLICATES = 24
+N_FAST_REFITS = 4  # of those replicates, how many the fast scheme refits in full
 
 
 def fit_bootstrap(
@@ -28,17 +30,18 @@ def fit_bootstrap(
     *,
     seed: int = 0,
     draws: int = 1000,
-    refits: int = 24,
+    refits: int | None = None,
     unit: str | None = None,
+    checkpoint: PathLike | None = None,
     client: Any = None,
     progressbar: bool | None = None,
 ) -> Fit:
     """Measure how the MAP would vary over other samples of documents.
 
-    Each refit weighs a random half of the units by 1.9 and the rest by 0.1, recounts, and refits
-    the core and every rare word. A query's draws are multivariate Student on an unbounded scale,
-    centred on the estimate, with the refits' covariance over 0.9². For `PairCounts`, single
-    observations are reweighted.
+    Each replicate weighs a random half of the units by 1.9 and the rest by 0.1. The default, fast
+    scheme moves every word by one Newton step in each of 24 replicates, and refits four of them
+    in full to measure what those steps miss. A query's draws are multivariate Student on an
+    unbounded scale, centred on the estimate, with the replicates' covariance over 0.9².
 
     Parameters
     ----------
@@ -46,10 +49,15 @@ def fit_bootstrap(
     seed : int
     draws : int
         The number of joint draws that each query returns.
-    refits : int
+    refits : int, optional
+        Run the full scheme, which refits each of this many replicates. `PairCounts` always get
+        the full scheme, by default with 24 refits, and their single observations are reweighted.
     unit : str, optional
         The metadata column to resample by, such as an author. By default documents are the units,
-        with exact copies kept together; if they are too few, they are cut into blocks.
+        with copies kept together; if they are too few, they are cut into blocks.
+    checkpoint : path, optional
+        A file that keeps each finished refit. The same call, made again after an interruption,
+        repeats only the first fit and the missing refits, and gives the same answer.
     client : dask.distributed.Client, optional
         Refit on this cluster.
     progressbar : bool, optional
@@ -58,37 +66,69 @@ def fit_bootstrap(
     Returns
     -------
     Fit
-        ``diagnostics`` holds ``unit``, ``n_units`` and ``effective_units``.
+        ``diagnostics`` holds ``scheme`` (``"fast"`` or ``"full"``), ``replicates``, ``refits``,
+        ``unit``, ``n_units`` and ``effective_units``.
     """
     require_model(model)
     seed = require_integer("seed", seed, least=0)
     draws = require_integer("draws", draws, least=2)
-    refits = require_integer("refits", refits, least=5)
+    fast = refits is None and not isinstance(model.data, PairCounts)
+    n_replicates = N_REPLICATES if refits is None else require_integer("refits", refits, least=5)
+    n_refits = N_FAST_REFITS if fast else n_replicates
+    bytes_an_entry = 2 * n_replicates + 10 * n_refits if fast else 4 * n_refits
     require_memory(
-        4.0 * refits * (len(model.words) + model.core) * model.dim + 2 * model.bytes_to_fit(),
-        f"Holding {refits} refits of {len(model.words):,} words",
+        bytes_an_entry * (len(model.words) + model.core) * model.dim + 2.0 * model.bytes_to_fit(),
+        f"Holding {n_replicates} replicates of {len(model.words):,} words",
         "Lower refits or dim, or raise min_count.",
     )
     units, about_units = _units(model, unit)
+    saved = None if checkpoint is None else Checkpoint(checkpoint, model, units, seed)
+
     mode = find_mode(model, client=client, progressbar=progressbar)
-    rho, alpha = (np.empty((refits, *part.shape), np.float32) for part in (mode.rho, mode.alpha))
-    refitter, numbers = _Refitter(model, units, mode, seed), range(refits)
+    replicates = Replicates(model, units, mode, seed)
+    rho, alpha, converged = _refit(replicates, n_refits, saved, client, progressbar)
+    sampling = about_units["effective_units"], draws, seed
+    posterior: Posterior
+    if fast:
+        steps = newton_steps(replicates, n_replicates, progressbar)
+        posterior = CorrectedSteps.build((mode.rho, mode.alpha), steps, (rho, alpha), *sampling)
+    else:
+        posterior = Refits(mode.rho, mode.alpha, rho, alpha, *sampling)
+
+    warnings = mode.warnings + (units.warnings if units else _shrinkage_warnings(model, mode))
+    if not converged.all():
+        warnings.append(f"{(~converged).sum()} of {n_refits} refits did not converge. Lower dim.")
+    diagnostics = mode.diagnostics | about_units
+    diagnostics |= {
+        "scheme": "fast" if fast else "full",
+        "replicates": n_replicates,
+        "refits": n_refits,
+        "converged": bool(mode.diagnostics["converged"] and converged.all()),
+    }
+    return make_fit(model, "bootstrap", mode.rho, mode.alpha, diagnostics, warnings, posterior)
+
+
+def _refit(
+    replicates: Replicates,
+    n_refits: int,
+    checkpoint: Checkpoint | None,
+    client: Any,
+    progressbar: bool | None,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """ρ, α and whether it converged, for each of the first replicates."""
+    mode = replicates.mode
+    rho, alpha = (np.empty((n_refits, *part.shape), np.float32) for part in (mode.rho, mode.alpha))
+    converged = np.zeros(n_refits, bool)
+    n_done = checkpoint.restore(mode, rho, alpha, converged) if checkpoint else 0
+    todo = range(n_done, n_refits)
     # Without a cluster the threads work inside each refit, which keeps one refit in memory.
-    results = map(refitter, numbers) if client is None else parallel_map(refitter, numbers, client)
-    n_failed = 0
-    for number, refit in enumerate(track(results, "Refitting", refits, progressbar)):
-        rotation = procrustes(refit.alpha, mode.alpha)
-        rho[number], alpha[number] = refit.rho @ rotation, refit.alpha @ rotation
-        n_failed += not refit.diagnostics["converged"]
-    cautions = mode.warnings + (units.warnings if units else _shrinkage_cautions(model, mode))
-    if n_failed:
-        cautions.append(f"{n_failed} of {refits} refits did not converge. Lower dim.")
-    converged = mode.diagnostics["converged"] and not n_failed
-    diagnostics = mode.diagnostics | about_units | {"refits": refits, "converged": converged}
-    posterior = Refits(
-        mode.rho, mode.alpha, rho, alpha, about_units["effective_units"], draws, seed
-    )
-    return make_fit(model, "bootstrap", mode.rho, mode.alpha, diagnostics, cautions, posterior)
+    refit = replicates.refit
+    results = map(refit, todo) if client is None else parallel_map(refit, todo, client)
+    for number, result in enumerate(track(results, "Refitting", len(todo), progressbar), n_done):
+        rho[number], alpha[number], converged[number] = result
+        if checkpoint:
+            checkpoint.save(mode, rho[: number + 1], alpha[: number + 1], converged[: number + 1])
+    return rho, alpha, converged
 
 
 def _units(model: SGNS, unit: str | None) -> tuple[Units | None, dict[str, Any]]:
@@ -102,50 +142,12 @@ def _units(model: SGNS, unit: str | None) -> tuple[Units | None, dict[str, Any]]
     return None, {"unit": "observation", "n_units": size, "effective_units": float(size)}
 
 
-def _shrinkage_cautions(model: SGNS, mode: Mode) -> list[str]:
+def _shrinkage_warnings(model: SGNS, mode: Mode) -> list[str]:
     """Pair counts allow no split-half test, so say when the refits miss most of the error."""
     precision = model.prior_scale**-2
     variances = diagonal_variances(model.counts, mode.rho, mode.alpha, precision)
-    caution = (
+    warning = (
         "The prior rivals the data for most words. The bootstrap does not see how far it has "
         "shrunk them, so its intervals are too narrow. Use fit_laplace or fit_nuts."
     )
-    return [caution] if np.median(precision * variances) > 0.4 else []
-
-
-@dataclass(frozen=True, eq=False)
-class _Refitter:
-    model: SGNS
-    units: Units | None
-    mode: Mode
-    seed: int
-
-    def __call__(self, number: int) -> Mode:
-        model, counts = self.model, self._resample(np.random.default_rng([self.seed, 1, number]))
-        rare = self.mode.rho[model.core :]
-        return solve(model, counts, self.mode.core, rare, REFIT_TOLERANCE)
-
-    def _resample(self, rng: np.random.Generator) -> Cells:
-        if self.units is None:
-            return _reweighted(self.model.counts, rng)
-        assert self.model.counting is not None
-        corpus, codes = self.units.corpus, self.units.codes
-        weights = unit_weights(codes.max() + 1, rng)[codes]
-        weights *= corpus.n_tokens / (weights @ np.diff(corpus.offsets))
-        counting = replace(self.model.counting, seed=int(rng.integers(2**31)))
-        return counting.count(corpus, self.model.core, weights)
-
-
-def _reweighted(cells: Cells, rng: np.random.Generator) -> Cells:
-    """Give each observation a Gamma weight of mean one, so that a cell's sum is one Gamma draw."""
-
-    def jolt(counts: sparse.csr_array) -> sparse.csr_array:
-        data = rng.gamma(counts.data / FAY_FACTOR**2, FAY_FACTOR**2).astype(counts.dtype)
-        return sparse.csr_array((data, counts.indices, counts.indptr), counts.shape)
-
-    positive, negative = jolt(cells.positive), cells.negative
-    if not isinstance(negative, RankOne):
-        return Cells(positive, jolt(negative))
-    # Expected negatives follow each word's positives.
-    growth = (positive.sum(axis=1) + 1e-9) / (cells.positive.sum(axis=1) + 1e-9)
-    return Cells(positive, RankOne(negative.rows * growth, negative.columns))
+    return [warning] if np.median(precision * variances) > 0.4 else []

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from pmemb.errors import require_memory
 from pmemb.posterior.protocol import keyed_noise
 from pmemb.posterior.quantities import Quantity
 from pmemb.storage import Record
@@ -24,41 +23,59 @@ def unit_weights(n_units: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def student_errors(
-    values: np.ndarray, n_draws: int, seed: int, n_units: np.ndarray | float | None = None
+    values: np.ndarray,
+    n_draws: int,
+    seed: int,
+    n_units: np.ndarray | float | None = None,
+    residuals: np.ndarray | None = None,
 ) -> np.ndarray:
-    r"""Zero-mean multivariate Student draws with the covariance of `values` along its first axis.
+    """Zero-mean multivariate Student draws with the covariance of `values` along its first axis.
 
     The 5th and 95th percentiles of 24 refits cover only 83%. Random combinations of the refits
     keep their correlations, and Student's t pays for estimating a variance from so few. The
     `n_units` that were resampled, which broadcasts against one refit, leave n - 1 degrees of
-    freedom of their own.
+    freedom of their own. `residuals` are replicates of a second error, which adds to the first.
     """
-    n_refits = len(values)
-    what = f"Holding {n_draws:,} draws of {values[0].size:,} values"
-    require_memory(24.0 * n_draws * values[0].size, what, "Ask for fewer at a time.")
-    freedom = np.asarray(n_refits - 1.0)
+    parts = [values] if residuals is None else [values, residuals]
+    errors = sum(_normal_errors(part, n_draws, seed, key) for key, part in enumerate(parts))
+    dof = np.asarray(len(values) - 1.0) if residuals is None else _satterthwaite(parts)
     if n_units is not None:
-        spare = np.maximum(np.asarray(n_units) - 1, 2)
-        freedom = np.maximum(1 / (1 / freedom + 1 / spare), 2)
-    deviations = (values - values.mean(axis=0)) / np.sqrt(n_refits - 1)
-    errors = np.tensordot(keyed_noise((n_draws, n_refits), seed, 0), deviations, 1)
-    levels, which = np.unique(freedom.round(1), return_inverse=True)
+        unit_dof = np.maximum(np.asarray(n_units) - 1, 2)
+        dof = np.maximum(1 / (1 / dof + 1 / unit_dof), 2)
+    # A Student draw is a Normal one times sqrt(ν / χ²). All items share each draw's quantile.
+    levels, which = np.unique(dof.round(1), return_inverse=True)
     chi2 = special.chdtri(levels, (np.arange(n_draws)[:, None] + 0.5) / n_draws)
     widths = np.sqrt(levels / chi2[np.random.default_rng(seed).permutation(n_draws)])
-    which = np.broadcast_to(which.reshape(freedom.shape), values.shape[1:])
+    which = np.broadcast_to(which.reshape(dof.shape), values.shape[1:])
     return errors * widths[:, which]
 
 
 def resampling_errors(
-    values: np.ndarray, n_draws: int, seed: int, n_units: np.ndarray | float
+    values: np.ndarray,
+    n_draws: int,
+    seed: int,
+    n_units: np.ndarray | float,
+    residuals: np.ndarray | None = None,
 ) -> np.ndarray:
     """`student_errors` for `values` under weights whose standard deviation is FAY_FACTOR."""
-    return student_errors(values, n_draws, seed, n_units) / FAY_FACTOR
+    return student_errors(values, n_draws, seed, n_units, residuals) / FAY_FACTOR
+
+
+def _normal_errors(values: np.ndarray, n_draws: int, *key: int) -> np.ndarray:
+    deviations = (values - values.mean(axis=0)) / np.sqrt(len(values) - 1)
+    return np.tensordot(keyed_noise((n_draws, len(values)), *key), deviations, 1)
+
+
+def _satterthwaite(parts: list[np.ndarray]) -> np.ndarray:
+    """The degrees of freedom of a sum of sample variances: (Σ s²)² / Σ (s⁴ / (n - 1))."""
+    variances = [np.fmax(part.var(axis=0, ddof=1), 1e-100) for part in parts]  # never 0 or NaN
+    noise = sum(variance**2 / (len(part) - 1) for variance, part in zip(variances, parts))
+    return np.asarray(sum(variances) ** 2 / noise)
 
 
 @dataclass(frozen=True, eq=False)
 class Refits:
-    """The bootstrap's posterior: the estimate, and refits turned to face it, (refit, word, dim).
+    """The full scheme's posterior: refits turned to face the estimate, (refit, word, dim).
 
     Draws are centred on the estimate, because noise pulls every refit's cosines toward zero.
     """

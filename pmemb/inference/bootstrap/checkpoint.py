@@ -1,0 +1,92 @@
+"""Keeping a bootstrap's finished refits on disk."""
+
+import hashlib
+from dataclasses import asdict
+from pathlib import Path
+from typing import NoReturn
+
+import numpy as np
+
+from pmemb import storage
+from pmemb.corpus.units import Units
+from pmemb.errors import InputError
+from pmemb.inference.map import Mode
+from pmemb.sgns import SGNS
+
+KIND = "bootstrap checkpoint"
+
+
+class Checkpoint:
+    """One file, replaced whole after each refit. Another run's file is refused and left alone.
+
+    Data and settings are compared at once. A prior may be any function, so it is compared by its
+    effect: the run must find the same estimate again.
+    """
+
+    def __init__(self, path: storage.PathLike, model: SGNS, units: Units | None, seed: int) -> None:
+        storage.require_writable(path)
+        self._path = path
+        self._settings = {
+            "seed": seed,
+            "dim": model.dim,
+            "core": model.core,
+            "prior_scale": model.prior_scale,
+            "counting settings": model.counting and asdict(model.counting),
+            "data": _digest(*_data(model, units)),
+            "unit": units and _digest(units.codes),
+        }
+        self._saved = self._read() if Path(path).expanduser().exists() else None
+
+    def restore(self, mode: Mode, rho: np.ndarray, alpha: np.ndarray, converged: np.ndarray) -> int:
+        """Fill the leading rows of the three arrays with saved refits, and say how many."""
+        saved, self._saved = self._saved, None  # so that its memory is freed
+        if saved is None:
+            return 0
+        if not np.allclose(saved["estimate"], mode.alpha, rtol=0, atol=1e-3):
+            self._refuse("estimate, as from another prior or constraint")
+        n = min(len(saved["rho"]), len(rho))
+        rho[:n], alpha[:n] = saved["rho"][:n], saved["alpha"][:n]
+        converged[:n] = saved["converged"][:n]
+        return n
+
+    def save(self, mode: Mode, rho: np.ndarray, alpha: np.ndarray, converged: np.ndarray) -> None:
+        """Write the refits finished so far."""
+        header = {"kind": KIND, "settings": self._settings, "estimate": mode.alpha}
+        refits = {"rho": rho, "alpha": alpha, "converged": converged.tolist()}
+        storage.write(self._path, header | refits)
+
+    def _read(self) -> storage.Record:
+        refusal = InputError(
+            f"{self._path} is not a bootstrap checkpoint that this pmemb can read: it is damaged, "
+            "newer or another kind of file. Name another checkpoint; this file is unchanged."
+        )
+        try:
+            record = storage.read(self._path)
+        except InputError as error:
+            raise refusal from error
+        if record.get("kind") != KIND:
+            raise refusal
+        for name, value in self._settings.items():
+            if record["settings"].get(name) != value:
+                self._refuse(name)
+        return record
+
+    def _refuse(self, difference: str) -> NoReturn:
+        raise InputError(
+            f"{self._path} belongs to a bootstrap that differs in its {difference}. Repeat that "
+            "call to resume it, or name another checkpoint; this file is unchanged."
+        )
+
+
+def _data(model: SGNS, units: Units | None) -> list[np.ndarray]:
+    if units is None:
+        positive = model.counts.positive
+        return [positive.data, positive.indices, positive.indptr]
+    return [units.corpus.tokens, units.corpus.offsets, model.vocabulary.counts]
+
+
+def _digest(*arrays: np.ndarray) -> str:
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()

@@ -1,0 +1,83 @@
+"""The bootstrap's replicates: numbered weightings of the data, and the refit under each."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from pmemb.corpus.units import Units
+from pmemb.counts.cells import Cells, RankOne
+from pmemb.inference.bootstrap.refits import FAY_FACTOR, unit_weights
+from pmemb.inference.map import Mode, solve
+from pmemb.model.symmetry import procrustes
+from pmemb.sgns import SGNS
+
+# A refit moves about one posterior standard deviation, so this is a few percent of its way.
+REFIT_TOLERANCE = 0.03
+
+
+class Refit(NamedTuple):
+    """A replicate's mode, turned to face the estimate."""
+
+    rho: np.ndarray
+    alpha: np.ndarray
+    converged: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Replicates:
+    """Replicate r depends on the seed and on r alone, so any worker or later run can make it.
+
+    `units` is None for counts without documents.
+    """
+
+    model: SGNS
+    units: Units | None
+    mode: Mode
+    seed: int
+
+    def weights(self, number: int) -> np.ndarray:
+        """Each unit's weight in this replicate."""
+        return self._weights(self._rng(number))
+
+    def refit(self, number: int) -> Refit:
+        """Recount under this replicate's weights, and fit every word from the estimate."""
+        model, counts = self.model, self._counts(self._rng(number))
+        refit = solve(model, counts, self.mode.core, self.mode.rho[model.core :], REFIT_TOLERANCE)
+        rotation = procrustes(refit.alpha, self.mode.alpha)
+        rho, alpha = ((part @ rotation).astype(np.float32) for part in (refit.rho, refit.alpha))
+        return Refit(rho, alpha, bool(refit.diagnostics["converged"]))
+
+    def _rng(self, number: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, 1, number])
+
+    def _weights(self, rng: np.random.Generator) -> np.ndarray:
+        """Half-sampling weights, scaled to keep the corpus's length, which alone moves cosines."""
+        assert self.units is not None
+        sizes = np.bincount(self.units.codes, np.diff(self.units.corpus.offsets))
+        weights = unit_weights(len(sizes), rng)
+        return weights * (sizes.sum() / (weights @ sizes))
+
+    def _counts(self, rng: np.random.Generator) -> Cells:
+        if self.units is None:
+            return _reweighted(self.model.counts, rng)
+        assert self.model.counting is not None
+        weights = self._weights(rng)[self.units.codes]
+        counting = replace(self.model.counting, seed=int(rng.integers(2**31)))
+        return counting.count(self.units.corpus, self.model.core, weights)
+
+
+def _reweighted(cells: Cells, rng: np.random.Generator) -> Cells:
+    """Give each observation a Gamma weight of mean one, so that a cell's sum is one Gamma draw."""
+
+    def redraw(counts: sparse.csr_array) -> sparse.csr_array:
+        data = rng.gamma(counts.data / FAY_FACTOR**2, FAY_FACTOR**2).astype(counts.dtype)
+        return sparse.csr_array((data, counts.indices, counts.indptr), counts.shape)
+
+    positive, negative = redraw(cells.positive), cells.negative
+    if not isinstance(negative, RankOne):
+        return Cells(positive, redraw(negative))
+    # Expected negatives follow each word's positives.
+    growth = (positive.sum(axis=1) + 1e-9) / (cells.positive.sum(axis=1) + 1e-9)
+    return Cells(positive, RankOne(negative.rows * growth, negative.columns))
