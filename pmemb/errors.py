@@ -1,6 +1,7 @@
 """What a user can get wrong, and the checks that say so before long work starts."""
 
 import math
+import os
 import warnings
 from collections.abc import Collection
 from importlib import import_module
@@ -9,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import psutil
+from pmemb.machine import free_memory
 
 # The most that an argument of this name may be, wherever it is taken, and why.
 LIMITS = {
@@ -83,12 +84,20 @@ def import_extra(module: str, extra: str) -> ModuleType:
 
 
 def require_memory(n_bytes: float, what: str, remedy: str) -> None:
-    """Refuse work whose estimated size exceeds the memory that is free now."""
-    free = psutil.virtual_memory().available
+    """Refuse work whose estimated size exceeds the memory that is free now.
+
+    ``PMEMB_MEMORY``, in GB, replaces that figure; ``inf`` refuses nothing.
+    """
+    override = os.environ.get("PMEMB_MEMORY")
+    try:
+        free = float(override) * 1e9 if override else free_memory()
+    except ValueError as error:
+        raise InputError(f"PMEMB_MEMORY must be a number of GB, not {override!r}.") from error
     if n_bytes > free:
         raise TooLargeError(
             f"{what} needs about {n_bytes / 1e9:,.1f} GB of memory, "
-            f"and {free / 1e9:,.1f} GB is free. {remedy}"
+            f"and {free / 1e9:,.1f} GB is free. {remedy} "
+            "To go ahead anyway, set the environment variable PMEMB_MEMORY to a number of GB."
         )
 
 

@@ -1,12 +1,13 @@
 """Mapping work over this machine's threads or a Dask cluster, with results in a fixed order."""
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import cache
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext, suppress
+from functools import cache, lru_cache
 from itertools import chain, islice
 from typing import Any
 
@@ -14,6 +15,10 @@ import numpy  # noqa: F401  (loads the BLAS that the controller looks for)
 from threadpoolctl import ThreadpoolController
 
 from pmemb.errors import require_client
+from pmemb.machine import usable_cores
+
+POLL_SECONDS = 0.5  # how soon a worker that joins a cluster gets work
+ATTEMPTS = 3  # of a task whose data died with its worker
 
 _this_thread = threading.local()
 
@@ -21,9 +26,7 @@ _this_thread = threading.local()
 def n_threads() -> int:
     """The cores this process may use, or ``PMEMB_THREADS`` when that is set."""
     asked = os.environ.get("PMEMB_THREADS", "")
-    if asked.isdigit() and int(asked) > 0:
-        return int(asked)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return int(asked) if asked.isdigit() and int(asked) > 0 else usable_cores()
 
 
 def slices(length: int, size: int) -> list[slice]:
@@ -33,12 +36,15 @@ def slices(length: int, size: int) -> list[slice]:
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
-    """Keep BLAS on one thread: its idle threads spin, and would starve ours."""
-    if _is_worker():
+    """Keep BLAS on one thread: its idle threads spin, and would starve ours.
+
+    The limit is the process's in some libraries, and the calling thread's in MKL and under OpenMP.
+    So every thread asks for it, and restores only what it found unlimited.
+    """
+    blas = _blas(len(sys.modules))
+    threaded = [library.filepath for library in blas.lib_controllers if library.num_threads != 1]
+    with blas.select(filepath=threaded).limit(limits=1) if threaded else nullcontext():
         yield
-    else:
-        with _thread_pools().limit(limits=1, user_api="blas"):
-            yield
 
 
 def parallel_map[T, R](
@@ -59,50 +65,24 @@ def parallel_map[T, R](
         Run on this cluster instead of local threads.
     """
     require_client(client)
-    if client is not None:
-        yield from _on_cluster(function, items, client)
-        return
     items = iter(items)
     first = list(islice(items, 2))
+    items = chain(first, items)
     with serial_blas():
-        if len(first) < 2 or _is_worker() or n_threads() == 1:
-            yield from map(function, chain(first, items))
+        if client is not None:
+            yield from _Cluster(client, function).map(items)
+        elif len(first) < 2 or getattr(_this_thread, "is_worker", False) or n_threads() == 1:
+            yield from map(function, items)
         else:
-            pool = _pool(n_threads(), os.getpid())
-            tasks = (pool.submit(function, item) for item in chain(first, items))
-            yield from _in_order(tasks, ahead=n_threads() + 1)
+            yield from _on_threads(function, items, n_threads())
 
 
-def _on_cluster[T, R](function: Callable[[T], R], items: Iterable[T], client: Any) -> Iterator[R]:
-    # A task, unlike scattered data, is run again when the worker that held it dies.
-    shared = client.submit(_identity, function, pure=False)
-    tasks = (client.submit(_call, shared, _Opaque(item), pure=False) for item in items)
-    yield from _in_order(tasks, ahead=sum(client.nthreads().values()) + 1)
-
-
-class _Opaque:
-    """Hides an item from Dask, which would search it for keys and tasks."""
-
-    def __init__(self, item: Any) -> None:
-        self.item = item
-
-
-def _identity[T](value: T) -> T:
-    return value
-
-
-def _call(function: Callable[[Any], Any], wrapped: _Opaque) -> Any:
-    _thread_pools().limit(limits=1, user_api="blas")
-    _become_worker()
-    return function(wrapped.item)
-
-
-def _in_order(tasks: Iterator[Any], ahead: int) -> Iterator[Any]:
-    running: deque[Any] = deque()
+def _on_threads[T, R](function: Callable[[T], R], items: Iterator[T], size: int) -> Iterator[R]:
+    pool, running = _pool(size, os.getpid()), deque[Future[R]]()
     try:
-        for task in tasks:
-            running.append(task)
-            if len(running) > ahead:
+        for item in items:
+            running.append(pool.submit(_work, function, item))
+            if len(running) > size + 1:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
@@ -111,20 +91,85 @@ def _in_order(tasks: Iterator[Any], ahead: int) -> Iterator[Any]:
             task.cancel()
 
 
-def _is_worker() -> bool:
-    return getattr(_this_thread, "is_worker", False)
+class _Cluster:
+    """Runs one function on a Dask cluster.
+
+    The function and the items go to the workers as data, since the scheduler keeps and copies
+    whatever is in a task. Dask cannot remake data that dies with a worker, so it is sent again.
+    """
+
+    def __init__(self, client: Any, function: Callable[[Any], Any]) -> None:
+        self._client, self._function = client, function
+        self._sent_function: Any = None
+
+    def map(self, items: Iterator[Any]) -> Iterator[Any]:
+        running: deque[tuple[Any, Any]] = deque()
+        try:
+            while True:
+                room = 2 * sum(self._client.nthreads().values()) + 1 - len(running)
+                running.extend((item, self._submit(item)) for item in islice(items, max(room, 0)))
+                if not running:
+                    return
+                if self._ends_soon(running[0][1]):
+                    yield self._result(*running.popleft())
+        finally:
+            for _, task in running:
+                task.cancel()
+
+    def _submit(self, item: Any) -> Any:
+        if self._sent_function is None or self._sent_function.status != "finished":
+            # Data needs a worker to hold it, and an adaptive cluster starts one only for a task.
+            self._client.submit(int, pure=False).result()
+            self._sent_function = self._send(self._function)
+        return self._client.submit(_unwrap, self._sent_function, self._send(item), pure=False)
+
+    def _send(self, value: Any) -> Any:
+        for _ in range(ATTEMPTS - 1):
+            with suppress(OSError):  # the worker that it went to has just died
+                return self._client.scatter(_Opaque(value), hash=False)
+        return self._client.scatter(_Opaque(value), hash=False)
+
+    def _ends_soon(self, task: Any) -> bool:
+        with suppress(TimeoutError, CancelledError):
+            task.exception(timeout=POLL_SECONDS)
+        return task.done()
+
+    def _result(self, item: Any, task: Any) -> Any:
+        for _ in range(ATTEMPTS - 1):
+            with suppress(CancelledError):
+                return task.result()
+            task = self._submit(item)
+        return task.result()
 
 
-def _become_worker() -> None:
+class _Opaque:
+    """Hides a value from Dask, which would search it for keys and tasks."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def _unwrap(function: _Opaque, item: _Opaque) -> Any:
+    return _work(function.value, item.value)
+
+
+def _work[T, R](function: Callable[[T], R], item: T) -> R:
+    """Do one item on a worker's thread, and leave the thread as it was."""
     _this_thread.is_worker = True
+    try:
+        with serial_blas():
+            return function(item)
+    finally:
+        _this_thread.is_worker = False
 
 
 @cache
 def _pool(size: int, process: int) -> ThreadPoolExecutor:
     """One pool for each process, because threads do not survive a fork."""
-    return ThreadPoolExecutor(size, "pmemb", initializer=_become_worker)
+    return ThreadPoolExecutor(size, "pmemb")
 
 
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
+@lru_cache(maxsize=1)
+def _blas(n_modules: int) -> ThreadpoolController:
+    """The search is slow, so it is repeated only after an import, which may bring another BLAS."""
+    return ThreadpoolController().select(user_api="blas")

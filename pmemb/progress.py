@@ -37,13 +37,15 @@ def track[T](
 
 
 def _in_terminal[T](steps: Iterable[T], label: str, total: int | None) -> Iterator[T]:
-    columns = TextColumn(label), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    columns = (
+        TextColumn(label, markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+    )
     console = Console(stderr=True)
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(label, total=total)
-        for step in steps:
-            yield step
-            bar.advance(task)
+        yield from bar.track(steps, total)
 
 
 def _in_notebook[T](steps: Iterable[T], label: str, total: int | None) -> Iterator[T]:

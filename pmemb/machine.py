@@ -1,0 +1,92 @@
+"""How many cores and how much memory this process may use, which can be far less than it sees."""
+
+import math
+import os
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+import psutil
+
+MEMBERSHIP, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+
+# For cgroups v2 and v1: the limit's file, the usage's, and the entry for the disk cache in it.
+MEMORY_FILES = [
+    ("memory.max", "memory.current", ("active_file", "inactive_file")),
+    (
+        "memory.limit_in_bytes",
+        "memory.usage_in_bytes",
+        ("total_active_file", "total_inactive_file"),
+    ),
+]
+
+
+def usable_cores() -> int:
+    """The least that the affinity mask, a container's quota and a SLURM job allow."""
+    seen = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return math.ceil(min(seen or 1, _cgroup_cores(MEMBERSHIP, CGROUPS), _slurm_cores()))
+
+
+def free_memory() -> float:
+    """The bytes left under the least of the machine's, a cgroup's, SLURM's and ulimit's limits."""
+    process = psutil.Process()
+    used = process.memory_info()
+    slurm_megabytes = min(
+        _variable("SLURM_MEM_PER_NODE"), _variable("SLURM_MEM_PER_CPU") * _slurm_cores()
+    )
+    free = [psutil.virtual_memory().available, slurm_megabytes * 2**20 - used.rss]
+    free += _cgroup_memory()
+    if psutil.LINUX:
+        for kind, size in [(psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)]:
+            if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+                free.append(limit - size)
+    return max(min(free), 0)
+
+
+def _slurm_cores() -> float:
+    return min(_variable("SLURM_CPUS_PER_TASK"), _variable("SLURM_CPUS_ON_NODE"))
+
+
+@cache  # asked for in inner loops
+def _cgroup_cores(membership: Path, root: Path) -> float:
+    cores = math.inf
+    for folder in _cgroup_folders(membership, root, "cpu"):
+        version_1 = _read(folder / "cpu.cfs_quota_us") + _read(folder / "cpu.cfs_period_us")
+        match _read(folder / "cpu.max") or version_1:
+            case [quota, period] if quota.isdigit():
+                cores = min(cores, int(quota) / int(period))
+    return cores
+
+
+def _cgroup_memory() -> Iterator[int]:
+    for folder in _cgroup_folders(MEMBERSHIP, CGROUPS, "memory"):
+        for limit_file, usage_file, cache_entries in MEMORY_FILES:
+            if (limit := "".join(_read(folder / limit_file))).isdigit():
+                usage = sum(map(int, _read(folder / usage_file)))
+                fields = _read(folder / "memory.stat")
+                stat = dict(zip(fields[::2], fields[1::2]))
+                # The kernel gives the disk cache up before it kills anything.
+                yield int(limit) - usage + sum(int(stat.get(name, 0)) for name in cache_entries)
+
+
+def _cgroup_folders(membership: Path, root: Path, controller: str) -> Iterator[Path]:
+    """The process's own cgroup and all those above it, since any of them may hold the limit."""
+    for line in _read(membership):
+        match line.split(":", 2):
+            case [_, controllers, path] if not controllers or controller in controllers.split(","):
+                own = Path(path.lstrip("/"))
+                yield from (root / controllers / folder for folder in [own, *own.parents])
+
+
+def _read(path: Path) -> list[str]:
+    """The file's fields; none if this system has no such file."""
+    try:
+        return path.read_text().split()
+    except OSError:
+        return []
+
+
+def _variable(name: str) -> float:
+    """A limit from the environment, where zero means none."""
+    value = os.environ.get(name, "")
+    return int(value) if value.isdigit() and int(value) else math.inf
