@@ -6,6 +6,7 @@ from pmemb import storage
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.counts.cells import Cells
 from pmemb.counts.counting import Counting
+from pmemb.counts.support import Support
 from pmemb.errors import InputError
 from pmemb.inference.bootstrap.fast import CorrectedSteps
 from pmemb.inference.bootstrap.refits import Refits
@@ -58,4 +59,5 @@ def fit_from_record(record: storage.Record) -> Fit:
         record["anchors"],
         record["observed"] and Cells.from_record(record["observed"]),
         posterior,
+        Support(**record["support"]) if record.get("support") else None,
     )

@@ -5,8 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from pmemb.corpus.units import Units
 from pmemb.counts.cells import Cells, RankOne
+from pmemb.counts.pairs import PairCounts
 from pmemb.counts.spectral import NO_INFORMATION, information
+from pmemb.counts.support import Support
 from pmemb.errors import require_between, require_choice, require_client, require_integer, warn
 from pmemb.likelihood.kernels import choose_likelihood
 from pmemb.model.symmetry import principal_axes, triangular_rotation
@@ -181,6 +184,7 @@ def make_fit(
     diagnostics: dict[str, Any],
     cautions: list[str],
     posterior: Posterior | None = None,
+    units: Units | None = None,
 ) -> Fit:
     """Label a method's result. Each caution is both issued and kept."""
     for caution in cautions:
@@ -197,6 +201,7 @@ def make_fit(
         model.anchors if model.constraint == "triangular" else None,
         cells if choose_likelihood(cells, model.likelihood) == "binomial" else None,
         posterior,
+        None if isinstance(model.data, PairCounts) else Support.of(model.data, units),
     )
 
 

@@ -12,6 +12,7 @@ from pmemb import storage
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.counts.cells import Cells
 from pmemb.counts.counting import Counting
+from pmemb.counts.support import Support
 from pmemb.errors import InputError
 from pmemb.io.vectors import to_gensim
 from pmemb.io.word2vec import write_word2vec
@@ -46,6 +47,7 @@ class Fit(Queries):
     anchors: np.ndarray | None
     observed: Cells | None
     approximation: Posterior | None
+    support: Support | None = None  # counts without documents have none
 
     @property
     def word_prior(self) -> WordPrior:
@@ -137,7 +139,11 @@ class Fit(Queries):
         return xr.Dataset(values, attrs={"method": self.diagnostics["method"]})
 
     def tallies(self, words: np.ndarray, dim: str) -> dict[str, xr.Variable]:
-        return {"count": xr.Variable(dim, self.vocabulary.counts[words])}
+        tallies = {"count": self.vocabulary.counts[words]}
+        if self.support is not None:
+            tallies["units"] = self.support.units[words]
+            tallies["few_units"] = self.support.is_thin(words)
+        return {name: xr.Variable(dim, values) for name, values in tallies.items()}
 
     def to_record(self) -> storage.Record:
         return {
@@ -149,6 +155,7 @@ class Fit(Queries):
             "prior_scale": self.prior_scale,
             "counting": self.counting and asdict(self.counting),
             "anchors": self.anchors,
+            "support": self.support and self.support.to_record(),
             "observed": self.observed and self.observed.to_record(),
             "posterior": self.approximation and self.approximation.to_record(),
             "posterior_kind": self.approximation and type(self.approximation).__name__,

@@ -105,7 +105,9 @@ def fit_bootstrap(
         "refits": n_refits,
         "converged": bool(mode.diagnostics["converged"] and converged.all()),
     }
-    return make_fit(model, "bootstrap", mode.rho, mode.alpha, diagnostics, warnings, posterior)
+    return make_fit(
+        model, "bootstrap", mode.rho, mode.alpha, diagnostics, warnings, posterior, units
+    )
 
 
 def _refit(

@@ -1,0 +1,66 @@
+"""How many independent units stand behind each word."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pmemb.corpus.units import Units, choose_units
+from pmemb.errors import InputError
+from pmemb.jit import jit
+
+if TYPE_CHECKING:
+    from pmemb.corpus.corpus import Corpus
+
+# A 90% interval that resamples the mean of n units covers 85% at n = 5, and 78% at n = 3.
+FEWEST_UNITS, FEWEST_EFFECTIVE_UNITS = 5, 3
+
+
+@dataclass(frozen=True, eq=False)
+class Support:
+    """For each word, the number of `units` that hold it, and their `effective` number.
+
+    The latter is (Σ n)² / Σ n² over the word's counts n in the units, so it is near one when a
+    single unit has nearly all of them.
+    """
+
+    units: np.ndarray
+    effective: np.ndarray
+
+    @classmethod
+    def of(cls, corpus: "Corpus", units: Units | None = None) -> "Support":
+        """Count over `units`, by default those that the bootstrap would choose."""
+        try:
+            corpus, codes, *_ = units or choose_units(corpus, None)
+        except InputError:  # one unit is too few to resample, but it can be counted
+            codes = corpus.units()
+        n_words, order = len(corpus.words), np.argsort(codes, kind="stable")
+        n_units, squares = _tally(np.asarray(corpus.tokens), corpus.offsets, codes, order, n_words)
+        effective = np.square(corpus.word_counts, dtype=float) / np.maximum(squares, 1)
+        return cls(n_units, effective.astype(np.float32))
+
+    def is_thin(self, words: np.ndarray) -> np.ndarray:
+        """Whether each word has too few units for its intervals to be trusted."""
+        return (self.units[words] < FEWEST_UNITS) | (self.effective[words] < FEWEST_EFFECTIVE_UNITS)
+
+    def to_record(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+
+@jit()
+def _tally(
+    tokens: np.ndarray, offsets: np.ndarray, codes: np.ndarray, order: np.ndarray, n_words: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each word's number of units and Σ n². `order` visits a unit's documents together."""
+    n_units, squares = np.zeros(n_words, np.int64), np.zeros(n_words)
+    last_unit, in_unit = np.full(n_words, -1), np.zeros(n_words)
+    for document in order:
+        for word in tokens[offsets[document] : offsets[document + 1]]:
+            if word >= n_words:
+                continue
+            if last_unit[word] != codes[document]:
+                last_unit[word], in_unit[word] = codes[document], 0
+                n_units[word] += 1
+            squares[word] += 2 * in_unit[word] + 1  # (n + 1)² - n²
+            in_unit[word] += 1
+    return n_units, squares
