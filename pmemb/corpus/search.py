@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pmemb.corpus.tokens import document_at, scan
-from pmemb.corpus.vocabulary import word_list
+from pmemb.corpus.wordlist import word_list
 
 if TYPE_CHECKING:
     from pmemb.corpus.corpus import Corpus

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pmemb.corpus.spelling import Spelling
+from pmemb.corpus.wordlist import word_list
 from pmemb.errors import InputError, InputTypeError, UnknownWordError
 
 _MOST_SUGGESTED = 20  # missing words that get a search for close spellings
@@ -159,13 +160,3 @@ class Vocabulary:
         close = [other for other in usable if other.lower() == word.lower()]
         close += get_close_matches(word, usable, n=3, cutoff=0.65)
         return f" Close spellings: {', '.join(map(repr, dict.fromkeys(close)))}." if close else ""
-
-
-def word_list(words: Iterable[str]) -> list[str]:
-    """A list of at least one word. A bare string is one word, never its letters."""
-    if not isinstance(words, Iterable):
-        raise InputTypeError(f"Give a list of words, not {words!r}.")
-    listed = [words] if isinstance(words, str) else list(words)
-    if not listed:
-        raise InputError("The list of words is empty. Give at least one word.")
-    return listed

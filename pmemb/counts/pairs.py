@@ -1,26 +1,49 @@
 """Pair counts with their words."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from pmemb.corpus.vocabulary import Vocabulary
-from pmemb.counts.cells import Cells, RankOne
+from pmemb.corpus.wordlist import as_list
+from pmemb.counts.cells import Cells, RankOne, Rows
 from pmemb.errors import InputError
 
 if TYPE_CHECKING:
     from pmemb.counts.counting import Counting
 
 
+class _ReadOnly:
+    """An attribute that gives out a new matrix over read-only views of the stored arrays."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __set__(self, instance: object, matrix: Any) -> None:
+        vars(instance)[self._name] = matrix
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        if instance is None:
+            return self
+        matrix = copy(vars(instance)[self._name])
+        for name, array in vars(matrix).items():
+            if isinstance(array, np.ndarray):
+                vars(matrix)[name] = view = array.view()
+                view.flags.writeable = False
+        return matrix
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class PairCounts(Cells):
     """How often each word was seen with each context, as a positive and as a negative example.
 
-    Make one with `count_pairs` or `PairCounts.from_arrays`.
+    Make one with `count_pairs` or `PairCounts.from_arrays`. Its arrays are read-only: to change
+    counts, change a ``.copy()`` and wrap that.
 
     Attributes
     ----------
@@ -33,6 +56,13 @@ class PairCounts(Cells):
 
     vocabulary: Vocabulary
     counting: "Counting | None" = None
+
+    positive = cast(Any, _ReadOnly())
+    negative = cast(Any, _ReadOnly())
+
+    def take(self, rows: Rows) -> Cells:
+        # The stored arrays: numba would compile each kernel a second time for read-only ones.
+        return Cells(vars(self)["positive"], vars(self)["negative"]).take(rows)
 
     @property
     def words(self) -> list[str]:
@@ -47,10 +77,14 @@ class PairCounts(Cells):
         Parameters
         ----------
         positive, negative : array_like or sparse array
-            Square, word by context, with no negative entry. Fractions are allowed.
+            Square, word by context, with no negative entry. Fractions are allowed. They are
+            copied. The rows and columns of a DataFrame are matched by their labels.
         words : sequence of str, optional
-            The labels of both axes. By default ``"w0"``, ``"w1"`` and so on.
+            The labels of both axes. By default a DataFrame's own, or else ``"w0"``, ``"w1"`` and
+            so on.
         """
+        labels = None if words is None else [str(word) for word in as_list(words, "words")]
+        labels, (positive, negative) = _matched_by_label(labels, positive, negative)
         positive, negative = _checked("positive", positive), _checked("negative", negative)
         size = positive.shape[0]
         if negative.shape != positive.shape:
@@ -58,7 +92,7 @@ class PairCounts(Cells):
                 f"positive is {positive.shape} and negative is {negative.shape}: give both the "
                 "same rows and columns."
             )
-        labels = [f"w{i}" for i in range(size)] if words is None else [str(w) for w in words]
+        labels = [f"w{i}" for i in range(size)] if labels is None else labels
         if len(labels) != size or len(set(labels)) != size:
             raise InputError(
                 f"The counts have {size} rows, but words has {len(labels)} entries, "
@@ -79,9 +113,45 @@ class PairCounts(Cells):
         )
 
 
+def _matched_by_label(words: list[str] | None, *tables: Any) -> tuple[list[str] | None, list[Any]]:
+    """Put the rows and columns of labelled tables in one order, and say which words those are."""
+    tables = tuple(map(_with_text_labels, tables))
+    frames = [table for table in tables if isinstance(table, pd.DataFrame)]
+    if not frames:
+        return words, list(tables)
+    order = list(frames[0].index)
+    for axis in (axis for frame in frames for axis in frame.axes):
+        if odd := sorted(set(axis) ^ set(order)) or list(axis[axis.duplicated()]):
+            raise InputError(
+                f"The labels {odd[:5]} are repeated, or are not on both axes of both tables. Give "
+                "each word one row and one column, as table.reindex(index=words, columns=words, "
+                "fill_value=0) does; or pass table.to_numpy() to match by position."
+            )
+    if words is not None and set(words) == set(order):
+        order = words
+    elif words is not None and not set(words).isdisjoint(order):
+        raise InputError(
+            f"words and the tables' labels differ in {sorted(set(words) ^ set(order))[:5]}. "
+            "Leave words out, or pass table.to_numpy() to match by position."
+        )
+    matched = [t.loc[order, order] if isinstance(t, pd.DataFrame) else t for t in tables]
+    return words or order, matched
+
+
+def _with_text_labels(table: Any) -> Any:
+    """A DataFrame labelled by words, or else the bare numbers. Row numbers are not labels."""
+    if hasattr(table, "dims") and table.ndim == 2:
+        table = table.to_pandas()  # from xarray
+    if not isinstance(table, pd.DataFrame):
+        return table
+    labelled = [axis for axis in table.axes if not axis.equals(pd.RangeIndex(len(axis)))]
+    if not labelled or table.shape[0] != table.shape[1]:
+        return table.to_numpy()
+    # Where only one axis has labels, they serve for both.
+    return table.set_axis(labelled[0].map(str), axis=0).set_axis(labelled[-1].map(str), axis=1)
+
+
 def _checked(name: str, counts: Any) -> sparse.csr_array:
-    if isinstance(counts, pd.DataFrame) and set(counts.index) == set(counts.columns):
-        counts = counts[counts.index]  # the same words on both axes, in the same order
     try:
         if isinstance(counts, RankOne):
             counts = counts.toarray()

@@ -51,7 +51,8 @@ def neighbor_table(source: Queries, pairs: np.ndarray, k: int, prob: float) -> p
     frame = everything.assign_coords(word=words).to_dataframe(estimate.dims)
     frame = frame.iloc[np.lexsort([frame["rank"], np.arange(len(frame)) // len(pairs)])]
     frame = frame[(frame["rank"] < k) & frame["similarity"].notna()].drop(columns="rank")
-    frame.attrs = {"word": source.words[pairs[0, 0]], "k": k, "interval": describe_interval(prob)}
+    about = {"word": source.words[pairs[0, 0]], "k": int(k), "interval": describe_interval(prob)}
+    frame.attrs = source.settings() | measured.attrs | about
     return frame
 
 

@@ -11,24 +11,43 @@ from pmemb.parallel import slices
 
 type Function = Callable[[np.ndarray], np.ndarray]
 
+MAX_COSINE = 1 - 1e-12
+
 
 class Scale(NamedTuple):
-    """A map to an unbounded scale, on which a Gaussian error is plausible, and the way back."""
+    """A map to an unbounded scale, on which a Gaussian error is plausible.
+
+    `back` is the inverse of `forward`, and `slope` its derivative.
+    """
 
     forward: Function
     back: Function
+    slope: Function
 
 
-PLAIN = Scale(np.asarray, np.asarray)
-FISHER_Z = Scale(lambda cosine: np.arctanh(np.clip(cosine, 1e-12 - 1, 1 - 1e-12)), np.tanh)
-LOG = Scale(lambda length: np.log(np.maximum(length, 1e-30)), np.exp)
-LOGIT = Scale(lambda p: special.logit(np.clip(p, 1e-300, 1 - 1e-16)), special.expit)
+def _fisher_slope(cosine: np.ndarray) -> np.ndarray:
+    """1 / (1 - cosine²), or zero where the cosine is clipped, as a word's with itself is."""
+    return 1 / np.where(abs(cosine) > MAX_COSINE, np.inf, 1 - cosine**2)
+
+
+PLAIN = Scale(np.asarray, np.asarray, np.ones_like)
+FISHER_Z = Scale(lambda c: np.arctanh(np.clip(c, -MAX_COSINE, MAX_COSINE)), np.tanh, _fisher_slope)
+LOG = Scale(lambda x: np.log(np.maximum(x, 1e-30)), np.exp, lambda x: 1 / np.maximum(x, 1e-30))
+LOGIT = Scale(
+    lambda p: special.logit(np.clip(p, 1e-300, 1 - 1e-16)),
+    special.expit,
+    lambda p: 1 / np.maximum(p * (1 - p), 1e-300),
+)
 
 
 def effect_size_scale(n_x: int, n_y: int) -> Scale:
     """WEAT's effect size is a multiple of a correlation, and so is bounded."""
     bound = (n_x + n_y) / (n_x * n_y) ** 0.5
-    return Scale(lambda size: FISHER_Z.forward(size / bound), lambda z: bound * np.tanh(z))
+    return Scale(
+        lambda size: FISHER_Z.forward(size / bound),
+        lambda z: bound * np.tanh(z),
+        lambda size: FISHER_Z.slope(size / bound) / bound,
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +103,16 @@ class Quantity:
 
     def at(self, rho: np.ndarray, alpha: np.ndarray) -> np.ndarray:
         """The values, (..., items), for embeddings with any leading axes."""
+        if isinstance(self.function, Association):
+            targets, attributes = np.split(self.words, [self.function.n_targets], axis=1)
+            if (attributes == attributes[0]).all():  # one axis, so each word is scored once
+                words, rows = np.unique(targets, return_inverse=True)
+                axis_words = rho[..., attributes[0], :].astype(float)
+                scores = [
+                    self.function.scores(rho[..., words[part], :].astype(float), axis_words)
+                    for part in slices(len(words), 1 + 2_000_000 // rho[..., 0, :].size)
+                ]
+                return self.function.summary(np.concatenate(scores, axis=-1)[..., rows])
         per_item = rho[..., 0, :].size * self.words.shape[1]
         parts = self.parts(2e6 / per_item)
         return np.concatenate([self.function(part.gather(rho, alpha)) for part in parts], axis=-1)
@@ -93,7 +122,14 @@ class Quantity:
         return self.scale.forward(self.function(vectors))
 
     def gradient(self, vectors: np.ndarray) -> np.ndarray:
-        """The gradient of `unbounded` at (items, slots, dim), by central differences."""
+        """The gradient of `unbounded` at (items, slots, dim)."""
+        if not isinstance(self.function, Differentiable | Association):
+            return self._central_differences(vectors)
+        slope = self.scale.slope(self.function(vectors))
+        return slope[..., None, None] * self.function.gradient(vectors)
+
+    def _central_differences(self, vectors: np.ndarray) -> np.ndarray:
+        """For a user's own function. The cost is quadratic in the slots."""
         n_slots, dim = vectors.shape[1:]
         gradient = np.empty_like(vectors)
         for slot in range(n_slots):
@@ -105,47 +141,154 @@ class Quantity:
         return gradient
 
 
+@dataclass(frozen=True)
+class Differentiable:
+    """A function of an item's vectors, with its gradient in closed form."""
+
+    value: Function
+    gradient: Function
+
+    def __call__(self, vectors: np.ndarray) -> np.ndarray:
+        return self.value(vectors)
+
+
 def unit(vectors: np.ndarray) -> np.ndarray:
     """Vectors of length one. A zero vector has no direction, and gives NaN."""
+    return vectors / _lengths(vectors)
+
+
+def _lengths(vectors: np.ndarray) -> np.ndarray:
     lengths = np.sqrt(np.vecdot(vectors, vectors))[..., None]
-    return vectors / np.where(lengths > 0, lengths, np.nan)
+    return np.where(lengths > 0, lengths, np.nan)
 
 
-def cosine(pair: np.ndarray) -> np.ndarray:
+def _through_unit(vectors: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+    """The chain rule through u = v / |v|: from g = ∂f/∂u to ∂f/∂v = (g - (g·u) u) / |v|."""
+    directions = unit(vectors)
+    return (gradient - np.vecdot(gradient, directions)[..., None] * directions) / _lengths(vectors)
+
+
+def _cosine(pair: np.ndarray) -> np.ndarray:
     first, second = pair[..., 0, :], pair[..., 1, :]
     lengths = np.sqrt(np.vecdot(first, first) * np.vecdot(second, second))
     return np.vecdot(first, second) / np.where(lengths > 0, lengths, np.nan)
 
 
-def distance(pair: np.ndarray) -> np.ndarray:
+def _cosine_gradient(pair: np.ndarray) -> np.ndarray:
+    return _through_unit(pair, unit(pair)[..., ::-1, :])
+
+
+def _distance(pair: np.ndarray) -> np.ndarray:
     return np.linalg.norm(pair[..., 0, :] - pair[..., 1, :], axis=-1)
 
 
-def cooccurrence(pair: np.ndarray) -> np.ndarray:
+def _distance_gradient(pair: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(unit(pair - pair[..., ::-1, :]))  # zero for a word and itself
+
+
+def _cooccurrence(pair: np.ndarray) -> np.ndarray:
     return special.expit(np.vecdot(pair[..., 0, :], pair[..., 1, :]))
 
 
-def _targets_and_axis(vectors: np.ndarray, n: int, n_a: int) -> tuple[np.ndarray, np.ndarray]:
-    """For slots that hold `n` targets, then `n_a` words of list a, then list b."""
-    targets, a, b = np.split(unit(vectors), [n, n + n_a], axis=-2)
-    return targets, a.mean(axis=-2, keepdims=True) - b.mean(axis=-2, keepdims=True)
+def _cooccurrence_gradient(pair: np.ndarray) -> np.ndarray:
+    p = _cooccurrence(pair)[..., None, None]
+    return p * (1 - p) * pair[..., ::-1, :]
 
 
-def association(vectors: np.ndarray, n_a: int) -> np.ndarray:
-    return np.vecdot(*_targets_and_axis(vectors, 1, n_a))[..., 0]
+cosine = Differentiable(_cosine, _cosine_gradient)
+distance = Differentiable(_distance, _distance_gradient)
+cooccurrence = Differentiable(_cooccurrence, _cooccurrence_gradient)
 
 
-def projection(vectors: np.ndarray, n_a: int) -> np.ndarray:
-    target, axis = _targets_and_axis(vectors, 1, n_a)
-    return np.vecdot(target, unit(axis))[..., 0]
+@dataclass(frozen=True)
+class Association:
+    """A target's score s = u · (mean of list a - mean of list b), all vectors being of length one.
+
+    The slots hold `n_targets` targets, then the `n_a` words of list a, then list b. The other
+    measures on word lists change the axis, or sum up the scores of several targets.
+    """
+
+    n_a: int
+    n_targets: int = 1
+
+    def __call__(self, vectors: np.ndarray) -> np.ndarray:
+        return self.summary(self.scores(*np.split(vectors, [self.n_targets], axis=-2)))
+
+    def scores(self, targets: np.ndarray, attributes: np.ndarray) -> np.ndarray:
+        """(..., targets), for any number of targets."""
+        return np.vecdot(unit(targets), self._axis(self._difference(attributes)))
+
+    def summary(self, scores: np.ndarray) -> np.ndarray:
+        return scores[..., 0]
+
+    def gradient(self, vectors: np.ndarray) -> np.ndarray:
+        targets, attributes = np.split(vectors, [self.n_targets], axis=-2)
+        difference = self._difference(attributes)
+        by_score = self._summary_gradient(self.scores(targets, attributes))[..., None]
+        by_axis = (by_score * unit(targets)).sum(axis=-2, keepdims=True)
+        by_target = by_score * self._axis(difference)
+        by_attribute = self._shares(attributes)[:, None] * self._through_axis(difference, by_axis)
+        return _through_unit(vectors, np.concatenate([by_target, by_attribute], axis=-2))
+
+    def _shares(self, attributes: np.ndarray) -> np.ndarray:
+        n_b = attributes.shape[-2] - self.n_a
+        return np.repeat([1 / self.n_a, -1 / n_b], [self.n_a, n_b])
+
+    def _difference(self, attributes: np.ndarray) -> np.ndarray:
+        return self._shares(attributes)[None] @ unit(attributes)
+
+    def _axis(self, difference: np.ndarray) -> np.ndarray:
+        return difference
+
+    def _through_axis(self, difference: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+        return gradient
+
+    def _summary_gradient(self, scores: np.ndarray) -> np.ndarray:
+        return np.ones_like(scores)
 
 
-def weat_statistic(vectors: np.ndarray, n_x: int, n_y: int, n_a: int) -> np.ndarray:
-    scores = np.vecdot(*_targets_and_axis(vectors, n_x + n_y, n_a))
-    return scores[..., :n_x].sum(axis=-1) - scores[..., n_x:].sum(axis=-1)
+class Projection(Association):
+    """The score on an axis of length one."""
+
+    def _axis(self, difference: np.ndarray) -> np.ndarray:
+        return unit(difference)
+
+    def _through_axis(self, difference: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+        return _through_unit(difference, gradient)
 
 
-def weat_effect_size(vectors: np.ndarray, n_x: int, n_y: int, n_a: int) -> np.ndarray:
-    scores = np.vecdot(*_targets_and_axis(vectors, n_x + n_y, n_a))
-    gap, spread = scores[..., :n_x].mean(axis=-1) - scores[..., n_x:].mean(axis=-1), scores.std(-1)
-    return gap / np.where(spread > 0, spread, np.nan)
+@dataclass(frozen=True)
+class WeatStatistic(Association):
+    """The sum of the first `n_x` targets' scores, minus that of the others."""
+
+    n_x: int = 1
+
+    def summary(self, scores: np.ndarray) -> np.ndarray:
+        return np.vecdot(scores, self._summary_gradient(scores))
+
+    def _summary_gradient(self, scores: np.ndarray) -> np.ndarray:
+        return np.repeat([1.0, -1.0], [self.n_x, self.n_targets - self.n_x])
+
+
+@dataclass(frozen=True)
+class WeatEffectSize(Association):
+    """d = (the mean score of the first `n_x` targets - that of the others) / sd of all scores."""
+
+    n_x: int = 1
+
+    def summary(self, scores: np.ndarray) -> np.ndarray:
+        return scores @ self._weights() / self._sd(scores)
+
+    def _summary_gradient(self, scores: np.ndarray) -> np.ndarray:
+        """∂d/∂s = (weight - d z / n) / sd, with z the standardised score."""
+        sd, size = self._sd(scores)[..., None], self.summary(scores)[..., None]
+        z = (scores - scores.mean(axis=-1, keepdims=True)) / sd
+        return (self._weights() - size * z / self.n_targets) / sd
+
+    def _weights(self) -> np.ndarray:
+        n_y = self.n_targets - self.n_x
+        return np.repeat([1 / self.n_x, -1 / n_y], [self.n_x, n_y])
+
+    def _sd(self, scores: np.ndarray) -> np.ndarray:
+        sd = scores.std(axis=-1)
+        return np.where(sd > 0, sd, np.nan)

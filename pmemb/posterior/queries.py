@@ -2,23 +2,25 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import partial
+from itertools import batched
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from pmemb import __version__
 from pmemb.corpus.vocabulary import Vocabulary
-from pmemb.errors import InputError, UnknownWordError, warn
+from pmemb.errors import InputError, UnknownWordError, require_boolean, warn
 from pmemb.posterior import quantities as q
+from pmemb.posterior.listmeasures import Axis, Weat
+from pmemb.posterior.placebo import frequency_warnings, placebo_for_weat, placebo_for_words
 from pmemb.posterior.quantities import Quantity
 from pmemb.posterior.results import pack, pair_coords, text_array, unique_labels
+from pmemb.posterior.wordchoice import widen
 from pmemb.posterior.wordlists import Resolver
 
 type Words = Sequence[str]
 type Pairs = Sequence[Sequence[str]]
-
-N_PERMUTATIONS = 9999
 
 
 class Queries(ABC):
@@ -39,6 +41,10 @@ class Queries(ABC):
     @abstractmethod
     def tallies(self, words: np.ndarray, dim: str) -> dict[str, xr.Variable]:
         """How much data stands behind each word."""
+
+    def settings(self) -> dict[str, Any]:
+        """What a result carries in ``attrs``, as numbers and text that any file can hold."""
+        return {"dim": self.context_vectors.shape[1], "version": __version__}
 
     @property
     def words(self) -> list[str]:
@@ -94,7 +100,7 @@ class Queries(ABC):
                     f"{names} are not contexts: only the {len(self.contexts):,} commonest words "
                     "are. Put the commoner word second, or fit with a larger core."
                 )
-            warn(f"Dropped words that are not contexts: {names}.")
+            resolver.warn(f"Dropped words that are not contexts: {names}.")
             found, resolver.dropped = found[~outside], resolver.dropped + names
         quantity = Quantity(
             q.cooccurrence, found[:, :1], q.LOGIT, contexts=found[:, 1], n_targets=1
@@ -102,7 +108,14 @@ class Queries(ABC):
         return self._on_pairs("cooccurrence", quantity, found, resolver)
 
     def association(
-        self, words: Words, a: Words, b: Words, *, missing: str = "raise"
+        self,
+        words: Words,
+        a: Words,
+        b: Words,
+        *,
+        missing: str = "raise",
+        placebo: bool = True,
+        resample_words: bool = False,
     ) -> xr.DataTree:
         r"""Each word's mean cosine to list `a` minus its mean cosine to list `b`.
 
@@ -113,11 +126,24 @@ class Queries(ABC):
         ----------
         words, a, b : sequence of str
         missing : {"raise", "drop"}
+        placebo : bool
+            Add the group ``placebo``: the ``mean`` value of the 120 words nearest in frequency to
+            each of `words`, and the two-sided ``p_value`` of the word among them. Groups and
+            regressions must fit those words too, which False saves.
+        resample_words : bool
+            Widen the interval to cover the choice of the words in `a` and `b`.
         """
-        return self._on_words("association", q.association, q.PLAIN, missing, words=words, a=a, b=b)
+        lists = {"words": words, "a": a, "b": b}
+        return self._on_axis(q.Association, lists, missing, placebo, resample_words)
 
     def projection(
-        self, words: Words, poles: tuple[Words, Words], *, missing: str = "raise"
+        self,
+        words: Words,
+        poles: tuple[Words, Words],
+        *,
+        missing: str = "raise",
+        placebo: bool = True,
+        resample_words: bool = False,
     ) -> xr.DataTree:
         """Each word's cosine with the axis that runs from the second pole to the first.
 
@@ -128,15 +154,24 @@ class Queries(ABC):
         words : sequence of str
         poles : (sequence of str, sequence of str)
             The positive end, then the negative one.
-        missing : {"raise", "drop"}
+        missing, placebo, resample_words
+            As for `association`.
         """
         if not isinstance(poles, tuple | list) or len(poles) != 2:
             raise InputError('poles must be two word lists, as in (["rich"], ["poor"]).')
         lists = {"words": words, "the first pole": poles[0], "the second pole": poles[1]}
-        return self._on_words("projection", q.projection, q.FISHER_Z, missing, **lists)
+        return self._on_axis(q.Projection, lists, missing, placebo, resample_words)
 
     def weat(
-        self, x: Words, y: Words, a: Words, b: Words, *, missing: str = "raise"
+        self,
+        x: Words,
+        y: Words,
+        a: Words,
+        b: Words,
+        *,
+        missing: str = "raise",
+        placebo: bool = True,
+        resample_words: bool = False,
     ) -> xr.DataTree:
         r"""The word embedding association test of Caliskan, Bryson and Narayanan (2017).
 
@@ -145,10 +180,9 @@ class Queries(ABC):
         .. math:: \text{statistic} = \sum_x s(x) - \sum_y s(y), \qquad
                   \text{effect\_size} = \frac{\bar s(x) - \bar s(y)}{\operatorname{sd}_{x \cup y} s}
 
-        where sd divides by the number of words (``ddof=0``), as WEFE does. The interval holds the
-        four lists fixed: it says nothing of the words that might have been chosen instead. For
-        that, see the result's groups ``permutation`` (the usual one-sided ``p_value``, from
-        reassigning words between `x` and `y`) and ``leave_one_out``.
+        where sd divides by the number of words (``ddof=0``), as WEFE does. The result also has the
+        groups ``permutation`` (the usual one-sided ``p_value``, from reassigning words between `x`
+        and `y`) and ``leave_one_out``.
 
         Parameters
         ----------
@@ -157,19 +191,33 @@ class Queries(ABC):
         a, b : sequence of str
             The attributes.
         missing : {"raise", "drop"}
+        placebo : bool
+            Add the group ``placebo``: each measure's ``mean`` when every target is replaced by a
+            random word of like frequency, and its two-sided ``p_value`` among 999 such lists.
+            Groups and regressions must fit those words too, which False saves.
+        resample_words : bool
+            Widen the interval to cover the choice of the words in all four lists. Otherwise it
+            holds them fixed.
         """
+        placebo = require_boolean("placebo", placebo)
         resolver = Resolver(self.vocabulary, missing)
-        lists = resolver.lists(x=x, y=y, a=a, b=b)
-        words = np.concatenate(lists)
+        lists = self._compared({"x": x, "y": y, "a": a, "b": b}, resolver, resample_words)
+        weat = Weat(Axis(self.measure, lists[2], lists[3]), lists[0], lists[1])
+        words, sizes = np.concatenate(lists), [len(part) for part in lists]
         members = {
             "word": unique_labels(self.spell(words)),
-            "list": ("word", np.repeat(text_array("xyab"), [len(part) for part in lists])),
+            "list": ("word", np.repeat(text_array("xyab"), sizes)),
         }
-        measured = self._weat(lists, draws=True).assign(self.tallies(words, "word"))
-        result = self._pack("weat", measured.assign_coords(members), resolver)
-        result.attrs["note"] = "The interval holds the word lists fixed."
-        result["permutation"] = self._permutation_test(*lists)
-        result["leave_one_out"] = self._leave_one_out(lists).assign_coords(members)
+        quantities = weat.quantities()
+        measures = [self._on_lists(each, sizes, resample_words) for each in quantities.values()]
+        measured = xr.concat(measures, "item", data_vars="minimal").rename(item="measure")
+        measured = measured.assign(self.tallies(words, "word"))
+        measured = measured.assign_coords(members | {"measure": list(quantities)})
+        result = self._pack("weat", measured, resolver)
+        result["permutation"] = weat.permutation_test()
+        result["leave_one_out"] = weat.leave_one_out().assign_coords(members)
+        if placebo:
+            result["placebo"] = placebo_for_weat(weat, self.vocabulary.counts)
         return result
 
     def quantity(
@@ -204,87 +252,63 @@ class Queries(ABC):
         coords = pair_coords(*map(self.spell, pairs.T))
         return self._pack(name, measured.assign_coords(coords), resolver)
 
-    def _on_words(
-        self, name: str, function: Callable[..., Any], scale: q.Scale, missing: str, **lists: Words
+    def _on_axis(
+        self,
+        kind: type[q.Association],
+        lists: dict[str, Words],
+        missing: str,
+        placebo: bool,
+        resample_words: bool,
     ) -> xr.DataTree:
+        placebo = require_boolean("placebo", placebo)
         resolver = Resolver(self.vocabulary, missing)
-        words, a, b = resolver.lists(**lists)
-        quantity = Quantity(
-            partial(function, n_a=len(a)), _each_with(words, a, b), scale, n_targets=1
-        )
-        measured = self.measure(quantity).rename(item="word").assign(self.tallies(words, "word"))
-        labels = unique_labels(self.spell(words))
-        return self._pack(name, measured.assign_coords(word=labels), resolver)
+        words, a, b = self._compared(lists, resolver, resample_words)
+        axis, labels = Axis(self.measure, a, b, kind), unique_labels(self.spell(words))
+        measured = self._on_lists(axis.quantity(words), [1, len(a), len(b)], resample_words)
+        measured = measured.rename(item="word").assign(self.tallies(words, "word"))
+        result = self._pack(kind.__name__.lower(), measured.assign_coords(word=labels), resolver)
+        if placebo:
+            summary = placebo_for_words(axis, words, self.vocabulary.counts)
+            result["placebo"] = summary.assign_coords(word=labels)
+        return result
 
-    def _weat(self, lists: list[np.ndarray], draws: bool) -> xr.Dataset:
-        sizes: dict[str, Any] = dict(zip(["n_x", "n_y", "n_a"], map(len, lists)))
-        scales = {
-            q.weat_statistic: q.PLAIN,
-            q.weat_effect_size: q.effect_size_scale(sizes["n_x"], sizes["n_y"]),
-        }
-        words, n_targets = np.concatenate(lists)[None], sizes["n_x"] + sizes["n_y"]
-        measures = [
-            self.measure(Quantity(partial(function, **sizes), words, scale, None, n_targets), draws)
-            for function, scale in scales.items()
-        ]
-        both = xr.concat(measures, "item", data_vars="minimal").rename(item="measure")
-        return both.assign_coords(measure=["statistic", "effect_size"])
+    def _compared(
+        self, lists: dict[str, Words], resolver: Resolver, resample_words: bool
+    ) -> list[np.ndarray]:
+        """Look the lists up, and say what about them could mislead."""
+        resample_words = require_boolean("resample_words", resample_words)
+        found = resolver.compared(lists)
+        averaged = {name: words for name, words in zip(lists, found) if name != "words"}
+        for opposed in batched(averaged.items(), 2):
+            for message in frequency_warnings(dict(opposed), self.vocabulary.counts):
+                resolver.warn(message)
+        if resample_words and (single := [name for name in averaged if len(averaged[name]) == 1]):
+            message = f"With one word, {' and '.join(single)} cannot be resampled. Add more words."
+            if len(single) == len(averaged):
+                raise InputError(message)
+            resolver.warn(f"{message} The interval covers the choice of the other lists only.")
+        return found
 
-    def _leave_one_out(self, lists: list[np.ndarray]) -> xr.Dataset:
-        """The point values without each word in turn; NaN for a list's only word."""
-        rows = []
-        for which, words in enumerate(lists):
-            for position in range(len(words)):
-                rest = np.delete(words, position) if len(words) > 1 else words
-                values = self._weat([*lists[:which], rest, *lists[which + 1 :]], draws=False)
-                rows.append(values["estimate"].where(len(words) > 1))
-        return xr.concat(rows, "word").to_dataset(dim="measure")
-
-    def _permutation_test(self, *lists: np.ndarray) -> xr.Dataset:
-        x, y, a, b = lists
-        targets = _each_with(np.concatenate([x, y]), a, b)
-        scores = self.measure(
-            Quantity(partial(q.association, n_a=len(a)), targets, n_targets=1), draws=False
-        )
-        p_value = xr.apply_ufunc(
-            partial(_permutation_p, n_x=len(x)),
-            scores["estimate"],
-            input_core_dims=[["item"]],
-            vectorize=True,
-        )
-        return p_value.to_dataset(name="p_value")
+    def _on_lists(self, quantity: Quantity, sizes: list[int], resample_words: bool) -> xr.Dataset:
+        """Measure a quantity whose slots hold lists of these sizes, with the two poles last."""
+        measured = self.measure(quantity)
+        if not resample_words:
+            return measured.assign_attrs(note="The interval holds the word lists fixed.")
+        measured = widen(self.measure, quantity, measured, sizes[:-2], sizes[-2:])
+        return measured.assign_attrs(note="The interval covers the choice of words.")
 
     def _pack(self, name: str, measured: xr.Dataset, resolver: Resolver) -> xr.DataTree:
         if "masked" not in measured and measured["estimate"].isnull().any():
-            warn(
+            resolver.warn(
                 f"Some values of {name} are NaN because they are undefined: a vector or an axis "
-                "has length zero. Either the data are too few to move it from the prior, or two "
-                "word lists are the same."
+                "has length zero. The data are too few to move it from the prior: bring more text."
             )
-        return pack(name, measured, resolver.dropped)
+        measured = measured.assign_attrs(self.settings() | measured.attrs)
+        return pack(name, measured, resolver.dropped, resolver.warnings)
 
     def spell(self, words: np.ndarray) -> list[str]:
         spelt = self.words
         return [spelt[word] for word in words]
-
-
-def _each_with(words: np.ndarray, *lists: np.ndarray) -> np.ndarray:
-    """A row for each word, followed by all the lists."""
-    return np.column_stack([words, np.tile(np.concatenate(lists), (len(words), 1))])
-
-
-def _permutation_p(scores: np.ndarray, n_x: int) -> float:
-    from scipy import stats  # slow to import, and rarely needed
-
-    if np.isnan(scores).any() or min(n_x, len(scores) - n_x) < 2:
-        return np.nan
-    return stats.permutation_test(
-        (scores[:n_x], scores[n_x:]),
-        lambda x, y, axis: x.sum(axis) - y.sum(axis),
-        n_resamples=N_PERMUTATIONS,
-        alternative="greater",
-        rng=0,
-    ).pvalue
 
 
 def _check_function(fn: Callable[[np.ndarray], np.ndarray], n_words: int, dim: int) -> None:

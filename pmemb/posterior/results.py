@@ -43,7 +43,7 @@ def pair_coords(firsts: list[str], seconds: list[str]) -> dict[str, Any]:
     }
 
 
-def pack(name: str, measured: xr.Dataset, dropped: list[str]) -> xr.DataTree:
+def pack(name: str, measured: xr.Dataset, dropped: list[str], warnings: list[str]) -> xr.DataTree:
     """Sort draws, estimates and everything that comes along into ArviZ's groups."""
     groups = {}
     if "draws" in measured:
@@ -55,6 +55,7 @@ def pack(name: str, measured: xr.Dataset, dropped: list[str]) -> xr.DataTree:
     tree.attrs = measured.attrs | {
         "quantity": name,
         "dropped": json.dumps(dropped, ensure_ascii=False),
+        "warnings": json.dumps(warnings, ensure_ascii=False),
     }
     return tree
 
@@ -84,8 +85,9 @@ def table(result: xr.DataTree, prob: float = 0.9) -> pd.DataFrame:
     -------
     pandas.DataFrame
         ``estimate``, ``se`` (the standard deviation of the draws), ``lower``, ``upper``, the
-        words' counts, ``method`` and ``interval``. A contrast adds ``p_positive``. A MAP fit has
-        no standard error or bounds.
+        words' counts, ``method`` and ``interval``. A contrast adds ``p_positive``. A result with
+        a placebo adds ``placebo_mean`` and ``placebo_p``. A MAP fit has no standard error or
+        bounds. ``attrs`` holds the result's, and so the fit's settings.
     """
     if not isinstance(result, xr.DataTree) or "quantity" not in result.attrs:
         raise InputTypeError("table takes the result of a query, such as fit.similarity(pairs).")
@@ -99,6 +101,9 @@ def table(result: xr.DataTree, prob: float = 0.9) -> pd.DataFrame:
         notes["interval"] = describe_interval(prob)
         if "contrast" in result.attrs:
             columns["p_positive"] = (draws > 0).mean(SAMPLE_DIMS).where(estimate.notnull())
+    if "placebo" in result.children:
+        placebo = result["placebo"]
+        columns |= {"placebo_mean": placebo["mean"], "placebo_p": placebo["p_value"]}
     columns |= _along(result["constant_data"].to_dataset(), set(estimate.dims))
     summary = xr.Dataset(columns)
     if not estimate.dims:
@@ -106,6 +111,7 @@ def table(result: xr.DataTree, prob: float = 0.9) -> pd.DataFrame:
     frame = summary.to_dataframe(list(estimate.dims) or None).assign(**notes)
     if "pair" in estimate.dims:
         frame = frame.set_index(["first", "second"], append=True).droplevel("pair")
+    frame.attrs = dict(result.attrs)
     return frame
 
 

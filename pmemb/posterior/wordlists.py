@@ -1,38 +1,78 @@
 """Turning the words of a query into positions in the vocabulary."""
 
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from pmemb.corpus.vocabulary import Vocabulary
-from pmemb.errors import InputError, InputTypeError, require_choice, warn
+from pmemb.corpus.wordlist import as_list, word_list
+from pmemb.errors import InputError, require_choice, warn
+
+MOST_NAMED = 20  # words in one warning
 
 
 class Resolver:
-    """Looks up the words of one query, and remembers those that it drops."""
+    """Looks up the words of one query, and remembers what it dropped and what it warned of."""
 
     def __init__(self, vocabulary: Vocabulary, missing: str) -> None:
         require_choice("missing", missing, ["raise", "drop"])
         self.vocabulary, self._drops = vocabulary, missing == "drop"
         self.dropped: list[str] = []
+        self.warnings: list[str] = []
+
+    def warn(self, message: str) -> None:
+        """Issue a warning, and keep it for the result."""
+        warn(message)
+        self.warnings.append(message)
 
     def lists(self, **lists: Any) -> list[np.ndarray]:
-        """The positions of each named list. One error names the unknown words of them all."""
-        words = {name: _as_words(name, value) for name, value in lists.items()}
+        """The positions of each named list, as typed. One error names all the unknown words."""
+        words = {name: word_list(value, name) for name, value in lists.items()}
         known = self._known(word for value in words.values() for word in value)
         return [
             self._nonempty(name, value, [known[word] for word in value if word in known])
             for name, value in words.items()
         ]
 
+    def compared(self, lists: Mapping[str, Any]) -> list[np.ndarray]:
+        """The positions of lists that are set against each other, the last two being the poles.
+
+        In a list that is averaged, each word counts once. A list called ``words`` is not averaged,
+        and keeps a row for each word as typed.
+        """
+        found = dict(zip(lists, self.lists(**lists)))
+        for name in found:
+            if name != "words":
+                found[name] = self._once_each(name, found[name])
+        opposed = [list(found)[-2:], ["x", "y"]]
+        for first, second in combinations(found, 2):
+            if [first, second] in opposed and set(found[first]) == set(found[second]):
+                raise InputError(
+                    f"{first} and {second} hold the same words, so there is nothing to compare. "
+                    "Give two different lists."
+                )
+        for first, second in combinations(found, 2):
+            if len(shared := np.intersect1d(found[first], found[second])):
+                effect = "cancels itself out" if [first, second] in opposed else "meets itself"
+                self.warn(
+                    f"{first} and {second} overlap in {self._name(shared)}. A word in both lists "
+                    f"{effect}, which distorts the result: keep it in only one."
+                )
+        return list(found.values())
+
     def pairs(self, pairs: Any) -> np.ndarray:
         """The positions of the pairs, (pairs, 2). A lone pair needs no list around it."""
-        pairs = pairs.items() if isinstance(pairs, Mapping) else pairs
-        pairs = _as_list("pairs", pairs.to_numpy() if hasattr(pairs, "columns") else pairs)
+        if isinstance(pairs, Mapping):
+            pairs = pairs.items()
+        elif hasattr(pairs, "__array__") and np.ndim(table := np.asarray(pairs, dtype=object)) == 2:
+            pairs = table.tolist()
+        pairs = as_list(pairs, "pairs")
         if len(pairs) == 2 and all(isinstance(word, str) for word in pairs):
             pairs = [pairs]
-        pairs = [_as_words("each pair", pair) for pair in pairs]
+        pairs = [word_list(pair, "each pair") for pair in pairs]
         if wrong := [pair for pair in pairs if len(pair) != 2]:
             raise InputError(f'{wrong[0]} is not a pair. Write pairs as [("war", "peace"), ...].')
         words = [word for pair in pairs for word in pair]
@@ -40,13 +80,23 @@ class Resolver:
         found = [(known[a], known[b]) for a, b in pairs if a in known and b in known]
         return self._nonempty("pairs", words, found)
 
+    def _once_each(self, name: str, words: np.ndarray) -> np.ndarray:
+        times = Counter(words.tolist())
+        if repeated := [word for word, n in times.items() if n > 1]:
+            self.warn(
+                f"{name} repeats {self._name(repeated)}, perhaps in forms that the corpus spells "
+                "alike. Each word counts once: remove the repeats."
+            )
+        return np.array(list(times))
+
     def _known(self, words: Iterable[str]) -> dict[str, int]:
         distinct = list(dict.fromkeys(words))
         if self._drops:
-            self.dropped = [word for word in distinct if not self._occurs(word)]
-            distinct = [word for word in distinct if word not in set(self.dropped)]
+            occurs = {word: self._occurs(word) for word in distinct}
+            self.dropped = [word for word in distinct if not occurs[word]]
+            distinct = [word for word in distinct if occurs[word]]
             if self.dropped:
-                warn(f"Dropped words that have no vector: {self.dropped}.")
+                self.warn(f"Dropped words that have no vector: {_some(self.dropped)}.")
         return dict(zip(distinct, self.vocabulary.indices(distinct))) if distinct else {}
 
     def _occurs(self, word: str) -> bool:
@@ -59,19 +109,11 @@ class Resolver:
             raise InputError(f"Nothing is left of {name}. Give words that have vectors.")
         return np.array(found)
 
-
-def _as_list(name: str, value: Any) -> list[Any]:
-    if not isinstance(value, Iterable):
-        raise InputTypeError(f"{name} must be a list, not {value!r}.")
-    items = [value] if isinstance(value, str) else list(value)
-    if not items:
-        raise InputError(f"{name} is empty. Give at least one.")
-    # A set's order changes from one process to the next.
-    return sorted(items, key=str) if isinstance(value, set | frozenset) else items
+    def _name(self, positions: Collection[int]) -> str:
+        words = self.vocabulary.words
+        return _some([words[position] for position in positions])
 
 
-def _as_words(name: str, value: Any) -> list[str]:
-    words = _as_list(name, value)
-    if wrong := [word for word in words if not isinstance(word, str)]:
-        raise InputTypeError(f"{name} must hold words as strings, not {wrong[0]!r}.")
-    return [str(word) for word in words]
+def _some(words: list[str]) -> str:
+    rest = len(words) - MOST_NAMED
+    return f"{words[:MOST_NAMED]} and {rest:,} more" if rest > 0 else str(words)

@@ -1,0 +1,52 @@
+"""The one way from an argument to a list of words."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from pmemb.errors import InputError, InputTypeError
+
+
+def word_list(value: Any, name: str = "words") -> list[str]:
+    """A list of at least one word. A bare string is one word, never its letters."""
+    words = as_list(value, name)
+    if wrong := [word for word in words if not isinstance(word, str)]:
+        blank = wrong[0] is None or str(wrong[0]) in ("nan", "<NA>")
+        advice = " Leave out a column's blank cells with .dropna()." if blank else ""
+        raise InputTypeError(f"{name} must hold words as strings, not {wrong[0]!r:.80}.{advice}")
+    return [str(word) for word in words]
+
+
+def as_list(value: Any, name: str) -> list[Any]:
+    """The items of a sequence, a set, or a table with one column.
+
+    Looping over a table or a dict would give its column names or keys, which may well be words.
+    """
+    if isinstance(value, Mapping):
+        raise InputTypeError(
+            f"{name} must be a list, not a {type(value).__name__}. Pass one of its entries, or "
+            "list(...) for its keys."
+        )
+    if isinstance(value, str):
+        items = [value]
+    elif hasattr(value, "__array__"):
+        items = _cells(np.asarray(value, dtype=object), name)
+    elif isinstance(value, set | frozenset):
+        items = sorted(value, key=str)  # a set's order changes from one process to the next
+    elif isinstance(value, Iterable) and not isinstance(value, bytes):
+        items = list(value)
+    else:
+        raise InputTypeError(f"{name} must be a list, not {value!r:.80}.")
+    if not items:
+        raise InputError(f"{name} is empty. Give at least one.")
+    return items
+
+
+def _cells(table: np.ndarray, name: str) -> list[Any]:
+    if any(length != 1 for length in table.shape[1:]):
+        raise InputTypeError(
+            f"{name} must be a list, not a table of shape {table.shape}. Pass one column, as in "
+            'table["word"].'
+        )
+    return table.ravel().tolist()
