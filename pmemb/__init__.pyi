@@ -23,5 +23,7 @@ from .posterior.results import table as table
 from .sgns import SGNS as SGNS
 from .variation.groups import Groups as Groups
 from .variation.groups import fit_groups as fit_groups
+from .variation.regression import Regression as Regression
+from .variation.regression import fit_regression as fit_regression
 
 __version__: str

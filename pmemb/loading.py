@@ -15,6 +15,7 @@ from pmemb.inference.meanfield import MeanField
 from pmemb.posterior.fit import Fit
 from pmemb.posterior.protocol import Samples
 from pmemb.variation.groups import Groups
+from pmemb.variation.regression import Regression
 
 _POSTERIORS: dict[str, Any] = {
     "Samples": Samples,
@@ -26,7 +27,7 @@ _POSTERIORS: dict[str, Any] = {
 
 
 def load(path: storage.PathLike) -> Any:
-    """Open what `Fit.save` or `Groups.save` wrote. The corpus is not needed.
+    """Open what a fit's `save` wrote. The corpus is not needed.
 
     Parameters
     ----------
@@ -34,13 +35,15 @@ def load(path: storage.PathLike) -> Any:
 
     Returns
     -------
-    Fit or Groups
+    Fit, Groups or Regression
     """
     record = storage.read(path)
     if record.get("kind") == "fit":
         return fit_from_record(record)
     if record.get("kind") == "groups":
         return Groups.from_record(record, fit_from_record(record["shared"]))
+    if record.get("kind") == "regression":
+        return Regression.from_record(record, fit_from_record(record["shared"]))
     raise InputError(f"{path} holds no fit. Give a file that Fit.save or 'pmemb fit' wrote.")
 
 

@@ -13,7 +13,7 @@ from pmemb.parallel import parallel_map
 
 @dataclass(frozen=True, eq=False)
 class Occurrences:
-    """Every occurrence of some words, sorted by word.
+    """Every occurrence of some words, sorted by word and then in the order of the text.
 
     Attributes
     ----------
@@ -64,19 +64,12 @@ class Occurrences:
         counts = merge @ sparse.vstack(sums, "csr"), merge @ totals
         return cls(words, which, documents[order], *counts, counting, frequencies)
 
-    def cells(self, groups: np.ndarray, weights: np.ndarray, column_scales: np.ndarray) -> Cells:
-        """Counts with a row for each (group, word), given each occurrence's group and weight.
+    def added_up(self, rows: np.ndarray, weights: np.ndarray, row_words: np.ndarray) -> Cells:
+        """Counts in which occurrence i adds to row ``rows[i]`` with its weight, which may be zero.
 
-        `column_scales`, (groups, contexts), weighs the neighbours; the negatives follow.
+        `row_words` holds the word that each row belongs to.
         """
-        n_groups, n_words = len(column_scales), len(self.words)
-        add = summing(groups * n_words + self.which, weights, n_groups * n_words)
+        add = summing(rows, weights, len(row_words))
         sums = (add @ self._sums).tocsc().tocsr()  # the round trip sorts, faster than sorting
-        keep = self._counting.keep(self._frequencies)
-        totals = add @ self._totals - sums @ keep[: sums.shape[1]]
-        bounds = sums.indptr[::n_words]
-        for scales, start, stop in zip(column_scales, bounds, bounds[1:]):
-            sums.data[start:stop] *= scales[sums.indices[start:stop]]
-        totals = (totals + sums @ keep[: sums.shape[1]]).clip(0)
-        row_keep = np.tile(keep[self.words], n_groups)
-        return self._counting.cells(sums, totals, row_keep, self._frequencies)
+        row_keep = self._counting.keep(self._frequencies)[row_words]
+        return self._counting.cells(sums, add @ self._totals, row_keep, self._frequencies)

@@ -1,7 +1,7 @@
-"""Differences between groups, corrected for the groups' sizes."""
+"""Differences between groups, or between values of covariates."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,98 +9,136 @@ import pandas as pd
 import xarray as xr
 
 from pmemb.errors import InputError
-from pmemb.inference.bootstrap.refits import resampling_errors, student_errors
-from pmemb.posterior.quantities import Quantity
+from pmemb.inference.bootstrap.refits import student_errors
+from pmemb.posterior.neighbors import SHORTLIST
+from pmemb.posterior.quantities import Quantity, unit
 from pmemb.posterior.queries import Words
 from pmemb.posterior.results import SAMPLE_DIMS, describe_interval, table, text_array
 from pmemb.posterior.wordlists import Resolver
+from pmemb.variation.compared import N_MIRRORED, ComparedWords
+from pmemb.variation.comparison import Hypothesis
 from pmemb.variation.differences import differences
-from pmemb.variation.groupqueries import GroupQueries, join_reasons
-from pmemb.variation.groupvectors import GroupVectors
+from pmemb.variation.influence import influences, require_one_value
+from pmemb.variation.points import Points
+from pmemb.variation.text import Text, Uses
+from pmemb.variation.varying import Settings, Slots, VaryingQueries, join_reasons
+
+N_FLIPS = 100  # patterns of signs behind an interval
 
 
-@dataclass(eq=False, repr=False)
-class Contrast(GroupQueries):
-    """The queries of `Fit`, as differences between groups. Made by `Groups.contrast`.
+class Contrast(VaryingQueries):
+    """The queries of `Fit`, as differences. Made by `Groups.contrast` and `Regression.contrast`.
 
-    Labels are shuffled among units, keeping each word's count in each group. The mean over the
-    shuffles is what the groups' sizes alone would give: it is subtracted from the estimate, and
-    kept as ``size_effect``. The spread over the shuffles gives the interval; or, if a unit spans
-    groups, the spread from resampling whole units does.
+    Noise alone moves a cosine, and a small group has more of it. So the units' errors are given
+    random signs, and added to vectors that do not differ. The mean difference that results is
+    subtracted from the estimate, and kept as ``size_effect``. Its spread gives the interval.
+
+    Attributes
+    ----------
+    labels : list
+        The groups or values that are compared.
     """
 
-    _weights: np.ndarray
+    def __init__(
+        self, text: Text, points: Points, settings: Settings, hypothesis: Hypothesis
+    ) -> None:
+        super().__init__(text, points, settings)
+        self.labels, self._weights = points.labels, hypothesis.weights
+        self._comparisons = ComparedWords(text, points, settings, hypothesis, N_FLIPS)
 
     def differences(self, words: Words | None = None, *, missing: str = "raise") -> pd.DataFrame:
-        """Rank words by how differently two groups use them.
+        """Rank words by how surely the two sides of the contrast use them differently.
+
+        Side ``a`` is the weighted mean of the groups with positive weights, and ``b`` of the rest.
 
         Parameters
         ----------
         words : sequence of str, optional
-            By default every word that is frequent enough in both groups.
+            By default every word that is frequent enough in all the groups. The words left out
+            because one side nearly owns them are listed in ``attrs["one_sided"]``.
         missing : {"raise", "drop"}
 
         Returns
         -------
         pandas.DataFrame
-            Indexed by word, most different first. ``distance`` is one minus the cosine between
-            the two groups' vectors and ``null_mean`` its mean under shuffled labels; ``z`` is the
-            standardised excess, ``p`` its p-value and ``q`` the Benjamini-Hochberg value among
-            these words. ``nearer_a`` and ``nearer_b`` list the neighbours that differ most.
+            Indexed by word, surest first. ``distance`` is one minus the cosine between the two
+            sides' vectors, ``null_mean`` what noise alone would give, and ``effect`` the excess:
+            sort by that for the largest differences. ``p`` tests that the sides do not differ,
+            ``z`` is its normal score and ``q`` the Benjamini-Hochberg value among these words.
+            Where q < 0.1, ``nearer_a`` and ``nearer_b`` list neighbours that are nearer there.
         """
-        if len(self.labels) != 2:
-            raise InputError("differences compares two groups. Use groups.contrast(a, b).")
-        order = np.argsort(-self._weights)
         found = None
         if words is not None:
             found = np.unique(Resolver(self.vocabulary, missing).lists(words=words)[0])
-        return differences(self._text.among(order), [self.labels[i] for i in order], found)
+        frame = differences(replace(self._comparisons, n_flips=N_MIRRORED), found)
+        frame.attrs = self.settings() | frame.attrs
+        return frame
 
     def neighbors(self, word: str, k: int = 10, *, prob: float = 0.9) -> pd.DataFrame:
-        """The `k` of `word`'s shortlisted neighbours whose similarity to it differs most surely.
+        """Of the words near `word` on either side, the `k` whose similarity differs most surely.
 
         The rows are those of `table`. They are picked for their size, so their intervals
         overstate the evidence; `differences` has the test.
         """
-        pairs = [self.spell(pair) for pair in self._shortlist(word, k)]
+        target = np.array([self._target(word, k)])
+        if reason := join_reasons(self._points.reasons(self._text, target)[:, 0]):
+            raise InputError(f"No neighbour can be compared: {reason}.")
+        words = np.setdiff1d(self._comparisons.candidates, target)
+        sides = unit(self._comparisons.sides @ self._comparisons(target)[0].estimate)
+        cosines = sides @ unit(self._text.shared.vectors[words]).T
+        nearest = words[np.unique(np.argsort(-cosines)[:, : max(SHORTLIST, 5 * k)])]
+        if not len(nearest):
+            raise InputError(f"No other word has enough data to be a neighbour of {word!r}.")
+        pairs = [(self.words[target[0]], other) for other in self.spell(nearest)]
         frame = table(self.similarity(pairs), prob).droplevel("first").rename_axis("word")
         strength = (frame["estimate"] / frame["se"]).abs().nlargest(k).dropna()
-        if strength.empty:
-            raise InputError(f"No neighbour can be compared: {frame['masked'].iloc[0]}.")
         frame = frame.loc[strength.index].rename(columns={"estimate": "similarity"})
-        frame.attrs = {"word": pairs[0][0], "interval": describe_interval(prob)}
+        frame.attrs = self.settings() | {"word": pairs[0][0], "interval": describe_interval(prob)}
         return frame
 
     def measure(self, quantity: Quantity, draws: bool = True) -> xr.Dataset:
-        vectors, local, reasons = self._prepare(quantity)
-        alpha, weights = self.context_vectors, self._weights
-        null = np.stack([weights @ local.at(rho, alpha) for rho in vectors.null])
-        estimate = weights @ local.at(vectors.estimate, alpha) - null.mean(axis=0)
+        slots = Slots.of(quantity, self._settings)
+        reasons = self._reasons(slots)
+        self._require_memory(N_FLIPS * len(self.labels), len(slots.moving))
+        estimate, size_effect = self._comparisons.estimate(slots)
         estimate[(reasons != "").any(axis=0)] = np.nan
         variables: dict[str, Any] = {
             "estimate": ("item", estimate),
-            "size_effect": ("item", null.mean(axis=0)),
+            "size_effect": ("item", size_effect),
             "masked": ("item", text_array(map(join_reasons, reasons.T))),
         }
         if draws:
-            errors = self._errors(vectors, local, null)
+            values = self._comparisons.by_chance(slots)
+            dof = np.array([word.dof for word in self._comparisons(slots.moving)])
+            n_units = 1 + dof[slots.moving_rows].min(axis=1)
+            errors = student_errors(values, self._settings.n_draws, self._settings.seed, n_units)
             variables["draws"] = (*SAMPLE_DIMS, "item"), (estimate + errors)[None]
-        terms = json.dumps(list(zip(self.labels, weights)), ensure_ascii=False)
-        return self._dataset(variables, method="contrast", contrast=terms)
+        return xr.Dataset(variables, self._points.coords, self.settings())
 
-    def _errors(self, vectors: GroupVectors, local: Quantity, null: np.ndarray) -> np.ndarray:
-        """Draws of the estimate's error, to which the subtracted mean adds its own."""
-        chance = student_errors(null, self._n_draws, self._text.seed + 1)
-        if not self._text.grouping.spanning.any():
-            return chance * (1 + 1 / len(null)) ** 0.5
-        # Shuffles would treat the pieces of one unit as independent.
-        alpha, weights = self.context_vectors, self._weights
-        values = np.stack([weights @ local.at(rho, alpha) for rho in vectors.reweighted()])
-        n_units = vectors.tallies["effective"][:, local.words].min(axis=-1).clip(2)
-        shares = weights[:, None] ** 2 / n_units
-        freedom = shares.sum(axis=0) ** 2 / (shares**2 / (n_units - 1)).sum(axis=0)  # Welch's
-        errors = resampling_errors(values, self._n_draws, self._text.seed, freedom + 1)
-        return errors + chance / len(null) ** 0.5
+    def settings(self) -> dict[str, Any]:
+        terms = json.dumps(list(zip(self.labels, self._weights)), ensure_ascii=False)
+        return super().settings() | {"method": "contrast", "contrast": terms}
+
+    def influence(self, quantity: Quantity) -> pd.DataFrame:
+        """Each occurrence's first-order influence on the estimate of a quantity of one item.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each occurrence of the quantity's words that the estimate rests on: ``word``
+            (its number in the vocabulary), ``document`` (its number in the model's corpus, before
+            any was dropped or cut up), ``position`` (in that corpus's ``tokens``), ``influence``.
+            Leaving some occurrences out changes the estimate by about minus the sum of theirs.
+        """
+        slots, compared = Slots.of(quantity, self._settings), self._comparisons
+        require_one_value(quantity, self._reasons(slots))
+        vectors = np.stack([word.estimate for word in compared(slots.moving)], axis=1)
+        centres = compared.centres(slots.moving)
+
+        def of_moving(uses: Uses, gradients: np.ndarray) -> np.ndarray:
+            return compared.comparison(uses, centres[uses.word]).influence(gradients)
+
+        return influences(self._text, slots, vectors, self._weights, compared.included, of_moving)
 
     def __repr__(self) -> str:
         terms = " ".join(f"{w:+.3g} × {label}" for label, w in zip(self.labels, self._weights))

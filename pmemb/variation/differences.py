@@ -1,108 +1,103 @@
-"""Which words two groups use differently, against a null of shuffled labels."""
+"""Which words differ between the two sides of a contrast."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage
+from scipy import special
 
 from pmemb.errors import InputError
 from pmemb.parallel import slices
-from pmemb.posterior.quantities import unit
-from pmemb.variation.groupvectors import MIN_COUNT, GroupedText, GroupVectors
+from pmemb.posterior.quantities import Quantity, cosine
+from pmemb.progress import track
+from pmemb.variation.compared import ComparedWords
+from pmemb.variation.nearer import N_LISTED, Landmarks
+from pmemb.variation.points import MIN_COUNT, MIN_UNITS
+from pmemb.variation.signflip import DISCOVERY, with_q
+from pmemb.variation.varying import Slots, join_reasons
 
-N_SHUFFLES, N_COMPANIONS, N_ALIKE, N_LISTED = 12, 400, 101, 5
-PRIOR_FREEDOM = 6  # how many shuffles of its own a word's peers are worth
-BATCH_OCCURRENCES = 2_000_000
-MOSTLY_PAIRED = 0.8  # the share of each group's units that are in both
-
-
-def differences(text: GroupedText, labels: list[Any], words: np.ndarray | None) -> pd.DataFrame:
-    """See `Contrast.differences`. `text` has the two groups only."""
-    from scipy import stats
-
-    eligible = np.flatnonzero(
-        text.word_counts(text.grouping.groups).toarray().min(axis=0) >= MIN_COUNT
-    )
-    if not len(eligible):
-        raise InputError(f"No word occurs {MIN_COUNT} times in both groups. Merge small groups.")
-    # A few words give too small a null to pool, so others of every frequency come along.
-    companions = eligible[:: max(len(eligible) // N_COMPANIONS, 1)]
-    measured = eligible if words is None else np.union1d(words, companions)
-    batch = np.cumsum(text.shared.vocabulary.counts[measured]) // BATCH_OCCURRENCES
-    frames, nulls = zip(
-        *(measure(text.words(measured[batch == b]), labels) for b in np.unique(batch))
-    )
-    frame, null = pd.concat(frames), np.hstack(nulls)
-    usable = (frame["masked"] == "").to_numpy()
-    if usable.any():
-        sizes = frame[["count_a", "count_b"]].min(axis=1).to_numpy()
-        scores = _test(frame["distance"].to_numpy()[usable], null[:, usable], sizes[usable])
-        frame.loc[usable, ["z", "p"]] = np.column_stack(scores)
-    elif words is None:
-        raise InputError(f"No word can be tested. For example, {frame['masked'].iloc[0]}.")
-    frame = frame[usable if words is None else np.isin(measured, words)].copy()
-    if (tested := frame["p"].notna()).any():
-        frame.loc[tested, "q"] = stats.false_discovery_control(frame["p"][tested])
-    frame.attrs = dict(zip("ab", labels))
-    return frame.sort_values("z", ascending=False, kind="stable")
+TEST_BATCH, LIST_BATCH = 1024, 64  # words at once
+COLUMNS = ["distance", "null_mean", "z", "p", "q", "nearer_a", "nearer_b"]
+COLUMNS += ["count_a", "count_b", "units_a", "units_b", "masked", "effect"]
 
 
-def measure(vectors: GroupVectors, labels: list[Any]) -> tuple[pd.DataFrame, np.ndarray]:
-    def distance(rho: np.ndarray) -> np.ndarray:
-        return np.maximum(1 - np.vecdot(*unit(rho.astype(float))), 1e-12)
+def differences(compared: ComparedWords, words: np.ndarray | None) -> pd.DataFrame:
+    """See `Contrast.differences`."""
+    spelt, attrs = compared.text.shared.words, _side_labels(compared)
+    if words is None:
+        words = compared.usable
+        if not len(words):
+            raise InputError(
+                f"No word occurs {MIN_COUNT} times, in {MIN_UNITS} units, in each of "
+                f"{compared.points.labels}. Merge small groups, or choose a finer unit."
+            )
+        attrs["one_sided"] = _one_sided(compared)
+    batches = slices(len(words), TEST_BATCH)
+    frame = with_q(pd.concat(_tested(compared, words[batch]) for batch in batches))
+    frame["z"] = -special.ndtri(frame["p"].clip(upper=1 - 1e-16))
+    nearer = _nearer(compared, np.sort(frame.index[frame["q"] < DISCOVERY]))
+    for side, name in enumerate(["nearer_a", "nearer_b"]):
+        frame[name] = [[spelt[other] for other in nearer.get((w, side), [])] for w in frame.index]
+    frame = frame[COLUMNS].set_axis(pd.Index([spelt[word] for word in frame.index], name="word"))
+    frame.attrs = attrs
+    return frame
 
-    # Shuffling within units is the sharper test, but leaves the units of one group where they are.
-    paired = bool(vectors.text.grouping.spanning.min() >= MOSTLY_PAIRED)
-    null = np.stack([distance(rho) for rho in vectors.shuffled(N_SHUFFLES, paired)])
+
+def _tested(compared: ComparedWords, words: np.ndarray) -> pd.DataFrame:
+    def distance(vectors: np.ndarray) -> np.ndarray:
+        return 1 - cosine(compared.sides @ vectors.swapaxes(0, 1))
+
+    estimate, null, noise = compared.stacked(words, compared.n_flips)
     columns: dict[str, Any] = {
-        "distance": distance(vectors.estimate),
-        "null_mean": null.mean(axis=0),
+        "distance": distance(estimate),
+        "null_mean": np.mean([distance(null + error) for error in (*noise, *-noise)], axis=0),
+        "p": [word.p for word in compared(words)],
+        "masked": list(map(join_reasons, compared.points.reasons(compared.text, words).T)),
     }
-    columns |= dict.fromkeys(["z", "p", "q"], np.nan) | _differing_neighbours(vectors)
-    for name in ("count", "units"):
-        columns |= dict(zip([f"{name}_a", f"{name}_b"], vectors.tallies[name]))
-    columns["masked"] = [a or b for a, b in vectors.reasons(labels).T]
-    spelt = vectors.text.shared.words
-    index = pd.Index([spelt[word] for word in vectors.occurrences.words], name="word")
-    return pd.DataFrame(columns, index), null
+    columns["effect"] = columns["distance"] - columns["null_mean"]
+    tallies = compared.points.merged(compared.sides > 0).tallies(compared.text, words)
+    columns["count_a"], columns["count_b"] = tallies.occurrences
+    columns["units_a"], columns["units_b"] = tallies.units
+    return pd.DataFrame(columns, words)
 
 
-def _test(
-    distance: np.ndarray, null: np.ndarray, sizes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Standardise each log-distance by the word's own shuffles, and rank it among all words'.
+def _nearer(compared: ComparedWords, words: np.ndarray) -> dict[tuple[int, int], list[int]]:
+    """By (word, side), its neighbours there whose contrast of similarity has that side's sign."""
+    landmarks, batches = (
+        Landmarks(compared.text, compared.candidates),
+        slices(len(words), LIST_BATCH),
+    )
+    listed: dict[tuple[int, int], list[int]] = {}
+    for batch in track(batches, "Listing neighbours", len(batches), len(batches) > 4 and None):
+        proposed = [
+            (word, other, side)
+            for word, result in zip(words[batch], compared(words[batch]))
+            for side, others in enumerate(landmarks.nearer(word, compared.sides @ result.estimate))
+            for other in others[: 2 * N_LISTED]
+        ]
+        if not proposed:
+            continue
+        # The neighbour may have moved too, so ask the contrast itself.
+        similarity = Quantity(cosine, np.array(proposed)[:, :2], n_targets=1)
+        contrasts, _ = compared.estimate(Slots.of(similarity, compared.settings))
+        for (word, other, side), contrast in zip(proposed, contrasts):
+            if contrast < 0 if side else contrast > 0:
+                listed.setdefault((word, side), []).append(other)
+    return {key: others[:N_LISTED] for key, others in listed.items()}
 
-    A word's variance is shrunk toward that of words of like frequency. Every shuffle is
-    standardised by the others in the same way, which gives the pooled null.
-    """
-    order, logs = np.argsort(sizes, kind="stable"), np.log(null)
-    typical = np.empty(len(sizes))
-    typical[order] = ndimage.uniform_filter1d(logs.var(axis=0, ddof=1)[order], N_ALIKE)
 
-    def standardise(value: np.ndarray, others: np.ndarray) -> np.ndarray:
-        squares = len(others) * others.var(axis=0) + PRIOR_FREEDOM * typical
-        variance = squares / (len(others) - 1 + PRIOR_FREEDOM) * (1 + 1 / len(others))
-        return (value - others.mean(axis=0)) / np.sqrt(variance + 1e-12)
-
-    z = standardise(np.log(distance), logs)
-    pooled = np.sort([standardise(row, np.delete(logs, i, 0)) for i, row in enumerate(logs)], None)
-    return z, (1 + len(pooled) - pooled.searchsorted(z)) / (1 + len(pooled))
+def _side_labels(compared: ComparedWords) -> dict[str, Any]:
+    labels: dict[str, Any] = {}
+    for name, weights in zip("ab", compared.sides):
+        side = [label for label, weight in zip(compared.points.labels, weights) if weight]
+        labels[name] = side[0] if len(side) == 1 else side
+    return labels
 
 
-def _differing_neighbours(vectors: GroupVectors) -> dict[str, list[list[str]]]:
-    """Among the core words nearest to each group's vector, those least near to the other's."""
-    shared, words = vectors.text.shared, vectors.occurrences.words
-    core = np.nan_to_num(unit(shared.vectors[: len(shared.context_vectors)]))
-    listed: dict[str, list[list[str]]] = {"nearer_a": [], "nearer_b": []}
-    n_nearest = min(6 * N_LISTED, len(core) - 1)
-    for rows in slices(len(words), 512):
-        cosines = unit(vectors.estimate[:, rows]) @ core.T
-        cosines[:, words[rows, None] == np.arange(len(core))] = -1
-        for lists, own, other in zip(listed.values(), cosines, cosines[::-1]):
-            nearest = np.argpartition(-own, n_nearest)[:, :n_nearest]
-            gains = np.take_along_axis(own - other, nearest, axis=1)
-            for candidates, gain in zip(nearest, gains):
-                best = np.argsort(-gain)[:N_LISTED]
-                lists.append([shared.words[word] for word in candidates[best[gain[best] > 0]]])
-    return listed
+def _one_sided(compared: ComparedWords) -> dict[str, Any]:
+    """The words that are masked because one group nearly owns them, and that group."""
+    text, points = compared.text, compared.points
+    words = np.flatnonzero(text.shared.vocabulary.counts >= MIN_COUNT)
+    owners = np.where(points.usable(text, words), -1, points.owners(text, words)).max(axis=0)
+    owned = zip(words[owners >= 0], owners[owners >= 0])
+    return {text.shared.words[word]: points.labels[owner] for word, owner in owned}

@@ -1,32 +1,29 @@
 """Word vectors for each group of documents."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import xarray as xr
 
 from pmemb import storage
 from pmemb.corpus.labels import find_label
-from pmemb.corpus.units import choose_units
-from pmemb.counts.pairs import PairCounts
-from pmemb.counts.spectral import information
-from pmemb.counts.windows import TokenStream
-from pmemb.errors import InputError, require_integer
-from pmemb.inference.bootstrap.refits import resampling_errors
-from pmemb.inference.map import find_mode, make_fit
+from pmemb.errors import InputError
+from pmemb.parallel import parallel_map
 from pmemb.posterior.fit import Fit
-from pmemb.posterior.neighbors import neighbor_table
-from pmemb.posterior.quantities import Quantity
-from pmemb.posterior.results import SAMPLE_DIMS
-from pmemb.sgns import SGNS, require_model
+from pmemb.posterior.results import text_array
+from pmemb.progress import track
+from pmemb.sgns import SGNS
+from pmemb.variation.comparison import Hypothesis
 from pmemb.variation.contrast import Contrast
-from pmemb.variation.grouping import Grouping, as_label, label_documents
-from pmemb.variation.groupqueries import GroupQueries
-from pmemb.variation.groupvectors import MIN_UNITS, GroupedText
+from pmemb.variation.grouping import as_label, label_documents
+from pmemb.variation.groupvectors import context_scales, fold_in_groups
+from pmemb.variation.points import MIN_UNITS, Points
+from pmemb.variation.resampling import Resamples
+from pmemb.variation.text import QUICK_WORDS, Text, require_documents
+from pmemb.variation.varying import Levels, Settings, WordCache
 
 
 def fit_groups(
@@ -34,6 +31,7 @@ def fit_groups(
     by: Any,
     *,
     unit: str | None = None,
+    moving: str = "all",
     seed: int = 0,
     draws: int = 1000,
     resamples: int = 16,
@@ -54,6 +52,9 @@ def fit_groups(
         keeps its order; other labels are sorted. Documents without a label are dropped.
     unit : str, optional
         As for `fit_bootstrap`. A unit that spans groups is resampled as one.
+    moving : {"all", "targets"}
+        Which words of a query take each group's own vector. With ``"targets"``, only a pair's
+        first word, a query's `words`, or WEAT's `x` and `y`; the rest keep their pooled vectors.
     seed : int
     draws : int
         The number of joint draws that each query returns.
@@ -66,40 +67,32 @@ def fit_groups(
     -------
     Groups
     """
-    require_model(model)
-    seed = require_integer("seed", seed, least=0)
-    draws = require_integer("draws", draws, least=2)
-    resamples = require_integer("resamples", resamples, least=5)
-    if isinstance(model.data, PairCounts):
-        raise InputError("Pair counts have no documents to group. Give SGNS the corpus.")
-    corpus, cautions = model.data, []
+    corpus = require_documents(model)
+    settings = Settings.checked(moving, seed, draws, resamples)
     groups, labels = label_documents(corpus, by)
-    if n_dropped := int((groups < 0).sum()):
-        cautions.append(f"Dropped {n_dropped:,} of {len(groups):,} documents that have no label.")
-        corpus, groups = corpus.subset(groups >= 0), groups[groups >= 0]
-        model = model.on(corpus)
-    units = choose_units(corpus, unit)
-    groups = groups[
-        corpus.offsets.searchsorted(units.corpus.offsets[:-1], "right") - 1
-    ]  # of blocks
-    n_units = np.bincount(np.unique([groups, units.codes], axis=1)[0], minlength=len(labels))
-    if thin := [label for label, n in zip(labels, n_units) if n < MIN_UNITS]:
-        cautions.append(
-            f"The groups {thin} have under {MIN_UNITS} units ({units.name}) to resample, so their "
-            "results are masked. Merge them with others, choose a finer unit, or cut "
-            "long texts with corpus.blocks(length)."
-        )
-    mode = find_mode(model, client=client, progressbar=progressbar)
-    about = {"unit": units.name, "units_by_group": n_units.tolist(), "dropped_documents": n_dropped}
-    cautions += units.warnings + mode.warnings
-    shared = make_fit(model, "map", mode.rho, mode.alpha, mode.diagnostics | about, cautions)
-    stream = TokenStream(corpus.tokens, units.corpus.offsets, corpus.words)
-    weights = information(model.core_cells, axis=0)
-    text = GroupedText(shared, stream, Grouping(groups, units.codes), weights, resamples, seed)
-    return Groups(text, labels, draws)
+    text = Text.fit(model, groups >= 0, unit, "label", client, progressbar)
+    groups = groups[text.origins[:, 0]]
+    n_units = np.bincount(np.unique([groups, text.units], axis=1)[0], minlength=len(labels))
+    warnings = _thin_groups(labels, n_units, text.shared.diagnostics["unit"])
+    return Groups(text.noting(warnings, units_by_group=n_units.tolist()), groups, labels, settings)
 
 
-class Groups(GroupQueries):
+def _thin_groups(labels: list[Any], n_units: np.ndarray, unit: str) -> list[str]:
+    thin = [label for label, n in zip(labels, n_units) if n < MIN_UNITS]
+    if not thin:
+        return []
+    named = f"{thin[:12]}" + (f" and {len(thin) - 12:,} more" if len(thin) > 12 else "")
+    warning = (
+        f"The groups {named} have under {MIN_UNITS} units ({unit}) to resample, so their "
+        "results are masked. Merge them with others, choose a finer unit, or cut "
+        "long texts with corpus.blocks(length)."
+    )
+    if all(isinstance(label, Real) for label in labels) and len(labels) > 2:
+        warning += ' For a number, such as a year, use pmemb.fit_regression(model, "smooth(x)").'
+    return [warning]
+
+
+class Groups(Levels):
     """The queries of `Fit`, with a further dim ``group``. Made by `fit_groups`.
 
     ``constant_data`` holds each word's count and number of units in each group. A cell whose word
@@ -113,6 +106,18 @@ class Groups(GroupQueries):
     diagnostics : dict
         The shared fit's, with ``unit``, ``units_by_group`` and ``dropped_documents``.
     """
+
+    def __init__(
+        self,
+        text: Text,
+        groups: np.ndarray,
+        labels: list[Any],
+        settings: Settings,
+        reweighted: bool = False,
+    ) -> None:
+        self.labels, self._groups, self._reweighted = labels, groups, reweighted
+        super().__init__(text, self._points_of(np.arange(len(labels))), settings)
+        self._fitted = WordCache(self._fit, 4 * len(labels) * self.context_vectors.shape[1])
 
     @property
     def diagnostics(self) -> dict[str, Any]:
@@ -144,65 +149,71 @@ class Groups(GroupQueries):
                 "subtract their mean."
             )
         chosen = np.array(sorted(weights))
-        labels, text = [self.labels[group] for group in chosen], self._text.among(chosen)
-        return Contrast(text, labels, self._n_draws, np.array([weights[group] for group in chosen]))
-
-    def neighbors(self, word: str, k: int = 10, *, prob: float = 0.9) -> pd.DataFrame:
-        """As `Fit.neighbors`, indexed by group and word.
-
-        The shortlist is the shared fit's, among words of ten or more occurrences for each group.
-        A group in which `word` is masked has no rows; ``attrs["masked"]`` says why.
-        """
-        pairs = self._shortlist(word, k)
-        frame = neighbor_table(self, pairs, k, prob)
-        vectors, row = self._vectors(pairs[0, :1])
-        reasons = vectors.reasons(self.labels)[:, row[0]]
-        frame.attrs["masked"] = {label: why for label, why in zip(self.labels, reasons) if why}
-        return frame
+        # Groups are the regression on one free column for each.
+        points = self._points_of(chosen)
+        hypothesis = Hypothesis(
+            rows=points.members.T.astype(float),
+            included=points.members.any(axis=0),
+            scales=np.full(len(chosen), np.inf),
+            points=np.eye(len(chosen)),
+            weights=np.array([weights[group] for group in chosen]),
+        )
+        return Contrast(self._text, points, self._settings, hypothesis)
 
     def save(self, path: storage.PathLike) -> None:
         """Write one self-contained file for `load`. It holds the corpus's tokens, in order."""
-        text = self._text
-        record = {
-            "kind": "groups",
-            "shared": text.shared.to_record(),
-            "tokens": np.asarray(text.stream.tokens),
-            "offsets": text.stream.offsets,
-            "groups": text.grouping.groups,
-            "units": text.grouping.units,
-            "context_information": text.context_information,
-            "n_resamples": text.n_resamples,
-            "seed": text.seed,
-            "labels": self.labels,
-            "n_draws": self._n_draws,
-        }
-        storage.write(path, record)
+        own = {"groups": self._groups, "labels": self.labels, "reweighted": self._reweighted}
+        storage.write(
+            path, {"kind": "groups"} | self._text.to_record() | vars(self._settings) | own
+        )
 
     @classmethod
     def from_record(cls, record: storage.Record, shared: Fit) -> "Groups":
-        stream = TokenStream(record["tokens"], record["offsets"], shared.words)
-        grouping = Grouping(record["groups"], record["units"])
-        rest = (record[name] for name in ("context_information", "n_resamples", "seed"))
-        return cls(
-            GroupedText(shared, stream, grouping, *rest), record["labels"], record["n_draws"]
-        )
+        text, settings = Text.from_record(record, shared), Settings.from_record(record)
+        reweighted = record.get("reweighted", True)
+        return cls(text, record["groups"], record["labels"], settings, reweighted)
 
-    def measure(self, quantity: Quantity, draws: bool = True) -> xr.Dataset:
-        vectors, local, reasons = self._prepare(quantity)
-        dims, scale = ("group", "item"), quantity.scale
-        estimate = np.where(reasons == "", local.at(vectors.estimate, self.context_vectors), np.nan)
-        variables: dict[str, Any] = {"estimate": (dims, estimate), "masked": (dims, reasons)}
-        if draws:
-            values = np.stack([local.at(rho, self.context_vectors) for rho in vectors.reweighted()])
-            n_units = vectors.tallies["effective"][:, local.words].min(axis=-1)
-            errors = resampling_errors(
-                scale.forward(values), self._n_draws, self._text.seed, n_units
-            )
-            variables["draws"] = (
-                SAMPLE_DIMS + dims,
-                scale.back(scale.forward(estimate) + errors)[None],
-            )
-        return self._dataset(variables, method="groups")
+    def _points_of(self, chosen: np.ndarray) -> Points:
+        labels = [self.labels[group] for group in chosen]
+        numeric = all(isinstance(label, Real) for label in labels)
+        members = chosen[:, None] == np.arange(len(self.labels))
+        coords = {"group": labels if numeric else text_array(labels)}
+        return Points(labels, coords, self._groups, members, members)
+
+    def vectors_of(self, words: np.ndarray) -> np.ndarray:
+        return np.stack(self._fitted(words), axis=1)
+
+    def _fit(self, words: np.ndarray) -> list[np.ndarray]:
+        text, vectors = self._text, []
+        for batch in text.batches(words):
+            found, usable = text.occurrences(batch), self._points.usable(text, batch)
+            fitted = fold_in_groups(text, found, self._groups, usable, scales=self._context_scales)
+            vectors += list(fitted.swapaxes(0, 1))
+        return vectors
+
+    def _resampled_vectors(self, words: np.ndarray) -> Iterator[np.ndarray]:
+        text, resamples, scales = self._text, self._resamples, self._context_scales
+        found, usable = text.occurrences(words), self._points.usable(text, words)
+        start = self.vectors_of(words)
+
+        def refit(weights: np.ndarray) -> np.ndarray:
+            by_document = weights[resamples.units]
+            return fold_in_groups(text, found, self._groups, usable, by_document, start, scales)
+
+        show = None if usable.sum() > 2 * QUICK_WORDS else False
+        refits = parallel_map(refit, resamples.weights)
+        return track(refits, "Resampling", len(resamples.weights), show)
+
+    @cached_property
+    def _resamples(self) -> Resamples:
+        return Resamples.of_units(self._text, self._settings.n_resamples, self._settings.seed)
+
+    @cached_property
+    def _context_scales(self) -> np.ndarray | None:
+        return context_scales(self._text, self._groups) if self._reweighted else None
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"method": "groups"}
 
     def _position(self, label: Any) -> int:
         if (position := find_label(as_label(label), self.labels)) is None:

@@ -1,173 +1,67 @@
 """Each group's own vectors for some words, folded in against the shared contexts."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
-
 import numpy as np
-from scipy import sparse
 
+from pmemb.counts.cells import Cells, RankOne
 from pmemb.counts.occurrences import Occurrences
-from pmemb.counts.windows import TokenStream, summing, words_by_document
-from pmemb.inference.bootstrap.refits import unit_weights
+from pmemb.counts.windows import summing
 from pmemb.optimize.foldin import FoldIn
-from pmemb.parallel import parallel_map
-from pmemb.posterior.fit import Fit
-from pmemb.progress import track
-from pmemb.variation.grouping import Grouping
+from pmemb.variation.scores import parts_of
+from pmemb.variation.text import Text
 
-TOLERANCE, N_SHUFFLES = 0.02, 40
-MIN_COUNT, MIN_UNITS = 10, 3
+TOLERANCE = 0.02  # posterior standard deviations
 PSEUDO_COUNT = 3  # keeps the weight of a context that a group seldom uses near one
 
 
-@dataclass(frozen=True, eq=False)
-class GroupedText:
-    """Everything that a grouped fit holds."""
+def fold_in_groups(
+    text: Text,
+    found: Occurrences,
+    groups: np.ndarray,
+    wanted: np.ndarray,
+    weights: np.ndarray | None = None,
+    start: np.ndarray | None = None,
+    scales: np.ndarray | None = None,
+) -> np.ndarray:
+    """The vectors (groups, words, dim) where `wanted`, (groups, words), and NaN elsewhere.
 
-    shared: Fit
-    stream: TokenStream
-    grouping: Grouping
-    context_information: np.ndarray
-    n_resamples: int
-    seed: int
-
-    def among(self, chosen: np.ndarray) -> "GroupedText":
-        part = replace(self, grouping=self.grouping.among(chosen))
-        vars(part)["_by_document"] = self._by_document
-        return part
-
-    def word_counts(self, groups: np.ndarray) -> sparse.csr_array:
-        """(groups, words), given a group for each document."""
-        return summing(groups, groups >= 0, self.grouping.groups.max() + 1) @ self._by_document
-
-    def context_scales(self, groups: np.ndarray) -> np.ndarray:
-        """Weights that bring each context to its corpus-wide frequency: (groups, contexts).
-
-        Without them, a word that is merely commoner in one group would draw every word there
-        toward it.
-        """
-        counts, overall = self.word_counts(groups), self.shared.vocabulary.counts
-        core = slice(len(self.shared.context_vectors))
-        expected = np.outer(counts.sum(axis=1), overall[core] / overall.sum())
-        return (expected + PSEUDO_COUNT) / (counts[:, core].toarray() + PSEUDO_COUNT)
-
-    @cached_property
-    def _by_document(self) -> sparse.csr_array:
-        return words_by_document(self.stream)
-
-    def words(self, words: np.ndarray) -> "GroupVectors":
-        """Find the occurrences of these distinct, ascending words."""
-        shared = self.shared
+    `groups` holds each document's group or -1, and `weights` its weight. The search starts from
+    `start` or the pooled vectors. `scales` are `context_scales`.
+    """
+    shared, own = text.shared, groups[found.documents]
+    row_groups, columns = np.nonzero(wanted)
+    rows = (np.cumsum(wanted) - 1).reshape(wanted.shape)[own, found.which]
+    counted = (own >= 0) & wanted[own, found.which]
+    weighted = counted if weights is None else counted * weights[found.documents]
+    words = found.words[columns]
+    counts = found.added_up(rows, weighted, words)
+    if scales is not None:
         assert shared.counting is not None
-        counts, n_contexts = shared.vocabulary.counts, len(shared.context_vectors)
-        return GroupVectors(
-            self, Occurrences.find(self.stream, words, shared.counting, counts, n_contexts)
-        )
+        counts = _scaled(counts, scales, row_groups, shared.counting.negatives)
+
+    alpha = shared.context_vectors.astype(np.float32, copy=False)
+    fold_in = FoldIn(alpha, text.context_information, shared.word_prior.take(words), TOLERANCE)
+    first_guess = shared.vectors[words] if start is None else start[wanted]
+    vectors = np.full((*wanted.shape, alpha.shape[1]), np.nan, np.float32)
+    vectors[wanted] = fold_in(counts, first_guess.astype(np.float32))[0]
+    return vectors
 
 
-@dataclass(frozen=True, eq=False)
-class GroupVectors:
-    """Arrays over (group, word). A cell with too little data has a vector of NaN."""
+def context_scales(text: Text, groups: np.ndarray) -> np.ndarray:
+    """(groups, contexts): weights that bring each context to its frequency in the whole corpus.
 
-    text: GroupedText
-    occurrences: Occurrences
+    Files of format 1 were saved with these, and answer as they did. New fits go without, because
+    the weights also remove a real difference in the company that a word keeps.
+    """
+    counts = (summing(groups, groups >= 0, groups.max() + 1) @ text.word_counts).toarray()
+    overall, core = text.shared.vocabulary.counts, slice(len(text.shared.context_vectors))
+    expected = np.outer(counts.sum(axis=1), overall[core] / overall.sum())
+    return (expected + PSEUDO_COUNT) / (counts[:, core] + PSEUDO_COUNT)
 
-    @cached_property
-    def tallies(self) -> dict[str, np.ndarray]:
-        """Each cell's ``count``, its ``units``, and their ``effective`` number by Kish's rule."""
-        inside, n_units = self._groups >= 0, self.text.grouping.units.max() + 1
-        cells = self._groups * self._shape[1] + self.occurrences.which
-        pieces, sizes = np.unique((cells * n_units + self._units)[inside], return_counts=True)
-        units, count, squares = (
-            np.bincount(pieces // n_units, sizes**power, np.prod(self._shape)).reshape(self._shape)
-            for power in range(3)
-        )
-        effective = count**2 / np.maximum(squares, 1)
-        return {"count": count.astype(int), "units": units.astype(int), "effective": effective}
 
-    @cached_property
-    def usable(self) -> np.ndarray:
-        return (self.tallies["count"] >= MIN_COUNT) & (self.tallies["units"] >= MIN_UNITS)
-
-    @cached_property
-    def estimate(self) -> np.ndarray:
-        return self._fold_in(self._groups, np.ones(len(self._groups)), self._scales, self._shared)
-
-    @cached_property
-    def null(self) -> list[np.ndarray]:
-        """The shuffles behind a contrast."""
-        return list(self.shuffled(N_SHUFFLES))
-
-    def reweighted(self) -> Iterator[np.ndarray]:
-        """The vectors under half-sampling of the units, one weight a unit in all groups."""
-
-        def refit(number: int) -> np.ndarray:
-            rng = np.random.default_rng([self.text.seed, 1, number])
-            weights = unit_weights(self.text.grouping.units.max() + 1, rng)[self._units]
-            return self._fold_in(self._groups, weights, self._scales, self.estimate)
-
-        return self._repeat(refit, self.text.n_resamples, "Resampling")
-
-    def shuffled(self, n_shuffles: int, paired: bool = False) -> Iterator[np.ndarray]:
-        """The vectors that groups of these sizes would have if their labels meant nothing."""
-
-        def refit(number: int) -> np.ndarray:
-            by_document, groups = self.text.grouping.reassign(
-                self.occurrences, paired, self.text.seed, 2, number
-            )
-            scales = self.text.context_scales(by_document)
-            return self._fold_in(groups, np.ones(len(groups)), scales, self._shared)
-
-        return self._repeat(refit, n_shuffles, "Shuffling")
-
-    def reasons(self, labels: list[object]) -> np.ndarray:
-        """Why each cell is masked, or an empty string."""
-        reasons = np.full(self._shape, "", object)
-        for group, word in zip(*np.nonzero(~self.usable)):
-            count, units = (self.tallies[name][group, word] for name in ("count", "units"))
-            reasons[group, word] = (
-                f"{self.text.shared.words[self.occurrences.words[word]]!r} occurs {count} times, "
-                f"in {units} units, in {labels[group]!r}; it needs {MIN_COUNT} and {MIN_UNITS}"
-            )
-        return reasons
-
-    def _repeat(
-        self, refit: Callable[[int], np.ndarray], n: int, label: str
-    ) -> Iterator[np.ndarray]:
-        show = None if self.estimate[..., 0].size > 500 else False  # and the threads find it cached
-        return track(parallel_map(refit, range(n)), label, n, show)
-
-    def _fold_in(
-        self, groups: np.ndarray, weights: np.ndarray, scales: np.ndarray, start: np.ndarray
-    ) -> np.ndarray:
-        shared = self.text.shared
-        cells = self.occurrences.cells(groups, weights * (groups >= 0), scales)
-        alpha = shared.context_vectors.astype(np.float32, copy=False)
-        words = np.broadcast_to(self.occurrences.words, self._shape)[self.usable]
-        prior = shared.word_prior.take(words)
-        fold_in = FoldIn(alpha, self.text.context_information, prior, TOLERANCE)
-        vectors = np.full((*self._shape, alpha.shape[1]), np.nan, np.float32)
-        start = np.broadcast_to(start, vectors.shape)[self.usable].astype(np.float32)
-        vectors[self.usable] = fold_in(cells.take(np.flatnonzero(self.usable)), start)[0]
-        return vectors
-
-    @cached_property
-    def _scales(self) -> np.ndarray:
-        return self.text.context_scales(self.text.grouping.groups)
-
-    @cached_property
-    def _groups(self) -> np.ndarray:
-        return self.text.grouping.groups[self.occurrences.documents]
-
-    @cached_property
-    def _units(self) -> np.ndarray:
-        return self.text.grouping.units[self.occurrences.documents]
-
-    @property
-    def _shared(self) -> np.ndarray:
-        return self.text.shared.vectors[self.occurrences.words]
-
-    @cached_property
-    def _shape(self) -> tuple[int, int]:
-        return self.text.grouping.groups.max() + 1, len(self.occurrences.words)
+def _scaled(counts: Cells, scales: np.ndarray, groups: np.ndarray, negatives: float) -> Cells:
+    """Weigh each row's positives by its group's `scales`. The negatives follow."""
+    positive, negative = parts_of(counts)
+    scaled = positive.copy()
+    scaled.data *= scales[np.repeat(groups, np.diff(positive.indptr)), positive.indices]
+    totals = negative.rows + negatives * (scaled - positive).sum(axis=1)
+    return Cells(scaled, RankOne(totals.clip(0), negative.columns))

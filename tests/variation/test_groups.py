@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 
 import pmemb
-from pmemb.variation.grouping import Grouping
 
 PAIRS = [("t0w2", "t1w2"), ("t2w0", "t3w0")]
 
@@ -133,15 +132,6 @@ def test_a_context_that_a_group_lacks_is_masked(speeches):
     assert pmemb.table(groups.cooccurrence(pair))["upper"].isna().tolist() == [True, False]
     row = pmemb.table(groups.contrast("left", "right").cooccurrence(pair)).iloc[0]
     assert np.isnan(row["estimate"]) and "'t4w0' occurs 0 times" in row["masked"]
-
-
-def test_paired_shuffles_move_whole_units_and_keep_spanning_ones_to_their_own_labels():
-    grouping = Grouping(np.array([0, 0, 1, 1, 2, 0, 1, -1]), np.array([0, 0, 1, 1, 2, 3, 3, 4]))
-    shuffles = np.array(
-        [grouping.shuffled(np.random.default_rng(seed), True) for seed in range(100)]
-    )
-    assert (shuffles[:, 0] == shuffles[:, 1]).all() and set(shuffles[:, 0]) == {0, 1, 2}
-    assert {tuple(row) for row in shuffles[:, 5:]} == {(0, 1, -1), (1, 0, -1)}
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,119 @@
+"""A contrast over many words: their `Comparison`s, and the difference in a quantity of them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pmemb.variation.comparison import Compared, Comparison, Hypothesis
+from pmemb.variation.groupvectors import fold_in_groups
+from pmemb.variation.points import MIN_COUNT, Points
+from pmemb.variation.resampling import Resamples
+from pmemb.variation.scores import Scores
+from pmemb.variation.text import Text, Uses
+from pmemb.variation.varying import Settings, Slots, WordCache
+
+N_MIRRORED = 20  # patterns of signs, each with its opposite, behind the size effect
+
+
+@dataclass(frozen=True, eq=False)
+class ComparedWords:
+    """Compares words when they are asked for, with `n_flips` draws of their noise."""
+
+    text: Text
+    points: Points
+    settings: Settings
+    hypothesis: Hypothesis
+    n_flips: int
+
+    def __call__(self, words: np.ndarray) -> list[Compared]:
+        """For distinct, ascending words. A masked one is all NaN."""
+        return self._cache(words)
+
+    @cached_property
+    def included(self) -> np.ndarray:
+        """Which documents take part."""
+        return self.hypothesis.included[self.points.cells]
+
+    @property
+    def sides(self) -> np.ndarray:
+        """(2, points): the weights of the mean of the positive points, and of the negative ones."""
+        weights = np.outer([1, -1], self.hypothesis.weights).clip(0)
+        return weights / weights.sum(axis=1, keepdims=True)
+
+    @cached_property
+    def usable(self) -> np.ndarray:
+        """The words that are masked at no point."""
+        words = np.flatnonzero(self.text.shared.vocabulary.counts >= MIN_COUNT)
+        return words[self.points.usable(self.text, words).all(axis=0)]
+
+    @property
+    def candidates(self) -> np.ndarray:
+        """The words that may be listed as neighbours."""
+        if self.settings.moving == "all":
+            return self.usable
+        return np.flatnonzero(self.text.shared.vocabulary.counts >= MIN_COUNT)
+
+    def estimate(self, slots: Slots) -> tuple[np.ndarray, np.ndarray]:
+        """Each item's difference less its size effect, and that size effect."""
+        estimate, null, noise = self.stacked(slots.moving, N_MIRRORED)
+        # Opposite signs cancel the part that is linear in the noise, and leave the bias.
+        mirrored = [self._difference(slots, null + error) for error in (*noise, *-noise)]
+        size_effect = np.mean(mirrored, axis=0) - self._difference(slots, null)
+        return self._difference(slots, estimate) - size_effect, size_effect
+
+    def by_chance(self, slots: Slots) -> np.ndarray:
+        """(flips, items): the differences that noise alone gives."""
+        _, null, noise = self.stacked(slots.moving, self.n_flips)
+        return np.stack([self._difference(slots, null + error) for error in noise])
+
+    def stacked(self, words: np.ndarray, n_flips: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """``estimate``, ``null`` and ``noise``, each ending in (points, words, dim)."""
+        fields = zip(*((word.estimate, word.null, word.noise[:n_flips]) for word in self(words)))
+        estimate, null, noise = (np.stack(field, axis=-2) for field in fields)
+        return estimate, null, noise
+
+    def centres(self, words: np.ndarray) -> dict[int, np.ndarray]:
+        """Each word's vector in all the documents that take part, and in no others."""
+        if self.included.all():
+            return dict(zip(words, self.text.shared.vectors[words]))
+        centres: dict[int, np.ndarray] = {}
+        for batch in self.text.batches(words):
+            found, groups = self.text.occurrences(batch), np.where(self.included, 0, -1)
+            wanted = np.ones((1, len(batch)), bool)
+            centres.update(zip(batch, fold_in_groups(self.text, found, groups, wanted)[0]))
+        return centres
+
+    def comparison(self, uses: Uses, centre: np.ndarray) -> Comparison:
+        word = Scores.of(self.text, uses, centre)
+        return Comparison(word, self.hypothesis, self.points.cells[uses.documents])
+
+    def _difference(self, slots: Slots, vectors: np.ndarray) -> np.ndarray:
+        shared = self.text.shared
+        values = slots.at(vectors, shared.vectors[slots.pooled], shared.context_vectors)
+        return self.hypothesis.weights @ values
+
+    def _compare(self, words: np.ndarray) -> list[Compared]:
+        usable = words[self.points.usable(self.text, words).all(axis=0)]
+        centres, signs = self.centres(usable), self._signs
+
+        def compare(uses: Uses) -> Compared:
+            return self.comparison(uses, centres[uses.word]).summary(signs)
+
+        results = self.text.map_uses(compare, usable, "Comparing words", self.included)
+        by_word, unknown = dict(zip(usable, results)), np.full(self._noise_shape, np.nan, "f4")
+        masked = Compared(unknown[0], unknown[0], unknown, dof=1.0, p=np.nan)
+        return [by_word.get(word, masked) for word in words]
+
+    @cached_property
+    def _cache(self) -> WordCache[Compared]:
+        return WordCache(self._compare, bytes_per_word=4 * int(np.prod(self._noise_shape)))
+
+    @cached_property
+    def _signs(self) -> np.ndarray:
+        weights = Resamples.of_clusters(self.text, self.n_flips, self.settings.seed).weights
+        return np.sign(weights - 1)
+
+    @property
+    def _noise_shape(self) -> tuple[int, int, int]:
+        return self.n_flips, len(self.points.labels), self.text.shared.vectors.shape[1]

@@ -1,0 +1,28 @@
+"""Saying how two vectors of one word differ: by the neighbours that each is nearer to."""
+
+import numpy as np
+
+from pmemb.posterior.quantities import unit
+from pmemb.variation.text import Text
+
+N_LISTED, N_NEAREST = 5, 30
+
+
+class Landmarks:
+    """The core words among `words`, at their pooled vectors. Rarer words would be noise."""
+
+    def __init__(self, text: Text, words: np.ndarray) -> None:
+        self._words = words[words < len(text.shared.context_vectors)]
+        self._directions = np.nan_to_num(unit(text.shared.vectors[self._words]))
+
+    def nearer(self, word: int, vectors: np.ndarray) -> list[np.ndarray]:
+        """For each of two vectors, those of its neighbours that gain on the other's, most first."""
+        others = self._words != word
+        cosines = (unit(vectors).astype(self._directions.dtype) @ self._directions.T)[:, others]
+        lists = []
+        for own, other in (cosines, cosines[::-1]):
+            nearest = np.argsort(-own)[:N_NEAREST]
+            gains = (own - other)[nearest]
+            ranked = nearest[np.argsort(-gains)][: (gains > 0).sum()]
+            lists.append(self._words[others][ranked])
+        return lists

@@ -1,0 +1,196 @@
+"""What groups and regressions keep of a corpus: its tokens, its units, and one shared fit."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from pmemb.corpus.corpus import Corpus
+from pmemb.corpus.units import choose_units
+from pmemb.counts.cells import Cells
+from pmemb.counts.occurrences import Occurrences
+from pmemb.counts.spectral import information
+from pmemb.counts.windows import TokenStream, words_by_document
+from pmemb.errors import InputError, warn
+from pmemb.inference.map import fit_map
+from pmemb.parallel import parallel_map
+from pmemb.posterior.fit import Fit
+from pmemb.progress import track
+from pmemb.sgns import SGNS, require_model
+from pmemb.storage import Record
+
+BATCH_OCCURRENCES = 1_000_000  # whose windows are in memory at once
+QUICK_WORDS = 200  # need no progress bar
+
+# Units beyond this many are merged. A merger of independent units is independent too, and the
+# cost of a test grows with the cube of their number. A prime keeps periodic orders apart.
+MAX_CLUSTERS = 127
+
+
+class Uses(NamedTuple):
+    """One word's windows, with a row of `counts` for each of `documents`."""
+
+    word: int
+    documents: np.ndarray
+    counts: Cells
+
+
+@dataclass(frozen=True, eq=False)
+class Text:
+    """The tokens of a corpus, and the fit to all of them.
+
+    Attributes
+    ----------
+    shared : Fit
+        Its contexts are held fixed, and its word vectors are the pooled ones.
+    stream : TokenStream
+    units : ndarray
+        Each document's unit.
+    context_information : ndarray
+        For `FoldIn`.
+    origins : ndarray
+        (documents, 2): in the corpus that the user gave, each document's number and its first
+        token's position. They differ from its own where documents were dropped or cut up.
+    """
+
+    shared: Fit
+    stream: TokenStream
+    units: np.ndarray
+    context_information: np.ndarray
+    origins: np.ndarray
+
+    @classmethod
+    def fit(
+        cls,
+        model: SGNS,
+        kept: np.ndarray,
+        unit: str | None,
+        lacking: str,
+        client: Any,
+        progressbar: bool | None,
+    ) -> "Text":
+        """Fit `model` to the documents marked in `kept`. The others have no `lacking`."""
+        whole = corpus = require_documents(model)
+        warnings, n_dropped = [], int((~kept).sum())
+        if n_dropped:
+            warnings.append(
+                f"Dropped {n_dropped:,} of {len(kept):,} documents that have no {lacking}."
+            )
+            corpus = whole.subset(kept)
+            model = model.on(corpus)
+        units = choose_units(corpus, unit)
+        starts = units.corpus.offsets[:-1]
+        parents = np.arange(len(starts))
+        if units.corpus is not corpus:
+            parents = corpus.offsets.searchsorted(starts, "right") - 1
+        numbers = np.flatnonzero(kept)[parents]
+        positions = whole.offsets[numbers] + starts - corpus.offsets[parents]
+        text = cls(
+            fit_map(model, client=client, progressbar=progressbar),
+            TokenStream(corpus.tokens, units.corpus.offsets, corpus.words),
+            units.codes,
+            information(model.core_cells, axis=0),
+            np.column_stack([numbers, positions]),
+        )
+        return text.noting(warnings + units.warnings, unit=units.name, dropped_documents=n_dropped)
+
+    def noting(self, warnings: list[str], **facts: Any) -> "Text":
+        """Issue the warnings, and keep them and the facts in the diagnostics."""
+        for message in warnings:
+            warn(message)
+        diagnostics = self.shared.diagnostics | facts
+        diagnostics["warnings"] = diagnostics["warnings"] + warnings
+        return replace(self, shared=replace(self.shared, diagnostics=diagnostics))
+
+    def settings(self) -> dict[str, Any]:
+        """What results carry in ``attrs``."""
+        known = self.shared.diagnostics
+        return self.shared.settings() | {
+            key: known[key] for key in ("unit", "formula") if key in known
+        }
+
+    @cached_property
+    def word_counts(self) -> sparse.csc_array:
+        """(documents, words)."""
+        return words_by_document(self.stream).tocsc()
+
+    @cached_property
+    def clusters(self) -> np.ndarray:
+        """Each document's cluster: its unit, unless there are too many."""
+        return self.units % MAX_CLUSTERS
+
+    def occurrences(self, words: np.ndarray) -> Occurrences:
+        """Find these distinct, ascending words."""
+        shared = self.shared
+        assert shared.counting is not None
+        counts, n_contexts = shared.vocabulary.counts, len(shared.context_vectors)
+        return Occurrences.find(self.stream, words, shared.counting, counts, n_contexts)
+
+    def batches(self, words: np.ndarray) -> list[np.ndarray]:
+        """Cut `words` into runs whose occurrences fit in memory."""
+        batch = np.cumsum(self.shared.vocabulary.counts[words]) // BATCH_OCCURRENCES
+        return np.split(words, 1 + np.flatnonzero(np.diff(batch))) if len(words) else []
+
+    def uses(self, words: np.ndarray, among: np.ndarray | None = None) -> Iterator[Uses]:
+        """The windows of these distinct, ascending words, in the documents marked in `among`."""
+        n_documents = len(self.units)
+        for batch in self.batches(words):
+            found = self.occurrences(batch)
+            keys = found.which * n_documents + found.documents
+            counted = np.ones(len(keys), bool) if among is None else among[found.documents]
+            rows = np.zeros(len(keys), int)
+            distinct, rows[counted] = np.unique(keys[counted], return_inverse=True)
+            counts = found.added_up(rows, counted, batch[distinct // n_documents])
+            bounds = distinct.searchsorted(np.arange(len(batch) + 1) * n_documents)
+            for word, start, stop in zip(batch, bounds, bounds[1:]):
+                documents = distinct[start:stop] % n_documents
+                yield Uses(word, documents, counts.take(slice(start, stop)))
+
+    def map_uses[T](
+        self,
+        function: Callable[[Uses], T],
+        words: np.ndarray,
+        label: str,
+        among: np.ndarray | None = None,
+    ) -> list[T]:
+        """`function` of each word's `uses`, on several threads, under a bar if it takes long."""
+        results = parallel_map(function, self.uses(words, among))
+        return list(track(results, label, len(words), None if len(words) > QUICK_WORDS else False))
+
+    def single_uses(self, word: int, among: np.ndarray) -> tuple[Uses, np.ndarray]:
+        """`uses` with a row for each occurrence, and their positions in the user's corpus."""
+        found = self.occurrences(np.array([word]))
+        counted = among[found.documents]
+        documents = found.documents[counted]
+        counts = found.added_up(np.cumsum(counted) - 1, counted, np.full(len(documents), word))
+        positions = np.flatnonzero(np.asarray(self.stream.tokens) == word)[counted]
+        positions += self.origins[documents, 1] - self.stream.offsets[documents]
+        return Uses(word, documents, counts), positions
+
+    def to_record(self) -> Record:
+        return {
+            "shared": self.shared.to_record(),
+            "tokens": np.asarray(self.stream.tokens),
+            "offsets": self.stream.offsets,
+            "units": self.units,
+            "context_information": self.context_information,
+            "origins": self.origins,
+        }
+
+    @classmethod
+    def from_record(cls, record: Record, shared: Fit) -> "Text":
+        stream = TokenStream(record["tokens"], record["offsets"], shared.words)
+        own = np.column_stack([np.arange(len(record["units"])), stream.offsets[:-1]])
+        origins = record.get("origins", own)
+        return cls(shared, stream, record["units"], record["context_information"], origins)
+
+
+def require_documents(model: SGNS) -> Corpus:
+    """The model's corpus."""
+    require_model(model)
+    if not isinstance(model.data, Corpus):
+        raise InputError("Pair counts have no documents to compare. Give SGNS the corpus.")
+    return model.data
