@@ -15,7 +15,7 @@ import pmemb
 from pmemb.errors import FileAccessError, InputError, PmembError, import_extra
 
 METHODS = "bootstrap", "laplace", "advi", "nuts"
-_READING = "text", "encoding", "phrases", "min_count", "max_vocab", "duplicates"
+_READING = "text", "encoding", "phrases", "stopwords", "min_count", "max_vocab", "duplicates"
 _MODELLING = "dim", "prior_scale", "core", "window", "negatives"
 
 
@@ -87,7 +87,8 @@ def _stability(args: argparse.Namespace) -> None:
 
 
 def _corpus(args: argparse.Namespace) -> Any:
-    corpus = pmemb.read_corpus(args.corpus, **_given(args, *_READING, "client"))
+    options = _given(args, *_READING, "client")
+    corpus = pmemb.read_corpus(args.corpus, format=args.input_format, **options)
     print(corpus, file=sys.stderr)
     return corpus
 
@@ -200,6 +201,7 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command(_fit, "fit a corpus and save the result", _reading, _modelling)
     add("-o", "--output", required=True, metavar="FILE", help="where to save the fit")
+    add("--format", dest="input_format", metavar="FORMAT", help="the same as --input-format")
     add(
         "--method",
         choices=[*METHODS, "map"],
@@ -232,7 +234,12 @@ def _parser() -> argparse.ArgumentParser:
 
 def _reading(add: Callable[..., Any]) -> None:
     add("corpus", metavar="CORPUS", help="a text file, table, folder or quoted glob")
-    add("--text", metavar="COLUMN", help="a table's text column")
+    add("--text", metavar="COLUMN", help="a table's text column; dots reach a nested field")
+    add(
+        "--input-format",
+        metavar="FORMAT",
+        help="text, csv, tsv, jsonl, json, parquet or xlsx, if the files' names do not say",
+    )
     add("--encoding", help="if it is not UTF-8")
     add(
         "--phrase",
@@ -241,9 +248,10 @@ def _reading(add: Callable[..., Any]) -> None:
         metavar="WORDS",
         help="keep these as one word; repeatable",
     )
+    add("--stopwords", metavar="FILE", help="leave out the words that this file lists")
     add("--min-count", type=int, help="drop rarer words (default: 5)")
     add("--max-vocab", type=int, help="keep only this many words")
-    add("--duplicates", choices=["keep", "drop"], help="exact copies of a document (default: keep)")
+    add("--duplicates", choices=["keep", "drop"], help="copies and near-copies (default: keep)")
     add("--seed", type=int, help="default: 0")
     add("--scheduler", metavar="ADDRESS", help="work on this Dask cluster")
 

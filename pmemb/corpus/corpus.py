@@ -11,7 +11,9 @@ from pmemb.corpus import search
 from pmemb.corpus import tokens as arrays
 from pmemb.corpus.copies import find_copies
 from pmemb.corpus.labels import column, require_document_order, to_labels
+from pmemb.corpus.metadata import DocumentTable
 from pmemb.corpus.vocabulary import Vocabulary
+from pmemb.corpus.written import Written
 from pmemb.errors import InputError, require_between, require_integer
 
 
@@ -23,7 +25,8 @@ class Corpus:
     vocabulary : Vocabulary
         The words, their counts, and how a typed word is matched to them.
     metadata : pandas.DataFrame
-        A row for each document. Columns may be added.
+        A row for each document. Columns may be added, and the table replaced. Labels stay with
+        their documents, or an error says why they cannot.
     tokens : numpy.ndarray
         Every token's position in `words`, document after document; read-only, and on disk when
         large. Ids from ``len(words)`` up are the words under `min_count` or past `max_vocab`.
@@ -36,16 +39,31 @@ class Corpus:
         vocabulary: Vocabulary,
         tokens: np.ndarray,
         offsets: np.ndarray,
-        metadata: pd.DataFrame,
+        metadata: pd.DataFrame | DocumentTable,
         notes: Iterable[str] = (),
         copies: np.ndarray | None = None,
+        written: Written | None = None,
+        written_starts: np.ndarray | None = None,
     ) -> None:
         self.vocabulary = vocabulary
         self.tokens = tokens
-        self.offsets = offsets
-        self.metadata = metadata.reset_index(drop=True)
+        self.offsets = offsets.view()
+        self.offsets.flags.writeable = False
+        self._table = metadata if isinstance(metadata, DocumentTable) else DocumentTable(metadata)
         self._notes = tuple(notes)  # what reading left out
         self._copies = copies  # a number that each document shares with its near-copies
+        self._written = written  # shared by all the corpora made from this one
+        # The number in `written` of each document's first token.
+        self._written_starts = offsets[:-1] if written_starts is None else written_starts
+
+    @property
+    def metadata(self) -> pd.DataFrame:
+        """A row for each document, numbered from zero."""
+        return self._table.get()
+
+    @metadata.setter
+    def metadata(self, frame: pd.DataFrame) -> None:
+        self._table.set(frame)
 
     @property
     def words(self) -> list[str]:
@@ -94,7 +112,8 @@ class Corpus:
         tokens, offsets = arrays.take(self.tokens, self.offsets, chosen)
         vocabulary = self.vocabulary.with_counts(arrays.count(tokens, len(self.words)))
         copies = None if self._copies is None else self._copies[chosen]
-        return Corpus(vocabulary, tokens, offsets, self.metadata.iloc[chosen], (), copies)
+        table, starts = self._table.take(chosen), self._written_starts[chosen]
+        return Corpus(vocabulary, tokens, offsets, table, (), copies, self._written, starts)
 
     def split(
         self, fraction: float, *, unit: Hashable | None = None, seed: int = 0
@@ -140,14 +159,16 @@ class Corpus:
 
     def blocks(self, length: int) -> "Corpus":
         """Cut documents of over `length` tokens into near-equal pieces, which inherit metadata."""
-        require_integer("length", length)
+        length = require_integer("length", length)
         lengths = np.diff(self.offsets)
         n_pieces = -(-lengths // length)
         parent = np.repeat(np.arange(self.n_documents), n_pieces)
         piece = np.arange(len(parent)) - arrays.offsets_of(n_pieces)[parent]
         starts = self.offsets[parent] + piece * lengths[parent] // n_pieces[parent]
         offsets = np.append(starts, self.n_tokens)
-        return Corpus(self.vocabulary, self.tokens, offsets, self.metadata.iloc[parent])
+        table = self._table.take(parent)
+        starts = self._written_starts[parent] + starts - self.offsets[parent]
+        return Corpus(self.vocabulary, self.tokens, offsets, table, (), None, self._written, starts)
 
     def lookup(self, words: Iterable[str]) -> pd.DataFrame:
         """Check words before fitting. An unseen word is no error: its count is zero.
@@ -161,28 +182,81 @@ class Corpus:
         return search.lookup(self, words)
 
     def concordance(
-        self, word: str | Iterable[str], *, width: int = 8, limit: int | None = 20
+        self,
+        word: str | Iterable[str],
+        *,
+        width: int = 8,
+        limit: int | None = 20,
+        near: str | Iterable[str] | None = None,
+        within: int | None = None,
     ) -> pd.DataFrame:
-        """Show a word in context, as tokens.
+        """Show a word in context: as written under ``keep_text=True``, and otherwise as tokens.
 
         Parameters
         ----------
         word : str or iterable of str
-            Any word that was read, in the vocabulary or not; or several, such as a word's forms.
+            Any word or phrase that was read, in the vocabulary or not; or several, such as a
+            word's forms.
         width : int, default 8
             The most tokens on each side. Context stops at the ends of the document.
         limit : int or None, default 20
             The most rows, spread evenly over the occurrences. None gives them all.
+        near : str or iterable of str, optional
+            Keep only the occurrences that have one of these words or phrases nearby.
+        within : int, optional
+            How many tokens away `near` may be; 1 is adjacent. By default, `width`.
 
         Returns
         -------
         pandas.DataFrame
             Indexed by document: ``left``, ``word``, ``right`` and the document's metadata.
         """
-        require_integer("width", width, least=0)
-        if limit is not None:
-            require_integer("limit", limit)
-        return search.concordance(self, word, width, limit)
+        width = require_integer("width", width, least=0)
+        runs = search.find_runs(self, word)
+        if near is not None:
+            reach = require_integer("within", width if within is None else within)
+            runs = search.keep_near(runs, search.find_runs(self, near), reach, self.offsets)
+        elif within is not None:
+            raise InputError("within= is the distance to the word that near= names. Give both.")
+        if limit is not None and len(runs) > require_integer("limit", limit):
+            runs = runs[np.linspace(0, len(runs) - 1, limit).round().astype(int)]
+        documents = arrays.document_at(self.offsets, runs[:, 0])
+        firsts = np.maximum(runs[:, 0] - width, self.offsets[documents])
+        lasts = np.minimum(runs[:, 1] + width, self.offsets[documents + 1])
+        sides = ["left", "word", "right"]
+        rows = list(map(self._in_context, documents, firsts, runs[:, 0], runs[:, 1], lasts))
+        metadata = self.metadata.iloc[documents].reset_index(drop=True)
+        metadata = metadata.rename(columns={side: f"{side}_metadata" for side in sides})
+        lines = pd.DataFrame(rows, columns=sides, dtype="str").join(pd.DataFrame(metadata))
+        return lines.set_axis(pd.Index(documents, name="document"))
+
+    def quote(self, start: int, stop: int) -> str:
+        """The text of ``tokens[start:stop]``, which must lie inside one document.
+
+        It is as written under ``keep_text=True``, and otherwise the tokens with spaces between.
+        """
+        start = require_integer("start", start, least=0)
+        stop = require_integer("stop", stop, least=start)
+        if start == stop:
+            return ""
+        document = int(arrays.document_at(self.offsets, np.array(start)))
+        if document >= self.n_documents or stop > self.offsets[document + 1]:
+            raise InputError(
+                f"Tokens {start:,} to {stop:,} are not inside one document. "
+                "corpus.offsets says where each starts."
+            )
+        if self._written is None:
+            return " ".join(self.vocabulary.token_words[self.tokens[start:stop]])
+        shift = self._written_starts[document] - self.offsets[document]
+        return self._written.quote(start + shift, stop + shift)
+
+    def _in_context(self, document: int, *bounds: int) -> list[str]:
+        """The three runs of tokens between four positions."""
+        if self._written is None:
+            words, tokens = self.vocabulary.token_words, np.asarray(self.tokens)
+            return [" ".join(words[tokens[start:stop]]) for start, stop in pairwise(bounds)]
+        shift = self._written_starts[document] - self.offsets[document]
+        return self._written.in_context(*(position + shift for position in bounds))
 
 
 def _positions(selection: Any, n_documents: int) -> np.ndarray:

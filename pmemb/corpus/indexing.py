@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 
 from pmemb.corpus import tokens as arrays
+from pmemb.corpus.debris import Sample
 from pmemb.corpus.encode import Encoded, Piece, Pieces, encode_text, encode_tokens, encode_with
 from pmemb.corpus.phrases import join_phrases
 from pmemb.corpus.spelling import Spelling, Tokenizer
+from pmemb.corpus.written import Written, concatenate, locate
 from pmemb.parallel import parallel_map
 from pmemb.progress import track
 
@@ -27,6 +29,8 @@ class Indexed:
     tokens: np.ndarray
     offsets: np.ndarray
     n_overlong: int
+    sample: Sample  # of the text that the default tokenizer read
+    written: Written | None
 
 
 def peek(pieces: Pieces) -> tuple[Pieces, bool]:
@@ -43,13 +47,40 @@ def index(
     pieces: Pieces,
     spelling: Spelling,
     tokenizer: Tokenizer | None,
+    keep_text: bool,
     client: Any,
     progressbar: bool | None,
 ) -> Indexed:
     """Tokenize every piece, make the replacements and join the phrases."""
-    starts = bytearray()
-    encoded = _encode(_batches(pieces, starts), spelling, tokenizer, client)
-    return _merge(track(encoded, "Reading batches", show=progressbar), starts, spelling)
+    ids: dict[str, int] = defaultdict(count().__next__)
+    starts, sample = bytearray(), Sample()
+    lengths, overlong, texts = [np.zeros(0, np.int64)], [], []
+
+    def renumber(result: tuple[Encoded, Written | None]) -> np.ndarray:
+        """From a batch's own list of words to the one that all share."""
+        batch, text = result
+        lengths.append(batch.lengths)
+        overlong.append(batch.n_overlong)
+        texts.extend([text] if text else [])
+        words = spelling.lemmas(batch.words) if spelling.replace else batch.words
+        return np.fromiter(map(ids.__getitem__, words), np.int32, len(words))[batch.ids]
+
+    batches = _batches(pieces, starts)
+    batches = _sampled(batches, sample) if spelling.tokenized else batches
+    encode = partial(_encode, spelling.tokenized, tokenizer, keep_text)
+    # The user's tokenizer may not be safe on threads, and would hold the GIL anyway.
+    is_serial = tokenizer is not None and client is None
+    results = map(encode, batches) if is_serial else parallel_map(encode, batches, client)
+    tokens = arrays.store(map(renumber, track(results, "Reading batches", show=progressbar)))
+    offsets = arrays.offsets_of(np.concatenate(lengths))[np.frombuffer(starts + b"\1", bool)]
+    written = concatenate(texts) if texts else None
+    phrases = {
+        tuple(ids[word] for word in words): ids[spelling.join(words)] for words in spelling.phrases
+    }
+    if phrases:
+        tokens, offsets, found = join_phrases(tokens, offsets, phrases)
+        written = written.merged(*found) if written else None
+    return Indexed(list(ids), tokens, offsets, sum(overlong), sample, written)
 
 
 def _batches(pieces: Pieces, starts: bytearray) -> Iterator[list[Piece]]:
@@ -66,32 +97,17 @@ def _batches(pieces: Pieces, starts: bytearray) -> Iterator[list[Piece]]:
         yield batch
 
 
+def _sampled(batches: Iterable[list[Piece]], sample: Sample) -> Iterator[list[Piece]]:
+    for batch in batches:
+        sample.add("\n".join([piece for piece in batch if isinstance(piece, str)]) + "\n")
+        yield batch
+
+
 def _encode(
-    batches: Iterable[list[Piece]], spelling: Spelling, tokenizer: Tokenizer | None, client: Any
-) -> Iterator[Encoded]:
-    if tokenizer is None:
-        return parallel_map(encode_text if spelling.tokenized else encode_tokens, batches, client)
-    encode = partial(encode_with, tokenizer)
-    # The user's tokenizer may not be safe on threads, and would hold the GIL anyway.
-    return map(encode, batches) if client is None else parallel_map(encode, batches, client)
-
-
-def _merge(batches: Iterable[Encoded], starts: bytearray, spelling: Spelling) -> Indexed:
-    """Give the batches one list of words, with replacements made and phrases joined."""
-    ids: dict[str, int] = defaultdict(count().__next__)
-    lengths, overlong = [np.zeros(0, np.int64)], []
-
-    def renumber(batch: Encoded) -> np.ndarray:
-        lengths.append(batch.lengths)
-        overlong.append(batch.n_overlong)
-        words = spelling.lemmas(batch.words) if spelling.replace else batch.words
-        return np.fromiter(map(ids.__getitem__, words), np.int32, len(words))[batch.ids]
-
-    tokens = arrays.store(map(renumber, batches))
-    offsets = arrays.offsets_of(np.concatenate(lengths))[np.frombuffer(starts + b"\1", bool)]
-    phrases = {
-        tuple(ids[w] for w in words): ids[spelling.join(words)] for words in spelling.phrases
-    }
-    if phrases:
-        tokens, offsets = join_phrases(tokens, offsets, phrases)
-    return Indexed(list(ids), tokens, offsets, sum(overlong))
+    tokenized: bool, tokenizer: Tokenizer | None, keep_text: bool, batch: list[Piece]
+) -> tuple[Encoded, Written | None]:
+    if tokenizer is not None:
+        encoded = encode_with(tokenizer, batch)
+    else:
+        encoded = encode_text(batch) if tokenized else encode_tokens(batch)
+    return encoded, locate(batch, encoded, tokenizer) if keep_text else None

@@ -60,6 +60,11 @@ def to_labels(values: Any, name: str, ordered: bool = True) -> pd.Categorical:
         label for label in labels.categories if isinstance(label, str) and not label.strip()
     ]:
         labels = labels.remove_categories(blank)
+    if cells.dtype == float and (cells.abs() >= 2**53).any():
+        warn(
+            f"{name} holds long ids as floating-point numbers, so different ones may have been "
+            'rounded to one. Read them as text, as with pandas.read_csv(..., dtype="str").'
+        )
     is_text = labels.categories.inferred_type in {"string", "mixed", "mixed-integer"}
     if isinstance(cells.dtype, pd.CategoricalDtype) or not is_text:
         return labels

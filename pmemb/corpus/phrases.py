@@ -9,22 +9,26 @@ from pmemb.corpus import tokens as arrays
 
 def join_phrases(
     tokens: np.ndarray, offsets: np.ndarray, phrases: dict[tuple[int, ...], int]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Replace each phrase by its id: the leftmost first, then the longest, inside one document."""
-    trie, lengths = _Trie(phrases), np.diff(offsets)
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Replace each phrase by its id: the leftmost first, then the longest, inside one document.
+
+    Returns the new tokens and offsets, and two rows: each phrase's old position, and its size.
+    """
+    trie, lengths, found = _Trie(phrases), np.diff(offsets), [np.zeros((2, 0), np.int64)]
 
     def blocks() -> Iterator[np.ndarray]:
         start = 0
         while start < len(tokens):
             stop = min(start + arrays.BLOCK, len(tokens))
             at, sizes, ids = _without_overlaps(*trie.matches(tokens, offsets, start, stop))
+            found.append(np.stack([at, sizes]))
             np.subtract.at(lengths, arrays.document_at(offsets, at), sizes - 1)
             stop = (at + sizes).max(initial=stop)  # the last phrase may reach past the block
             yield _splice(np.array(tokens[start:stop]), at - start, sizes, ids)
             arrays.release(tokens)
             start = stop
 
-    return arrays.store(blocks()), arrays.offsets_of(lengths)
+    return arrays.store(blocks()), arrays.offsets_of(lengths), np.hstack(found)
 
 
 class _Trie:

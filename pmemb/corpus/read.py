@@ -1,9 +1,11 @@
 """The one way in: from any source to a `Corpus`."""
 
-from collections.abc import Hashable, Mapping
+import os
+from collections.abc import Hashable, Iterable, Mapping, Sized
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -11,25 +13,42 @@ from pmemb.corpus import reports
 from pmemb.corpus import tokens as arrays
 from pmemb.corpus.copies import find_copies, originals
 from pmemb.corpus.corpus import Corpus
+from pmemb.corpus.debris import warn_of_debris
 from pmemb.corpus.indexing import index, peek
+from pmemb.corpus.metadata import DocumentTable, Origin
 from pmemb.corpus.sources import Reader
 from pmemb.corpus.spelling import Phrases, Spelling, Tokenizer, build_spelling
-from pmemb.corpus.text import require_encoding
 from pmemb.corpus.vocabulary import Vocabulary
-from pmemb.errors import InputError, InputTypeError, require_choice, require_integer
+from pmemb.corpus.wordlist import word_list
+from pmemb.errors import (
+    InputError,
+    InputTypeError,
+    MissingFileError,
+    require_boolean,
+    require_choice,
+    require_client,
+    require_integer,
+)
+from pmemb.io.files import read_words
+from pmemb.io.formats import checked_format
+from pmemb.io.sources import Reading
+from pmemb.io.streams import require_encoding
 
 
 def read_corpus(
     source: Any,
     *,
     text: Hashable | None = None,
+    format: str | None = None,
     encoding: str | None = None,
     tokenizer: Tokenizer | None = None,
     phrases: Phrases | None = None,
     replace: Mapping[str, str] | None = None,
+    stopwords: Iterable[str] | os.PathLike[str] | None = None,
     min_count: int = 5,
     max_vocab: int | None = None,
     duplicates: Literal["keep", "drop"] = "keep",
+    keep_text: bool = False,
     client: Any = None,
     progressbar: bool | None = None,
 ) -> Corpus:
@@ -43,7 +62,9 @@ def read_corpus(
         iterable gives a string or a list of tokens for each document.
     text : str, optional
         A table's text column; the others become metadata. By default the column called "text",
-        or else the only one that holds prose.
+        or else the only one that holds prose. Dots reach a nested field: "tweet.full_text".
+    format : {"text", "csv", "tsv", "jsonl", "json", "parquet", "xlsx"}, optional
+        The files' format, where their names do not say it or say it wrongly.
     encoding : str, optional
         For files with no byte-order mark. UTF-8 by default.
     tokenizer : callable, optional
@@ -54,6 +75,8 @@ def read_corpus(
     replace : dict, optional
         Maps forms to the words that stand for them, such as lemmas. Like `phrases`, it is saved
         with a fit and applied to queries.
+    stopwords : list of str, or path of a file of words, optional
+        Words to leave out of the vocabulary. They are saved with a fit.
     min_count : int, default 5
         Rarer words are left out of the vocabulary.
     max_vocab : int, optional
@@ -61,6 +84,8 @@ def read_corpus(
     duplicates : {"keep", "drop"}, default "keep"
         Whether copies of a document stay, in one unit with it, or go. Near-copies count too:
         those that differ by a byline, a prefix, a cut or small edits.
+    keep_text : bool, default False
+        Keep the text in memory, so that passages are quoted with their case and punctuation.
     client : dask.distributed.Client, optional
         Tokenize on this cluster.
     progressbar : bool, optional
@@ -77,17 +102,24 @@ def read_corpus(
     ['red', 'fox', 'runs', 'the', 'wolf']
     """
     _check(encoding, tokenizer, min_count, max_vocab, duplicates)
-    reader = Reader(text, encoding)
-    pieces, given_as_tokens = peek(reader.pieces(source))
-    tokenized = tokenizer is None and not given_as_tokens
-    spelling = build_spelling(tokenized, tokenizer, phrases, replace)
-    indexed = index(pieces, spelling, tokenizer, client, progressbar)
-    if tokenized:
+    keep_text = require_boolean("keep_text", keep_text)
+    require_client(client)
+    stop_list = _stop_list(stopwords)
+
+    reader = Reader(join_lines=tokenizer is not None)
+    parts = Reading(text, checked_format(format), encoding).parts(source)
+    pieces, given_as_tokens = peek(reader.pieces(parts))
+    spelling = build_spelling(
+        tokenizer is None and not given_as_tokens, tokenizer, phrases, replace
+    )
+    indexed = index(pieces, spelling, tokenizer, keep_text, client, progressbar)
+    if spelling.tokenized:
         reports.hint_at_tokenizer(indexed)
+        warn_of_debris(indexed.sample)
     else:
         reports.hint_at_sentences(indexed)
-    notes = [f"text column: {column}" for column in sorted(map(str, reader.guessed_columns))]
-    notes += reports.skipped(indexed, reader.by_line)
+    notes = reports.text_columns(reader.guessed_columns) + reports.skipped(indexed, reader.by_line)
+
     kept = np.flatnonzero(np.diff(indexed.offsets))
     tokens, offsets = indexed.tokens, np.append(indexed.offsets[kept], len(indexed.tokens))
     copies = find_copies(tokens, offsets)
@@ -96,9 +128,15 @@ def read_corpus(
     if duplicates == "drop" and len(chosen) < len(kept):
         tokens, offsets = arrays.take(tokens, offsets, chosen)
         kept, groups = kept[chosen], groups[chosen]
-    vocabulary, tokens = _rank(indexed.words, tokens, spelling, min_count, max_vocab)
-    notes += reports.rare_words(vocabulary, min_count, max_vocab)
-    return Corpus(vocabulary, tokens, offsets, reader.metadata(kept), notes, groups)
+
+    stops = frozenset(map(spelling.normalize, stop_list))
+    vocabulary, tokens = _rank(indexed.words, tokens, spelling, stops, min_count, max_vocab)
+    notes += reports.rare_words(vocabulary, max_vocab)
+    is_pandas = isinstance(source, pd.DataFrame | pd.Series)
+    origin = Origin(source.index if is_pandas else pd.RangeIndex(reader.n_documents), kept)
+    table = DocumentTable(reader.metadata(kept), origin)
+    written, starts = indexed.written, indexed.offsets[kept]
+    return Corpus(vocabulary, tokens, offsets, table, notes, groups, written, starts)
 
 
 def _check(encoding: Any, tokenizer: Any, min_count: Any, max_vocab: Any, duplicates: Any) -> None:
@@ -111,14 +149,35 @@ def _check(encoding: Any, tokenizer: Any, min_count: Any, max_vocab: Any, duplic
         raise InputTypeError(f"tokenizer must be a function, such as str.split, not {tokenizer!r}.")
 
 
+def _stop_list(stopwords: Any) -> list[str]:
+    if isinstance(stopwords, str | os.PathLike):
+        if not os.path.isfile(path := os.path.expanduser(stopwords)):
+            raise MissingFileError(
+                f"There is no file of stop words at {str(stopwords)!r}, and pmemb has no lists of "
+                'its own. Check the path, or give a list of words, as in ["the", "of"].'
+            )
+        return read_words(path)
+    is_empty = stopwords is None or (isinstance(stopwords, Sized) and len(stopwords) == 0)
+    return [] if is_empty else word_list(stopwords, "stopwords")
+
+
 def _rank(
-    words: list[str], tokens: np.ndarray, spelling: Spelling, min_count: int, max_vocab: int | None
+    words: list[str],
+    tokens: np.ndarray,
+    spelling: Spelling,
+    stopwords: frozenset[str],
+    min_count: int,
+    max_vocab: int | None,
 ) -> tuple[Vocabulary, np.ndarray]:
-    """Choose the vocabulary, and renumber the tokens by frequency."""
+    """Choose the vocabulary, and renumber the tokens by frequency, with the stop words last."""
     counts = arrays.count(tokens, len(words))
     order = _commonest_first(words, counts)
+    is_stop = np.fromiter(map(stopwords.__contains__, words), bool, len(words))[order]
+    if is_stop.all():
+        raise InputError("Every word of the corpus is in stopwords. Shorten that list.")
+    size = int(np.count_nonzero(counts[order[~is_stop][:max_vocab]] >= min_count))
+    order = np.concatenate([order[~is_stop], order[is_stop]])
     ranked, counts = np.array(words, dtype=object)[order].tolist(), counts[order]
-    size = int(np.count_nonzero(counts[:max_vocab] >= min_count))
     if size == 0:
         raise InputError(
             f"min_count={min_count} removes all {len(ranked):,} words of the {len(tokens):,} "
@@ -127,8 +186,8 @@ def _rank(
         )
     ranks = np.zeros(len(words), np.int32)
     ranks[order] = np.arange(len(order))
-    rare = ranked[size:], counts[size:], int(min_count)
-    vocabulary = Vocabulary(ranked[:size], counts[:size], spelling, *rare)
+    left_out = ranked[size:], counts[size:], int(min_count), stopwords
+    vocabulary = Vocabulary(ranked[:size], counts[:size], spelling, *left_out)
     return vocabulary, arrays.store(ranks[block] for _, block in arrays.scan(tokens))
 
 

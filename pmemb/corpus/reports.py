@@ -1,5 +1,7 @@
 """What reading left out: lines for a corpus's repr, and warnings where the user should act."""
 
+from collections.abc import Hashable
+
 import numpy as np
 
 from pmemb.corpus.copies import Copies
@@ -16,7 +18,7 @@ NOTABLE_SHARE, NOTABLE_TOKENS = 0.01, 150
 def hint_at_sentences(indexed: Indexed) -> None:
     """Warn if what was given as tokens looks like whole sentences."""
     sample = _sample(indexed)
-    sentences = [token for token in sample if token.count(" ") > 1]
+    sentences = [token for token in sample if " " in token]
     if len(sentences) > len(sample) / 2:
         warn(
             f"Most tokens hold several words, such as {sentences[0][:40]!r}: a list is read as "
@@ -77,14 +79,28 @@ def copies(found: Copies, originals: np.ndarray, lengths: np.ndarray, duplicates
     return [f"{kind} documents, {fate}: {size:,}" for kind, size in sizes.items() if size]
 
 
-def rare_words(vocabulary: Vocabulary, min_count: int, max_vocab: int | None) -> list[str]:
+def text_columns(guessed: set[Hashable]) -> list[str]:
+    """Report the text columns that no name marked out, and warn if tables differed."""
+    names = sorted(map(str, guessed))
+    if len(names) > 1:
+        warn(
+            f"The text was taken from different columns in different tables: {names}. "
+            "If only one holds documents, name it with text=."
+        )
+    return [f"text column: {name}" for name in names]
+
+
+def rare_words(vocabulary: Vocabulary, max_vocab: int | None) -> list[str]:
     """Report the words that were left out of the vocabulary."""
-    under = np.count_nonzero(vocabulary._rare_counts < min_count)
+    stopwords, min_count = vocabulary.stopwords, vocabulary.min_count
+    is_stop = np.array([word in stopwords for word in vocabulary.rare_words], bool)
+    is_under = vocabulary.rare_counts < min_count
     sizes = {
-        f"under min_count={min_count}": under,
-        f"past max_vocab={max_vocab}": len(vocabulary._rare_counts) - under,
+        "stop words": is_stop.sum(),
+        f"words under min_count={min_count}": np.sum(is_under & ~is_stop),
+        f"words past max_vocab={max_vocab}": np.sum(~is_under & ~is_stop),
     }
-    return [f"words {why}, dropped: {size:,}" for why, size in sizes.items() if size]
+    return [f"{kind}, dropped: {size:,}" for kind, size in sizes.items() if size]
 
 
 def _sample(indexed: Indexed) -> list[str]:

@@ -1,7 +1,7 @@
 """Finding words in a corpus, so that a user can read the text behind a number."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ def lookup(corpus: "Corpus", words: Iterable[str]) -> pd.DataFrame:
     """See `Corpus.lookup`."""
     words, vocabulary = word_list(words), corpus.vocabulary
     unseen = len(vocabulary.token_words)  # an id that no token has
-    ids = np.array([unseen if (i := vocabulary._token_id(w)) is None else i for w in words])
+    ids = np.array([unseen if (i := vocabulary.token_id(w)) is None else i for w in words])
     counts, documents = _tally(corpus, ids, unseen + 1)
     return pd.DataFrame(
         {"count": counts[ids], "documents": documents[ids], "in_vocabulary": ids < len(vocabulary)},
@@ -25,21 +25,37 @@ def lookup(corpus: "Corpus", words: Iterable[str]) -> pd.DataFrame:
     )
 
 
-def concordance(
-    corpus: "Corpus", words: Iterable[str], width: int, limit: int | None
-) -> pd.DataFrame:
-    """See `Corpus.concordance`."""
-    at = _occurrences(corpus, word_list(words))
-    if limit is not None and len(at) > limit:
-        at = at[np.linspace(0, len(at) - 1, limit).round().astype(int)]
-    documents = document_at(corpus.offsets, at)
-    starts = np.maximum(at - width, corpus.offsets[documents])
-    stops = np.minimum(at + 1 + width, corpus.offsets[documents + 1])
-    spans = {"left": (starts, at), "word": (at, at + 1), "right": (at + 1, stops)}
-    lines = pd.DataFrame({side: _passages(corpus, *span) for side, span in spans.items()})
-    metadata = corpus.metadata.iloc[documents].reset_index(drop=True)
-    metadata = metadata.rename(columns={side: f"{side}_metadata" for side in spans})
-    return lines.join(metadata).set_axis(pd.Index(documents, name="document"))
+def find_runs(corpus: "Corpus", words: Iterable[str]) -> np.ndarray:
+    """A row for each place where one of the words or phrases stands: its start and its stop."""
+    vocabulary = corpus.vocabulary
+    phrases = [vocabulary.split(word) for word in word_list(words)]
+    ids: dict[str, Any] = {word: vocabulary.token_id(word) for phrase in phrases for word in phrase}
+    if unseen := [word for word, token in ids.items() if token is None]:
+        raise vocabulary.unknown(unseen)
+    openers = np.array([ids[phrase[0]] for phrase in phrases])
+    blocks = scan(corpus.tokens)
+    starts = np.concatenate([at + np.flatnonzero(np.isin(block, openers)) for at, block in blocks])
+    tokens = np.asarray(corpus.tokens)
+    room = corpus.offsets[document_at(corpus.offsets, starts) + 1] - starts
+    sizes = np.isin(tokens[starts], [ids[p[0]] for p in phrases if len(p) == 1]).astype(np.int64)
+    for phrase in sorted((phrase for phrase in phrases if len(phrase) > 1), key=len):
+        matches = np.flatnonzero(room >= len(phrase))
+        for step, word in enumerate(phrase):
+            matches = matches[tokens[starts[matches] + step] == ids[word]]
+        sizes[matches] = len(phrase)  # the longest wins
+    return np.column_stack([starts, starts + sizes])[sizes > 0]
+
+
+def keep_near(runs: np.ndarray, others: np.ndarray, reach: int, offsets: np.ndarray) -> np.ndarray:
+    """The runs that have another within `reach` tokens, in the same document."""
+    starts, stops = runs.T
+    documents = document_at(offsets, starts)
+    firsts = np.maximum(starts - reach, offsets[documents])
+    lasts = np.minimum(stops + reach, offsets[documents + 1])
+    other_starts, other_ends = others[:, 0], np.sort(others[:, 1] - 1)
+    before = other_ends.searchsorted(starts) > other_ends.searchsorted(firsts)
+    after = other_starts.searchsorted(lasts) > other_starts.searchsorted(stops)
+    return runs[before | after]
 
 
 def _tally(corpus: "Corpus", ids: np.ndarray, n_ids: int) -> tuple[np.ndarray, np.ndarray]:
@@ -55,17 +71,3 @@ def _tally(corpus: "Corpus", ids: np.ndarray, n_ids: int) -> tuple[np.ndarray, n
         documents += np.bincount(token[document > latest[token]], minlength=n_ids)
         np.maximum.at(latest, token, document)
     return counts, documents
-
-
-def _occurrences(corpus: "Corpus", words: list[str]) -> np.ndarray:
-    ids = [corpus.vocabulary._token_id(word) for word in words]
-    if unseen := [word for word, token in zip(words, ids) if token is None]:
-        raise corpus.vocabulary._unknown(unseen)
-    return np.concatenate(
-        [at + np.flatnonzero(np.isin(block, np.array(ids))) for at, block in scan(corpus.tokens)]
-    )
-
-
-def _passages(corpus: "Corpus", starts: np.ndarray, stops: np.ndarray) -> pd.Series:
-    words, tokens = corpus.vocabulary.token_words, np.asarray(corpus.tokens)
-    return pd.Series([" ".join(words[tokens[a:b]]) for a, b in zip(starts, stops)], dtype="str")

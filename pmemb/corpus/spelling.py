@@ -40,6 +40,17 @@ class Spelling:
         words = self.lemmas(tokenize(word) if self.tokenized else compose(word).split())
         return self.join(words) if words and not (self.tokenized and _loses_signs(word)) else word
 
+    def split(self, text: str) -> list[str]:
+        """The words that a text would be in the corpus, with listed phrases joined."""
+        if self.tokenized and _loses_signs(text):
+            return [text]
+        rest, words = self.lemmas(tokenize(text) if self.tokenized else compose(text).split()), []
+        while rest:
+            size = max((len(p) for p in self.phrases if rest[: len(p)] == p), default=1)
+            words.append(self.join(rest[:size]))
+            rest = rest[size:]
+        return words or [text]
+
     def lemmas(self, forms: Iterable[str]) -> tuple[str, ...]:
         """Apply `replace` to each token."""
         return tuple([self.replace.get(form, form) for form in forms])

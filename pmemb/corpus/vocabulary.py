@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +14,25 @@ from pmemb.corpus.wordlist import word_list
 from pmemb.errors import InputError, InputTypeError, UnknownWordError
 
 _MOST_SUGGESTED = 20  # missing words that get a search for close spellings
+
+
+class Words(list[str]):
+    """A list that cannot be changed, because corpora, models and fits share it."""
+
+    def _refuse(self, *args: Any, **options: Any) -> NoReturn:
+        raise InputTypeError(
+            "These words label the rows of counts and vectors, so they cannot be changed. "
+            "Work on a copy, as in sorted(words) or list(words)."
+        )
+
+    append = clear = extend = insert = pop = remove = reverse = sort = _refuse
+    __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse
+
+    def __copy__(self) -> list[str]:
+        return list(self)
+
+    def __reduce__(self) -> tuple:
+        return Words, (list(self),)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,15 +45,17 @@ class Vocabulary:
         For a corpus, commonest first and ties by spelling.
     counts : numpy.ndarray
         Occurrences of each word. Zero marks a word that a subset lacks.
+    rare_words : list of str
+        The words that were left out, stop words too. Their token ids follow those of `words`.
     """
 
     words: list[str]
     counts: np.ndarray
-    _spelling: Spelling | None = None
-    # The words that were left out. Their token ids follow those of `words`.
-    _rare_words: list[str] = field(default_factory=list)
-    _rare_counts: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
-    _min_count: int = 1
+    spelling: Spelling | None = None
+    rare_words: list[str] = field(default_factory=list)
+    rare_counts: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    min_count: int = 1
+    stopwords: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
         # Rounding up keeps a fractional count from marking its word as absent.
@@ -43,6 +64,8 @@ class Vocabulary:
             raise InputError(f"Give one count for each of {len(self)} words, not {counts.shape}.")
         counts.flags.writeable = False
         object.__setattr__(self, "counts", counts)
+        if not isinstance(self.words, Words):
+            object.__setattr__(self, "words", Words(self.words))
 
     @classmethod
     def from_words(cls, words: Iterable[str], counts: ArrayLike) -> "Vocabulary":
@@ -63,9 +86,16 @@ class Vocabulary:
         """Spell a word as the corpus was spelt, unless the vocabulary has it as typed."""
         if not isinstance(word, str):
             raise InputTypeError(f"A word must be a string, not {word!r}.")
-        if self._spelling is None or word in self._positions:
+        if self.spelling is None or word in self._positions:
             return str(word)
-        return self._spelling.normalize(word)
+        return self.spelling.normalize(word)
+
+    def split(self, phrase: str) -> list[str]:
+        """The words that a phrase is in the corpus: one, if it was listed in ``phrases=``."""
+        if self.spelling is None or self.token_id(phrase) is not None:
+            return [phrase]
+        words = self.spelling.split(phrase)
+        return words if len(words) > 1 else [phrase]
 
     def find(self, word: str) -> int | None:
         """The position of a word in `words`, even if its count is zero, or None."""
@@ -83,7 +113,7 @@ class Vocabulary:
         found = [self.find(word) for word in words]
         missing = [word for word, at in zip(words, found) if at is None or self.counts[at] == 0]
         if missing:
-            raise self._unknown(missing)
+            raise self.unknown(missing)
         return np.array(found, dtype=np.int64)
 
     def with_counts(self, counts: ArrayLike) -> "Vocabulary":
@@ -93,20 +123,22 @@ class Vocabulary:
     def to_record(self) -> dict[str, Any]:
         """Numeric arrays and plain lists, for a saved fit."""
         record = {
-            "words": self.words,
+            "words": list(self.words),
             "counts": self.counts,
-            "rare_words": self._rare_words,
-            "rare_counts": self._rare_counts,
-            "min_count": self._min_count,
+            "rare_words": self.rare_words,
+            "rare_counts": self.rare_counts,
+            "min_count": self.min_count,
+            "stopwords": sorted(self.stopwords),
         }
-        return record if self._spelling is None else record | self._spelling.to_record()
+        return record if self.spelling is None else record | self.spelling.to_record()
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Vocabulary":
         """Undo `to_record`."""
         spelling = Spelling.from_record(record) if "tokenized" in record else None
         rare = record["rare_words"], record["rare_counts"], record["min_count"]
-        return cls(record["words"], record["counts"], spelling, *rare)
+        stopwords = frozenset(record.get("stopwords", ()))
+        return cls(record["words"], record["counts"], spelling, *rare, stopwords)
 
     @cached_property
     def _positions(self) -> dict[str, int]:
@@ -114,14 +146,16 @@ class Vocabulary:
 
     @cached_property
     def _rare_positions(self) -> dict[str, int]:
-        return {word: position for position, word in enumerate(self._rare_words)}
+        return {word: position for position, word in enumerate(self.rare_words)}
 
     @cached_property
     def token_words(self) -> np.ndarray:
         """The word for each token id."""
-        return np.array(self.words + self._rare_words, dtype=object)
+        words = np.array(self.words + self.rare_words, dtype=object)
+        words.flags.writeable = False
+        return words
 
-    def _token_id(self, word: str) -> int | None:
+    def token_id(self, word: str) -> int | None:
         """Like `find`, but the words that were left out have ids too."""
         word = self.normalize(word)
         if word in self._positions:
@@ -129,7 +163,8 @@ class Vocabulary:
         rare = self._rare_positions.get(word)
         return None if rare is None else len(self) + rare
 
-    def _unknown(self, words: list[str]) -> UnknownWordError:
+    def unknown(self, words: list[str]) -> UnknownWordError:
+        """The error that says why each of these words has no vector."""
         lines = [
             f"{word!r} {self._reason(word)}{self._suggest(word) if n < _MOST_SUGGESTED else ''}"
             for n, word in enumerate(dict.fromkeys(words))
@@ -138,16 +173,18 @@ class Vocabulary:
         return UnknownWordError("\n  ".join(heading + lines))
 
     def _reason(self, word: str) -> str:
-        token = self._token_id(word)
+        if self.normalize(word) in self.stopwords:
+            return "is a stop word: take it out of stopwords= when reading the corpus to keep it."
+        token = self.token_id(word)
         if token is None:
-            if self._spelling is not None and " " in self.normalize(word):
+            if self.spelling is not None and " " in self.normalize(word):
                 return "is unseen as one word: list it in phrases= when reading the corpus."
             return "is unseen: it does not occur in the corpus."
         if token < len(self):
             return "is in the vocabulary but absent from this subset (count 0)."
-        count = self._rare_counts[token - len(self)]
-        if count < self._min_count:
-            return f"has count {count}, under min_count={self._min_count}: lower that to keep it."
+        count = self.rare_counts[token - len(self)]
+        if count < self.min_count:
+            return f"has count {count}, under min_count={self.min_count}: lower that to keep it."
         return f"has count {count}, outside max_vocab={len(self)}: raise that to keep it."
 
     def _suggest(self, word: str) -> str:

@@ -1,10 +1,13 @@
-"""Telling a table's text from its metadata."""
+"""Telling a table's text from its metadata, and giving the metadata its types."""
 
-from collections.abc import Hashable, Mapping
+import re
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from pmemb.errors import InputError
 
@@ -12,7 +15,8 @@ from pmemb.errors import InputError
 MISSING_MARKS = frozenset(["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"])
 
 _SAMPLE_ROWS = 200
-_NUMBER = r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?"
+_NUMBER = r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:[eE][-+][0-9]{2})?$"
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def column_key(name: Any) -> str:
@@ -20,57 +24,144 @@ def column_key(name: Any) -> str:
     return str(name).strip(" \t\u00a0\ufeff").casefold()
 
 
+def named_columns(table: pd.DataFrame, text: Hashable | None) -> list[Hashable]:
+    """The columns that `text` names, or else those called "text". Case matters only in a tie."""
+    if text is not None and list(table.columns).count(text) == 1:
+        return [text]
+    wanted = column_key("text" if text is None else text)
+    matches = [column for column in table.columns if column_key(column) == wanted]
+    return matches or ([text] if nested_column(table, text) is not None else [])
+
+
+def has_column(table: pd.DataFrame, text: Hashable | None) -> bool:
+    return bool(named_columns(table, text))
+
+
 def text_column(table: pd.DataFrame, text: Hashable | None, name: str) -> Hashable:
     """The column that the user named, or the one called "text", or the only one with prose."""
-    columns = list(table.columns)
-    wanted = "text" if text is None else text
-    matches = [column for column in columns if column_key(column) == column_key(wanted)]
-    if text is not None and columns.count(text) == 1:
-        return text
+    matches = named_columns(table, text)
     if len(matches) == 1:
         return matches[0]
     if text is None and not matches and (prose := _prose_column(table)) is not None:
         return prose
     problem = "no clear text column" if text is None else f"no column {text!r}"
+    if matches:
+        problem = f"several columns called {text or 'text'!r}"
+    columns = ", ".join(f"{column!r:.60}" for column in table.columns[:100]) or "none"
     raise InputError(
-        f"{name} has {f'several columns called {wanted!r}' if matches else problem}. "
-        f"Its columns are {', '.join(f'{column!r:.60}' for column in columns) or 'none'}. "
-        "Name one with text=; a file's columns need a header row."
+        f"{name} has {problem}. Its columns are {columns}. Name one with text=, or a nested field "
+        "with dots, as in 'tweet.body'. A file's columns need a header row."
     )
+
+
+def split_text(table: pd.DataFrame, text: Hashable) -> tuple[Iterable[Any], pd.DataFrame]:
+    """A table's text, and the rest with its rows numbered from zero."""
+    if not table.columns.is_unique:
+        raise InputError(f"The table repeats a column name: {list(table.columns)}. Rename one.")
+    if text in table:
+        return table[text], _with_index(table.drop(columns=text))
+    rest, cells = _with_index(table), [None] * len(table)
+    if nested := _find_nested(rest, text):
+        column, keys = nested
+        cells = [_field(cell, keys) for cell in rest[column]]
+        rest[column] = [_without(cell, keys) for cell in rest[column]]
+    return cells, rest
 
 
 def nested_column(table: pd.DataFrame, name: Any) -> pd.Series | None:
     """The field that a dotted name such as "user.name" finds in a column of dicts, or None."""
-    for column in table.columns if isinstance(name, str) else ():
-        if name.startswith(f"{column}."):
-            keys = name.removeprefix(f"{column}.").split(".")
-            cells = pd.Series([_field(cell, keys) for cell in table[column]], table.index, object)
-            if cells.notna().any():
-                return inferred(cells.rename(name))
-    return None
+    if (nested := _find_nested(table, name)) is None:
+        return None
+    column, keys = nested
+    cells = [_field(cell, keys) for cell in table[column]]
+    return inferred(pd.Series(cells, table.index, object, name))
+
+
+def joined(tables: list[pd.DataFrame], rows: np.ndarray, untyped: set[Hashable]) -> pd.DataFrame:
+    """The listed rows of tables that number their rows in common.
+
+    Types are settled last, so that neither a skipped footer nor one odd file decides them.
+    """
+    if not tables:
+        return pd.DataFrame(index=rows)
+    table = pd.concat(map(_with_exact_ids, tables)).reindex(rows)
+    columns = {
+        name: (typed if name in untyped else inferred)(cells) for name, cells in table.items()
+    }
+    return pd.DataFrame(columns, table.index) if columns else table
 
 
 def inferred(cells: pd.Series) -> pd.Series:
     """The natural type, except that long ids beside a gap would become floats, and merge."""
-    natural = cells.infer_objects()
-    rounded = natural.dtype == float and cells.dtype == object and natural.abs().max() > 2**53
-    return cells if rounded else natural
+    if cells.dtype != object:
+        return cells
+    try:
+        natural = cells.infer_objects()
+    except UnicodeEncodeError:  # half an emoji, from a text that was cut short
+        return cells.map(lambda cell: whole_characters(cell) if isinstance(cell, str) else cell)
+    return cells if natural.dtype == float and natural.abs().max() >= 2**53 else natural
 
 
 def typed(column: pd.Series) -> pd.Series:
-    """Read a column of CSV cells as numbers if that loses nothing: "007" and "NA" stay text."""
-    cells = column.astype("str").str.strip().where(column.notna()).replace("", np.nan)
-    given = cells.dropna()
-    if given.empty or not given.str.fullmatch(_NUMBER).all():
-        return cells
-    numbers = pd.to_numeric(cells)
-    return numbers if numbers.nunique() == given.nunique() else cells
+    """Read a column of CSV cells as numbers if that loses nothing: "007" stays text."""
+    if pd.api.types.infer_dtype(column) != "string":
+        column = column.map(str, na_action="ignore")
+    cells = pa.array(column.to_numpy(object), pa.large_string(), from_pandas=True)
+    cells = _without_values(pc.utf8_trim_whitespace(cells), [""])
+    given = _without_values(cells, sorted(MISSING_MARKS))
+    if pc.all(pc.match_substring_regex(given, _NUMBER)).as_py():
+        is_whole = not pc.any(pc.match_substring_regex(given, "[.eE]")).as_py()
+        numbers = given.cast(pa.int64() if is_whole else pa.float64())
+        if len(numbers.unique()) == len(given.unique()):  # not so for sections 1.1 and 1.10
+            cells = numbers
+    return cells.to_pandas().set_axis(column.index)
+
+
+def whole_characters(text: str) -> str:
+    """The text with a replacement mark for each half of an emoji, which no table can hold."""
+    return _SURROGATE.sub("\ufffd", text)
+
+
+def _with_exact_ids(table: pd.DataFrame) -> pd.DataFrame:
+    """Long integers as objects, which a gap in another table cannot turn into floats."""
+    integers = (name for name, dtype in table.dtypes.items() if dtype in (np.int64, np.uint64))
+    long = [name for name in integers if table[name].abs().max() >= 2**53]
+    return table.astype(dict.fromkeys(long, object)) if long else table
+
+
+def _without_values(cells: pa.Array, values: list[str]) -> pa.Array:
+    return pc.if_else(pc.is_in(cells, pa.array(values)), None, cells)
+
+
+def _with_index(table: pd.DataFrame) -> pd.DataFrame:
+    """Number the rows from zero, and keep as a column an index that says something."""
+    index = table.index
+    telling = any(index.names) or not (index.empty or pd.api.types.is_integer_dtype(index))
+    return table.reset_index(drop=not telling or any(name in table for name in index.names))
+
+
+def _find_nested(table: pd.DataFrame, name: Any) -> tuple[Hashable, list[str]] | None:
+    """The column that a dotted name starts with, and the keys that follow."""
+    for column in table.columns if isinstance(name, str) else ():
+        if name.startswith(f"{column}."):
+            keys = name.removeprefix(f"{column}.").split(".")
+            if any(_field(cell, keys) is not None for cell in table[column]):
+                return column, keys
+    return None
 
 
 def _field(cell: Any, keys: list[str]) -> Any:
     for key in keys:
         cell = cell.get(key) if isinstance(cell, Mapping) else None
     return cell
+
+
+def _without(cell: Any, keys: list[str]) -> Any:
+    """A copy of nested dicts without one field, so that the metadata holds no text."""
+    if not isinstance(cell, Mapping) or keys[0] not in cell:
+        return cell
+    rest = {key: value for key, value in cell.items() if key != keys[0]}
+    return rest | {keys[0]: _without(cell[keys[0]], keys[1:])} if keys[1:] else rest
 
 
 def _prose_column(table: pd.DataFrame) -> Hashable | None:

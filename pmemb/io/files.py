@@ -10,7 +10,7 @@ from pathlib import Path, PurePath
 from typing import IO, NamedTuple
 
 from pmemb.errors import InputError, MissingFileError
-from pmemb.io.streams import explained
+from pmemb.io.streams import decoded, decompressed, explained
 
 # Spark and Hive leave _SUCCESS and _metadata beside their tables.
 _HIDDEN = re.compile(
@@ -70,6 +70,12 @@ def open_each(files: Iterable[File]) -> Iterator[tuple[File, IO[bytes]]]:
                 except RuntimeError as error:  # a password, or a method that Python lacks
                     raise InputError(f"Cannot read {path}: {error}. Unpack it first.") from error
                 yield file, stream
+
+
+def read_words(path: str) -> list[str]:
+    """The words of a file, between white space, commas or semicolons."""
+    with explained(path), open(path, "rb") as file:
+        return re.findall(r'[^\s,;"]+', "".join(decoded(decompressed(file), path, None)))
 
 
 def _walk(path: Path) -> list[Path]:

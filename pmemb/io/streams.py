@@ -45,12 +45,18 @@ def decompressed(file: IO[bytes]) -> io.BufferedReader:
     return stream
 
 
-def decoded(stream: io.BufferedReader, name: str, encoding: str | None) -> Iterator[str]:
+def decoded(
+    stream: io.BufferedReader, name: str, encoding: str | None, mixed: bool = False
+) -> Iterator[str]:
     """Yield a stream's text in chunks, with every line ending as a line feed.
 
-    A byte-order mark decides the encoding, then `encoding`, then UTF-8.
+    A byte-order mark decides the encoding, then `encoding`, then UTF-8. With `mixed`, a stream
+    that is plainly UTF-8 is read as that whatever `encoding` says.
     """
     start, line = stream.peek(), 1
+    # Text in an older encoding is next to never valid UTF-8, unless it is all ASCII.
+    if mixed and encoding and not start.isascii() and is_utf8(start):
+        encoding = None
     marked = (codec for mark, codec in _BYTE_ORDER_MARKS.items() if start.startswith(mark))
     encoding = next(marked, encoding or "utf-8")
     text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")

@@ -49,6 +49,7 @@ def test_natural_order(labels):
         (["caf\u00e9", "cafe\u0301"], "only in case"),
         ([1999, "1999"], "or type"),
         (["Left", "Right", "NA"], "'NA'.*missing"),
+        ([1.2e18, 1.3e18], "rounded"),
         (["Left", "#N/A"], "missing"),
         (["01/02/2024", "02/01/2024"], "day or the month"),
         (["13/02/2024", "02/13/2024"], "day or the month"),

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from pmemb import PmembError, PmembWarning, read_corpus, storage
+from pmemb import PmembError, PmembWarning, count_pairs, read_corpus, storage
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.errors import UnknownWordError
 
@@ -99,3 +99,27 @@ def test_a_query_does_not_lose_its_symbols():
 
 def test_marks_inside_a_word_do_not_split_it():
     assert tokens("ինչո՞ւ ᠬᠠᠷ\u180eᠠ") == ["ինչու", "ᠬᠠᠷ\u180eᠠ"]
+
+
+def test_stop_words_are_left_out_saved_and_explained(tmp_path):
+    (tmp_path / "stop.txt").write_text("The\r\nof, unseen\n", encoding="utf-8-sig")
+    text = ["The Bill of Rights of the people, the people"]
+    for stopwords in ["The", "of", "unseen"], {"the", "OF", "unseen"}, tmp_path / "stop.txt":
+        options = {"stopwords": stopwords, "phrases": ["bill of rights"], "max_vocab": 2}
+        corpus = read_corpus(text, min_count=1, **options)
+        assert corpus.words == ["people", "bill of rights"]
+    assert "stop words, dropped: 2" in repr(corpus) and "max_vocab" not in repr(corpus)
+    assert corpus.concordance("of", width=1)["right"].tolist() == ["the"]
+    storage.write(tmp_path / "v.nc", corpus.vocabulary.to_record())
+    with pytest.raises(UnknownWordError, match="'THE' is a stop word"):
+        Vocabulary.from_record(storage.read(tmp_path / "v.nc")).indices(["THE"])
+    for stopwords, message in ("english", "no lists of its own"), ([1], "strings"):
+        with pytest.raises(PmembError, match=message):
+            read_corpus(text, stopwords=stopwords)
+
+
+def test_stop_words_take_no_place_in_a_window():
+    with_stops = read_corpus(["oak the elm of the oak ash"], stopwords=["the", "of"], min_count=1)
+    without = read_corpus(["oak elm oak ash"], min_count=1)
+    first, second = (count_pairs(corpus, window=1).positive for corpus in (with_stops, without))
+    assert first.toarray().tolist() == second.toarray().tolist()

@@ -1,0 +1,136 @@
+"""The text as it was written, and where each token stands in it."""
+
+from collections.abc import Callable, Iterable
+from functools import cache, lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import regex
+
+from pmemb.corpus.encode import LONGEST_TOKEN, Encoded, Piece
+from pmemb.corpus.spelling import Tokenizer
+from pmemb.corpus.tokenizer import fold, tokenize
+from pmemb.corpus.tokens import offsets_of
+from pmemb.errors import warn
+from pmemb.io.columns import whole_characters
+
+type Span = tuple[int, int]
+
+_CHUNK = regex.compile(r"[^\s\x1c-\x1f]+")  # what str.split leaves
+_WORDS = regex.compile(r"(?:[#@]|\P{P})(?:.*\P{P})?")  # a chunk without its outer punctuation
+# Quotation marks, full stops and the like, between a word and a space.
+_OPENING = regex.compile(r"(?r)(?<!\S)[\p{P}\p{Sc}]+")
+_CLOSING = regex.compile(r"[\p{P}\p{Sc}]+(?!\S)")
+
+
+class Written(NamedTuple):
+    """Token i is ``text[spans[i, 0]:spans[i, 1]]``. White space separates documents."""
+
+    text: str
+    spans: np.ndarray
+    n_lost: int = 0  # texts that stand here as their tokens, which could not be traced
+
+    def quote(self, start: int, stop: int) -> str:
+        """A run of tokens, with the punctuation that clings to its ends."""
+        return self.text[slice(*self._bounds(start, stop))]
+
+    def in_context(self, first: int, start: int, stop: int, last: int) -> list[str]:
+        """The text from token `first` to `last`, cut just before `start` and just after `stop`."""
+        left, right = self._bounds(first, last)
+        cuts = left, self.spans[start, 0], self.spans[stop - 1, 1], right
+        return [self.text[a:b].strip() for a, b in pairwise(cuts)]
+
+    def merged(self, starts: np.ndarray, sizes: np.ndarray) -> "Written":
+        """With each of these runs of tokens as one token."""
+        change = np.zeros(len(self.spans) + 1, np.int8)
+        change[starts + 1] += 1
+        change[starts + sizes] -= 1
+        is_first = np.cumsum(change, dtype=np.int8) == 0
+        spans = np.column_stack([self.spans[is_first[:-1], 0], self.spans[is_first[1:], 1]])
+        return self._replace(spans=spans)
+
+    def _bounds(self, start: int, stop: int) -> Span:
+        first, last = int(self.spans[start, 0]), int(self.spans[stop - 1, 1])
+        opening, closing = _OPENING.match(self.text, 0, first), _CLOSING.match(self.text, last)
+        return opening.start() if opening else first, closing.end() if closing else last
+
+
+def locate(pieces: list[Piece], encoded: Encoded, tokenizer: Tokenizer | None) -> Written:
+    """Find a batch's tokens in its text. Lists of tokens are written with spaces between."""
+    in_chunk = _in_default_chunk if tokenizer is None else _chunk_locator(tokenizer)
+    words = np.array(encoded.words, object)
+    texts, spans, n_lost = [], [], 0
+    for piece, (start, stop) in zip(pieces, pairwise(offsets_of(encoded.lengths))):
+        tokens, found = words[encoded.ids[start:stop]], None
+        if isinstance(piece, str):
+            found = _in_text(piece, tokens, in_chunk)
+            n_lost += found is None
+        text = piece if isinstance(piece, str) and found is not None else " ".join(tokens)
+        texts.append(text if text[-1:].isspace() else text + "\n")
+        spans += found or _in_order(text, tokens) or []
+    starts = offsets_of(np.array([len(text) for text in texts]))[:-1].repeat(encoded.lengths)
+    shifted = np.array(spans, np.int64).reshape(-1, 2) + starts[:, None]
+    return Written(whole_characters("".join(texts)), shifted, n_lost)
+
+
+def concatenate(batches: list[Written]) -> Written:
+    """Join batches, and warn of texts that cannot be quoted."""
+    if n_lost := sum(batch.n_lost for batch in batches):
+        warn(
+            f"The tokens of {n_lost:,} documents cannot be traced to their text, so they are "
+            "quoted as tokens. Use a tokenizer= that only splits, and change words with replace=."
+        )
+    starts = offsets_of(np.array([len(batch.text) for batch in batches]))
+    spans = [batch.spans + start for batch, start in zip(batches, starts)]
+    return Written("".join(batch.text for batch in batches), np.concatenate(spans))
+
+
+def _in_text(text: str, tokens: np.ndarray, in_chunk: Callable) -> list[Span] | None:
+    """Tokenize again between spaces, which traces lemmas too; or else search for each token."""
+    spans = [
+        (chunk.start() + start, chunk.start() + stop)
+        for chunk in _CHUNK.finditer(text)
+        for start, stop in in_chunk(chunk[0])
+    ]
+    return spans if len(spans) == len(tokens) else _search(text, tokens)
+
+
+def _chunk_locator(tokenizer: Tokenizer) -> Callable[[str], list[Span]]:
+    @lru_cache(maxsize=200_000)
+    def in_chunk(chunk: str) -> list[Span]:
+        tokens = [t for t in tokenizer(chunk) if t.strip() and len(t) <= LONGEST_TOKEN]
+        spans = _search(chunk, tokens)
+        is_stem = spans and chunk[spans[-1][1] :][:1].isalpha()
+        if spans is not None and not is_stem:
+            return spans
+        words = _WORDS.search(chunk)
+        return [words.span() if words else (0, len(chunk))] * len(tokens)
+
+    return in_chunk
+
+
+_in_default_chunk = _chunk_locator(tokenize)
+_fold_character = cache(fold)
+
+
+def _in_order(text: str, tokens: Iterable[str]) -> list[Span] | None:
+    """Where each token is next found, or None if one is not."""
+    spans, stop = [], 0
+    for token in tokens:
+        if (start := text.find(token, stop)) < 0:
+            return None
+        stop = start + len(token)
+        spans.append((start, stop))
+    return spans
+
+
+def _search(text: str, tokens: Iterable[str]) -> list[Span] | None:
+    """Like `_in_order`, whatever the case or spelling, which may change a text's length."""
+    folded = [fold(token) or token for token in tokens]
+    if text.isascii():
+        return _in_order(text.lower(), folded)
+    letters = list(map(_fold_character, text))
+    origin = [position for position, letter in enumerate(letters) for _ in letter]
+    spans = _in_order("".join(letters), folded)
+    return spans and [(origin[start], origin[stop - 1] + 1) for start, stop in spans]

@@ -1,0 +1,104 @@
+"""CSV and its kin, whatever the delimiter."""
+
+import importlib.util
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from typing import Any
+
+import pandas as pd
+
+from pmemb.errors import InputError
+from pmemb.io.grids import SAMPLE_ROWS, Row, find_header, grid_frames, n_filled
+
+type Dialect = dict[str, Any]
+
+# The parser's limit on a cell is set for a whole module, so this is a copy of that module.
+_spec: Any = importlib.util.find_spec("_csv")
+csv = importlib.util.module_from_spec(_spec)
+_spec.loader.exec_module(csv)
+csv.field_size_limit(2**31 - 1)
+
+_SAMPLE_CHARACTERS = 8_000_000
+_DELIMITER_LINE = re.compile(r'"?sep=(.)"?\s*')  # Excel's hint
+
+
+def csv_frames(lines: Iterator[str], name: str, text: Any, usual: str) -> Iterator[pd.DataFrame]:
+    """Yield a delimited file's rows. `usual` is the delimiter that wins a tie."""
+    sample = _sample(lines)
+    stated = _DELIMITER_LINE.fullmatch(sample[0]) if sample else None
+    if stated:
+        sample[0] = "\n"
+    delimiters = stated[1] if stated else dict.fromkeys(usual + ",;\t|")
+    dialects = [_dialect(sample, delimiter) for delimiter in delimiters]
+    dialect = max(dialects, key=lambda dialect: find_header(_first_rows(sample, dialect), text))
+    # R quotes all text, the header too, and leaves a missing value bare.
+    quoted_header = rf'"[^"]*"({re.escape(dialect["delimiter"])}"[^"]*")*\s*'
+    is_from_r = bool(sample and re.fullmatch(quoted_header, sample[0]))
+    return grid_frames(_rows(chain(sample, lines), name, dialect, is_from_r), name, text)
+
+
+def _sample(lines: Iterator[str]) -> list[str]:
+    sample, size = [], 0
+    for line in lines:
+        sample.append(line)
+        size += len(line) + 100
+        if size > _SAMPLE_CHARACTERS:
+            break
+    return sample
+
+
+def _dialect(sample: list[str], delimiter: str) -> Dialect:
+    unquoted = delimiter == "\t" and _is_unquoted(sample)
+    quoting = csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL
+    return {"delimiter": delimiter, "skipinitialspace": True, "quoting": quoting}
+
+
+def _is_unquoted(sample: list[str]) -> bool:
+    """Many programs write tabs with no quoting, so that a cell may open with a quotation."""
+    reader = csv.reader(sample, strict=True, delimiter="\t")
+    n_tabs = {line.count("\t") for line in sample if line.strip()}
+    try:
+        swallows_rows = len(list(reader)) < len(sample)
+    except csv.Error:
+        return reader.line_num < len(sample) or len(n_tabs) == 1
+    return swallows_rows and len(n_tabs) == 1 and 0 not in n_tabs
+
+
+def _first_rows(sample: list[str], dialect: Dialect) -> list[Row]:
+    with suppress(csv.Error):
+        return list(islice(filter(n_filled, csv.reader(sample, **dialect)), SAMPLE_ROWS))
+    return []
+
+
+def _rows(
+    lines: Iterable[str], name: str, dialect: Dialect, is_from_r: bool
+) -> Iterator[tuple[int, Row]]:
+    """Yield each row after the number of its first line."""
+    written: list[str] = []  # the lines of the current row
+
+    def noted() -> Iterator[str]:
+        for line in lines:
+            written.append(line)
+            yield line
+
+    number = 1
+    try:
+        for row in csv.reader(noted(), strict=True, **dialect):
+            yield number, _without_bare_na(row, written, dialect) if is_from_r else row
+            number += len(written)
+            written.clear()
+    except csv.Error as error:
+        raise InputError(
+            f"{name}, line {number}: a quoted cell is not closed properly ({error}). Check that "
+            'the file is whole, and that a quotation mark inside a cell is doubled: "".'
+        ) from error
+
+
+def _without_bare_na(row: Row, written: list[str], dialect: Dialect) -> Row:
+    """Parse the row again with each quoted "NA" disguised: those that remain were bare."""
+    if "NA" not in row:
+        return row
+    again = next(csv.reader([line.replace('"NA"', '"na"') for line in written], **dialect))
+    return [None if other == "NA" else cell for cell, other in zip(row, again)]

@@ -1,0 +1,166 @@
+"""JSON, Parquet and Excel files, each as a stream of DataFrames."""
+
+import json
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, islice
+from operator import methodcaller
+from typing import IO, Any
+from zipfile import BadZipFile
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from pmemb.errors import InputError, PmembError, import_extra, warn
+from pmemb.io.columns import has_column
+from pmemb.io.grids import batched_by_size, grid_frames
+from pmemb.io.streams import BLOCK
+
+_NOT_SPACE = re.compile(r"\S")
+
+
+def record_frames(records: Iterable[Mapping]) -> Iterator[pd.DataFrame]:
+    """Gather dicts into tables of bounded size, with every cell as it came."""
+    for batch in batched_by_size(records, methodcaller("values")):
+        yield pd.DataFrame(batch, dtype=object)
+
+
+def json_frames(lines: Iterator[str], name: str, text: Any, whole: bool) -> Iterator[pd.DataFrame]:
+    """Yield the rows of a JSON file. A bare string or list is a text.
+
+    With `whole`, a file of one object may be the whole table rather than one row.
+    """
+    values = _json_values(lines, name)
+    head = list(islice(values, 2))
+    if len(head) == 1 and isinstance(head[0], list):
+        rows: Iterable[Any] = head[0]
+    elif len(head) == 1 and isinstance(head[0], dict) and whole:
+        rows = _rows_of_object(head[0], text)
+    else:
+        pages = (value if _is_records(value) else [value] for value in chain(head, values))
+        rows = chain.from_iterable(pages)
+    return record_frames(row if isinstance(row, dict) else {"text": row} for row in rows)
+
+
+def parquet_frames(file: IO[bytes], name: str) -> Iterator[pd.DataFrame]:
+    """Yield a Parquet file's rows."""
+    from pyarrow import parquet
+
+    try:
+        table = parquet.ParquetFile(file)
+        groups = map(table.metadata.row_group, range(table.num_row_groups))
+        size = sum(group.total_byte_size for group in groups)
+        n_rows = min(1 + 8 * BLOCK * table.metadata.num_rows // (size + 1), 50_000)
+        yield from map(arrow_frame, table.iter_batches(n_rows))
+    except pa.ArrowException as error:
+        raise InputError(f"{name} is not a whole Parquet file ({error}). Copy it again.") from error
+
+
+def arrow_frame(table: pa.Table | pa.RecordBatch) -> pd.DataFrame:
+    """Convert a table without rounding long ids, which a null would turn into floats."""
+    frame = table.to_pandas(integer_object_nulls=True)
+    for field in table.schema:
+        if pa.types.is_integer(field.type) and field.name in frame.columns:
+            cells = frame[field.name]
+            frame[field.name] = cells.where(cells.notna(), np.nan)
+    return frame
+
+
+def excel_frames(file: IO[bytes], name: str, text: Any) -> Iterator[pd.DataFrame]:
+    """Yield the rows of the first sheet with the text column, or else of the first with rows."""
+    openpyxl = import_extra("openpyxl", "excel")
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about styles, which do not matter here
+            workbook = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        sheets = {s.title: grid_frames(_sheet_rows(s), name, text) for s in workbook.worksheets}
+        firsts = {title: first for title, rest in sheets.items() for first in islice(rest, 1)}
+        titles = [title for title in firsts if has_column(firsts[title], text)] or list(firsts)
+        if len(titles) > 1:
+            warn(
+                f"Only the sheet {titles[0]!r} of {name} was read, not {titles[1:]}. "
+                "To read others, pass a DataFrame from pandas.read_excel."
+            )
+        if titles:
+            yield from chain([firsts[titles[0]]], sheets[titles[0]])
+    except PmembError:
+        raise
+    except (BadZipFile, LookupError, ValueError, TypeError, SyntaxError, RuntimeError) as error:
+        raise InputError(
+            f"{name} is not a whole Excel workbook ({error}). Save it again as .xlsx or .csv, "
+            "without a password."
+        ) from error
+
+
+def _sheet_rows(sheet: Any) -> Iterator[tuple[int, list]]:
+    from openpyxl.utils.escape import unescape
+
+    sheet.reset_dimensions()  # some programs record a wrong size
+    # Padded, because a sheet stores no empty cells at the end of a row.
+    width = max((len(row) for row in sheet.iter_rows(max_row=100, values_only=True)), default=0)
+    for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
+        cells = [unescape(cell) if isinstance(cell, str) else cell for cell in row]
+        yield number, cells + [None] * (width - len(row))
+
+
+def _json_values(lines: Iterator[str], name: str) -> Iterator[Any]:
+    """A value from each line; or, if the first line is no value, those of the whole text."""
+    started = False
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        try:
+            yield json.loads(line.lstrip("\ufeff"))
+        except json.JSONDecodeError as error:
+            if started:
+                raise _bad_json(name, number, error) from error
+            yield from _indented_values("\n" * (number - 1) + line + "".join(lines), name)
+        started = True
+
+
+def _indented_values(content: str, name: str) -> Iterator[Any]:
+    decoder, end = json.JSONDecoder(), 0
+    while start := _NOT_SPACE.search(content, end):
+        try:
+            value, end = decoder.raw_decode(content, start.start())
+        except json.JSONDecodeError as error:
+            raise _bad_json(name, error.lineno, error) from error
+        yield value
+
+
+def _rows_of_object(table: dict, text: Any) -> list[dict]:
+    """The rows of a table in any of the layouts that pandas writes, or else the object itself."""
+    values = list(table.values())
+    if table.keys() >= {"columns", "data"} and not has_column(_frame([table]), text):
+        return [dict(zip(table["columns"], row)) for row in table["data"]]
+    if all(isinstance(value, list) for value in values) and len(set(map(len, values))) == 1:
+        cells = chain.from_iterable(values)
+        # Lists of single words are one document's tokens and their tags.
+        is_tokens = all(isinstance(cell, str) and len(cell.split()) == 1 for cell in cells)
+        if not is_tokens and not (len(values) == 1 and _is_records(values[0])):
+            return [dict(zip(table, row)) for row in zip(*values)]
+    if values and all(isinstance(value, dict) for value in values):
+        if has_column(_frame(values[:1]), text):
+            return [{"index": key} | row for key, row in table.items()]
+        if "." not in str(text) and all(value.keys() == values[0].keys() for value in values):
+            return [{name: table[name][key] for name in table} for key in values[0]]
+    inner = [
+        value for value in values if _is_records(value) and has_column(_frame(value[:1]), text)
+    ]
+    return inner[0] if len(inner) == 1 and not has_column(_frame([table]), text) else [table]
+
+
+def _frame(records: list[dict]) -> pd.DataFrame:
+    return pd.DataFrame(records, dtype=object)
+
+
+def _is_records(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+
+
+def _bad_json(name: str, line: int, error: json.JSONDecodeError) -> InputError:
+    return InputError(
+        f"{name}, line {line}: this is not valid JSON ({error.msg}). "
+        'Write one object on each line, as in {"text": "..."}.'
+    )
