@@ -1,4 +1,5 @@
 from . import plots as plots
+from . import priors as priors
 from . import stability as stability
 from .corpus.corpus import Corpus as Corpus
 from .corpus.read import read_corpus as read_corpus

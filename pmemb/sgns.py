@@ -1,6 +1,8 @@
-"""The model's description: data, size and prior."""
+"""A model: its description, its data, and what is computed from them once."""
 
-from dataclasses import dataclass, fields
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +23,14 @@ from pmemb.errors import (
     warn,
 )
 from pmemb.likelihood.kernels import LIKELIHOODS, choose_likelihood
+from pmemb.model.declaration import declare_prior, fingerprint, observe
+from pmemb.model.description import Description
+from pmemb.model.priors.base import Prior
+from pmemb.model.priors.function import Function
+from pmemb.model.priors.normal import Normal
 from pmemb.model.symmetry import choose_anchors
+from pmemb.optimize.mode import Solver
+from pmemb.optimize.pilot import PilotFits
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -30,6 +39,23 @@ if TYPE_CHECKING:
 
 SMALLEST_CORE, LARGEST_CORE, CORE_COUNT = 2048, 10_240, 100
 FEWEST_TOKENS = 10_000
+POINTER = "Declare your own prior in a function, and pass it as pmemb.SGNS(data, prior=...)."
+
+
+@dataclass
+class _Computed:
+    """What a model works out on first use. Only `counts` and `solver` travel to a worker."""
+
+    counts: PairCounts | None = None
+    solver: Solver | None = None
+    pymc_model: Any = None
+    fingerprint: list[Any] | None = None
+    prior_model: Any = None
+    programs: dict[str, Any] = field(default_factory=dict)
+    lock: Any = field(default_factory=threading.RLock)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Computed, (self.counts, self.solver)
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
@@ -47,10 +73,16 @@ class SGNS:
     data : Corpus or PairCounts
     dim : int
         The length of a vector.
+    prior : one of `pmemb.priors`, or callable, optional
+        Replaces the Normal prior. A function ``prior(words)`` gets the core's words, and runs
+        inside the model's ``pm.Model``, whose dims are ``word``, ``context`` and ``dim``. It
+        declares any variables and potentials, and returns ``(rho, alpha)``. Words outside the
+        core then keep the Normal prior.
     prior_scale : float
-        The prior standard deviation of each entry.
+        The Normal prior's standard deviation for each entry.
     constraint : {"triangular", "none"}
-        Whether anchor words fix the rotation, which the data leave free.
+        Whether anchor words fix the rotation, which the data leave free. Only the Normal prior
+        is sure to leave it free too, so any other is unconstrained.
     core : int or "all", optional
         By default the words seen 100 times or more, but at least 2,048 and at most 10,240.
     likelihood : {"auto", "binomial", "kernel"}
@@ -66,7 +98,8 @@ class SGNS:
     anchors : ndarray
         The positions of the words that form the triangle.
     pymc_model : pymc.Model
-        The core, with ``rho`` on (word, dim) and ``alpha`` on (context, dim).
+        The core, with ``rho`` on (word, dim) and ``alpha`` on (context, dim). `fit_nuts` and
+        `fit_advi` honour an edit to it. Everything else refuses one: use `prior` instead.
     """
 
     data: "Corpus | PairCounts"
@@ -76,12 +109,15 @@ class SGNS:
     core: int
     likelihood: str
     counting: Counting | None
+    prior: Prior | None
+    _computed: _Computed
 
     def __init__(
         self,
         data: "Corpus | PairCounts",
         dim: int = 100,
         *,
+        prior: Prior | Callable[[list[str]], Any] | None = None,
         prior_scale: float = 0.4,
         constraint: str = "triangular",
         core: int | str | None = None,
@@ -93,13 +129,24 @@ class SGNS:
         require_between("prior_scale", prior_scale, 0)
         require_choice("constraint", constraint, ["triangular", "none"])
         require_choice("likelihood", likelihood, LIKELIHOODS)
-        for caution in data_cautions(data):
-            warn(caution)
         core = _core_size(data, core, dim)
         if isinstance(data, PairCounts) and core < data.shape[1]:
             data = _commonest_first(data)
-        values = data, int(dim), float(prior_scale), constraint, core, likelihood, settings
-        vars(self).update(zip([field.name for field in fields(self)], values))
+        for warning in data_warnings(data, core):
+            warn(warning)
+        values = {
+            "data": data,
+            "dim": dim,
+            "prior_scale": float(prior_scale),
+            "constraint": constraint if prior is None else "none",
+            "core": core,
+            "likelihood": likelihood,
+            "counting": settings,
+            "prior": _as_prior(prior),
+            "_computed": _Computed(),
+        }
+        for name, value in values.items():
+            object.__setattr__(self, name, value)  # as a frozen dataclass's own __init__ does
         require_memory(
             self.bytes_to_fit(),
             f"Fitting {len(self.words):,} words with core={core:,} and dim={dim:,}",
@@ -107,6 +154,10 @@ class SGNS:
         )
         if likelihood == "binomial":
             choose_likelihood(self.counts, likelihood)
+        if isinstance(self.prior, Function):
+            # Call it now: its mistakes show at once, and the variables it closes over may change.
+            self._computed.prior_model = declare_prior(self.description, self.contexts)
+            _ = self.solver().objective
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -128,54 +179,119 @@ class SGNS:
     def core_cells(self) -> Cells:
         return self.counts.take(slice(self.core))
 
+    @property
+    def description(self) -> Description:
+        """The settings, with whatever the prior learns from the data."""
+        return self.solver().description
+
     @cached_property
     def anchors(self) -> np.ndarray:
-        return choose_anchors(self._estimate[0], information(self.core_cells))
+        anchors = choose_anchors(self.spectral_start[0], information(self.core_cells))
+        anchors.flags.writeable = False
+        return anchors
 
     @cached_property
-    def pymc_model(self) -> "pm.Model":
-        return self._build(self.core_cells, self.constraint)
-
-    @cached_property
-    def _estimate(self) -> np.ndarray:
+    def spectral_start(self) -> np.ndarray:
+        """A rough θ, from the counts alone."""
         return np.stack(spectral_estimate(self.core_cells, self.dim))
 
-    def on(self, corpus: "Corpus") -> "SGNS":
-        """The same model, with the same core, on a part of its corpus."""
-        assert self.counting is not None
-        names = "prior_scale", "constraint", "core", "likelihood"
-        settings = {name: getattr(self, name) for name in names}
-        return SGNS(corpus, self.dim, **settings, **vars(self.counting))
+    @property
+    def pymc_model(self) -> "pm.Model":
+        computed = self._computed
+        with computed.lock:
+            if computed.pymc_model is None:
+                computed.pymc_model = self.declare(computed.prior_model)
+                computed.fingerprint = fingerprint(computed.pymc_model)
+        return computed.pymc_model
 
-    def _build(self, cells: Cells, constraint: str, likelihood: str | None = None) -> "pm.Model":
-        """The one definition of the model. Every method takes its log-density from here."""
-        import pymc as pm
+    @property
+    def is_edited(self) -> bool:
+        """Whether `pymc_model` has been changed since it was made."""
+        declared = self._computed.pymc_model
+        return declared is not None and fingerprint(declared) != self._computed.fingerprint
 
-        from pmemb.model.blocks import sgns_likelihood, triangular_embedding
+    def require_unedited(self) -> None:
+        """Refuse to go on where an edit to `pymc_model` would be lost."""
+        if self.is_edited:
+            raise InputError(
+                "This model's pymc_model has been edited, and only fit_nuts and fit_advi can "
+                f"follow an edit. {POINTER}"
+            )
 
-        scale, dims = self.prior_scale, ("word", "dim")
-        coords = {"word": self.contexts, "context": self.contexts, "dim": range(self.dim)}
-        with pm.Model(coords=coords) as model:
-            if constraint == "triangular":
-                rho = triangular_embedding("rho", scale=scale, anchors=self.anchors, dims=dims)
-            else:
-                rho = pm.Normal("rho", 0, scale, dims=dims)
-            alpha = pm.Normal("alpha", 0, scale, dims=("context", "dim"))
-            sgns_likelihood("pairs", rho, alpha, cells, likelihood=likelihood or self.likelihood)
-        return model
+    def declare(self, prior_model: Any = None) -> "pm.Model":
+        """A new ``pm.Model`` of the core."""
+        if prior_model is None:
+            anchors = self.anchors if self.constraint == "triangular" else None
+            prior_model = declare_prior(self.description, self.contexts, anchors)
+        return observe(prior_model, self.core_cells, self.likelihood)
 
     def count(self, client: Any = None, progressbar: bool | None = None) -> PairCounts:
         """Count on first use, where the caller says how."""
-        if "_counts" not in vars(self):
-            data, columns = self.data, (slice(None), slice(self.core))
-            if not isinstance(data, PairCounts):
-                assert self.counting is not None
-                data = self.counting.count(data, self.core, None, client, progressbar)
-            elif self.core < data.shape[1]:
-                positive, negative = data.positive[columns], data.negative[columns]
-                data = PairCounts(positive, negative, data.vocabulary, data.counting)
-            vars(self)["_counts"] = data
-        return vars(self)["_counts"]
+        with self._computed.lock:
+            if self._computed.counts is None:
+                self._computed.counts = self._counted(client, progressbar)
+            return self._computed.counts
+
+    def solver(self, progressbar: bool | None = None) -> Solver:
+        """What finds this model's mode. The prior is learnt on first use."""
+        with self._computed.lock:
+            if self._computed.solver is None:
+                description = Description(
+                    self.dim,
+                    self.prior_scale,
+                    self.constraint,
+                    self.core,
+                    self.likelihood,
+                    self.counting,
+                    Normal(),
+                )
+                if self.prior is not None:
+                    pilot = PilotFits(description, self.data, self.count, progressbar)
+                    description = replace(description, prior=self.prior.learn(pilot))
+                self._computed.solver = Solver(description, self.words)
+            return self._computed.solver
+
+    def program[T](self, name: str, compile_program: Callable[[], T]) -> T:
+        """A sampler's compiled code, made once."""
+        with self._computed.lock:
+            if name not in self._computed.programs:
+                self._computed.programs[name] = compile_program()
+            return self._computed.programs[name]
+
+    def replace(self, **changes: Any) -> "SGNS":
+        """A model that differs in these arguments of `SGNS`, and shares what it can with this.
+
+        It reuses the counts if they are the same. With other `data` of the same words and the
+        default prior, it reuses the compiled code, which suits a simulation study.
+        """
+        self.require_unedited()
+        names = "data", "dim", "prior", "prior_scale", "constraint", "core", "likelihood"
+        arguments = {name: getattr(self, name) for name in names}
+        if self.counting and not isinstance(changes.get("data", self.data), PairCounts):
+            arguments |= vars(self.counting)
+        other = SGNS(**arguments | changes)
+        if other.data is self.data and (other.counting, other.core) == (self.counting, self.core):
+            other._computed.counts = self._computed.counts
+        both_default = self.prior is None and other.prior is None
+        if both_default and other.description == self.description and other.words == self.words:
+            other._computed.solver = self._computed.solver
+            other._computed.programs = self._computed.programs
+        return other
+
+    def on(self, corpus: "Corpus") -> "SGNS":
+        """The same model, with the same core, on a part of its corpus."""
+        return self.replace(data=corpus)
+
+    def _counted(self, client: Any, progressbar: bool | None) -> PairCounts:
+        data = self.data
+        if not isinstance(data, PairCounts):
+            assert self.counting is not None
+            return self.counting.count(data, self.core, None, client, progressbar)
+        if self.core == data.shape[1]:
+            return data
+        columns = slice(None), slice(self.core)
+        positive, negative = data.positive[columns], data.negative[columns]
+        return PairCounts(positive, negative, data.vocabulary, data.counting)
 
     def bytes_to_fit(self) -> float:
         optimiser, vectors = 500 * self.core * self.dim, 12 * len(self.words) * self.dim
@@ -187,38 +303,69 @@ class SGNS:
         return optimiser + vectors + 16 * reach
 
     def __getstate__(self) -> dict[str, Any]:
-        """Leave the graph behind when travelling to a worker; it is rebuilt on demand."""
-        return {name: value for name, value in vars(self).items() if name != "pymc_model"}
+        self.require_unedited()  # a copy declares its pymc_model afresh
+        return self.__dict__
 
     def __repr__(self) -> str:
         source = self.counting or "Counts given directly"
+        prior = f"constraint={self.constraint!r}" if self.prior is None else f"prior={self.prior}"
         return (
             f"SGNS: {len(self.words):,} words ({self.core:,} in the core), dim={self.dim}, "
-            f"prior_scale={self.prior_scale:g}, constraint={self.constraint!r}\n  {source}"
+            f"prior_scale={self.prior_scale:g}, {prior}\n  {source}"
         )
 
 
-def require_model(model: object) -> None:
+def require_model(model: object, edits_allowed: bool = False) -> None:
     """Refuse a corpus, or anything else, where a model is expected."""
+    if hasattr(model, "free_RVs"):
+        raise InputTypeError(f"Expected a pmemb.SGNS, not a bare pm.Model. {POINTER}")
     if not isinstance(model, SGNS):
         raise InputTypeError(
             f"Expected a model, not a {type(model).__name__}: pass pmemb.SGNS(corpus)."
         )
+    if not edits_allowed:
+        model.require_unedited()
 
 
-def data_cautions(data: "Corpus | PairCounts") -> list[str]:
+def data_warnings(data: "Corpus | PairCounts", core: int) -> list[str]:
     """What is wrong with any fit to this text. Bare counts do not say how much text they are."""
-    n_tokens = data.vocabulary.counts.sum()
-    if n_tokens >= FEWEST_TOKENS or (isinstance(data, PairCounts) and data.counting is None):
+    counts = data.vocabulary.counts
+    if isinstance(data, PairCounts) and data.counting is None:
         return []
-    return [
-        f"With only {n_tokens:,} tokens in the vocabulary, the answer would be mostly prior, "
-        "whatever dim and min_count are. Embeddings need 100,000 tokens or more."
-    ]
+    if counts.sum() < FEWEST_TOKENS:
+        return [
+            f"With only {counts.sum():,} tokens in the vocabulary, the answer would be mostly "
+            "prior, whatever dim and min_count are. Embeddings need 100,000 tokens or more."
+        ]
+    # A subset keeps its parent's order of words, and so its parent's core.
+    n_absent, best = int((counts[:core] == 0).sum()), np.sort(counts)[-core:]
+    wasted = n_absent - (best == 0).sum() > core / 10
+    if wasted or counts[:core].sum() < 0.8 * best.sum():
+        return [
+            f"The contexts are the {core:,} commonest words of the corpus that this subset came "
+            f"from, and suit it badly: {n_absent:,} never occur in it, and they cover "
+            f"{counts[:core].sum() / counts.sum():.0%} of its tokens where its own commonest "
+            f"would cover {best.sum() / counts.sum():.0%}. Read these documents afresh with "
+            "pmemb.read_corpus(subset.documents()), or raise core."
+        ]
+    return []
+
+
+def _as_prior(prior: Any) -> Prior | None:
+    if prior is None or isinstance(prior, Prior):
+        return prior
+    if isinstance(prior, type) and issubclass(prior, Prior):
+        raise InputTypeError(f"prior must be an instance: pmemb.priors.{prior.__name__}(...).")
+    if not callable(prior):
+        raise InputTypeError(
+            f"prior must be one of pmemb.priors, or a function that declares rho and alpha in "
+            f"PyMC, not {prior!r}. For the Normal prior's standard deviation, use prior_scale."
+        )
+    return Function(getattr(prior, "__name__", type(prior).__name__), prior)
 
 
 def _counting_of(data: Any, keywords: dict[str, Any]) -> Counting | None:
-    known = [field.name for field in fields(Counting)]
+    known = [setting.name for setting in fields(Counting)]
     if unknown := sorted(set(keywords) - set(known)):
         raise InputTypeError(f"SGNS has no option {unknown}. Its counting options are {known}.")
     if isinstance(data, PairCounts):

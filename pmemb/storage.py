@@ -1,24 +1,47 @@
 """Versioned netCDF files of plain arrays, written so that a failure loses nothing."""
 
+import errno
+import io
 import json
+import math
 import os
 import secrets
 import shutil
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import h5netcdf
+import h5py
 import numpy as np
 
 from pmemb.errors import FileAccessError, InputError, MissingFileError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 type PathLike = str | os.PathLike[str]
 type Record = dict[str, Any]
 """Nested dictionaries whose leaves are numeric arrays or anything JSON can hold."""
+
+# netCDF has neither type, so their bits are stored as integers.
+STORED_AS = {"bool": np.int8, "float16": np.uint16}
+
+
+class Labelled(NamedTuple):
+    """An array whose dims have names, and perhaps labels, for other programs that open the file.
+
+    `read` returns only its values.
+    """
+
+    values: np.ndarray
+    dims: tuple[str, ...]
+    coords: dict[str, list[str]]
+
+
+class Attributes(dict[str, Any]):
+    """A record whose numbers and strings other programs also find as its group's attributes."""
 
 
 def require_writable(path: PathLike) -> None:
@@ -26,6 +49,11 @@ def require_writable(path: PathLike) -> None:
     target = Path(path).expanduser()
     if target.is_dir():
         raise FileAccessError(f"Cannot write {path}: it is a folder. Name a file inside it.")
+    if target.exists() and not target.is_file():
+        raise FileAccessError(
+            f"Cannot write {path}: it is a device, pipe or socket, not a regular file. "
+            "Name an ordinary file."
+        )
     if not target.parent.is_dir():
         raise FileAccessError(f"Cannot write {path}: create the folder {target.parent} first.")
     try:
@@ -57,22 +85,42 @@ def replacing(path: PathLike) -> Iterator[Path]:
 
 def write(path: PathLike, record: Record) -> None:
     """Save a record: dictionaries as groups, arrays as variables, the rest as JSON."""
-    with replacing(path) as draft, h5netcdf.File(draft, "w") as file:
+    require_writable(path)
+    # In memory first: after a failed write, HDF5 crashes the process when it closes the file.
+    content = io.BytesIO()
+    with h5netcdf.File(content, "w", libver=("v110", "v110")) as file:
         file.attrs["pmemb_format"] = FORMAT_VERSION
-        _write_group(file, record)
+        file.attrs["crc32"] = _write_group(file, record, "")
+    with replacing(path) as draft:
+        draft.write_bytes(content.getbuffer())
 
 
 def read(path: PathLike) -> Record:
-    """Open what `write` saved."""
+    """Open what `write` saved, in this or any earlier release."""
     source = Path(path).expanduser()
-    if not source.is_file():
-        raise MissingFileError(f"There is no file {path}. Check the path.")
     try:
-        with h5netcdf.File(source, "r") as file:
-            version = file.attrs["pmemb_format"]
-            if version <= FORMAT_VERSION:
-                return _read_group(file)
-    except (OSError, KeyError, ValueError, RuntimeError) as error:
+        if not source.is_file():
+            raise MissingFileError(f"There is no file {path}. Check the path.")
+        source.open("rb").close()
+    except PermissionError as error:
+        raise FileAccessError(
+            f"Cannot read {path}: permission denied. Ask its owner for read access."
+        ) from error
+    try:
+        with h5py.File(source, "r") as file:
+            version = int(np.squeeze(file.attrs["pmemb_format"]))
+            if version == 1:
+                return _read_format_1(file)
+            if version == FORMAT_VERSION:
+                record, checksum = _read_group(file)
+                if checksum != file.attrs["crc32"]:
+                    raise ValueError("The checksum differs.")
+                return record
+    except (OSError, KeyError, ValueError, RuntimeError, TypeError, MemoryError) as error:
+        if getattr(error, "errno", None) in (errno.EAGAIN, errno.EACCES):
+            raise FileAccessError(
+                f"Cannot read {path}: another program has locked it for writing. Close it there."
+            ) from error
         raise InputError(
             f"{path} is not a whole pmemb fit: it is cut short, damaged or another kind of file. "
             "Copy it again, or give a file that Fit.save or 'pmemb fit' wrote."
@@ -83,30 +131,88 @@ def read(path: PathLike) -> Record:
     )
 
 
-def _write_group(group: Any, record: Record) -> None:
-    plain = {}
-    for name, value in record.items():
-        if isinstance(value, dict):
-            _write_group(group.create_group(name), value)
-        elif isinstance(value, np.ndarray):
-            _write_array(group, name, value)
-        else:
-            plain[name] = value
+def _write_group(group: Any, record: Record, prefix: str) -> int:
+    """Write a record, and return the checksum of its content."""
+    groups = {name: value for name, value in record.items() if isinstance(value, dict)}
+    arrays = {n: v for n, v in record.items() if isinstance(v, np.ndarray | Labelled)}
+    plain = {name: value for name, value in record.items() if name not in groups | arrays}
+    if isinstance(record, Attributes):
+        shown = {n: v for n, v in plain.items() if isinstance(v, str | int | float)}
+        group.attrs.update({n: _storable(v) for n, v in shown.items()})
+    dtypes = {name: _values(array).dtype.name for name, array in arrays.items()}
+    index = {"values": plain, "arrays": dtypes, "groups": list(groups)}
     # As bytes, because netCDF strings cannot hold every word a user may bring.
-    text = json.dumps(plain, default=lambda scalar: scalar.item())
-    _write_array(group, "json", np.frombuffer(text.encode(), np.uint8))
+    text = json.dumps(index, default=lambda scalar: scalar.item())
+    checksum = 0
+    for name, array in ({"json": np.frombuffer(text.encode(), np.uint8)} | arrays).items():
+        checksum = _checksum(_write_array(group, name, array, prefix), checksum)
+    for name, child in groups.items():
+        inner = _write_group(group.create_group(name), child, f"{prefix}{name}_")
+        checksum = _checksum(np.array([inner], "<u4"), checksum)
+    return checksum
 
 
-def _write_array(group: Any, name: str, array: np.ndarray) -> None:
-    dims = [f"{name}_{axis}" for axis in range(array.ndim)]
-    group.dimensions.update(zip(dims, array.shape))
-    group.create_variable(name, dims, array.dtype, data=array, fletcher32=array.size > 0)
+def _write_array(group: Any, name: str, array: Any, prefix: str) -> np.ndarray:
+    values = _values(array)
+    values = values.view(STORED_AS.get(values.dtype.name, values.dtype))
+    # xarray wants a dim's name to mean the same in a group and in its children.
+    dims = tuple(f"{prefix}{name}_{axis}" for axis in range(values.ndim))
+    dims, coords = (array.dims, array.coords) if isinstance(array, Labelled) else (dims, {})
+    group.dimensions.update({d: n for d, n in zip(dims, values.shape) if d not in group.dimensions})
+    for dim, labels in coords.items():
+        shown = np.array([_storable(label) for label in labels], object)
+        group.create_variable(dim, (dim,), h5py.string_dtype(), data=shown)
+    group.create_variable(name, dims, values.dtype, data=values)
+    return values
 
 
-def _read_group(group: Any) -> Record:
-    record = {name: variable[...] for name, variable in group.variables.items()}
-    plain = json.loads(record.pop("json").tobytes())
-    return record | plain | {name: _read_group(child) for name, child in group.groups.items()}
+def _read_group(group: Any) -> tuple[Record, int]:
+    """A record and its checksum. Labels and attributes are only for show, and are not read."""
+    text = group["json"][...]
+    index, checksum = json.loads(text.tobytes()), _checksum(text, 0)
+    record = index["values"]
+    for name, dtype in index["arrays"].items():
+        values = group[name][...]
+        record[name], checksum = values.view(dtype), _checksum(values, checksum)
+    for name in index["groups"]:
+        record[name], inner = _read_group(group[name])
+        checksum = _checksum(np.array([inner], "<u4"), checksum)
+    return record, checksum
+
+
+def _read_format_1(group: Any) -> Record:
+    record = json.loads(_whole(group["json"]).tobytes())
+    for name, item in group.items():
+        if isinstance(item, h5py.Group):
+            record[name] = _read_format_1(item)
+        elif name != "json" and not item.is_scale:
+            record[name] = _whole(item)
+    return record
+
+
+def _whole(dataset: Any) -> np.ndarray:
+    """Format 1 has a checksum for each chunk, but HDF5 reads zeros for one that its index lost."""
+    if dataset.size and dataset.chunks:
+        counts = [math.ceil(size / chunk) for size, chunk in zip(dataset.shape, dataset.chunks)]
+        for place in np.ndindex(*counts):
+            dataset.id.read_direct_chunk(tuple(np.multiply(place, dataset.chunks)))
+    return dataset[...]
+
+
+def _values(array: Any) -> np.ndarray:
+    return array.values if isinstance(array, Labelled) else array
+
+
+def _checksum(values: np.ndarray, so_far: int) -> int:
+    so_far = zlib.crc32(f"{values.dtype.str}{values.shape}".encode(), so_far)
+    return zlib.crc32(np.ascontiguousarray(values).data, so_far)
+
+
+def _storable(value: Any) -> Any:
+    """Escape what a netCDF string or attribute cannot hold."""
+    if isinstance(value, str):
+        return value.encode(errors="backslashreplace").decode().replace("\0", r"\x00")
+    return int(value) if isinstance(value, bool) else value
 
 
 def _draft_of(target: Path) -> Path:

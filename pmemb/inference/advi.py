@@ -1,20 +1,28 @@
 """Mean-field variational inference, on PyMC's ADVI."""
 
+import threading
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from pmemb.errors import require_between, require_integer
-from pmemb.inference.map import find_mode, fold_in_rare, make_fit
+from pmemb.inference.map import make_fit
 from pmemb.inference.meanfield import MeanField
-from pmemb.inference.programs import compiled, from_variables, start_at
+from pmemb.inference.programs import compiled, from_triangle, readout, start_at, starting_mode
 from pmemb.likelihood.curvature import diagonal_variances
 from pmemb.parallel import serial_blas
 from pmemb.posterior.fit import Fit
+from pmemb.posterior.hyperparameters import Hyperparameters
 from pmemb.progress import track
 from pmemb.sgns import SGNS, require_model
 
-FIRST_RATE, DECAY = 0.2, 0.5
+FIRST_RATE, DECAY, ROUND_STEPS = 0.2, 0.5, 200
+MOMENTUM, LARGEST_GRADIENT = 0.8, 5  # the latter in standard deviations
+MOMENT_DRAWS = 400  # for the moments of vectors that are functions of the variables
+
+type Normals = dict[str, np.ndarray]
+"""For each variable, its means stacked on its standard deviations."""
 
 
 def fit_advi(
@@ -52,31 +60,57 @@ def fit_advi(
     Fit
         ``diagnostics["elbo"]`` is the trace, a value for each step.
     """
-    require_model(model)
+    require_model(model, edits_allowed=True)
     seed = require_integer("seed", seed, least=0)
     draws = require_integer("draws", draws, least=2)
     require_between("tolerance", tolerance, 0)
     max_iterations = require_integer("max_iterations", max_iterations)
-    mode, precision = (
-        find_mode(model, client=client, progressbar=progressbar),
-        model.prior_scale**-2,
+    start = starting_mode(model, client, progressbar)
+    program, data = compiled(model, "advi", _Program)
+    with program.lock:
+        program.start(start_at(model, start), data, seed)
+        normals, diagnostics = _ascend(program, tolerance, max_iterations, progressbar)
+    (core_rho, alpha), (core_sd, alpha_sd), hyperparameters = _moments(model, normals, draws, seed)
+    estimate = replace(start, rho=core_rho, alpha=alpha)
+    estimate = model.solver().fold_in(estimate, model.counts, None, client, progressbar)
+    rare = slice(model.core, None)
+    precision = estimate.word_prior.take(rare).diagonals()
+    rare_variances = diagonal_variances(
+        model.counts.take(rare), estimate.rho[rare], alpha, precision, alpha_sd**2
     )
-    program, data = compiled(model, _Program)
-    program.start(start_at(model, mode.core), data, seed)
-    variables, diagnostics = _ascend(program, tolerance, max_iterations, progressbar)
-    (core, alpha), (core_spreads, alpha_spreads) = from_variables(model, variables)
-    rare = fold_in_rare(model, core, alpha, client, progressbar)
-    rare_cells = model.counts.take(slice(model.core, None))
-    rare_spreads = np.sqrt(diagonal_variances(rare_cells, rare, alpha, precision, alpha_spreads**2))
-    rho, rho_spreads = np.vstack([core, rare]), np.vstack([core_spreads, rare_spreads])
+    rho_sd = np.vstack([core_sd, np.sqrt(rare_variances)])
     anchors = model.anchors if model.constraint == "triangular" else np.empty(0, int)
-    posterior = MeanField(rho, alpha, rho_spreads, alpha_spreads, anchors, draws, seed)
-    caution = (
+    posterior = MeanField(estimate.rho, alpha, rho_sd, alpha_sd, anchors, draws, seed)
+    warning = (
         f"ADVI did not converge in {max_iterations:,} steps. Raise max_iterations or tolerance, "
         "or use fit_laplace."
     )
-    cautions = [] if diagnostics["converged"] else [caution]
-    return make_fit(model, "advi", rho, alpha, diagnostics, cautions, posterior)
+    warnings = [] if diagnostics["converged"] else [warning]
+    return make_fit(model, "advi", estimate, diagnostics, warnings, posterior, hyperparameters)
+
+
+def _moments(
+    model: SGNS, normals: Normals, draws: int, seed: int
+) -> tuple[np.ndarray, np.ndarray, Hyperparameters]:
+    """The means and standard deviations of θ, and the prior's other variables."""
+    rng, read = np.random.default_rng([seed, 1]), readout(model)
+
+    def draw() -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        return read({name: np.asarray(rng.normal(m, sd)) for name, (m, sd) in normals.items()})
+
+    theta, others = read({name: mean for name, (mean, _) in normals.items()})
+    hyperparameters = Hyperparameters.of(model.pymc_model, others)
+    hyperparameters = hyperparameters.with_draws((draw()[1] for _ in range(draws)), (1, draws))
+    if model.constraint == "triangular":
+        return (
+            theta,
+            np.stack([from_triangle(model, normals), normals["alpha"][1]]),
+            hyperparameters,
+        )
+    if "rho" in normals and "alpha" in normals:
+        return theta, np.stack([normals["rho"][1], normals["alpha"][1]]), hyperparameters
+    variances = sum((draw()[0] - theta) ** 2 for _ in range(MOMENT_DRAWS)) / MOMENT_DRAWS
+    return theta, np.sqrt(variances), hyperparameters
 
 
 class _Program:
@@ -91,25 +125,27 @@ class _Program:
         self._parameters = [self._group.params_dict[name] for name in ("mu", "rho")]
         self._momenta = [pytensor.shared(np.zeros(self._group.ddim)) for _ in self._parameters]
         self.rate = pytensor.shared(0.0)
+        self.lock = threading.Lock()  # the parameters live in the compiled function
         self.step = advi.objective.step_function(obj_optimizer=self._updates, score=True)
 
     def _updates(self, gradients: list[Any], parameters: list[Any]) -> dict[Any, Any]:
         """Natural gradients with momentum. One rate then suits common and rare words alike."""
         import pytensor.tensor as pt
 
-        by_mean, by_raw_spread = (gradients[parameters.index(p)] for p in self._parameters)
-        spread = self._group.std
-        per_log_spread = spread / pt.sigmoid(self._parameters[1])  # spread is its softplus
-        units = spread, per_log_spread / 3
+        by_mean, by_raw_sd = (gradients[parameters.index(p)] for p in self._parameters)
+        sd = self._group.std
+        per_log_sd = sd / pt.sigmoid(self._parameters[1])  # sd is its softplus
+        units = sd, per_log_sd / 3
         updates = {}
         for parameter, momentum, gradient, unit in zip(
-            self._parameters, self._momenta, [by_mean, by_raw_spread], units
+            self._parameters, self._momenta, [by_mean, by_raw_sd], units
         ):
-            updates[momentum] = 0.8 * momentum + 0.2 * pt.clip(gradient * unit, -5, 5)
+            clipped = pt.clip(gradient * unit, -LARGEST_GRADIENT, LARGEST_GRADIENT)
+            updates[momentum] = MOMENTUM * momentum + (1 - MOMENTUM) * clipped
             updates[parameter] = parameter - self.rate * unit * updates[momentum]
         return updates
 
-    def start(self, variables: dict[str, np.ndarray], data: dict[str, Any], seed: int) -> None:
+    def start(self, variables: Normals, data: dict[str, Any], seed: int) -> None:
         from pymc.pytensorf import reseed_rngs
 
         for name, values in data.items():
@@ -124,7 +160,7 @@ class _Program:
         self.rate.set_value(FIRST_RATE)
 
     def run(self, n_steps: int) -> tuple[np.ndarray, np.ndarray]:
-        """The ELBO at each step, and the means stacked on the spreads, averaged over the steps."""
+        """The ELBO at each step, and the means stacked on the sds, averaged over the steps."""
         elbo, total = np.empty(n_steps), np.zeros((2, self._group.ddim))
         for step in range(n_steps):
             elbo[step] = -self.step()
@@ -132,15 +168,15 @@ class _Program:
                 row += parameter.get_value(borrow=True)
         return elbo, np.stack([total[0] / n_steps, np.logaddexp(0, total[1] / n_steps)])
 
-    def unflatten(self, flat: np.ndarray) -> dict[str, np.ndarray]:
+    def unflatten(self, flat: np.ndarray) -> Normals:
         places = self._group.ordering.values()
         return {name: flat[:, part].reshape(2, *shape) for name, part, shape, _ in places}
 
 
 def _ascend(
     program: _Program, tolerance: float, max_iterations: int, progressbar: bool | None
-) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
-    length = min(200, max_iterations)
+) -> tuple[Normals, dict[str, Any]]:
+    length = min(ROUND_STEPS, max_iterations)
     converged, change = False, np.inf
     with serial_blas():
         elbo, average = program.run(length)

@@ -16,8 +16,8 @@ class MeanField:
 
     rho: np.ndarray
     alpha: np.ndarray
-    rho_spreads: np.ndarray
-    alpha_spreads: np.ndarray
+    rho_sd: np.ndarray
+    alpha_sd: np.ndarray
     anchors: np.ndarray
     n_draws: int
     seed: int
@@ -31,20 +31,21 @@ class MeanField:
         return np.concatenate(list(parallel_map(self._part, quantity.parts(1e7 / per_item))), -1)
 
     def vector_draws(self, words: np.ndarray, contexts: np.ndarray) -> tuple[np.ndarray, ...]:
-        errors = self._noise(0, words) * self.rho_spreads[words]
+        errors = self._noise(0, words) * self.rho_sd[words]
         rho = self.rho[words] + errors
         for row, column in zip(*np.nonzero(words[:, None] == self.anchors)):
             rho[:, row, column] = self.rho[words[row], column] * np.exp(errors[:, row, column])
-        alpha = self.alpha[contexts] + self._noise(1, contexts) * self.alpha_spreads[contexts]
+        alpha = self.alpha[contexts] + self._noise(1, contexts) * self.alpha_sd[contexts]
         return rho[None], alpha[None]
 
     def to_record(self) -> Record:
-        names = "rho_spreads", "alpha_spreads", "anchors", "n_draws", "seed"
+        names = "rho_sd", "alpha_sd", "anchors", "n_draws", "seed"
         return {name: getattr(self, name) for name in names}
 
     @classmethod
     def from_record(cls, record: Record, rho: np.ndarray, alpha: np.ndarray) -> "MeanField":
-        return cls(rho, alpha, **record)
+        # Format 1 called the standard deviations "spreads".
+        return cls(rho, alpha, **{key.replace("spreads", "sd"): v for key, v in record.items()})
 
     def _part(self, quantity: Quantity) -> np.ndarray:
         (words, local), contexts = quantity.compact(), np.empty(0, int)

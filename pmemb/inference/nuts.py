@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from pmemb.errors import import_extra, require_between, require_integer, require_memory, warn
-from pmemb.inference.map import find_mode, fold_in_rare, in_reporting_form, make_fit
-from pmemb.inference.programs import compiled, start_at
+from pmemb.inference.map import in_reporting_form, make_fit
+from pmemb.inference.programs import compiled, other_names, start_at, starting_mode
 from pmemb.likelihood.curvature import Curvature
 from pmemb.model.symmetry import balancing_stretch, procrustes
+from pmemb.optimize.mode import Mode
 from pmemb.parallel import n_threads, serial_blas
 from pmemb.posterior.fit import Fit
+from pmemb.posterior.hyperparameters import Hyperparameters
 from pmemb.posterior.protocol import Samples
 from pmemb.posterior.quantities import Quantity, cooccurrence, cosine
 from pmemb.progress import is_watched
@@ -34,7 +36,8 @@ def fit_nuts(
     """Sample the posterior with nutpie. Needs the ``nuts`` extra, and a small model.
 
     Chains start scattered around the MAP. The point estimates factor the posterior mean of
-    the scores, which does not depend on rotation.
+    the scores, which does not depend on rotation. Under another prior than the default, they are
+    the mean of the draws, each turned to face the MAP.
 
     Parameters
     ----------
@@ -54,7 +57,7 @@ def fit_nuts(
         worst over 100 cosines and 100 co-occurrence probabilities; and, for the triangular
         model, ``r_hat_vectors``, the worst over the entries of 100 vectors.
     """
-    require_model(model)
+    require_model(model, edits_allowed=True)
     seed = require_integer("seed", seed, least=0)
     draws = require_integer("draws", draws, least=4)
     tune = require_integer("tune", tune)
@@ -62,10 +65,11 @@ def fit_nuts(
     require_between("target_accept", target_accept, 0, 1)
     nutpie = import_extra("nutpie", "nuts")
     issued = _check_size(model, chains * (draws + tune))
-    program, data = compiled(model, _compile, freeze=model.core**2 > MAX_REUSED_CELLS)
-    program = replace(program.with_data(**data), initial_point_func=_starts(model))
+    program, data = compiled(model, "nuts", _compile, freeze=model.core**2 > MAX_REUSED_CELLS)
+    mode = starting_mode(model, None, False)
+    program = replace(program.with_data(**data), initial_point_func=_starts(model, mode))
     with serial_blas():
-        trace = nutpie.sample(
+        sampler = nutpie.sample(
             program,
             draws=draws,
             tune=tune,
@@ -75,68 +79,94 @@ def fit_nuts(
             target_accept=target_accept,
             save_warmup=False,
             progress_bar=is_watched(progressbar),
+            blocking=False,  # a blocking call swallows Ctrl-C, and returns unfinished chains
         )
+        trace = _wait(sampler)
     stats = {name: values.values for name, values in trace["sample_stats"].items()}
     stats = {name: values for name, values in stats.items() if values.dtype.kind in "biuf"}
     core = Samples(trace["posterior"]["rho"].values, trace["posterior"]["alpha"].values, stats)
-    rho, alpha = in_reporting_form(model, *_point_estimate(core))
-    rho, samples = _with_rare_words(model, rho, alpha, core, seed)
+    is_default = model.prior is None and not model.is_edited
+    rho, alpha = _factored_mean(core) if is_default else _aligned_mean(core, mode)
+    estimate = in_reporting_form(model, replace(mode, rho=rho, alpha=alpha))
+    estimate = model.solver().fold_in(estimate, model.counts)
+    samples = _with_rare_words(model, estimate, core, seed)
+    others = {name: trace["posterior"][name].values for name in other_names(model.pymc_model)}
+    means = {name: values.mean(axis=(0, 1)) for name, values in others.items()}
+    hyperparameters = replace(Hyperparameters.of(model.pymc_model, means), draws=others)
     diagnostics = _diagnose(core, model.constraint)
-    fit = make_fit(model, "nuts", rho, alpha, diagnostics, _cautions(diagnostics), samples)
+    warnings = _warnings(diagnostics)
+    fit = make_fit(model, "nuts", estimate, diagnostics, warnings, samples, hyperparameters)
     fit.diagnostics["warnings"] += issued
     return fit
 
 
 def _compile(pymc_model: Any) -> Any:
-    return import_extra("nutpie", "nuts").compile_pymc_model(pymc_model, var_names=["rho", "alpha"])
+    names = ["rho", "alpha", *other_names(pymc_model)]
+    return import_extra("nutpie", "nuts").compile_pymc_model(pymc_model, var_names=names)
+
+
+def _wait(sampler: Any) -> Any:
+    try:
+        return sampler.wait()
+    except KeyboardInterrupt:
+        sampler.cancel()
+        raise
 
 
 def _check_size(model: SGNS, n_draws: int) -> list[str]:
     alternatives = "Use fit_laplace, fit_bootstrap or fit_advi, or lower core and dim."
-    n_parameters, cautions = 2 * model.core * model.dim, []
+    n_parameters, warnings = 2 * model.core * model.dim, []
     if n_parameters > MAX_PARAMETERS:
-        cautions = [f"{n_parameters:,} parameters may take NUTS hours or days. {alternatives}"]
-        warn(cautions[0])
+        warnings = [f"{n_parameters:,} parameters may take NUTS hours or days. {alternatives}"]
+        warn(warnings[0])
     n_bytes = 24.0 * n_draws * (len(model.words) + model.core) * model.dim
     require_memory(n_bytes, f"Holding {n_draws:,} draws of every vector", alternatives)
-    return cautions
+    return warnings
 
 
-def _starts(model: SGNS) -> Any:
+def _starts(model: SGNS, mode: Mode) -> Any:
     """A function from a chain's seed to its start. Zero, the default, is a saddle point."""
-    variables = start_at(model, find_mode(model).core)
+    variables = start_at(model, mode)
     names = [variable.name for variable in model.pymc_model.value_vars]
-    centre, spread = np.hstack([variables[name].reshape(2, -1) for name in names])
-    return lambda seed, *_: np.random.default_rng(seed).normal(centre, 2 * spread)
+    centre, sd = np.hstack([variables[name].reshape(2, -1) for name in names])
+    return lambda seed, *_: np.random.default_rng(seed).normal(centre, 2 * sd)
 
 
-def _point_estimate(samples: Samples) -> tuple[np.ndarray, np.ndarray]:
-    dim = samples.rho.shape[-1]
-    scores = np.tensordot(samples.rho, samples.alpha, ((0, 1, 3), (0, 1, 3))) / np.prod(
-        samples.shape
-    )
+def _factored_mean(samples: Samples) -> tuple[np.ndarray, np.ndarray]:
+    """The balanced factors of the mean of ραᵀ, by its SVD."""
+    dim, summed = samples.rho.shape[-1], (0, 1, 3)
+    scores = np.tensordot(samples.rho, samples.alpha, (summed, summed)) / np.prod(samples.shape)
     left, singular, right = np.linalg.svd(scores)
     return left[:, :dim] * singular[:dim] ** 0.5, right[:dim].T * singular[:dim] ** 0.5
 
 
-def _with_rare_words(
-    model: SGNS, rho: np.ndarray, alpha: np.ndarray, core: Samples, seed: int
-) -> tuple[np.ndarray, Samples]:
+def _aligned_mean(samples: Samples, mode: Mode) -> tuple[np.ndarray, np.ndarray]:
+    """The mean of the draws, each turned to face the mode."""
+    stacked = np.concatenate([samples.rho, samples.alpha], axis=2)
+    mean = (stacked @ procrustes(stacked, mode.core.reshape(stacked.shape[2:]))).mean(axis=(0, 1))
+    return mean[: len(mode.alpha)], mean[len(mode.alpha) :]
+
+
+def _with_rare_words(model: SGNS, estimate: Mode, core: Samples, seed: int) -> Samples:
     """Give each word outside the core its Laplace conditional on each draw of the contexts."""
     if model.core == len(model.words):
-        return rho, core
-    rare, cells = fold_in_rare(model, rho, alpha), model.counts.take(slice(model.core, None))
-    curvature = Curvature(cells, rare, alpha, model.prior_scale**-2)
+        return core
+    rows, alpha = slice(model.core, None), estimate.alpha
+    rare, precision = estimate.rho[rows], estimate.word_prior.take(rows).blocks()
+    curvature = Curvature(model.counts.take(rows), rare, alpha, precision)
     thetas = np.stack([core.rho, core.alpha], axis=2).reshape(-1, 2, *alpha.shape)
-    # The response is linear, so each draw's rotation and stretch are taken out and put back.
-    unstretch = np.array([balancing_stretch(theta, 0)[1] for theta in thetas])
     alphas = thetas[:, 1]
+    # The response is linear, so each draw's rotation and stretch are taken out and put back.
+    # Only the default prior's estimate is balanced, so only there is the stretch known.
+    unstretch = np.eye(model.dim)
+    if model.prior is None:
+        unstretch = np.array([balancing_stretch(theta, 0)[1] for theta in thetas])
     turns = unstretch @ procrustes(alphas @ unstretch, alpha)
     noise = np.random.default_rng(seed).standard_normal((len(rare), *alphas.shape[::2]))
     errors = noise @ curvature.whiteners + curvature.response(alphas @ turns - alpha)
     draws = (rare + errors.swapaxes(0, 1)) @ turns.swapaxes(1, 2)
     draws = np.concatenate([core.rho, draws.reshape(*core.shape, *rare.shape)], axis=2)
-    return np.vstack([rho, rare]), replace(core, rho=draws)
+    return replace(core, rho=draws)
 
 
 def _diagnose(samples: Samples, constraint: str) -> dict[str, Any]:
@@ -162,7 +192,7 @@ def _diagnose(samples: Samples, constraint: str) -> dict[str, Any]:
     return {"converged": mixed and not diagnostics["divergences"], **diagnostics}
 
 
-def _cautions(diagnostics: dict[str, Any]) -> list[str]:
+def _warnings(diagnostics: dict[str, Any]) -> list[str]:
     if not diagnostics["converged"]:
         return [
             "NUTS did not converge: {divergences} divergences, R-hat up to {r_hat:.3f}, and "

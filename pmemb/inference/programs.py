@@ -1,65 +1,145 @@
-"""What ADVI and NUTS share: a start in the model's own variables, and reuse of compiled code."""
+"""What ADVI and NUTS share: compiling ``pymc_model``, and moving in and out of its variables."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from pmemb.errors import require_client
+from pmemb.inference.map import in_reporting_form
 from pmemb.likelihood.curvature import diagonal_variances
 from pmemb.likelihood.kernels import choose_likelihood
+from pmemb.model.declaration import building_graphs
+from pmemb.optimize.anyprior import Preconditioner, starting_point
+from pmemb.optimize.mode import Mode
+from pmemb.optimize.parameters import compile_quickly
 from pmemb.sgns import SGNS
 
-_programs: dict[tuple, Any] = {}
+ADDED_VARIABLE_SD = 0.1  # the starting scatter of a variable that an edit added
+TRIANGLE = "rho_free", "rho_chi2"
+
+type Point = dict[str, np.ndarray]
 
 
 def compiled[T](
-    model: SGNS, compile_model: Callable[[Any], T], freeze: bool = False
-) -> tuple[T, dict[str, np.ndarray]]:
+    model: SGNS, name: str, compile_model: Callable[[Any], T], freeze: bool = False
+) -> tuple[T, Point]:
     """Compile the model, and return the program with the ``pm.Data`` to give it.
 
-    Compiling can take far longer than fitting, so Binomial models of one shape share a program.
-    To `freeze` the data instead lets PyTensor fold the constant terms, for quicker steps.
+    Compiling can take far longer than fitting, so a Binomial model keeps its program, and hands
+    it on through `SGNS.replace`. To `freeze` the data instead lets PyTensor fold the constant
+    terms, for quicker steps.
     """
     from pymc.model.transform.optimization import freeze_dims_and_data
 
+    def compile_apart(declared: Any) -> T:
+        with building_graphs():
+            return compile_model(declared)
+
+    declared = model.pymc_model
+    if model.prior is not None or model.is_edited:
+        return compile_apart(declared), {}
+    if freeze or choose_likelihood(model.core_cells, model.likelihood) == "kernel":
+        with building_graphs():
+            return compile_model(freeze_dims_and_data(declared)), {}
+    # From a model of its own, whose data the program may overwrite.
+    program = model.program(name, lambda: compile_apart(model.declare()))
+    return program, {data.name: data.get_value() for data in declared.data_vars}
+
+
+def starting_mode(model: SGNS, client: Any, progressbar: bool | None) -> Mode:
+    """The core's mode; or, where a learnt scale collapses there, the spectral estimate."""
+    require_client(client)
+    counts, solver = model.count(client, progressbar), model.solver(progressbar)
+    cells, tolerance = model.core_cells, solver.default_tolerance(counts)
+    mode = solver.fit_core(cells, model.spectral_start, tolerance, progressbar=progressbar)
+    if "collapsed_scale" not in mode.diagnostics:
+        return in_reporting_form(model, mode)
+    energy = solver.objective.with_counts(cells)
+    x = starting_point(energy, model.spectral_start)
+    (rho, alpha), (prior, _) = solver.objective.vectors(x), solver.word_prior(energy, x)
+    return replace(mode, rho=rho, alpha=alpha, word_prior=prior, parameters=x)
+
+
+def start_at(model: SGNS, mode: Mode) -> Point:
+    """Each unconstrained variable at `mode`, stacked on its sd by the Hessian's diagonal."""
+    start = _default_start(model, mode) if model.prior is None else _any_start(model, mode)
+    if model.is_edited:
+        with building_graphs():
+            initial = model.pymc_model.initial_point(random_seed=0)
+        for name, value in initial.items():
+            start.setdefault(name, np.stack([value, np.full_like(value, ADDED_VARIABLE_SD)]))
+    return start
+
+
+def other_names(pymc_model: Any) -> list[str]:
+    """The variables and deterministics beside the vectors and the parts of their triangle."""
+    names = [variable.name for variable in pymc_model.free_RVs + pymc_model.deterministics]
+    triangle = TRIANGLE if "rho_order" in pymc_model.named_vars else ()
+    return [name for name in names if name not in ("rho", "alpha", *triangle)]
+
+
+def readout(model: SGNS) -> Callable[[Point], tuple[np.ndarray, Point]]:
+    """A function from the unconstrained variables to θ and the other variables."""
+    declared = model.pymc_model
+    names, inputs = other_names(declared), declared.value_vars
+    with building_graphs():
+        outputs = declared.replace_rvs_by_values([declared[n] for n in ["rho", "alpha", *names]])
+        function = compile_quickly(inputs, outputs)
+
+    def read(point: Point) -> tuple[np.ndarray, Point]:
+        rho, alpha, *others = function(*(np.asarray(point[value.name]) for value in inputs))
+        return np.stack([rho, alpha]), dict(zip(names, others))
+
+    return read
+
+
+def from_triangle(model: SGNS, normals: Point) -> np.ndarray:
+    """The standard deviations of ρ. A diagonal entry's is that of its logarithm."""
+    sd = np.zeros((model.core, model.dim))
+    sd[*_free_entries(model)] = normals["rho_free"][1]
+    sd[model.anchors, np.arange(model.dim)] = normals["rho_chi2_log__"][1] / 2
+    return sd
+
+
+def _vector_sd(model: SGNS, theta: np.ndarray, precisions: Any) -> np.ndarray:
     cells = model.core_cells
-    if freeze or choose_likelihood(cells, model.likelihood) == "kernel":
-        return compile_model(freeze_dims_and_data(model.pymc_model)), {}
-    key = compile_model, model.core, model.dim, model.prior_scale, model.constraint
-    if key not in _programs:
-        _programs[key] = compile_model(model._build(cells, model.constraint))
-    return _programs[key], {data.name: data.get_value() for data in model.pymc_model.data_vars}
+    sides = zip([cells, cells.transposed()], theta, theta[::-1], precisions)
+    return np.sqrt([diagonal_variances(*side) for side in sides])
 
 
-def start_at(model: SGNS, theta: np.ndarray) -> dict[str, np.ndarray]:
-    """Each unconstrained variable at `theta`, stacked on its spread by the Hessian's diagonal."""
-    sides = zip([model.core_cells, model.core_cells.transposed()], theta, theta[::-1])
-    spreads = np.sqrt([diagonal_variances(*side, model.prior_scale**-2) for side in sides])
-    rho, alpha = np.stack([theta, spreads], axis=1)
+def _default_start(model: SGNS, mode: Mode) -> Point:
+    sd = _vector_sd(model, mode.core, [model.prior_scale**-2] * 2)
+    rho, alpha = np.stack([mode.core, sd], axis=1)
     if model.constraint == "none":
         return {"rho": rho, "alpha": alpha}
-    (rows, columns), diagonal = _free_entries(model), (model.anchors, np.arange(model.dim))
-    lengths, spread = rho[:, *diagonal]
-    lengths = np.maximum(lengths, spread)  # a collapsed dimension would start at log(0)
-    log_chi2 = np.stack([2 * np.log(lengths / model.prior_scale), spread / lengths])
-    return {"rho_free": rho[:, rows, columns], "rho_chi2_log__": log_chi2, "alpha": alpha}
+    lengths, length_sd = rho[:, model.anchors, np.arange(model.dim)]
+    lengths = np.maximum(lengths, length_sd)  # a collapsed dimension would start at log(0)
+    log_chi2 = np.stack([2 * np.log(lengths / model.prior_scale), length_sd / lengths])
+    return {"rho_free": rho[:, *_free_entries(model)], "rho_chi2_log__": log_chi2, "alpha": alpha}
 
 
-def from_variables(model: SGNS, variables: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Back to ρ on α, and their spreads. A diagonal entry's spread is that of its logarithm."""
-    rho = variables.get("rho", np.zeros((2, model.core, model.dim)))
-    if model.constraint == "triangular":
-        log_chi2, spread = variables["rho_chi2_log__"]
-        rho[:, *_free_entries(model)] = variables["rho_free"]
-        rho[:, model.anchors, np.arange(model.dim)] = (
-            model.prior_scale * np.exp(log_chi2 / 2),
-            spread / 2,
-        )
-    theta, spreads = np.stack([rho, variables["alpha"]], axis=1)
-    return theta, spreads
+def _any_start(model: SGNS, mode: Mode) -> Point:
+    objective, x = model.solver().objective, mode.variables
+    curvature = Preconditioner(objective.with_counts(model.core_cells), x)
+    by_vectors, by_rest = np.zeros((2, len(x)))
+    if objective.n_direct:
+        sd = _vector_sd(model, mode.core, curvature.precisions[..., None])
+        by_vectors[: objective.n_direct] = sd.ravel()
+    by_rest[objective.n_direct :] = np.minimum(curvature.rest**-0.5, 1)
+    centre, moved = objective.value_variables(x), objective.value_variables(x + by_vectors)
+    start = {}
+    for name, value in centre.items():
+        sd = abs(moved[name] - value)
+        if not sd.any():
+            sd = by_rest[objective.parts()[name]].reshape(value.shape)
+        start[name] = np.stack([value, sd])
+    return start
 
 
 def _free_entries(model: SGNS) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and columns of ρ that ``rho_free`` fills, in its order."""
     from pmemb.model.blocks import triangular_order
 
     rows, columns = np.tril_indices(model.core, -1, model.dim)

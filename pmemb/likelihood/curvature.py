@@ -1,8 +1,9 @@
 """The parts of the Hessian that belong to a few words, computed when they are asked for.
 
 With residuals R = n⁺ - nσ(s) and weights W = nσ(s)σ(-s), the Hessian of minus the log-posterior
-has a block B_w = Σ_v W_wv α_v α_vᵀ + precision·I for each word, and a coupling
-C_wv = W_wv α_v ρ_wᵀ - R_wv·I between each word and context. Two words are never coupled.
+has a block B_w = Σ_v W_wv α_v α_vᵀ + Λ_w for each word, where Λ_w is its prior precision, and a
+coupling C_wv = W_wv α_v ρ_wᵀ - R_wv·I between each word and context. The likelihood never couples
+two words.
 """
 
 from functools import cached_property
@@ -51,18 +52,23 @@ class Functionals(NamedTuple):
 
 
 class Curvature:
-    """B and C for the words of `cells`. With the cells transposed, it serves for contexts."""
+    """B and C for the words of `cells`. With the cells transposed, it serves for contexts.
 
-    def __init__(self, cells: Cells, rho: np.ndarray, alpha: np.ndarray, precision: float) -> None:
+    `precision` is Λ: matrices that broadcast against (words, dim, dim), or a number for Λ = λI.
+    """
+
+    def __init__(
+        self, cells: Cells, rho: np.ndarray, alpha: np.ndarray, precision: np.ndarray | float
+    ) -> None:
         self.residuals, self.weights = kernel_for(cells).cell_terms(rho, alpha)
         dtype = self.weights.dtype
         self.rho, self.alpha = rho.astype(dtype, copy=False), alpha.astype(dtype, copy=False)
-        self._precision = precision
+        self._precision = precision if np.ndim(precision) else precision * np.eye(alpha.shape[1])
 
     @cached_property
     def whiteners(self) -> np.ndarray:
         """For each word the triangular T with B⁻¹ = TᵀT, so that z @ T has covariance B⁻¹."""
-        blocks = self._likelihood_blocks() + self._precision * np.eye(self.alpha.shape[1])
+        blocks = self.likelihood_blocks() + self._precision
         return np.stack([lapack.dtrtri(root, lower=True)[0] for root in np.linalg.cholesky(blocks)])
 
     def solve(self, vectors: np.ndarray) -> np.ndarray:
@@ -71,11 +77,11 @@ class Curvature:
 
     def response(self, shifts: np.ndarray) -> np.ndarray:
         """The words' moves -B⁻¹C δα, (words, any, dim), for shifts (any, contexts, dim)."""
-        pulls = [
+        forces = [
             self.residuals @ shift - (self.weights * (self.rho @ shift.T)) @ self.alpha
             for shift in shifts
         ]
-        return self.solve(np.stack(pulls, axis=1))
+        return self.solve(np.stack(forces, axis=1))
 
     def pull_back(self, rows: np.ndarray, gradients: np.ndarray) -> "Functionals":
         """The transpose of `response`: what functions of the words become as functions of α.
@@ -88,7 +94,8 @@ class Curvature:
         factors = np.concatenate([self.residuals[rows], -self.weights[rows] * along], axis=1)
         return Functionals(factors, np.concatenate([solved, self.rho[rows]], axis=1))
 
-    def _likelihood_blocks(self) -> np.ndarray:
+    def likelihood_blocks(self) -> np.ndarray:
+        """B - Λ: (words, dim, dim)."""
         dim = self.alpha.shape[1]
         blocks = np.zeros((len(self.weights), dim, dim))
         for block, weights in zip(blocks, self.weights):
@@ -105,21 +112,25 @@ def diagonal_variances(
     cells: Cells,
     rho: np.ndarray,
     alpha: np.ndarray,
-    precision: float,
-    noise: np.ndarray | None = None,
+    precision: np.ndarray | float,
+    alpha_variances: np.ndarray | None = None,
 ) -> np.ndarray:
     """Each entry's variance under the Hessian's diagonal alone: 1 / B_ii.
 
-    Given `noise`, the variances of independent errors in α, it adds Var((C δα)_i) / B_ii².
+    `precision` is the diagonal of Λ, and broadcasts against `rho`. Given the variances of
+    independent errors in α, it adds Var((C δα)_i) / B_ii².
     """
+    precisions = np.broadcast_to(precision, rho.shape)
 
     def band(rows: slice) -> np.ndarray:
         residuals, weights = kernel_for(cells.take(rows)).cell_terms(rho[rows], alpha)
-        diagonal = weights @ alpha**2 + precision
-        if noise is None:
+        diagonal = weights @ alpha**2 + precisions[rows]
+        if alpha_variances is None:
             return 1 / diagonal
-        pull = (weights**2 * (rho[rows] ** 2 @ noise.T)) @ alpha**2 + residuals**2 @ noise
-        pull -= 2 * rho[rows] * ((weights * residuals) @ (alpha * noise))
-        return 1 / diagonal + pull / diagonal**2
+        # (C δα)_i = Σ_v W_v α_vi ρᵀδα_v - R_v δα_vi, a difference of two terms.
+        through_weights = (weights**2 * (rho[rows] ** 2 @ alpha_variances.T)) @ alpha**2
+        through_residuals = residuals**2 @ alpha_variances
+        covariance = rho[rows] * ((weights * residuals) @ (alpha * alpha_variances))
+        return 1 / diagonal + (through_weights + through_residuals - 2 * covariance) / diagonal**2
 
     return np.vstack([rho[:0], *parallel_map(band, slices(len(rho), 256))])

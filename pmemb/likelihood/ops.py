@@ -6,36 +6,61 @@ from typing import Any
 import numba
 import numpy as np
 import pytensor.tensor as pt
-from pytensor.gradient import DisconnectedType
+from pytensor.gradient import DisconnectedType, disconnected_type
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import numba_funcify, numba_njit
 
 from pmemb.likelihood.kernels import Kernel
 
 
-class LogLikelihood(Op):
-    """(rho, alpha) -> the log-likelihood and its two gradients, which one sweep gives together."""
+class KernelOp(Op):
+    """An Op on a kernel's counts.
 
-    def __init__(self, kernel: Kernel) -> None:
-        self.kernel = kernel
+    A ``pm.Model`` holds its counts, so there the kernel belongs to the Op. A compiled objective
+    takes new counts at each call, so there the Op has none, and the kernel is its last input.
+    """
 
-    def make_node(self, rho: Any, alpha: Any) -> Apply:
-        inputs = [pt.as_tensor(vectors).astype("float64") for vectors in (rho, alpha)]
-        return Apply(self, inputs, [pt.dscalar(), *(vectors.type() for vectors in inputs)])
+    n_arrays: int
 
-    def evaluate(self, rho: np.ndarray, alpha: np.ndarray) -> tuple[np.ndarray, ...]:
-        if (len(rho), len(alpha)) != self.kernel.shape:  # the kernels do not check bounds
-            raise ValueError(f"The counts are {self.kernel.shape}, not {len(rho), len(alpha)}.")
-        values, by_rho, by_alpha = self.kernel.gradient(rho, alpha)
-        return np.asarray(values.sum()), by_rho, by_alpha
+    def __init__(self, kernel: Kernel | None = None) -> None:
+        self._kernel = kernel
+
+    def evaluate(self, kernel: Kernel, *arrays: np.ndarray) -> tuple[np.ndarray, ...]:
+        raise NotImplementedError
+
+    def run(self, *inputs: Any) -> tuple[np.ndarray, ...]:
+        kernel, (rho, alpha) = self._kernel or inputs[-1], inputs[:2]
+        if (len(rho), len(alpha)) != kernel.shape:  # the kernels do not check bounds
+            raise ValueError(f"The counts are {kernel.shape}, not {len(rho), len(alpha)}.")
+        return self.evaluate(kernel, *inputs[: self.n_arrays])
 
     def perform(self, node: Apply, inputs: Sequence[Any], outputs: list[list[Any]]) -> None:
-        outputs[0][0], outputs[1][0], outputs[2][0] = self.evaluate(*inputs)
+        for output, value in zip(outputs, self.run(*inputs)):
+            output[0] = value
+
+    def connection_pattern(self, node: Apply) -> list[list[bool]]:
+        return [[place < self.n_arrays] * len(node.outputs) for place in range(len(node.inputs))]
+
+
+class LogLikelihood(KernelOp):
+    """(rho, alpha) -> the log-likelihood and its two gradients, which one sweep gives together."""
+
+    n_arrays = 2
+
+    def make_node(self, rho: Any, alpha: Any, *kernel: Any) -> Apply:
+        rho, alpha = (pt.as_tensor(vectors).astype("float64") for vectors in (rho, alpha))
+        return Apply(self, [rho, alpha, *kernel], [pt.dscalar(), rho.type(), alpha.type()])
+
+    def evaluate(self, kernel: Kernel, *arrays: np.ndarray) -> tuple[np.ndarray, ...]:
+        rho, alpha = arrays
+        values, by_rho, by_alpha = kernel.gradient(rho, alpha)
+        return np.asarray(values.sum()), np.asarray(by_rho, float), np.asarray(by_alpha, float)
 
     def infer_shape(self, *arguments: Any) -> list[Any]:
-        return [(), *arguments[-1]]
+        return [(), *arguments[-1][:2]]
 
     def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
+        rho, alpha, *kernel = inputs
         connected = [not isinstance(part.type, DisconnectedType) for part in cotangents]
         terms = []
         if connected[0]:
@@ -45,22 +70,20 @@ class LogLikelihood(Op):
                 part if is_connected else pt.zeros_like(vectors)
                 for part, is_connected, vectors in zip(cotangents[1:], connected[1:], inputs)
             ]
-            terms.append(HessianProduct(self)(*inputs, *direction))
-        return [pt.add(*parts) for parts in zip(*terms)]
+            terms.append(HessianProduct(self._kernel)(rho, alpha, *direction, *kernel))
+        return [pt.add(*parts) for parts in zip(*terms)] + [disconnected_type() for _ in kernel]
 
 
-class HessianProduct(Op):
+class HessianProduct(KernelOp):
     """(rho, alpha, d_rho, d_alpha) -> the log-likelihood's Hessian times that direction."""
 
-    def __init__(self, likelihood: LogLikelihood) -> None:
-        self.likelihood = likelihood
+    n_arrays = 4
 
-    def make_node(self, *vectors: Any) -> Apply:
-        inputs = [pt.as_tensor(part) for part in vectors]
-        return Apply(self, inputs, [inputs[0].type(), inputs[1].type()])
+    def make_node(self, *inputs: Any) -> Apply:
+        return Apply(self, list(inputs), [inputs[0].type(), inputs[1].type()])
 
-    def perform(self, node: Apply, inputs: Sequence[Any], outputs: list[list[Any]]) -> None:
-        outputs[0][0], outputs[1][0] = self.likelihood.kernel.hessian_product(*inputs)
+    def evaluate(self, kernel: Kernel, *arrays: np.ndarray) -> tuple[np.ndarray, ...]:
+        return tuple(np.asarray(part, float) for part in kernel.hessian_product(*arrays))
 
     def infer_shape(self, *arguments: Any) -> list[Any]:
         return arguments[-1][:2]
@@ -73,7 +96,7 @@ _SCALAR, _MATRIX = (numba.types.Array(numba.float64, ndim, "C") for ndim in (0, 
 @numba_funcify.register(LogLikelihood)
 def _log_likelihood_in_numba(op: LogLikelihood, **_: Any) -> Callable[..., Any]:
     def evaluate(rho: np.ndarray, alpha: np.ndarray) -> Any:
-        return op.evaluate(rho, alpha)
+        return op.run(rho, alpha)
 
     def call(rho: np.ndarray, alpha: np.ndarray) -> Any:
         with numba.objmode(value=_SCALAR, by_rho=_MATRIX, by_alpha=_MATRIX):
@@ -86,7 +109,7 @@ def _log_likelihood_in_numba(op: LogLikelihood, **_: Any) -> Callable[..., Any]:
 @numba_funcify.register(HessianProduct)
 def _hessian_product_in_numba(op: HessianProduct, **_: Any) -> Callable[..., Any]:
     def product(*vectors: np.ndarray) -> Any:
-        return op.likelihood.kernel.hessian_product(*vectors)
+        return op.run(*vectors)
 
     def call(rho: np.ndarray, alpha: np.ndarray, d_rho: np.ndarray, d_alpha: np.ndarray) -> Any:
         with numba.objmode(by_rho=_MATRIX, by_alpha=_MATRIX):

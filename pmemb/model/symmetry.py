@@ -1,7 +1,7 @@
 """The maps ρ → ρA, α → αA⁻ᵀ, which leave the likelihood unchanged.
 
-Rotations leave the prior unchanged too, and are fixed by a triangle of anchor words. The rest
-are stretches, which only the prior resists. Here `theta` stacks ρ on α: (2, words, dim).
+Rotations leave the default prior unchanged too, and are fixed by a triangle of anchor words.
+The rest are stretches, which only the prior resists. Here `theta` stacks ρ on α: (2, words, dim).
 """
 
 import numpy as np
@@ -44,31 +44,57 @@ def balancing_stretch(theta: np.ndarray, ridge: float) -> tuple[np.ndarray, np.n
 
 
 class Symmetries:
-    """The directions (ρA, -αAᵀ) at a balanced `theta`: A antisymmetric turns, symmetric stretches.
+    """The directions (ρA, -αAᵀ) at `theta`: an antisymmetric A rotates, a symmetric one stretches.
 
-    In the principal axes they are orthogonal, one for each entry of A. The Hessian sends a
-    rotation to zero, and a stretch to itself times twice the prior precision.
+    Under the default prior, the Hessian at the mode sends a rotation to zero, and a stretch to
+    itself times twice the prior precision.
     """
 
     def __init__(self, theta: np.ndarray) -> None:
-        moments, axes = principal_axes(theta.astype(float))
-        self._theta, self._axes = theta, axes
+        self._theta, exact = theta, theta.astype(float)
+        moments, self._axes = principal_axes(exact)
         self._squared_lengths = np.add.outer(moments, moments) / 2 + 1e-9
+        self._side_moments, self._side_axes = np.linalg.eigh(exact.swapaxes(1, 2) @ exact)
 
-    def remove(self, step: np.ndarray, stretches: bool = True) -> np.ndarray:
-        """Project the rotations out of `step`, and unless told not to, the stretches."""
-        (rho, alpha), axes = self._theta, self._axes
-        overlap = axes.T @ (rho.T @ step[0] - step[1].T @ alpha) @ axes
-        if not stretches:
-            overlap = (overlap - overlap.T) / 2
-        generator = axes @ (overlap / self._squared_lengths) @ axes.T
-        return step - self._theta @ np.stack([generator, -generator.T], dtype=step.dtype)
+    def direction(self, generator: np.ndarray) -> np.ndarray:
+        """(ρA, -αAᵀ) for A = `generator`."""
+        return self._theta @ np.stack([generator, -generator.T], dtype=self._theta.dtype)
 
-    def stretches(self, noise: np.ndarray, precision: float) -> np.ndarray:
-        """Posterior draws of the stretch S, from (draws, dim, dim) standard normals."""
-        spreads = (2 * precision * self._squared_lengths) ** -0.5
-        axes, halves = self._axes.astype(noise.dtype), (spreads / 2).astype(noise.dtype)
-        return axes @ (halves * (noise + noise.swapaxes(1, 2))) @ axes.T
+    def overlap(self, step: np.ndarray) -> np.ndarray:
+        """The transpose of `direction`: ρᵀδρ - δαᵀα."""
+        rho, alpha = self._theta
+        return rho.T @ step[0] - step[1].T @ alpha
+
+    def nearest(self, overlap: np.ndarray) -> np.ndarray:
+        """The A whose direction is nearest a step: it solves ρᵀρ A + A αᵀα = `overlap`."""
+        (left, right), moments = self._side_axes, self._side_moments.clip(0)
+        return left @ (left.T @ overlap @ right / (np.add.outer(*moments) + 1e-9)) @ right.T
+
+    def remove(self, step: np.ndarray) -> np.ndarray:
+        """Project the rotations and the stretches out of `step`."""
+        return step - self.direction(self.nearest(self.overlap(step)))
+
+    def remove_rotations(self, step: np.ndarray) -> np.ndarray:
+        """Project only the rotations out of `step`."""
+        overlap = self._axes.T @ self.overlap(step) @ self._axes
+        generator = (overlap - overlap.T) / 2 / self._squared_lengths
+        return step - self.direction(self._axes @ generator @ self._axes.T)
+
+    def stretches(self, noise: np.ndarray, curvature: float) -> np.ndarray:
+        """Draws of the stretch S, from standard normals (..., dim, dim) in the principal axes.
+
+        `curvature` is the Hessian's along a stretch of unit length.
+        """
+        axes = self._axes.astype(noise.dtype)
+        return axes @ self._symmetric(noise, curvature) @ axes.T
+
+    def stretches_transposed(self, gradient: np.ndarray, curvature: float) -> np.ndarray:
+        """The transpose of the linear map `stretches`."""
+        return self._symmetric(self._axes.T @ gradient @ self._axes, curvature)
+
+    def _symmetric(self, matrix: np.ndarray, curvature: float) -> np.ndarray:
+        sd = ((curvature * self._squared_lengths) ** -0.5).astype(matrix.dtype)
+        return sd / 2 * (matrix + matrix.swapaxes(-1, -2))
 
 
 def _roots(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

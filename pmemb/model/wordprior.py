@@ -39,10 +39,19 @@ class WordPrior:
         mean = self.mean if self.mean.ndim == 1 else self.mean[words]
         return WordPrior(mean, self.precisions, None if self.kinds is None else self.kinds[words])
 
+    def followed_by(self, other: "WordPrior", sizes: tuple[int, int]) -> "WordPrior":
+        """One prior for these words and then the `other`'s, given how many each has."""
+        dim, means, tables, kinds = self.precisions.shape[1], [], [], []
+        full = max(self.precisions.ndim, other.precisions.ndim) == 3
+        for part, size, first in zip([self, other], sizes, [0, len(self.precisions)]):
+            means.append(np.broadcast_to(part.mean, (size, dim)))
+            tables.append(_as_matrices(part.precisions) if full else part.precisions)
+            kinds.append(first + (np.zeros(size, int) if part.kinds is None else part.kinds))
+        return WordPrior(*map(np.concatenate, (means, tables, kinds)))
+
     def blocks(self) -> np.ndarray:
         """Λ: (words, dim, dim), with one row when all words share it."""
-        own = self._own_precisions()
-        return own if own.ndim == 3 else own[:, None] * np.eye(own.shape[1])
+        return _as_matrices(self._own_precisions())
 
     def diagonals(self) -> np.ndarray:
         """The diagonal of Λ: (words, dim), with one row when all words share it."""
@@ -73,3 +82,9 @@ class WordPrior:
 
     def _own_precisions(self) -> np.ndarray:
         return self.precisions[:1] if self.kinds is None else self.precisions[self.kinds]
+
+
+def _as_matrices(precisions: np.ndarray) -> np.ndarray:
+    if precisions.ndim == 3:
+        return precisions
+    return precisions[:, None] * np.eye(precisions.shape[1])

@@ -1,10 +1,9 @@
-"""The joint mode of the core's words and contexts."""
+"""The core's mode under the default prior."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from pmemb.counts.cells import Cells
 from pmemb.counts.spectral import information
 from pmemb.model.symmetry import balancing_stretch
 from pmemb.optimize.lbfgs import Minimum, minimize
@@ -16,21 +15,22 @@ from pmemb.progress import track
 
 def fit_core(
     energy: Energy,
-    cells: Cells,
     precision: float,
     start: np.ndarray,
     tolerance: float,
     max_iterations: int,
-    progressbar: bool | None = False,
+    progressbar: bool | None,
+    dtype: type,
 ) -> Minimum:
     """Minimise the energy over ρ and α, stacked.
 
     Only the prior resists a stretch of ρ against α, so L-BFGS would crawl along those directions.
-    Each evaluation takes the best stretch in closed form instead.
+    Each evaluation takes the best stretch A in closed form instead, and minimises E(ρA, αA⁻¹).
+    At the best A, the gradient through A itself vanishes. A ridge keeps A finite in a dimension
+    that has collapsed.
     """
     shape, ridge = start.shape, 0.01 / precision
-    dtype = np.float32 if tolerance > 1e-3 else np.float64
-    informations = information(cells), information(cells, axis=0)
+    informations = information(energy.cells), information(energy.cells, axis=0)
 
     def objective(x: np.ndarray, _: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         stretch = np.stack(balancing_stretch(x.reshape(shape), ridge))
@@ -50,6 +50,6 @@ def fit_core(
 
     steps = track(range(max_iterations), "Fitting the core", show=progressbar)
     with serial_blas():
-        x = balanced(start).astype(dtype).reshape(1, -1)
+        x: np.ndarray = balanced(start).astype(dtype).reshape(1, -1)
         minimum = minimize(objective, preconditioner, x, tolerance, steps)
         return minimum._replace(x=balanced(minimum.x.reshape(shape).astype(float)))

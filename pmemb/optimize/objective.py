@@ -1,89 +1,191 @@
-"""Derivatives of the model's own log-density, compiled by PyTensor."""
+"""Minus the declared model's log-density, and its derivatives, compiled by PyTensor."""
 
+import math
 import threading
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from pmemb.counts.cells import Cells
+from pmemb.errors import InputError
 from pmemb.likelihood.kernels import Kernel, kernel_for
+from pmemb.model.declaration import building_graphs
+from pmemb.optimize.parameters import compile_quickly, parameterize
 
-MAX_GRAPHS = 16
-
-_GRAPH_LOCK = threading.RLock()  # PyTensor builds one graph at a time; Dask workers have threads
-_graphs: dict[tuple, "_Graph"] = {}
+type Compiled = Callable[..., list[np.ndarray]]
 
 
-class Energy:
-    """Minus the log-posterior of the rotation-free model, at ρ stacked on α: (2, core, dim).
+class Objective:
+    """A model's compiled functions of x, the flat vector of its unconstrained parameters.
 
-    The triangle would slow the optimiser, and its Chi terms would make the mode depend on the
-    anchors. The likelihood is the kernel form, which differs from the Binomial by a constant.
-    Models of one shape share a compiled graph, so a refit compiles nothing.
+    The likelihood is the kernel form, which differs from the Binomial by a constant, and its
+    counts are an argument. Each function is compiled when it is first used.
+
+    Parameters
+    ----------
+    prior_model : pymc.Model
+        From `declare_prior`, without the triangle: that would slow the optimiser, and its Chi
+        terms would make the mode depend on the anchors.
+
+    Attributes
+    ----------
+    shape : tuple
+        That of θ, which is ρ stacked on α: (2, core, dim).
+    n_direct : int
+        The size of θ if x starts with θ, as it does for most priors; otherwise zero.
+    initial : ndarray
+        PyMC's initial point, as x.
     """
 
-    def __init__(self, model: Any, cells: Cells) -> None:
-        self._kernel = kernel_for(cells)
-        key = threading.get_ident(), model.core, model.dim, model.prior_scale
-        with _GRAPH_LOCK:
-            if key not in _graphs:
-                _graphs[key] = _Graph(model._build(cells, "none", "kernel"))
-            self._graph = _graphs[key]
-            if len(_graphs) > MAX_GRAPHS:
-                del _graphs[next(iter(_graphs))]
+    def __init__(self, prior_model: Any) -> None:
+        from pytensor.link.c.type import generic
 
-    def value_and_gradient(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
-        value, *gradients = self._graph.call(self._graph.value_and_gradient, self._kernel, *theta)
-        return float(value), np.stack(gradients, dtype=theta.dtype)
+        from pmemb.likelihood.ops import LogLikelihood
 
-    def hessian_product(self, theta: np.ndarray, direction: np.ndarray) -> np.ndarray:
-        products = self._graph.call(self._graph.hessian_product, self._kernel, *theta, *direction)
-        return np.stack(products, dtype=direction.dtype)
+        self.shape = 2, len(prior_model.coords["word"]), len(prior_model.coords["dim"])
+        self._lock = threading.Lock()  # a compiled function keeps its working arrays
+        with building_graphs():
+            self._graph = graph = parameterize(prior_model)
+            self._kernel = generic("kernel")
+            self._energy = graph.prior_energy - LogLikelihood()(*graph.vectors, self._kernel)[0]
+        self.n_direct = math.prod(self.shape) if graph.direct else 0
+        self.initial = _flatten(graph.initial)
+        self._shapes = [value.shape for value in graph.initial]
+        self._cuts = np.cumsum([value.size for value in graph.initial])[:-1]
+        self.prior_model = prior_model
 
+    def with_counts(self, cells: Cells) -> "Energy":
+        """The objective for these counts of the core. Nothing is compiled again."""
+        return Energy(self, cells, kernel_for(cells))
 
-class _Graph:
-    """The compiled derivatives of a ``pm.Model``, whose counts are given at each call."""
+    def vectors(self, x: np.ndarray) -> np.ndarray:
+        """θ at x."""
+        if self.n_direct:
+            return x[: self.n_direct].reshape(self.shape)
+        return np.stack(self._call(self._vectors, x))
 
-    def __init__(self, pymc_model: Any) -> None:
-        import pytensor
+    def pull_back(self, x: np.ndarray, by_theta: np.ndarray) -> np.ndarray:
+        """A gradient in θ as a gradient in x."""
+        return _flatten(self._call(self._pull_back, x, also=list(by_theta)))
 
-        self._model, self._lock = pymc_model, threading.Lock()
-        self._inputs = [pymc_model.rvs_to_values[pymc_model[name]] for name in ("rho", "alpha")]
-        self._value = -pymc_model.logp()
-        self._gradients = pytensor.grad(self._value, self._inputs)
+    def value_variables(self, x: np.ndarray) -> dict[str, np.ndarray]:
+        """x as a point of the ``pm.Model``."""
+        return dict(zip(self._graph.values, self._call(self._value_variables, x)))
 
-    def call(self, function: Callable[..., Any], kernel: Kernel, *arrays: np.ndarray) -> Any:
-        arrays = tuple(array.astype(float, copy=False) for array in arrays)
-        with self._lock:
-            op = self._model["pairs"].owner.op
-            op.kernel = kernel
-            try:
-                return function(*arrays)
-            finally:
-                op.kernel = None  # the graph outlives the fit, and must not keep its counts
+    def other_variables(self, x: np.ndarray) -> dict[str, np.ndarray]:
+        """The prior's variables and deterministics, but for the vectors themselves."""
+        others = self._graph.others
+        return dict(zip(others, self._call(self._other_variables, x))) if others else {}
+
+    def parts(self) -> dict[str, slice]:
+        """Where each variable lies in x."""
+        edges = [0, *self._cuts, len(self.initial)]
+        return {v.name: slice(*ends) for v, *ends in zip(self._graph.inputs, edges, edges[1:])}
+
+    def energy(self, x: np.ndarray, kernel: Kernel | None = None) -> tuple[float, np.ndarray]:
+        """Minus the log-posterior and its gradient; without a kernel, minus the log-prior."""
+        if kernel is None:
+            value, *gradients = self._call(self._prior_gradient, x)
+        else:
+            value, *gradients = self._call(self._gradient, x, also=[kernel])
+        return float(value), _flatten(gradients, x.dtype)
+
+    def hessian_product(
+        self, x: np.ndarray, direction: np.ndarray, kernel: Kernel | None = None
+    ) -> np.ndarray:
+        """The Hessian of `energy` at x, times `direction`."""
+        if kernel is None:
+            products = self._call(self._prior_product, x, direction)
+        else:
+            products = self._call(self._product, x, direction, also=[kernel])
+        return _flatten(products, direction.dtype)
+
+    def _call(self, function: Compiled, *flats: np.ndarray, also: Any = ()) -> list[np.ndarray]:
+        arrays = [
+            part.reshape(shape)
+            for flat in flats
+            for part, shape in zip(np.split(np.asarray(flat, float), self._cuts), self._shapes)
+        ]
+        # A line search may try a point of zero density, and then steps back.
+        with self._lock, np.errstate(all="ignore"):
+            return function(*arrays, *also)
 
     @cached_property
-    def value_and_gradient(self) -> Callable[..., Any]:
-        return _compile(self._inputs, [self._value, *self._gradients])
+    def _gradient(self) -> Compiled:
+        return self._compile_gradient(self._energy, self._kernel)
 
     @cached_property
-    def hessian_product(self) -> Callable[..., Any]:
-        from pytensor.gradient import hessian_vector_product
+    def _prior_gradient(self) -> Compiled:
+        return self._compile_gradient(self._graph.prior_energy)
 
-        with _GRAPH_LOCK:
-            direction = [variable.type() for variable in self._inputs]
-            products = hessian_vector_product(self._value, self._inputs, direction)
-            return _compile([*self._inputs, *direction], products)
+    @cached_property
+    def _product(self) -> Compiled:
+        return self._compile_product(self._energy, self._kernel)
+
+    @cached_property
+    def _prior_product(self) -> Compiled:
+        return self._compile_product(self._graph.prior_energy)
+
+    @cached_property
+    def _vectors(self) -> Compiled:
+        return compile_quickly(self._graph.inputs, self._graph.vectors)
+
+    @cached_property
+    def _value_variables(self) -> Compiled:
+        return compile_quickly(self._graph.inputs, list(self._graph.values.values()))
+
+    @cached_property
+    def _other_variables(self) -> Compiled:
+        return compile_quickly(self._graph.inputs, list(self._graph.others.values()))
+
+    @cached_property
+    def _pull_back(self) -> Compiled:
+        with building_graphs():
+            by_theta = [vectors.type() for vectors in self._graph.vectors]
+            overlap = sum((a * b).sum() for a, b in zip(self._graph.vectors, by_theta))
+            return compile_quickly([*self._graph.inputs, *by_theta], self._derive(overlap))
+
+    def _compile_gradient(self, energy: Any, *kernel: Any) -> Compiled:
+        with building_graphs():
+            return compile_quickly([*self._graph.inputs, *kernel], [energy, *self._derive(energy)])
+
+    def _compile_product(self, energy: Any, *kernel: Any) -> Compiled:
+        with building_graphs():
+            direction = [variable.type() for variable in self._graph.inputs]
+            slope = sum((a * b).sum() for a, b in zip(self._derive(energy), direction))
+            return compile_quickly([*self._graph.inputs, *direction, *kernel], self._derive(slope))
+
+    def _derive(self, value: Any) -> list[Any]:
+        from pytensor.gradient import NullTypeGradError, grad
+
+        try:
+            return grad(value, self._graph.inputs, disconnected_inputs="ignore")
+        except (NotImplementedError, NullTypeGradError) as error:
+            raise InputError(
+                f"PyTensor cannot differentiate this prior twice: {error} Write it with smooth "
+                "functions that have gradients."
+            ) from error
 
 
-def _compile(inputs: list[Any], outputs: list[Any]) -> Callable[..., Any]:
-    import pymc as pm
-    from pytensor.compile.mode import Mode
+@dataclass(frozen=True, eq=False)
+class Energy:
+    """Minus the log-posterior for one set of counts. Results take the shape of the argument."""
 
-    # The kernels do the heavy work, so NumPy serves for the rest and nothing waits for a compiler.
-    # A fused loop would run element by element in Python.
-    mode = Mode("py", "fast_run").excluding("fusion", "inplace")
-    with _GRAPH_LOCK:
-        return pm.compile(inputs, outputs, mode=mode, on_unused_input="ignore")
+    objective: Objective
+    cells: Cells
+    kernel: Kernel
+
+    def value_and_gradient(self, x: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = self.objective.energy(x.ravel(), self.kernel)
+        return value, gradient.reshape(x.shape)
+
+    def hessian_product(self, x: np.ndarray, direction: np.ndarray) -> np.ndarray:
+        product = self.objective.hessian_product(x.ravel(), direction.ravel(), self.kernel)
+        return product.reshape(direction.shape)
+
+
+def _flatten(arrays: list[np.ndarray], dtype: Any = float) -> np.ndarray:
+    return np.concatenate([np.ravel(array) for array in arrays], dtype=dtype)

@@ -1,7 +1,7 @@
 """The result of fitting, whatever the method."""
 
 import textwrap
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,10 @@ from pmemb.counts.support import Support
 from pmemb.errors import InputError
 from pmemb.io.vectors import to_gensim
 from pmemb.io.word2vec import write_word2vec
+from pmemb.model.description import Description
+from pmemb.model.priors.base import CONTEXT_DIMS, WORD_DIMS
 from pmemb.model.wordprior import WordPrior
+from pmemb.posterior.hyperparameters import Hyperparameters
 from pmemb.posterior.neighbors import neighbor_table, shortlist
 from pmemb.posterior.protocol import Posterior
 from pmemb.posterior.quantities import Quantity
@@ -33,7 +36,8 @@ class Fit(Queries):
     ----------
     words, contexts : list of str
     vectors, context_vectors : ndarray
-        The point estimates of ρ and α, a row for each of `words` and of `contexts`.
+        The point estimates of ρ and α, a row for each of `words` and of `contexts`. They are
+        read-only: take a ``.copy()`` to change them.
     diagnostics : dict
         Always ``method``, ``converged`` and ``warnings``; the rest depends on the method.
     """
@@ -42,17 +46,29 @@ class Fit(Queries):
     vectors: np.ndarray
     context_vectors: np.ndarray
     diagnostics: dict[str, Any]
-    prior_scale: float
-    counting: Counting | None
+    description: Description
+    word_prior: WordPrior
     anchors: np.ndarray | None
     observed: Cells | None
     approximation: Posterior | None
+    hyperparameters: Hyperparameters
     support: Support | None = None  # counts without documents have none
 
+    def __post_init__(self) -> None:
+        # Every later answer rests on these, so a caller must copy them to change them.
+        self.vectors.flags.writeable = self.context_vectors.flags.writeable = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self.__post_init__()
+
     @property
-    def word_prior(self) -> WordPrior:
-        """Each word's prior, for folding it in again."""
-        return WordPrior.spherical(self.prior_scale, self.vectors.shape[1])
+    def prior_scale(self) -> float:
+        return self.description.prior_scale
+
+    @property
+    def counting(self) -> Counting | None:
+        return self.description.counting
 
     def neighbors(self, word: str, k: int = 10, *, prob: float = 0.9) -> pd.DataFrame:
         """The `k` words with the highest cosine to `word`.
@@ -103,7 +119,8 @@ class Fit(Queries):
         Returns
         -------
         xarray.DataTree
-            ``rho`` and ``alpha`` in ``posterior`` and ``estimate``, and any ``sample_stats``.
+            ``rho``, ``alpha`` and the prior's other variables in ``posterior`` and ``estimate``,
+            and any ``sample_stats``.
         """
         return to_datatree(self, words, predictive)
 
@@ -148,17 +165,22 @@ class Fit(Queries):
     def to_record(self) -> storage.Record:
         return {
             "kind": "fit",
-            "vocabulary": self.vocabulary.to_record(),
-            "vectors": self.vectors,
-            "context_vectors": self.context_vectors,
+            "estimate": {
+                "rho": storage.Labelled(self.vectors, WORD_DIMS, {"word": self.words}),
+                "alpha": storage.Labelled(
+                    self.context_vectors, CONTEXT_DIMS, {"context": self.contexts}
+                ),
+            },
+            "description": self.description.to_record(),
             "diagnostics": self.diagnostics,
-            "prior_scale": self.prior_scale,
-            "counting": self.counting and asdict(self.counting),
+            "vocabulary": self.vocabulary.to_record(),
+            "word_prior": self.word_prior.to_record(),
             "anchors": self.anchors,
             "support": self.support and self.support.to_record(),
             "observed": self.observed and self.observed.to_record(),
-            "posterior": self.approximation and self.approximation.to_record(),
-            "posterior_kind": self.approximation and type(self.approximation).__name__,
+            "approximation": self.approximation and self.approximation.to_record(),
+            "approximation_kind": self.approximation and type(self.approximation).__name__,
+            "hyperparameters": self.hyperparameters.to_record(),
         }
 
     def __repr__(self) -> str:

@@ -37,11 +37,13 @@ def to_datatree(fit: "Fit", words: Any, predictive: bool) -> xr.DataTree:
         return xr.Dataset(variables, coords)
 
     groups = {"estimate": labelled(fit.vectors[rows], fit.context_vectors[columns])}
+    groups["estimate"].update(fit.hyperparameters.labelled(columns))
     if predictive:
         groups |= _predictive_groups(fit)
     if fit.approximation is not None:
         draws = _vector_draws(fit, fit.approximation, rows, columns)
         groups["posterior"] = labelled(*draws, *SAMPLE_DIMS)
+        groups["posterior"].update(fit.hyperparameters.labelled(columns, draws=True))
         if stats := getattr(fit.approximation, "sample_stats", None):
             groups["sample_stats"] = xr.Dataset({k: (SAMPLE_DIMS, v) for k, v in stats.items()})
     tree = xr.DataTree.from_dict({name: _numbered(group) for name, group in groups.items()})

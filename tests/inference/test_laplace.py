@@ -3,7 +3,7 @@ import pytest
 from scipy import linalg, special
 
 import pmemb
-from pmemb.inference.laplace.covariance import lanczos_solve
+from pmemb.optimize.lanczos import lanczos_solve
 
 DRAWS = 100_000  # leaves 0.2% of Monte Carlo error in a standard deviation
 

@@ -10,7 +10,7 @@ import numpy as np
 from pmemb import storage
 from pmemb.corpus.units import Units
 from pmemb.errors import InputError
-from pmemb.inference.map import Mode
+from pmemb.optimize.mode import Mode
 from pmemb.sgns import SGNS
 
 KIND = "bootstrap checkpoint"
@@ -37,23 +37,22 @@ class Checkpoint:
         }
         self._saved = self._read() if Path(path).expanduser().exists() else None
 
-    def restore(self, mode: Mode, rho: np.ndarray, alpha: np.ndarray, converged: np.ndarray) -> int:
-        """Fill the leading rows of the three arrays with saved refits, and say how many."""
+    def restore(self, mode: Mode, refits: dict[str, np.ndarray]) -> int:
+        """Fill the leading rows of these arrays with saved refits, and say how many."""
         saved, self._saved = self._saved, None  # so that its memory is freed
         if saved is None:
             return 0
         if not np.allclose(saved["estimate"], mode.alpha, rtol=0, atol=1e-3):
             self._refuse("estimate, as from another prior or constraint")
-        n = min(len(saved["rho"]), len(rho))
-        rho[:n], alpha[:n] = saved["rho"][:n], saved["alpha"][:n]
-        converged[:n] = saved["converged"][:n]
+        n = min(len(saved["rho"]), len(refits["rho"]))
+        for name, values in refits.items():
+            values[:n] = saved[name][:n]
         return n
 
-    def save(self, mode: Mode, rho: np.ndarray, alpha: np.ndarray, converged: np.ndarray) -> None:
+    def save(self, mode: Mode, refits: dict[str, np.ndarray], n_done: int) -> None:
         """Write the refits finished so far."""
         header = {"kind": KIND, "settings": self._settings, "estimate": mode.alpha}
-        refits = {"rho": rho, "alpha": alpha, "converged": converged.tolist()}
-        storage.write(self._path, header | refits)
+        storage.write(self._path, header | {name: rows[:n_done] for name, rows in refits.items()})
 
     def _read(self) -> storage.Record:
         refusal = InputError(

@@ -76,13 +76,12 @@ class CorrectedSteps:
         )
 
     def to_record(self) -> Record:
-        # netCDF has no half precision, so the bits are kept as integers.
-        moves = {name: getattr(self, name).view(np.uint16) for name in _MOVES}
+        moves = {name: getattr(self, name) for name in _MOVES}
         return moves | {"n_units": self.n_units, "n_draws": self.n_draws, "seed": self.seed}
 
     @classmethod
     def from_record(cls, record: Record, rho: np.ndarray, alpha: np.ndarray) -> "CorrectedSteps":
-        return cls(rho, alpha, **record | {name: record[name].view(np.float16) for name in _MOVES})
+        return cls(rho, alpha, **record)
 
     def _values(self, quantity: Quantity) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The quantity, on its unbounded scale, at the estimate, the steps and the refits."""

@@ -9,13 +9,15 @@ from pmemb.counts.pairs import PairCounts
 from pmemb.errors import InputError, require_integer, require_memory
 from pmemb.inference.bootstrap.checkpoint import Checkpoint
 from pmemb.inference.bootstrap.fast import CorrectedSteps
-from pmemb.inference.bootstrap.refits import Refits
+from pmemb.inference.bootstrap.refits import Refits, resampling_errors
 from pmemb.inference.bootstrap.replicates import Replicates
 from pmemb.inference.bootstrap.steps import newton_steps
-from pmemb.inference.map import Mode, find_mode, make_fit
+from pmemb.inference.map import find_mode, make_fit
 from pmemb.likelihood.curvature import diagonal_variances
+from pmemb.optimize.mode import Mode
 from pmemb.parallel import parallel_map
 from pmemb.posterior.fit import Fit
+from pmemb.posterior.hyperparameters import Hyperparameters
 from pmemb.posterior.protocol import Posterior
 from pmemb.progress import track
 from pmemb.sgns import SGNS, require_model
@@ -85,8 +87,12 @@ def fit_bootstrap(
     saved = None if checkpoint is None else Checkpoint(checkpoint, model, units, seed)
 
     mode = find_mode(model, client=client, progressbar=progressbar)
+    if "collapsed_scale" in mode.diagnostics:  # there is no estimate to resample
+        return make_fit(model, "bootstrap", mode)
+    if mode.coupled:  # a Newton step moves each word on its own
+        fast, n_refits = False, n_replicates
     replicates = Replicates(model, units, mode, seed)
-    rho, alpha, converged = _refit(replicates, n_refits, saved, client, progressbar)
+    rho, alpha, converged, parameters = _refit(replicates, n_refits, saved, client, progressbar)
     sampling = about_units["effective_units"], draws, seed
     posterior: Posterior
     if fast:
@@ -105,9 +111,13 @@ def fit_bootstrap(
         "refits": n_refits,
         "converged": bool(mode.diagnostics["converged"] and converged.all()),
     }
-    return make_fit(
-        model, "bootstrap", mode.rho, mode.alpha, diagnostics, warnings, posterior, units
-    )
+    others = None
+    if mode.parameters is not None:
+        # The draws are linear in the refits, so the identity's draws are their weights.
+        weights = resampling_errors(np.eye(n_refits), draws, seed, about_units["effective_units"])
+        moves = parameters - mode.parameters
+        others = Hyperparameters.around(model.solver().objective, mode.parameters, weights, moves)
+    return make_fit(model, "bootstrap", mode, diagnostics, warnings, posterior, others, units)
 
 
 def _refit(
@@ -116,21 +126,27 @@ def _refit(
     checkpoint: Checkpoint | None,
     client: Any,
     progressbar: bool | None,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """ρ, α and whether it converged, for each of the first replicates."""
+) -> tuple[np.ndarray, ...]:
+    """Each field of `Refit`, stacked over the first replicates."""
     mode = replicates.mode
-    rho, alpha = (np.empty((n_refits, *part.shape), np.float32) for part in (mode.rho, mode.alpha))
-    converged = np.zeros(n_refits, bool)
-    n_done = checkpoint.restore(mode, rho, alpha, converged) if checkpoint else 0
+    n_parameters = 0 if mode.parameters is None else len(mode.parameters)
+    refits = {
+        "rho": np.empty((n_refits, *mode.rho.shape), np.float32),
+        "alpha": np.empty((n_refits, *mode.alpha.shape), np.float32),
+        "converged": np.zeros(n_refits, bool),
+        "parameters": np.empty((n_refits, n_parameters), np.float32),
+    }
+    n_done = checkpoint.restore(mode, refits) if checkpoint else 0
     todo = range(n_done, n_refits)
     # Without a cluster the threads work inside each refit, which keeps one refit in memory.
     refit = replicates.refit
     results = map(refit, todo) if client is None else parallel_map(refit, todo, client)
     for number, result in enumerate(track(results, "Refitting", len(todo), progressbar), n_done):
-        rho[number], alpha[number], converged[number] = result
+        for name, value in result._asdict().items():
+            refits[name][number] = value
         if checkpoint:
-            checkpoint.save(mode, rho[: number + 1], alpha[: number + 1], converged[: number + 1])
-    return rho, alpha, converged
+            checkpoint.save(mode, refits, number + 1)
+    return tuple(refits.values())
 
 
 def _units(model: SGNS, unit: str | None) -> tuple[Units | None, dict[str, Any]]:
@@ -146,7 +162,7 @@ def _units(model: SGNS, unit: str | None) -> tuple[Units | None, dict[str, Any]]
 
 def _shrinkage_warnings(model: SGNS, mode: Mode) -> list[str]:
     """Pair counts allow no split-half test, so say when the refits miss most of the error."""
-    precision = model.prior_scale**-2
+    precision = mode.word_prior.diagonals()
     variances = diagonal_variances(model.counts, mode.rho, mode.alpha, precision)
     warning = (
         "The prior rivals the data for most words. The bootstrap does not see how far it has "

@@ -9,8 +9,9 @@ from scipy import sparse
 from pmemb.corpus.units import Units
 from pmemb.counts.cells import Cells, RankOne
 from pmemb.inference.bootstrap.refits import FAY_FACTOR, unit_weights
-from pmemb.inference.map import Mode, solve
+from pmemb.inference.map import refit
 from pmemb.model.symmetry import procrustes
+from pmemb.optimize.mode import Mode
 from pmemb.sgns import SGNS
 
 # A refit moves about one posterior standard deviation, so this is a few percent of its way.
@@ -23,6 +24,7 @@ class Refit(NamedTuple):
     rho: np.ndarray
     alpha: np.ndarray
     converged: bool
+    parameters: np.ndarray  # `Mode.parameters`; empty under the default prior
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +45,11 @@ class Replicates:
 
     def refit(self, number: int) -> Refit:
         """Recount under this replicate's weights, and fit every word from the estimate."""
-        model, counts = self.model, self._counts(self._rng(number))
-        refit = solve(model, counts, self.mode.core, self.mode.rho[model.core :], REFIT_TOLERANCE)
-        rotation = procrustes(refit.alpha, self.mode.alpha)
-        rho, alpha = ((part @ rotation).astype(np.float32) for part in (refit.rho, refit.alpha))
-        return Refit(rho, alpha, bool(refit.diagnostics["converged"]))
+        mode = refit(self.model, self._counts(self._rng(number)), self.mode, REFIT_TOLERANCE)
+        rotation = procrustes(mode.alpha, self.mode.alpha)
+        rho, alpha = ((part @ rotation).astype(np.float32) for part in (mode.rho, mode.alpha))
+        parameters = np.empty(0) if mode.parameters is None else mode.parameters
+        return Refit(rho, alpha, bool(mode.diagnostics["converged"]), parameters)
 
     def _rng(self, number: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, 1, number])

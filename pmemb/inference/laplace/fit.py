@@ -5,17 +5,21 @@ from typing import Any
 import numpy as np
 
 from pmemb.errors import require_integer, require_memory
-from pmemb.inference.laplace.covariance import (
-    MAX_COMPLETE,
-    CoreHessian,
-    complete_probes,
-    sampled_probes,
-)
+from pmemb.inference.laplace.anyprior import MAX_DENSE, dense_root, push_forward, sampled_root
+from pmemb.inference.laplace.covariance import Root, complete_probes, sampled_probes
 from pmemb.inference.laplace.gaussian import Gaussian
-from pmemb.inference.map import MAX_ITERATIONS, find_mode, make_fit
-from pmemb.optimize.objective import Energy
+from pmemb.inference.laplace.hessian import MAX_COMPLETE, CoreHessian
+from pmemb.inference.laplace.joint import JointGaussian
+from pmemb.inference.map import find_mode, make_fit
+from pmemb.likelihood.curvature import Curvature
+from pmemb.optimize.mode import MAX_ITERATIONS, Mode
 from pmemb.posterior.fit import Fit
+from pmemb.posterior.hyperparameters import Hyperparameters
 from pmemb.sgns import SGNS, require_model
+
+PROBE_BUDGET = 2**18  # the default number of probes, times the size of the core
+FEWEST_PROBES, MOST_PROBES = 48, 256
+FEWEST_COUPLED_PROBES = 128  # a coupled word's whole variance comes from the probes
 
 
 def fit_laplace(
@@ -37,6 +41,9 @@ def fit_laplace(
     .. math:: \operatorname{Cov}(\rho_w, \rho_u) = [w = u]\, B_w^{-1}
               + B_w^{-1} C_w \operatorname{Cov}(\alpha)\, C_u^\top B_u^{-1}.
 
+    Under a prior that couples words, the covariance of those words is found jointly with the
+    contexts'.
+
     Parameters
     ----------
     model : SGNS
@@ -57,28 +64,115 @@ def fit_laplace(
     require_model(model)
     seed = require_integer("seed", seed, least=0)
     draws = require_integer("draws", draws, least=2)
-    complete = probes is None and model.core * model.dim <= MAX_COMPLETE
-    probes = int(np.clip(2**18 // model.core, 48, 256)) if probes is None else probes
-    probes = require_integer("probes", probes, least=16)
+    if probes is not None:
+        probes = require_integer("probes", probes, least=16)
+    n_probes = probes or int(np.clip(PROBE_BUDGET // model.core, FEWEST_PROBES, MOST_PROBES))
+    held = n_probes if model.prior is None else 3 * max(n_probes, FEWEST_COUPLED_PROBES)
     require_memory(
-        4.0 * model.core * model.dim * (2 * model.dim + probes)
+        4.0 * model.core * model.dim * (2 * model.dim + held)
         + model.bytes_to_fit()
-        + 16.0 * draws * (model.dim**2 + probes),
+        + 16.0 * draws * (model.dim**2 + n_probes),
         f"The Laplace step with core={model.core:,} and dim={model.dim:,}",
         "Lower core, dim or draws, or use fit_bootstrap.",
     )
     mode = find_mode(model, tolerance, max_iterations, client, progressbar)
-    cells, precision = model.core_cells, model.prior_scale**-2
-    hessian = CoreHessian(Energy(model, cells), cells, mode.core, precision, progressbar)
-    error = mode.diagnostics["error"]
-    root = complete_probes(hessian) if complete else sampled_probes(hessian, probes, seed, error)
-    posterior = Gaussian(model.counts, mode.rho, mode.alpha, precision, root, complete, draws, seed)
-    # The share of a word's curvature that is the prior's: the mean eigenvalue of precision·B⁻¹.
-    whiteners = hessian.whiteners[0].reshape(model.core, -1)
-    prior_share = float(np.median(precision * np.vecdot(whiteners, whiteners) / model.dim))
+    if model.prior is None:
+        exact = probes is None and mode.alpha.size <= MAX_COMPLETE
+        return _default_prior(model, mode, None if exact else n_probes, draws, seed, progressbar)
+    if probes is None and mode.coupled:
+        n_probes = max(n_probes, FEWEST_COUPLED_PROBES)
+    exact = probes is None and len(mode.variables) <= MAX_DENSE
+    return _any_prior(model, mode, None if exact else n_probes, draws, seed, progressbar)
+
+
+def _default_prior(
+    model: SGNS, mode: Mode, n_probes: int | None, draws: int, seed: int, progressbar: bool | None
+) -> Fit:
+    """Without a number of probes, the covariance is exact."""
+    energy, precision = (
+        model.solver().objective.with_counts(model.core_cells),
+        model.prior_scale**-2,
+    )
+    hessian = CoreHessian(energy, mode.core, precision, progressbar)
+    if n_probes is None:
+        root = complete_probes(hessian)
+    else:
+        root = sampled_probes(hessian, n_probes, seed, damping=mode.diagnostics["core_error"])
+    exact = n_probes is None
+    gaussian = Gaussian(
+        model.counts, mode.rho, mode.alpha, precision, root.probes, exact, draws, seed
+    )
+    # The share of a word's curvature that is the prior's: the mean eigenvalue of λB⁻¹.
+    whiteners = hessian.blocks.whiteners[0].reshape(model.core, -1)
+    shares = precision * np.vecdot(whiteners, whiteners) / model.dim
+    return make_fit(model, "laplace", mode, *_report(mode, root, exact, shares), gaussian)
+
+
+def _any_prior(
+    model: SGNS, mode: Mode, n_probes: int | None, draws: int, seed: int, progressbar: bool | None
+) -> Fit:
+    """Without a number of probes, the covariance is exact."""
+    objective, x, core = model.solver().objective, mode.variables, model.core
+    energy, n_rare = objective.with_counts(model.core_cells), len(mode.rho) - core
+    if "collapsed_scale" in mode.diagnostics:  # the density has no peak to approximate
+        return make_fit(model, "laplace", mode)
+    if n_probes is None:
+        root = dense_root(energy, x, model.prior_scale**-2)
+        word_probes = np.array([push_forward(energy, x, probe)[0] for probe in root.probes], "f4")
+        local, prior, mixed = np.zeros(core, bool), mode.word_prior, True
+    else:
+        error = mode.diagnostics["core_error"]
+        root, local, own, word_probes, mixed = sampled_root(
+            energy, x, n_probes, seed, error, progressbar
+        )
+        prior = own.followed_by(mode.word_prior.take(slice(core, None)), (core, n_rare))
+    gaussian = JointGaussian(
+        model.counts,
+        mode.rho,
+        mode.alpha,
+        prior,
+        np.concatenate([local, np.ones(n_rare, bool)]),
+        word_probes,
+        np.array([push_forward(energy, x, probe)[1] for probe in root.probes], "f4"),
+        n_probes is None,
+        draws,
+        seed,
+    )
+    diagnostics, warnings = _report(mode, root, n_probes is None, _prior_shares(model, mode))
+    if not mixed:
+        warnings.append(
+            "The Laplace step could not explore the flattest directions of this prior, so its "
+            "intervals may be too narrow. That happens with very tight ties between words, and "
+            "when rho or alpha is not a variable of its own shape, shifted and scaled. Loosen "
+            "the ties or declare the vectors directly; or use fit_bootstrap."
+        )
+    hyperparameters = Hyperparameters.around(objective, x, gaussian.probe_noise, root.probes)
+    return make_fit(model, "laplace", mode, diagnostics, warnings, gaussian, hyperparameters)
+
+
+def _prior_shares(model: SGNS, mode: Mode) -> np.ndarray:
+    """The mean eigenvalue of ΛB⁻¹, for evenly spaced words of the core."""
+    words = np.unique(np.linspace(0, model.core - 1, 101).astype(int))
+    precision = mode.word_prior.take(words).blocks()
+    curvature = Curvature(model.counts.take(words), mode.rho[words], mode.alpha, precision)
+    return np.trace(curvature.solve(precision), axis1=1, axis2=2) / model.dim
+
+
+def _report(
+    mode: Mode, root: Root, exact: bool, prior_shares: np.ndarray
+) -> tuple[dict[str, Any], list[str]]:
     diagnostics = mode.diagnostics | {
-        "covariance": "exact" if complete else "sampled",
-        "probes": len(root),
-        "prior_share": prior_share,
+        "covariance": "exact" if exact else "sampled",
+        "probes": len(root.probes),
+        "prior_share": float(np.median(prior_shares)),
+        "negative_curvatures": root.negative_curvatures,
+        "damping": root.damping,
     }
-    return make_fit(model, "laplace", mode.rho, mode.alpha, diagnostics, mode.warnings, posterior)
+    warnings = mode.warnings
+    if root.negative_curvatures and mode.diagnostics["converged"]:  # or that warning says enough
+        warnings.append(
+            "The Hessian curves downwards in some direction, so the optimiser stopped near a "
+            "saddle point and not at a mode. The intervals are unreliable. Lower tolerance, or "
+            "use fit_bootstrap."
+        )
+    return diagnostics, warnings

@@ -5,33 +5,37 @@ Quantities are linearised on an unbounded scale: pushing whole Gaussian draws th
 drag a rare word's cosines toward zero.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.counts.cells import Cells
-from pmemb.counts.pairs import PairCounts
-from pmemb.errors import require_memory
-from pmemb.inference.laplace.covariance import CoreHessian
+from pmemb.errors import require_memory, warn
+from pmemb.inference.laplace.hessian import CoreHessian
+from pmemb.inference.laplace.linear import linear_draws
 from pmemb.likelihood.curvature import Curvature, Functionals
+from pmemb.model.declaration import declare_prior
+from pmemb.model.description import Description
+from pmemb.model.priors.normal import Normal
 from pmemb.model.symmetry import Symmetries, principal_axes
-from pmemb.optimize.objective import Energy
+from pmemb.optimize.objective import Objective
 from pmemb.parallel import parallel_map, slices
 from pmemb.posterior.protocol import keyed_noise
 from pmemb.posterior.quantities import Quantity
 from pmemb.progress import track
-from pmemb.sgns import SGNS
 from pmemb.storage import Record
 
 WORD, CONTEXT, PROBES, STRETCHES = range(4)  # keys of the noise
 PART_SIZE = 24e6  # numbers held for one part of a query
+SHARED_WORDS = 4  # items for each word, above which it is quicker to draw word by word
+MOST_NEGATIVE = -0.05  # a loose tolerance explains a curvature down to this share of the blocks
 
 
 @dataclass(frozen=True, eq=False)
 class Gaussian:
-    """The Laplace posterior, as the counts, the mode and a square root of Cov(α).
+    """The Laplace posterior under the default prior: counts, mode and a square root of Cov(α).
 
     Attributes
     ----------
@@ -70,31 +74,46 @@ class Gaussian:
         per_item = 8 * n_slots * (len(self.alpha) + dim * dim) + 4 * self.n_draws
         parts = quantity.parts(min(PART_SIZE / per_item, max(len(quantity) / 2, 8)))
         show = None if len(parts) > 8 or self.solves else False
+        shared = quantity.words.size > SHARED_WORDS * len(np.unique(quantity.words))
         if self.solves:
             unbounded = self._solved_draws(parts, show)
+        elif shared and quantity.contexts is None and self._collapsed is None:
+            errors = self.word_errors, self.context_errors
+            unbounded = linear_draws(quantity, (self.rho, self.alpha), errors, self.n_draws)
         else:
             done = track(parallel_map(self._probed_draws, parts), "Drawing", len(parts), show)
             unbounded = np.hstack(list(done))
         return quantity.scale.back(unbounded)[None]
 
     def vector_draws(self, words: np.ndarray, contexts: np.ndarray) -> tuple[np.ndarray, ...]:
-        stretches = None if self.complete else self._stretches
-
-        def word_draws(rows: slice) -> np.ndarray:
-            curvature = self._curvature(words[rows])
-            errors = self._own_errors(WORD, words[rows], curvature)
-            errors += self._probe_noise @ curvature.response(self.probes)
-            if stretches is not None:
-                # A word follows a stretch of the contexts, but for what its prior holds back.
-                followed = (curvature.rho @ stretches).swapaxes(0, 1)
-                errors += followed - 2 * self.precision * curvature.solve(followed)
-            return errors.swapaxes(0, 1) + curvature.rho
-
-        rho = np.hstack(list(parallel_map(word_draws, slices(len(words), 64))))
-        alpha = self.alpha[contexts] + np.tensordot(self._probe_noise, self.probes[:, contexts], 1)
-        if stretches is not None:
-            alpha = alpha - self.alpha[contexts] @ stretches
+        bands = (words[rows] for rows in slices(len(words), 64))
+        rho = self.rho[words] + np.vstack(list(parallel_map(self.word_errors, bands))).swapaxes(
+            0, 1
+        )
+        alpha = self.alpha[contexts] + self.context_errors(contexts).swapaxes(0, 1)
         return rho[None], alpha[None]
+
+    def word_errors(self, words: np.ndarray) -> np.ndarray:
+        """(words, draws, dim)."""
+        curvature = self._curvature(words)
+        errors = self._own_errors(WORD, words, curvature)
+        errors += self._probe_noise @ curvature.response(self.probes)
+        if not self.complete:
+            # For δα = -αS, the response -B⁻¹C δα at the mode is (I - 2λB⁻¹) Sρ.
+            stretched = (curvature.rho @ self._stretches).swapaxes(0, 1)
+            errors += stretched - 2 * self.precision * curvature.solve(stretched)
+        return errors
+
+    def context_errors(self, contexts: np.ndarray) -> np.ndarray:
+        """(contexts, draws, dim)."""
+        errors = self._probe_noise @ self.probes[:, contexts].swapaxes(0, 1)
+        if not self.complete:
+            errors = errors - (self.alpha[contexts] @ self._stretches).swapaxes(0, 1)
+        return errors
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What has been cached stays behind, since compiled code cannot be pickled."""
+        return {part.name: getattr(self, part.name) for part in fields(self)}
 
     def to_record(self) -> Record:
         names = "precision", "probes", "complete", "n_draws", "seed", "solves"
@@ -130,10 +149,15 @@ class Gaussian:
         )
         owns, functionals = zip(*map(self._linearise, parts))
         flat = np.nan_to_num(np.vstack([part.dense() for part in functionals], dtype=float))
-        covariance = np.empty((n_items, n_items))
+        covariance, negative = np.empty((n_items, n_items)), list[float]()
         for item in track(range(n_items), "Solving", n_items, show):
             target = np.stack([np.zeros(self.alpha.shape), flat[item].reshape(self.alpha.shape)])
-            covariance[item] = flat @ self._hessian.solve(target)[1].ravel()
+            covariance[item] = flat @ self._hessian.solve(target, negative.append)[1].ravel()
+        if min(negative, default=0) < MOST_NEGATIVE:
+            warn(
+                "The Hessian curves downwards in some direction, so the fit is not at a mode and "
+                "these intervals are unreliable. Fit again with a lower tolerance."
+            )
         variances, axes = np.linalg.eigh((covariance + covariance.T) / 2)
         noise = keyed_noise((self.n_draws, n_items), self.seed, PROBES)
         return np.hstack(owns) + noise @ (axes * np.sqrt(variances.clip(0))).T
@@ -214,7 +238,7 @@ class Gaussian:
     def _stretches(self) -> np.ndarray:
         """(draws, dim, dim): the S of the part δα = -αS, which sampled probes leave out."""
         noise = keyed_noise((self.n_draws, *self.alpha.shape[1:] * 2), self.seed, STRETCHES)
-        return Symmetries(self._theta).stretches(noise, self.precision)
+        return Symmetries(self._theta).stretches(noise, 2 * self.precision)
 
     @cached_property
     def _probe_noise(self) -> np.ndarray:
@@ -224,8 +248,7 @@ class Gaussian:
     def _hessian(self) -> CoreHessian:
         """Rebuilt from the counts, because a saved fit holds no compiled function."""
         size, dim = self.alpha.shape
-        cells = self.cells.take(slice(size))
-        labels = Vocabulary.from_words(map(str, range(size)), np.ones(size))
-        counts = PairCounts(cells.positive, cells.negative, labels)
-        model = SGNS(counts, dim, prior_scale=self.precision**-0.5, core="all")
-        return CoreHessian(Energy(model, cells), cells, self._theta, self.precision, None)
+        description = Description(dim, self.precision**-0.5, "none", size, "kernel", None, Normal())
+        objective = Objective(declare_prior(description, list(map(str, range(size)))))
+        energy = objective.with_counts(self.cells.take(slice(size)))
+        return CoreHessian(energy, self._theta, self.precision, None)

@@ -1,0 +1,1 @@
+"""Priors on the vectors, a file each."""

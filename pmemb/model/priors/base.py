@@ -1,0 +1,65 @@
+"""What a prior must say about itself, and what it may ask of the data."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from pmemb.corpus.vocabulary import Vocabulary
+from pmemb.model.wordprior import WordPrior
+from pmemb.storage import Record
+
+WORD_DIMS, CONTEXT_DIMS = ("word", "dim"), ("context", "dim")
+
+
+class Pilot(Protocol):
+    """The data, as a prior sees them while it learns its own settings."""
+
+    @property
+    def vocabulary(self) -> Vocabulary: ...
+
+    @property
+    def core(self) -> int: ...
+
+    @property
+    def prior_scale(self) -> float: ...
+
+    def best_scale(self, prior_at: Callable[[float], "Prior"], scales: Sequence[float]) -> float:
+        """The scale, among these in order, whose prior best predicts held-out data."""
+
+
+class Prior(ABC):
+    """A prior on the core's ρ and α.
+
+    A subclass needs only to declare itself in PyMC. The solvers then measure what they can
+    exploit from PyTensor's derivatives.
+    """
+
+    @abstractmethod
+    def declare(self, words: list[str], prior_scale: float) -> tuple[Any, Any]:
+        """Declare the variables in the current ``pm.Model``, and return ρ and α."""
+
+    def learn(self, pilot: Pilot) -> "Prior":
+        """This prior, matched to the vocabulary and with every setting chosen."""
+        return self
+
+    def outside_core(self, default: WordPrior, variables: dict[str, np.ndarray]) -> WordPrior:
+        """The prior of the remaining words, given the values of the declared variables."""
+        return default
+
+    def diagnostics(self) -> dict[str, Any]:
+        """What a fit reports of this prior."""
+        return {}
+
+    def warnings(self) -> list[str]:
+        """What a user should know before trusting a fit with this prior."""
+        return []
+
+    def to_record(self) -> Record:
+        """The arrays and plain values that `from_record` needs."""
+        return dict(vars(self))
+
+    @classmethod
+    def from_record(cls, record: Record) -> "Prior":
+        return cls(**record)

@@ -1,0 +1,67 @@
+"""Lanczos's method, for a symmetric matrix that is known only by its products."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+type Product = Callable[[np.ndarray], np.ndarray]
+
+
+class Krylov(NamedTuple):
+    """The matrix within the span of `basis`: its eigenvalues, ascending, and eigenvectors."""
+
+    basis: list[np.ndarray]
+    curvatures: np.ndarray
+    axes: np.ndarray
+    residual: float
+
+
+def lanczos(product: Product, start: np.ndarray) -> Iterator[Krylov]:
+    """Grow the Krylov subspace of `start` by one product at a time."""
+    basis, diagonal, off_diagonal = [start / np.linalg.norm(start)], [], list[float]()
+    while True:
+        following = product(basis[-1])
+        diagonal.append(float(np.vdot(following, basis[-1])))
+        for earlier in reversed(basis):
+            following -= np.vdot(following, earlier) * earlier
+        residual = float(np.linalg.norm(following))
+        curvatures, axes = linalg.eigh_tridiagonal(diagonal, off_diagonal)
+        yield Krylov(basis, curvatures, axes, residual)
+        if len(basis) == start.size or residual == 0:
+            return
+        basis.append(following / residual)
+        off_diagonal.append(residual)
+
+
+def extreme_curvatures(product: Product, start: np.ndarray, n_steps: int) -> tuple[float, float]:
+    """The least and greatest eigenvalues found in `n_steps`. The true ones lie outside them."""
+    *_, last = islice(lanczos(product, start), n_steps)
+    return float(last.curvatures[0]), float(last.curvatures[-1])
+
+
+def lanczos_solve(
+    product: Product,
+    target: np.ndarray,
+    tolerance: float,
+    on_negative: Callable[[float], None] = lambda curvature: None,
+) -> np.ndarray:
+    """Solve a symmetric system with a unit diagonal, as conjugate gradients would.
+
+    Nearly tied dimensions leave nearly flat directions, which can curve downwards when the mode
+    is not exact. Conjugate gradients would break down. Here a curvature under the size of the
+    most negative one is raised to that size, which is how well any of them is known, and
+    `on_negative` is told.
+    """
+    length = np.linalg.norm(target)
+    if length == 0:
+        return target
+    for basis, curvatures, axes, residual in lanczos(product, target):  # noqa: B007
+        weights = axes @ (axes[0] / np.maximum(curvatures, max(-curvatures[0], 1e-9)))
+        if residual * abs(weights[-1]) < tolerance:
+            break
+    if curvatures[0] < 0:
+        on_negative(float(curvatures[0]))
+    return np.asarray(sum(length * weight * vector for weight, vector in zip(weights, basis)))

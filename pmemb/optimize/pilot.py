@@ -1,0 +1,114 @@
+"""The trial fits from which a prior learns its own settings."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import sparse
+
+from pmemb.corpus.units import choose_units
+from pmemb.corpus.vocabulary import Vocabulary
+from pmemb.counts.cells import Cells, RankOne
+from pmemb.counts.pairs import PairCounts
+from pmemb.counts.spectral import spectral_estimate
+from pmemb.likelihood.kernels import kernel_for
+from pmemb.model.description import Description
+from pmemb.model.priors.base import Prior
+from pmemb.optimize.mode import Mode, Solver
+from pmemb.progress import track
+
+if TYPE_CHECKING:
+    from pmemb.corpus.corpus import Corpus
+
+HELD_OUT = 0.2
+TOLERANCE = 0.03  # a score is second order in the error of the mode
+
+
+@dataclass(frozen=True, eq=False)
+class PilotFits:
+    """The `Pilot` of a model.
+
+    Attributes
+    ----------
+    description : Description
+        The model's, with the default prior.
+    count : callable
+        Returns the model's counts.
+    """
+
+    description: Description
+    data: "Corpus | PairCounts"
+    count: Callable[[], PairCounts]
+    progressbar: bool | None
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.data.vocabulary
+
+    @property
+    def core(self) -> int:
+        return self.description.core
+
+    @property
+    def prior_scale(self) -> float:
+        return self.description.prior_scale
+
+    def best_scale(self, prior_at: Callable[[float], Prior], scales: Sequence[float]) -> float:
+        """The scale whose prior best predicts the core's held-out counts.
+
+        The `scales`, evenly spaced in their logarithms, are tried until the score falls. A
+        parabola through the last three then places the peak.
+        """
+        training, held_out = self._split()
+        start: np.ndarray | Mode = np.stack(spectral_estimate(training, self.description.dim))
+        scores: list[float] = []
+        for scale in track(scales, "Choosing the prior's scale", len(scales), self.progressbar):
+            solver = Solver(replace(self.description, prior=prior_at(scale)), self.vocabulary.words)
+            start = solver.fit_core(training, start, TOLERANCE)
+            scores.append(kernel_for(held_out).gradient(start.rho, start.alpha, True)[0].sum())
+            if scores[-1] < max(scores):
+                break
+        best = int(np.argmax(scores))
+        if best in (0, len(scores) - 1):
+            return scales[best]
+        before, peak, after = scores[best - 1 : best + 2]
+        steps = (before - after) / (2 * (before - 2 * peak + after))
+        return float(scales[best] * (scales[best + 1] / scales[best]) ** steps)
+
+    def _split(self) -> tuple[Cells, Cells]:
+        """The core's counts in most of the documents, and in the rest."""
+        rng, core = np.random.default_rng(0), slice(self.core)
+        if isinstance(self.data, PairCounts):
+            return _split_observations(self.count().take(core), rng)
+        assert self.description.counting is not None
+        units = choose_units(self.data, None)
+        n_units = units.codes.max() + 1
+        held = (rng.permutation(n_units) < max(HELD_OUT * n_units, 1))[units.codes]
+        training, held_out = (
+            self.description.counting.count(units.corpus, self.core, chosen.astype(float))
+            for chosen in (~held, held)
+        )
+        return training.take(core), held_out.take(core)
+
+
+def _split_observations(cells: Cells, rng: np.random.Generator) -> tuple[Cells, Cells]:
+    """Deal out each cell's observations; a fraction of one goes whole to either side."""
+
+    def split(counts: sparse.csr_array | RankOne) -> list:
+        if isinstance(counts, RankOne):
+            shares = 1 - HELD_OUT, HELD_OUT
+            return [RankOne(share * counts.rows, counts.columns) for share in shares]
+        fraction, whole = np.modf(counts.data)
+        held = rng.binomial(whole.astype(int), HELD_OUT) + fraction * (
+            rng.random(len(fraction)) < HELD_OUT
+        )
+        return [
+            sparse.csr_array(
+                (part.astype(counts.dtype), counts.indices, counts.indptr), counts.shape
+            )
+            for part in (counts.data - held, held)
+        ]
+
+    training, held_out = map(Cells, split(cells.positive), split(cells.negative))
+    return training, held_out
