@@ -18,11 +18,12 @@ def lap() -> float:
 
 
 def so_far() -> dict[str, float]:
-    """The seconds, imports included, and the peak memory of this process."""
+    """The seconds, imports included, the CPU seconds and the peak memory of this process."""
     # getrusage would count the parent's memory at the fork as well.
     status = Path("/proc/self/status").read_text()
     peak = int(status.split("VmHWM:")[1].split()[0]) * 1024
-    return {"seconds": time.perf_counter() - _started, "peak GB": peak / 1e9}
+    seconds = time.perf_counter() - _started
+    return {"seconds": seconds, "CPU time": time.process_time(), "peak GB": peak / 1e9}
 
 
 def run(job, *arguments, **environment) -> dict[str, float]:
@@ -30,7 +31,8 @@ def run(job, *arguments, **environment) -> dict[str, float]:
     script = Path(sys.argv[0]).resolve()
     call = f"{script.stem}.{job.__name__}(*sys.argv[1:])"
     code = f"import harness, json, sys, {script.stem}; print(json.dumps({call}))"
-    environment = os.environ | {"PYTHONPATH": str(script.parent)} | environment
+    folders = os.pathsep.join([str(script.parent), str(script.parent.parent)])
+    environment = os.environ | {"PYTHONPATH": folders} | environment
     command = [sys.executable, "-c", code, *map(str, arguments)]
     output = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout
     return json.loads(output.splitlines()[-1])

@@ -2,6 +2,7 @@
 
 import argparse
 import tempfile
+import time
 import warnings
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from harness import lap, run, show, so_far
 import pmemb
 
 N_TOPICS, RUN = 200, 17
+MOST_WORDS = 1_000_000
 
 
 def main() -> None:
@@ -52,15 +54,21 @@ def generate(path: Path, n_tokens: int, runs_a_line: int) -> None:
 
 
 def map_job(path: str) -> dict:
-    model = pmemb.SGNS(pmemb.read_corpus(path))
-    stages = {"of which reading": lap()}
-    stages["of which counting"] = model.counts and lap()
+    """The stages are in CPU seconds, which hold on a busy machine too."""
+    marks = [time.process_time()]
+    model = pmemb.SGNS(pmemb.read_corpus(path, max_vocab=MOST_WORDS))
+    marks.append(time.process_time())
+    n_cells = model.counts.positive.nnz
+    marks.append(time.process_time())
     fit = pmemb.fit_map(model)
-    stages["of which fitting"] = lap()
+    marks.append(time.process_time())
+    stages = dict(zip(["CPU reading", "CPU counting", "CPU fitting"], np.diff(marks)))
     sizes = {
+        "non-empty cells": n_cells,
         "words": len(fit.words),
         "core": model.core,
         "iterations": fit.diagnostics["iterations"],
+        "converged": float(fit.diagnostics["converged"]),
     }
     return so_far() | stages | sizes
 
@@ -72,8 +80,8 @@ def shape_job(path: str) -> dict:
     model = pmemb.SGNS(corpus, 10, core=512)
     pmemb.fit_map(model)
     figures = {"documents": corpus.n_documents, "to MAP": lap(), "peak GB": so_far()["peak GB"]}
-    pmemb.fit_bootstrap(model, refits=5)
-    return figures | {"a bootstrap refit": lap() / 5}
+    pmemb.fit_bootstrap(model)
+    return figures | {"then the bootstrap": lap()}
 
 
 if __name__ == "__main__":

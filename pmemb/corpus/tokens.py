@@ -10,7 +10,7 @@ from pmemb.errors import FileAccessError
 from pmemb.parallel import slices
 
 BLOCK = 1 << 20
-MOST_IN_MEMORY = 1 << 25
+MOST_IN_MEMORY = 1 << 23
 
 
 def store(blocks: Iterable[np.ndarray]) -> np.ndarray:

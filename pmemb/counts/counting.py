@@ -120,7 +120,10 @@ class Counting:
         frequencies = corpus.word_counts if weights is None else _frequencies(corpus, weights)
         weights = np.ones(corpus.n_documents) if weights is None else weights
         window = self.window_over(frequencies, n_contexts, weights)
-        parts = parallel_map(window.count_words, shards(corpus, self.window), client)
+        if client is None:  # the threads share each shard
+            parts: Iterable = map(window.count_words, shards(corpus, self.window, long=True))
+        else:
+            parts = parallel_map(window.count_words, shards(corpus, self.window), client)
         sums, totals = add_up(track(parts, "Counting pairs", show=progressbar))
         if not np.any(totals):
             raise InputError(

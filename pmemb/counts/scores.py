@@ -6,14 +6,20 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pmemb.counts.windows import Shard, Window, index_positions, shards, window_bounds
+from pmemb.counts.windows import (
+    Shard,
+    Window,
+    even_bands,
+    fetch_ahead,
+    index_positions,
+    shards,
+    window_bounds,
+)
 from pmemb.jit import jit
-from pmemb.parallel import parallel_map, slices
+from pmemb.parallel import parallel_map
 
 if TYPE_CHECKING:
     from pmemb.corpus.corpus import Corpus
-
-BAND = 64  # words that one thread takes at a time
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,18 +53,19 @@ class WeightedText:
         scores = np.zeros((len(vectors), self.weights.shape[1], vectors.shape[1]), np.float32)
         totals = np.zeros(scores.shape[:2])
         reach = len(self.window.offset_weights)
-        for shard in shards(self.corpus, reach):
-            rows = np.where(shard.tokens < words.stop, shard.tokens - words.start, -1)
+        for shard in shards(self.corpus, reach, long=True):
+            positions, starts = index_positions(shard.tokens, words.stop)
+            starts = starts[words.start :]
             add = partial(
                 _add_scores,
                 shard,
-                index_positions(rows, len(vectors)),
+                (positions, starts),
                 (self.window.offset_weights, self.window.keep),
                 (self.units, self.weights),
                 (vectors, contexts),
                 (scores, totals),
             )
-            bands = [(band.start, band.stop) for band in slices(len(vectors), BAND)]
+            bands = [(band.start, band.stop) for band in even_bands(starts)]
             list(parallel_map(add, bands))
         row_keep = self.window.keep[words, None] / reach
         scores *= row_keep[..., None]
@@ -85,14 +92,15 @@ def _add_scores(
     score, total = np.zeros(dim, np.float32), 0.0
     for row in range(rows[0], rows[1]):
         for at in range(starts[row], starts[row + 1]):
+            fetch_ahead(tokens, documents, positions, at)
             centre = positions[at]
             document = documents[centre]
             first, stop = window_bounds(documents, overlap, centre, reach)
             for other in range(first, stop):
                 if other == centre:
                     continue
-                v = np.uint32(tokens[other])
-                count = offset_weights[abs(other - centre) - 1] * keep[v]
+                v = np.uint32(tokens[np.uint32(other)])
+                count = offset_weights[np.uint32(abs(other - centre) - 1)] * keep[v]
                 total += count
                 if v >= len(contexts):
                     continue

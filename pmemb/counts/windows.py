@@ -2,18 +2,25 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
+import numba
 import numpy as np
 from scipy import sparse
 
+from pmemb.corpus.tokens import release
+from pmemb.counts.prefetch import prefetch
 from pmemb.jit import jit
-from pmemb.parallel import slices
+from pmemb.parallel import parallel_map, slices
 
 if TYPE_CHECKING:
     from pmemb.corpus.corpus import Corpus
 
 SHARD_TOKENS = 1 << 22
+BAND_TOKENS = 1 << 16  # that one thread takes at a time
+
+inline = numba.njit(inline="always")
 
 
 class Shard(NamedTuple):
@@ -33,21 +40,38 @@ class TokenStream(NamedTuple):
     words: list[str]
 
 
-def shards(corpus: "Corpus | TokenStream", window: int) -> Iterator[Shard]:
-    """Cut the corpus up. As in word2vec, words under ``min_count`` take no place in a window."""
-    tokens = documents = np.empty(0, np.int32)
-    start = 0
+def shards(corpus: "Corpus | TokenStream", window: int, long: bool = False) -> Iterator[Shard]:
+    """Cut the corpus up. As in word2vec, words under ``min_count`` take no place in a window.
+
+    By default shards are small and several, to be shared among workers. `long` ones are for
+    threads that share one shard: fewer shards leave less to add up.
+    """
     size = min(SHARD_TOKENS, max(len(corpus.tokens) // 2 + 1, SHARD_TOKENS // 16))
-    for part in slices(len(corpus.tokens), size):
+    before, start = np.empty((2, 0), np.int32), 0  # the end of the last shard, and its place
+    for part in slices(len(corpus.tokens), 8 * SHARD_TOKENS if long else size):
+        overlap = before.shape[1]
         fresh = np.asarray(corpus.tokens[part])
-        lengths = np.diff(corpus.offsets.clip(part.start, part.stop))
-        owners = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
-        kept = fresh < len(corpus.words)
-        overlap = min(window, len(tokens))
-        start += len(tokens) - overlap
-        tokens = np.concatenate([tokens[-window:], fresh[kept]])
-        documents = np.concatenate([documents[-window:], owners[kept]])
+        tokens, documents = _known(before, fresh, corpus.offsets - part.start, len(corpus.words))
+        release(corpus.tokens)
         yield Shard(tokens, documents, overlap, start)
+        before = np.stack([tokens[-window:], documents[-window:]])
+        start += len(tokens) - before.shape[1]
+
+
+@jit()
+def _known(
+    before: np.ndarray, fresh: np.ndarray, offsets: np.ndarray, n_words: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The tokens and documents `before`, then those of the `fresh` tokens that are words."""
+    n = before.shape[1]
+    tokens, documents = np.empty(n + len(fresh), np.int32), np.empty(n + len(fresh), np.int32)
+    for at in range(n):
+        tokens[at], documents[at] = before[0, at], before[1, at]
+    for document in range(len(offsets) - 1):
+        for at in range(max(offsets[document], 0), min(offsets[document + 1], len(fresh))):
+            tokens[n], documents[n] = fresh[at], document
+            n += fresh[at] < n_words
+    return tokens[:n], documents[:n]
 
 
 def words_by_document(corpus: "Corpus | TokenStream") -> sparse.csr_array:
@@ -96,17 +120,27 @@ class Window:
         neighbour, context or not, after subsampling of the neighbours.
         """
         positions, starts = index_positions(rows, n_rows)
-        longest = np.bincount(shard.documents).max(initial=1)
-        data, indices, indptr, totals = _count_rows(
-            *shard[:3],
-            positions,
-            starts,
-            self.offset_weights[:longest],
-            self.keep,
-            self.n_contexts,
-            self.document_weights,
-        )
-        return sparse.csr_array((data, indices, indptr), (n_rows, self.n_contexts)), totals
+        reach = min(len(self.offset_weights), len(shard.tokens))
+        most_cells = np.minimum(2 * reach * np.diff(starts), self.n_contexts)
+        window = self.offset_weights, self.keep, self.n_contexts, self.document_weights
+
+        def count_band(band: slice) -> tuple[np.ndarray, ...]:
+            own_starts = starts[band.start : band.stop + 1]
+            return _count_rows(*shard[:3], positions, own_starts, *window, most_cells[band].sum())
+
+        # Room that is never written takes no memory, and is cut off below.
+        data, indices = np.empty(most_cells.sum(), np.float32), np.empty(most_cells.sum(), np.int32)
+        indptr, totals = np.zeros(n_rows + 1, np.int64), np.zeros(n_rows)
+        bands = even_bands(starts)
+        for band, counted in zip(bands, parallel_map(count_band, bands)):
+            values, columns, ends, totals[band] = counted
+            indptr[band.start + 1 : band.stop + 1] = indptr[band.start] + ends
+            stored = slice(indptr[band.start], indptr[band.stop])
+            data[stored], indices[stored] = values, columns
+        data.resize(indptr[-1], refcheck=False)
+        indices.resize(indptr[-1], refcheck=False)
+        arrays = data, indices, indptr.astype(sparse.get_index_dtype(maxval=indptr[-1]))
+        return sparse.csr_array(arrays, (n_rows, self.n_contexts)), totals
 
     def count_words(self, shard: Shard) -> tuple[sparse.csr_array, np.ndarray]:
         """`count`, with a row for each word."""
@@ -118,30 +152,48 @@ def index_positions(rows: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarr
     """Counting sort: row r's tokens stand at ``positions[starts[r]:starts[r + 1]]``."""
     starts = np.zeros(n_rows + 2, np.int64)
     for row in rows:
-        if row >= 0:
+        if 0 <= row < n_rows:
             starts[row + 2] += 1
     for row in range(n_rows):
         starts[row + 2] += starts[row + 1]
     positions = np.empty(starts[-1], np.int32)
     for position, row in enumerate(rows):
-        if row >= 0:
+        if 0 <= row < n_rows:
             positions[starts[row + 1]] = position
             starts[row + 1] += 1
     return positions, starts[:-1]
 
 
-@jit(inline="always")
+def even_bands(starts: np.ndarray) -> list[slice]:
+    """Cut the rows of `index_positions` into bands with about equally many tokens."""
+    cuts = starts.searchsorted(np.arange(starts[0], starts[-1], BAND_TOKENS))
+    return [slice(*pair) for pair in pairwise(np.unique([0, *cuts, len(starts) - 1]))]
+
+
+@inline
 def window_bounds(documents: np.ndarray, overlap: int, centre: int, reach: int) -> tuple[int, int]:
     """The places around `centre` in its document, less the pairs that the shard before counted."""
     document = documents[centre]
-    first = overlap if centre < overlap else max(centre - reach, 0)
-    stop = min(centre + reach + 1, len(documents))
-    if first < stop and (documents[first] != document or documents[stop - 1] != document):
-        # A window costs nothing past the ends of its document.
-        near = documents[first:stop]
-        stop = first + np.searchsorted(near, document, side="right")
-        first += np.searchsorted(near, document)
-    return first, stop
+    first, stop = max(centre - reach, 0), min(centre + reach + 1, len(documents))
+    # Walking out from the centre, a window costs nothing past the ends of its document.
+    if documents[first] != document:
+        first = centre
+        while documents[first - 1] == document:
+            first -= 1
+    if documents[stop - 1] != document:
+        stop = centre + 1
+        while documents[stop] == document:
+            stop += 1
+    return (overlap if centre < overlap else first), stop
+
+
+@inline
+def fetch_ahead(tokens: np.ndarray, documents: np.ndarray, positions: np.ndarray, at: int) -> None:
+    """Start loading a later occurrence's window. A word's occurrences are far apart in memory."""
+    centre = positions[min(at + 8, len(positions) - 1)]
+    for place in (centre - 5, centre + 5):
+        prefetch(tokens, place)
+        prefetch(documents, place)
 
 
 @jit()
@@ -155,32 +207,35 @@ def _count_rows(
     keep: np.ndarray,
     n_contexts: int,
     document_weights: np.ndarray,
+    capacity: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    n_rows, window = len(starts) - 1, len(offset_weights)
-    capacity = 0
-    for row in range(n_rows):
-        capacity += min(2 * window * (starts[row + 1] - starts[row]), n_contexts)
+    """The rows' values and columns, where each row ends among them, and the rows' totals."""
+    n_rows, reach = len(starts) - 1, len(offset_weights)
     data, indices = np.empty(capacity + 1, np.float32), np.empty(capacity + 1, np.int32)
-    indptr, totals = np.zeros(n_rows + 1, np.int32), np.zeros(n_rows)
+    ends, totals = np.zeros(n_rows, np.int64), np.zeros(n_rows)
     # The last slot takes the neighbours that are not contexts, which spares a branch.
     sums, marks = np.zeros(n_contexts + 1), np.zeros(n_contexts // 64 + 1, np.uint64)
     stored = 0
     for row in range(n_rows):
         total = 0.0
-        for centre in positions[starts[row] : starts[row + 1]]:
-            document = documents[centre]
-            first, stop = window_bounds(documents, overlap, centre, window)
+        for at in range(starts[row], starts[row + 1]):
+            fetch_ahead(tokens, documents, positions, at)
+            centre = positions[at]
+            document_weight = document_weights[documents[centre]]
+            first, stop = window_bounds(documents, overlap, centre, reach)
             for other in range(first, stop):
                 if other != centre:
-                    weight = offset_weights[abs(other - centre) - 1] * document_weights[document]
-                    total += weight * keep[tokens[other]]
-                    column = min(tokens[other], n_contexts)
+                    # Unsigned indices spare numba's test for negative ones.
+                    token = np.uint32(tokens[np.uint32(other)])
+                    weight = offset_weights[np.uint32(abs(other - centre) - 1)] * document_weight
+                    total += weight * keep[token]
+                    column = min(np.uint64(token), np.uint64(n_contexts))
                     sums[column] += weight
-                    marks[column >> 6] |= np.uint64(1) << np.uint64(column & 63)
+                    marks[column >> np.uint64(6)] |= np.uint64(1) << (column & np.uint64(63))
         if starts[row + 1] > starts[row]:
             stored = _flush(sums, marks, data, indices, stored)
-        indptr[row + 1], totals[row] = stored, total
-    return data[:stored].copy(), indices[:stored].copy(), indptr, totals
+        ends[row], totals[row] = stored, total
+    return data[:stored], indices[:stored], ends, totals
 
 
 @jit()

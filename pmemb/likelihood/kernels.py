@@ -1,6 +1,10 @@
 """Choosing the form of the likelihood that suits the counts."""
 
 import math
+from typing import Any
+
+import numpy as np
+from scipy import special
 
 from pmemb.counts.cells import Cells, RankOne
 from pmemb.errors import InputError, require_choice
@@ -16,6 +20,25 @@ MAX_AUTO_BINOMIAL_CELLS = 40_000
 def kernel_for(cells: Cells) -> Kernel:
     """The tiled kernel for expected negatives, the pairwise one for sparse negatives."""
     return TiledKernel(cells) if isinstance(cells.negative, RankOne) else PairwiseKernel(cells)
+
+
+def gradient_at_one_vector(
+    cells: Cells, vector: np.ndarray, alpha: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each word's log-likelihood and its gradient, when all words have the same `vector`.
+
+    The scores are then shared, and both are linear in the counts, so two products give them.
+    """
+
+    def summed(counts: Any, sign: int) -> np.ndarray:
+        """Σ_v n_wv log σ(±s_v), beside its gradient Σ_v ±n_wv σ(∓s_v) α_v."""
+        scores = sign * (alpha @ vector)[:, None]
+        return counts @ np.hstack(
+            [special.log_expit(scores), sign * special.expit(-scores) * alpha]
+        )
+
+    both = summed(cells.positive, 1).astype(float) + summed(cells.negative, -1)
+    return both[:, 0], both[:, 1:]
 
 
 def choose_likelihood(cells: Cells, asked: str) -> str:

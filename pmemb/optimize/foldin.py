@@ -8,14 +8,14 @@ import numpy as np
 
 from pmemb.counts.cells import Cells
 from pmemb.counts.spectral import NO_INFORMATION, information
-from pmemb.likelihood.kernels import kernel_for
+from pmemb.likelihood.kernels import gradient_at_one_vector, kernel_for
 from pmemb.model.wordprior import WordPrior
 from pmemb.optimize.lbfgs import Minimum, minimize
 from pmemb.optimize.preconditioner import SharedCurvature
 from pmemb.parallel import parallel_map, slices
 from pmemb.progress import track
 
-SMALLEST_BAND, LARGEST_BAND = 64, 512  # words that advance together
+SMALLEST_BAND, LARGEST_BAND = 64, 2048  # words that advance together
 MAX_STEPS = 500
 
 
@@ -50,8 +50,9 @@ class FoldIn:
         """Each word's vector and remaining error. `start` has a row a word, or one for all."""
         n_words, dim = cells.shape[0], self.alpha.shape[1]
         vectors, errors = np.array(np.broadcast_to(start, (n_words, dim))), np.zeros(n_words)
-        # Two bands at least, so that a few words use threads too.
-        bands = slices(n_words, int(np.clip(n_words // 2 + 1, SMALLEST_BAND, LARGEST_BAND)))
+        # Two bands at least, so that a few words use threads too; and for many words, dozens.
+        size = max(min(n_words // 2 + 1, 512), n_words // 48)
+        bands = slices(n_words, int(np.clip(size, SMALLEST_BAND, LARGEST_BAND)))
         jobs = ((rows, cells.take(rows), vectors[rows]) for rows in bands)
         minima = parallel_map(self._band, jobs, client)
         for minimum, rows in zip(track(minima, "Folding in", len(bands), progressbar), bands):
@@ -68,8 +69,11 @@ class FoldIn:
         precision = np.broadcast_to(prior.precision_along(curvature.axes), start.shape)
 
         def objective(rho: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            kernel = kernel_for(cells if len(rows) == len(start) else cells.take(rows))
-            log_likelihood, gradient, _ = kernel.gradient(rho, self.alpha, rows_only=True)
+            own = cells if len(rows) == len(start) else cells.take(rows)
+            if len(rho) > 1 and (rho == rho[0]).all():  # a shared start
+                log_likelihood, gradient = gradient_at_one_vector(own, rho[0], self.alpha)
+            else:
+                log_likelihood, gradient, _ = kernel_for(own).gradient(rho, self.alpha, True)
             penalty, penalty_gradient = prior.take(rows).penalty(rho)
             return penalty - log_likelihood, (penalty_gradient - gradient).astype(rho.dtype)
 

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pmemb.jit import jit
+
 MEMORY = 6
 
 type Objective = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -37,7 +39,7 @@ def minimize(
     A problem stops once sqrt(gᵀP⁻¹g / n) is under `tolerance`: that is the root-mean-square
     Newton step, in conditional posterior standard deviations. `steps` bounds the evaluations.
     """
-    result, errors = start.copy(), np.full(len(start), np.inf)
+    result, errors = np.empty_like(start), np.full(len(start), np.inf)
     x, active, n_evaluations = start, np.arange(len(start)), 1
     value, gradient = objective(x, active)
     length, history = np.ones(len(x), x.dtype), list[tuple[np.ndarray, ...]]()
@@ -45,33 +47,34 @@ def minimize(
     precondition = preconditioner(x, active)
     for _ in steps:
         errors[active] = np.sqrt(np.vecdot(gradient, precondition(gradient)) / x.shape[1])
-        result[active] = x
         going = (errors[active] > tolerance) & (length > 1e-8)
         if not going.any():
             break
         if not going.all():
+            result[active[~going]] = x[~going]
             x, active, value, gradient, length, scale = (
                 array[going] for array in (x, active, value, gradient, length, scale)
             )
             history = [tuple(array[going] for array in entry) for entry in history]
         precondition = preconditioner(x, active)
-        step = -length[:, None] * _two_loop(gradient, history, precondition, scale)
-        new_value, new_gradient = objective(x + step, active)
+        step = _two_loop(gradient, history, precondition, scale)
+        step *= -length[:, None]
+        new_x = x + step
+        new_value, new_gradient = objective(new_x, active)
         n_evaluations += 1
         accepted = _descended(value, new_value, gradient, new_gradient, step)
         change = new_gradient - gradient
         curvature = np.vecdot(step, change)
         usable = accepted & (curvature > 0)
+        x, gradient = _where(accepted, new_x, x), _where(accepted, new_gradient, gradient)
+        value = np.where(accepted, new_value, value)
         if usable.any():
             weight = np.divide(1, curvature, out=np.zeros_like(curvature), where=usable)
             history = [*history[1 - MEMORY :], (step, change, weight)]
             np.divide(curvature, np.vecdot(change, precondition(change)), out=scale, where=usable)
-        x, gradient = _where(accepted, x + step, x), _where(accepted, new_gradient, gradient)
-        value = np.where(accepted, new_value, value)
         # Backtrack after a failure; stride out where the surface curves downwards.
         length = np.select([usable, accepted], [np.ones_like(length), 2 * length], length / 3)
-    else:
-        result[active] = x
+    result[active] = x
     return Minimum(result, errors, n_evaluations)
 
 
@@ -81,14 +84,24 @@ def _two_loop(
     precondition: Callable[[np.ndarray], np.ndarray],
     scale: np.ndarray,
 ) -> np.ndarray:
+    """The estimated inverse Hessian times `gradient`."""
     direction, shares = gradient.copy(), []
     for step, change, weight in reversed(history):
         shares.append(weight * np.vecdot(step, direction))
-        direction -= shares[-1][:, None] * change
+        _add_scaled(direction, -shares[-1], change)
     direction = scale[:, None] * precondition(direction)
     for (step, change, weight), share in zip(history, reversed(shares)):
-        direction += (share - weight * np.vecdot(change, direction))[:, None] * step
+        _add_scaled(direction, share - weight * np.vecdot(change, direction), step)
     return direction
+
+
+@jit()
+def _add_scaled(rows: np.ndarray, factors: np.ndarray, others: np.ndarray) -> None:
+    """``rows += factors[:, None] * others``, in one pass through memory."""
+    for i in range(rows.shape[0]):
+        factor = factors[i]
+        for j in range(rows.shape[1]):
+            rows[i, j] += factor * others[i, j]
 
 
 def _descended(

@@ -55,7 +55,7 @@ def test_occurrences_add_up_to_the_pair_counts(docs, shard):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(windows, "SHARD_TOKENS", shard)
         found = Occurrences.find(corpus, np.arange(size), counting, corpus.word_counts, size)
-    cells = found.cells(np.zeros_like(found.which), np.ones(len(found.which)), np.ones((1, size)))
+    cells = found.added_up(found.which, np.ones(len(found.which)), np.arange(size))
     positive, negative = by_loop(corpus, 5, 0.05, False, np.ones(corpus.n_documents))
     np.testing.assert_array_equal(np.bincount(found.which), corpus.word_counts)
     np.testing.assert_allclose(cells.positive.toarray(), positive, rtol=1e-5)
