@@ -60,12 +60,15 @@ def widen(
     variance = np.maximum(by_side.sum(axis=0) - both, by_side.max(axis=0))
 
     estimate = measured["estimate"].transpose(..., "item")
+    dof = min(sum(len(slots) - 1 for slots in side) for side in sides if side)
     if "draws" in measured:
         draws = measured["draws"].transpose(*SAMPLE_DIMS, *estimate.dims).values
-        variance = variance - sum(variants.noise(slots) for side in sides for slots in side)
+        noise = sum(variants.noise(slots) for side in sides for slots in side)
+        noise = np.minimum(noise, scale.forward(draws).var(axis=(0, 1)))  # a part of the whole
+        # Student's t has variance dof / (dof - 2), and all of V_words is estimated from the lists.
+        variance = variance - noise * max(dof - 2, 0) / dof
     else:
         draws = np.broadcast_to(estimate.values, (1, N_DRAWS, *estimate.shape))
-    dof = min(sum(len(slots) - 1 for slots in side) for side in sides if side)
     errors = _student_like(np.concatenate(changes), draws.shape[:2], dof) * variance.clip(0) ** 0.5
     widened = xr.Variable(SAMPLE_DIMS + estimate.dims, scale.back(scale.forward(draws) + errors))
     return measured.assign(draws=widened.transpose(*SAMPLE_DIMS, *measured["estimate"].dims))
