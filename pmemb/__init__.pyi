@@ -9,6 +9,8 @@ from .errors import PmembError as PmembError
 from .errors import PmembWarning as PmembWarning
 from .evaluate.calibration import check_calibration as check_calibration
 from .evaluate.comparison import compare_models as compare_models
+from .evaluate.influence import explain as explain
+from .evaluate.robustness import robustness as robustness
 from .evaluate.simulation import cooccurrence_divergence as cooccurrence_divergence
 from .evaluate.simulation import simulate as simulate
 from .inference.advi import fit_advi as fit_advi

@@ -1,5 +1,6 @@
 """How many independent units stand behind each word."""
 
+import zlib
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -21,15 +22,17 @@ class Support:
     """For each word, the number of `units` that hold it, and their `effective` number.
 
     The latter is (Σ n)² / Σ n² over the word's counts n in the units, so it is near one when a
-    single unit has nearly all of them.
+    single unit has nearly all of them. `checksum` identifies the text that was counted.
     """
 
     units: np.ndarray
     effective: np.ndarray
+    checksum: int | None = None
 
     @classmethod
     def of(cls, corpus: "Corpus", units: Units | None = None) -> "Support":
         """Count over `units`, by default those that the bootstrap would choose."""
+        checksum = checksum_of(corpus)
         try:
             corpus, codes, *_ = units or choose_units(corpus, None)
         except InputError:  # one unit is too few to resample, but it can be counted
@@ -37,7 +40,7 @@ class Support:
         n_words, order = len(corpus.words), np.argsort(codes, kind="stable")
         n_units, squares = _tally(np.asarray(corpus.tokens), corpus.offsets, codes, order, n_words)
         effective = np.square(corpus.word_counts, dtype=float) / np.maximum(squares, 1)
-        return cls(n_units, effective.astype(np.float32))
+        return cls(n_units, effective.astype(np.float32), checksum)
 
     def is_thin(self, words: np.ndarray) -> np.ndarray:
         """Whether each word has too few units for its intervals to be trusted."""
@@ -45,6 +48,13 @@ class Support:
 
     def to_record(self) -> dict[str, Any]:
         return dict(vars(self))
+
+
+def checksum_of(corpus: "Corpus") -> int:
+    """Of the tokens and the ends of the documents."""
+    return zlib.crc32(
+        np.ascontiguousarray(corpus.tokens).data, zlib.crc32(corpus.offsets.tobytes())
+    )
 
 
 @jit()

@@ -60,7 +60,7 @@ def fit_map(
         shape = 2, model.core, model.dim
         theta = np.random.default_rng(seed).normal(0, model.prior_scale / 4, shape)
     mode = find_mode(model, tolerance, max_iterations, client, progressbar, theta)
-    return make_fit(model, "map", mode)
+    return make_fit(model, "map", mode, mode.diagnostics | {"seed": seed})
 
 
 def find_mode(

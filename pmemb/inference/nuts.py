@@ -93,7 +93,7 @@ def fit_nuts(
     others = {name: trace["posterior"][name].values for name in other_names(model.pymc_model)}
     means = {name: values.mean(axis=(0, 1)) for name, values in others.items()}
     hyperparameters = replace(Hyperparameters.of(model.pymc_model, means), draws=others)
-    diagnostics = _diagnose(core, model.constraint)
+    diagnostics = _diagnose(core, model.constraint) | {"seed": seed}
     warnings = _warnings(diagnostics)
     fit = make_fit(model, "nuts", estimate, diagnostics, warnings, samples, hyperparameters)
     fit.diagnostics["warnings"] += issued

@@ -1,8 +1,9 @@
 """The result of fitting, whatever the method."""
 
+import json
 import textwrap
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from pmemb import storage
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.counts.cells import Cells
 from pmemb.counts.counting import Counting
-from pmemb.counts.support import Support
+from pmemb.counts.support import Support, checksum_of
 from pmemb.errors import InputError
 from pmemb.io.vectors import to_gensim
 from pmemb.io.word2vec import write_word2vec
@@ -26,6 +27,9 @@ from pmemb.posterior.quantities import Quantity
 from pmemb.posterior.queries import Queries, Words
 from pmemb.posterior.results import SAMPLE_DIMS
 from pmemb.posterior.tree import to_datatree
+
+if TYPE_CHECKING:
+    from pmemb.corpus.corpus import Corpus
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -161,6 +165,26 @@ class Fit(Queries):
             tallies["units"] = self.support.units[words]
             tallies["few_units"] = self.support.is_thin(words)
         return {name: xr.Variable(dim, values) for name, values in tallies.items()}
+
+    def settings(self) -> dict[str, Any]:
+        known, description = self.diagnostics, self.description
+        return super().settings() | {
+            "method": known["method"],
+            "window": self.counting.window if self.counting else "none",
+            "prior": known.get("prior", f"Normal(0, {description.prior_scale:g})"),
+            "unit": known.get("unit", "none"),
+            "seed": known.get("seed", getattr(self.approximation, "seed", "none")),
+            "core": description.core,
+            "fit_warnings": json.dumps(known["warnings"], ensure_ascii=False),
+        }
+
+    def was_fitted_to(self, corpus: "Corpus") -> bool:
+        """Whether `corpus` is this fit's text. An older file knows only its words' counts."""
+        if self.counting is None or corpus.words != self.words:
+            return False
+        saved = None if self.support is None else self.support.checksum
+        same_counts = np.array_equal(corpus.word_counts, self.vocabulary.counts)
+        return same_counts and (saved is None or saved == checksum_of(corpus))
 
     def to_record(self) -> storage.Record:
         return {

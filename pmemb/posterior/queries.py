@@ -15,6 +15,7 @@ from pmemb.posterior import quantities as q
 from pmemb.posterior.listmeasures import Axis, Weat
 from pmemb.posterior.placebo import frequency_warnings, placebo_for_weat, placebo_for_words
 from pmemb.posterior.quantities import Quantity
+from pmemb.posterior.recording import Asked, is_recording, record
 from pmemb.posterior.results import pack, pair_coords, text_array, unique_labels
 from pmemb.posterior.wordchoice import widen
 from pmemb.posterior.wordlists import Resolver
@@ -43,7 +44,11 @@ class Queries(ABC):
         """How much data stands behind each word."""
 
     def settings(self) -> dict[str, Any]:
-        """What a result carries in ``attrs``, as numbers and text that any file can hold."""
+        """What a result carries in ``attrs``, as numbers and text that any file can hold.
+
+        A fit gives ``dim``, ``window``, ``prior``, ``unit``, ``seed``, ``core``, ``method``, the
+        ``version`` and, as JSON, ``fit_warnings``. A setting that does not apply is ``"none"``.
+        """
         return {"dim": self.context_vectors.shape[1], "version": __version__}
 
     @property
@@ -213,7 +218,9 @@ class Queries(ABC):
         measured = xr.concat(measures, "item", data_vars="minimal").rename(item="measure")
         measured = measured.assign(self.tallies(words, "word"))
         measured = measured.assign_coords(members | {"measure": list(quantities)})
-        result = self._pack("weat", measured, resolver)
+        result = self._pack("weat", measured, resolver, *quantities.values())
+        if is_recording():  # only the estimate is wanted
+            return result
         result["permutation"] = weat.permutation_test()
         result["leave_one_out"] = weat.leave_one_out().assign_coords(members)
         if placebo:
@@ -237,10 +244,11 @@ class Queries(ABC):
         resolver = Resolver(self.vocabulary, missing)
         (found,) = resolver.lists(words=words)
         _check_function(fn, len(found), self.context_vectors.shape[1])
-        measured = self.measure(Quantity(fn, found[None])).isel(item=0)
+        quantity = Quantity(fn, found[None])
+        measured = self.measure(quantity).isel(item=0)
         measured = measured.assign(self.tallies(found, "word"))
         labels = unique_labels(self.spell(found))
-        return self._pack("quantity", measured.assign_coords(word=labels), resolver)
+        return self._pack("quantity", measured.assign_coords(word=labels), resolver, quantity)
 
     def _on_pairs(
         self, name: str, quantity: Quantity, pairs: np.ndarray, resolver: Resolver
@@ -250,7 +258,7 @@ class Queries(ABC):
             tallies = self.tallies(words, "pair")
             measured = measured.assign({f"{key}_{side}": tally for key, tally in tallies.items()})
         coords = pair_coords(*map(self.spell, pairs.T))
-        return self._pack(name, measured.assign_coords(coords), resolver)
+        return self._pack(name, measured.assign_coords(coords), resolver, quantity)
 
     def _on_axis(
         self,
@@ -264,10 +272,13 @@ class Queries(ABC):
         resolver = Resolver(self.vocabulary, missing)
         words, a, b = self._compared(lists, resolver, resample_words)
         axis, labels = Axis(self.measure, a, b, kind), unique_labels(self.spell(words))
-        measured = self._on_lists(axis.quantity(words), [1, len(a), len(b)], resample_words)
+        quantity = axis.quantity(words)
+        measured = self._on_lists(quantity, [1, len(a), len(b)], resample_words)
         measured = measured.rename(item="word").assign(self.tallies(words, "word"))
-        result = self._pack(kind.__name__.lower(), measured.assign_coords(word=labels), resolver)
-        if placebo:
+        result = self._pack(
+            kind.__name__.lower(), measured.assign_coords(word=labels), resolver, quantity
+        )
+        if placebo and not is_recording():
             summary = placebo_for_words(axis, words, self.vocabulary.counts)
             result["placebo"] = summary.assign_coords(word=labels)
         return result
@@ -297,14 +308,18 @@ class Queries(ABC):
         measured = widen(self.measure, quantity, measured, sizes[:-2], sizes[-2:])
         return measured.assign_attrs(note="The interval covers the choice of words.")
 
-    def _pack(self, name: str, measured: xr.Dataset, resolver: Resolver) -> xr.DataTree:
+    def _pack(
+        self, name: str, measured: xr.Dataset, resolver: Resolver, *quantities: Quantity
+    ) -> xr.DataTree:
         if "masked" not in measured and measured["estimate"].isnull().any():
             resolver.warn(
                 f"Some values of {name} are NaN because they are undefined: a vector or an axis "
                 "has length zero. The data are too few to move it from the prior: bring more text."
             )
         measured = measured.assign_attrs(self.settings() | measured.attrs)
-        return pack(name, measured, resolver.dropped, resolver.warnings)
+        result = pack(name, measured, resolver.dropped, resolver.warnings)
+        record(Asked(self, list(quantities), result))
+        return result
 
     def spell(self, words: np.ndarray) -> list[str]:
         spelt = self.words

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from pmemb.corpus.corpus import Corpus
 from pmemb.errors import InputError, require_choice, require_integer, require_memory
 from pmemb.inference.bootstrap.refits import resampling_errors
 from pmemb.parallel import slices
@@ -95,6 +96,14 @@ class VaryingQueries(Queries):
             "moving": self._settings.moving,
             "seed": self._settings.seed,
         }
+
+    def was_fitted_to(self, corpus: Corpus) -> bool:
+        """Whether `corpus` is the model's, with any documents that were dropped."""
+        shared, kept = self._text.shared, np.unique(self._text.origins[:, 0])
+        n_dropped = shared.diagnostics["dropped_documents"]
+        if len(kept) + n_dropped != corpus.n_documents:
+            return False
+        return shared.was_fitted_to(corpus.subset(kept) if n_dropped else corpus)
 
     def tallies(self, words: np.ndarray, dim: str) -> dict[str, xr.Variable]:
         tallies = self._points.tallies(self._text, words)

@@ -88,6 +88,21 @@ def test_arviz_and_table_agree_and_repeats_get_their_own_label(text_fit):
     assert table["count_first"].iloc[0] == text_fit.vocabulary.counts[text_fit.words.index("t0w1")]
 
 
+def test_results_and_tables_carry_the_settings(topics, tmp_path):
+    model = pmemb.SGNS(topics, 4, core=50, window=3, prior_scale=0.5)
+    expected = {"dim": 4, "window": 3, "prior": "Normal(0, 0.5)", "unit": "author", "seed": 7}
+    expected |= {"version": pmemb.__version__}
+    groups = pmemb.fit_groups(model, "party", unit="author", seed=7)
+    regression = pmemb.fit_regression(model, "party", unit="author", seed=7)
+    fit = pmemb.fit_bootstrap(model, unit="author", seed=7)
+    for source in (fit, groups, groups.contrast("left", "right"), regression.at(party="left")):
+        result = source.association(X[:1], A, B, resample_words=True)
+        for each in (result, pmemb.table(result), source.neighbors("t0w0", 2)):
+            assert each.attrs.items() >= expected.items()
+        assert pmemb.table(result)["placebo_p"].between(0, 1).all()
+    fit.weat(X, Y, A, B).to_netcdf(tmp_path / "result.nc", engine="h5netcdf")
+
+
 def test_a_map_fit_has_no_intervals(text_model):
     fit = pmemb.fit_map(text_model)
     assert "posterior" not in fit.similarity([X[:2]]).children
