@@ -7,7 +7,7 @@ import regex
 from pmemb.errors import warn
 
 NOTABLE_SHARE = 0.003  # of the words
-_EXCERPT, _MOST_EXCERPTS = 1_000, 300
+_EXCERPT, _MOST_EXCERPTS = 1_000, 200
 
 
 class Debris(NamedTuple):
@@ -60,7 +60,7 @@ _KINDS = [
     ),
     Debris(
         "escaped characters",
-        r"\\(?:n|u[0-9a-fA-F]{4}|x[0-9a-f]{2})|_x000D_|<U\+[0-9A-F]{4,8}>",
+        r"\\(?:n|u[0-9a-fA-F]{4}|x[0-9a-f]{2})|_x000D_|<U\+[0-9A-F]{4,8}>|\x1b\[",
         1,
         "Export the text again without escapes, or replace them.",
     ),

@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from pmemb.errors import InputError
 
@@ -15,7 +13,7 @@ from pmemb.errors import InputError
 MISSING_MARKS = frozenset(["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"])
 
 _SAMPLE_ROWS = 200
-_NUMBER = r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:[eE][-+][0-9]{2})?$"
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:[eE][-+][0-9]{2})?")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -104,17 +102,12 @@ def inferred(cells: pd.Series) -> pd.Series:
 
 def typed(column: pd.Series) -> pd.Series:
     """Read a column of CSV cells as numbers if that loses nothing: "007" stays text."""
-    if pd.api.types.infer_dtype(column) != "string":
-        column = column.map(str, na_action="ignore")
-    cells = pa.array(column.to_numpy(object), pa.large_string(), from_pandas=True)
-    cells = _without_values(pc.utf8_trim_whitespace(cells), [""])
-    given = _without_values(cells, sorted(MISSING_MARKS))
-    if pc.all(pc.match_substring_regex(given, _NUMBER)).as_py():
-        is_whole = not pc.any(pc.match_substring_regex(given, "[.eE]")).as_py()
-        numbers = given.cast(pa.int64() if is_whole else pa.float64())
-        if len(numbers.unique()) == len(given.unique()):  # not so for sections 1.1 and 1.10
-            cells = numbers
-    return cells.to_pandas().set_axis(column.index)
+    codes, distinct = pd.factorize(column.to_numpy(object))
+    cells = [str(cell).strip() for cell in distinct]
+    values: Any = _numbers(cells)
+    if values is None:
+        values = pd.Series([cell or np.nan for cell in cells], dtype=object).infer_objects().array
+    return pd.Series(pd.api.extensions.take(values, codes, allow_fill=True), column.index)
 
 
 def whole_characters(text: str) -> str:
@@ -129,8 +122,15 @@ def _with_exact_ids(table: pd.DataFrame) -> pd.DataFrame:
     return table.astype(dict.fromkeys(long, object)) if long else table
 
 
-def _without_values(cells: pa.Array, values: list[str]) -> pa.Array:
-    return pc.if_else(pc.is_in(cells, pa.array(values)), None, cells)
+def _numbers(cells: list[str]) -> np.ndarray | None:
+    """The numbers that the cells spell, with NaN for a missing one; None if they are not all so."""
+    given = set(cells) - MISSING_MARKS - {""}
+    if not given or not all(map(_NUMBER.fullmatch, given)):
+        return None
+    numbers = {cell: int(cell) if cell.lstrip("-").isdigit() else float(cell) for cell in given}
+    if len(set(numbers.values())) < len(given):  # as with sections 1.1 and 1.10
+        return None
+    return np.array([numbers.get(cell, np.nan) for cell in cells])
 
 
 def _with_index(table: pd.DataFrame) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, dropwhile, islice
+from operator import length_hint
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -69,7 +70,7 @@ def batched_by_size[T](rows: Iterable[T], cells: Any = iter) -> Iterator[list[T]
     held, size = [], 0
     for row in rows:
         held.append(row)
-        size += 100 + sum([len(cell) for cell in cells(row) if isinstance(cell, (str, list))])
+        size += 100 + sum(map(length_hint, cells(row)))
         if size > 4 * BLOCK:
             yield held
             held, size = [], 0

@@ -56,5 +56,5 @@ def test_the_sample_is_bounded_and_reaches_the_end():
     for letter in "abcdefghij":
         sample.add(letter * 333_333)
     text = "".join(sample.excerpts)
-    assert len(text) <= 300_000
+    assert len(text) <= 200_000
     assert all(0.08 < text.count(letter) / len(text) < 0.12 for letter in "abcdefghij")

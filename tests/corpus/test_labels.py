@@ -47,6 +47,8 @@ def test_natural_order(labels):
         (["Green", "GREEN", "Red"], "only in case.*'GREEN', 'Green'"),
         (["New Left", " New\u00a0Left "], "only in case, spaces"),
         (["caf\u00e9", "cafe\u0301"], "only in case"),
+        (["Left", "Left."], "only in case"),
+        (["Left", "Ｌｅｆｔ\u200b"], "only in case"),
         ([1999, "1999"], "or type"),
         (["Left", "Right", "NA"], "'NA'.*missing"),
         ([1.2e18, 1.3e18], "rounded"),
@@ -64,6 +66,7 @@ def test_doubtful_labels_are_named_unless_they_are_a_categorical(labels, message
 
 
 def test_a_date_is_found_however_it_is_spelt():
+    assert find_label(2004, ["1998", "2004"]) == find_label("2004", [1998, 2004]) == 1
     stamps = [as_label(time) for time in pd.to_datetime(["2020-01-03", "2020-03-01"])]
     for labels in stamps, ["3 Jan 2020", "1 Mar 2020"]:
         for value in "2020-03-01", "March 1, 2020", as_label(pd.Timestamp(2020, 3, 1)):
