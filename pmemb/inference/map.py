@@ -41,7 +41,7 @@ def fit_map(
         The spectral start makes the fit depend on nothing but the counts.
     tolerance : float, optional
         Stop when the root-mean-square Newton step is under this many posterior standard
-        deviations. The default is from 1e-6 for the smallest models to 0.03 for the largest.
+        deviations. The default is from 1e-6 for the smallest models to 0.05 for the largest.
     max_iterations : int
     client : dask.distributed.Client, optional
         Count and fold in on this cluster.

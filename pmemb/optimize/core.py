@@ -9,8 +9,10 @@ from pmemb.model.symmetry import balancing_stretch
 from pmemb.optimize.lbfgs import Minimum, minimize
 from pmemb.optimize.objective import Energy
 from pmemb.optimize.preconditioner import SharedCurvature
-from pmemb.parallel import serial_blas
+from pmemb.parallel import parallel_map, serial_blas
 from pmemb.progress import track
+
+THREADED_SIZE = 500_000  # entries of θ, from which a thread for each side repays its start
 
 
 def fit_core(
@@ -32,18 +34,28 @@ def fit_core(
     shape, ridge = start.shape, 0.01 / precision
     informations = information(energy.cells), information(energy.cells, axis=0)
 
+    sides = parallel_map if start.size > THREADED_SIZE else map
+
+    def on_sides(function: Callable[[int], np.ndarray]) -> np.ndarray:
+        """Stack what `function` gives for side 0, which is ρ, and side 1, which is α."""
+        return np.stack(list(sides(function, range(2))))
+
     def objective(x: np.ndarray, _: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        stretch = np.stack(balancing_stretch(x.reshape(shape), ridge))
+        theta = x.reshape(shape)
+        stretch = np.stack(balancing_stretch(theta, ridge))
         penalty = precision * ridge * np.square(stretch).sum() / 2
-        value, gradient = energy.value_and_gradient(x.reshape(shape) @ stretch.astype(dtype))
-        return np.array([value + penalty]), (gradient @ stretch.astype(dtype)).reshape(1, -1)
+        stretch = stretch.astype(dtype)
+        value, gradient = energy.value_and_gradient(on_sides(lambda i: theta[i] @ stretch[i]))
+        gradient = on_sides(lambda i: gradient[i] @ stretch[i])
+        return np.array([value + penalty]), gradient.reshape(1, -1)
 
     def preconditioner(x: np.ndarray, _: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-        solvers = [
-            SharedCurvature(others, theirs).solver(own, precision)
-            for others, theirs, own in zip(x.reshape(shape)[::-1], informations[::-1], informations)
-        ]
-        return lambda g: np.stack([f(g) for f, g in zip(solvers, g.reshape(shape))]).reshape(1, -1)
+        def solver(i: int) -> Callable[[np.ndarray], np.ndarray]:
+            curvature = SharedCurvature(x.reshape(shape)[1 - i], informations[1 - i])
+            return curvature.solver(informations[i], precision)
+
+        solvers = list(sides(solver, range(2)))
+        return lambda g: on_sides(lambda i: solvers[i](g.reshape(shape)[i])).reshape(1, -1)
 
     def balanced(theta: np.ndarray) -> np.ndarray:
         return theta @ np.stack(balancing_stretch(theta, ridge))

@@ -33,12 +33,15 @@ class FoldIn:
         With a row for each row of the counts.
     tolerance : float
         In posterior standard deviations.
+    extrapolate : bool
+        Take each word's last step without checking it, which spares a quarter of the work.
     """
 
     alpha: np.ndarray
     context_information: np.ndarray
     prior: WordPrior
     tolerance: float
+    extrapolate: bool = False
 
     def __call__(
         self,
@@ -80,4 +83,5 @@ class FoldIn:
         def preconditioner(_: np.ndarray, rows: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
             return curvature.solver(informations[rows], precision[rows])
 
-        return minimize(objective, preconditioner, start, self.tolerance, range(MAX_STEPS))
+        steps = range(MAX_STEPS)
+        return minimize(objective, preconditioner, start, self.tolerance, steps, self.extrapolate)

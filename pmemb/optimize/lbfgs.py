@@ -11,7 +11,8 @@ import numpy as np
 
 from pmemb.jit import jit
 
-MEMORY = 6
+MEMORY = 6  # pairs of a step and the change of gradient over it
+LARGE, LARGE_MEMORY = 2**20, 3  # variables, past which fewer pairs are kept: they take the memory
 
 type Objective = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 """(points, which problems they belong to) -> values, gradients."""
@@ -33,32 +34,45 @@ def minimize(
     start: np.ndarray,
     tolerance: float,
     steps: Iterable[int],
+    extrapolate: bool = False,
 ) -> Minimum:
     """Minimise a negative log-density from each row of `start`.
 
     A problem stops once sqrt(gᵀP⁻¹g / n) is under `tolerance`: that is the root-mean-square
     Newton step, in conditional posterior standard deviations. `steps` bounds the evaluations.
+
+    With `extrapolate`, a convex problem whose next step will bring it within the tolerance, at
+    the rate of its last, takes that step and is spared the evaluation. Its error is that forecast.
     """
     result, errors = np.empty_like(start), np.full(len(start), np.inf)
     x, active, n_evaluations = start, np.arange(len(start)), 1
     value, gradient = objective(x, active)
     length, history = np.ones(len(x), x.dtype), list[tuple[np.ndarray, ...]]()
+    memory = MEMORY if start.shape[1] <= LARGE else LARGE_MEMORY
     scale = np.full_like(length, 0.5)
     precondition = preconditioner(x, active)
     for _ in steps:
-        errors[active] = np.sqrt(np.vecdot(gradient, precondition(gradient)) / x.shape[1])
-        going = (errors[active] > tolerance) & (length > 1e-8)
+        error = np.sqrt(np.vecdot(gradient, precondition(gradient)) / x.shape[1])
+        rate, errors[active] = error / errors[active], error
+        going = (error > tolerance) & (length > 1e-8)
         if not going.any():
             break
-        if not going.all():
-            result[active[~going]] = x[~going]
-            x, active, value, gradient, length, scale = (
-                array[going] for array in (x, active, value, gradient, length, scale)
-            )
-            history = [tuple(array[going] for array in entry) for entry in history]
         precondition = preconditioner(x, active)
         step = _two_loop(gradient, history, precondition, scale)
         step *= -length[:, None]
+        if extrapolate and n_evaluations > 1:
+            last = going & (length == 1) & (rate < 0.5) & (rate * error <= tolerance)
+            errors[active[last]] *= rate[last]
+            x, going = np.where(last[:, None], x + step, x), going & ~last
+            if not going.any():
+                break
+        if not going.all():
+            result[active[~going]] = x[~going]
+            x, active, value, gradient, step, length, scale = (
+                array[going] for array in (x, active, value, gradient, step, length, scale)
+            )
+            history = [tuple(array[going] for array in entry) for entry in history]
+            precondition = preconditioner(x, active)
         new_x = x + step
         new_value, new_gradient = objective(new_x, active)
         n_evaluations += 1
@@ -70,7 +84,7 @@ def minimize(
         value = np.where(accepted, new_value, value)
         if usable.any():
             weight = np.divide(1, curvature, out=np.zeros_like(curvature), where=usable)
-            history = [*history[1 - MEMORY :], (step, change, weight)]
+            history = [*history[1 - memory :], (step, change, weight)]
             np.divide(curvature, np.vecdot(change, precondition(change)), out=scale, where=usable)
         # Backtrack after a failure; stride out where the surface curves downwards.
         length = np.select([usable, accepted], [np.ones_like(length), 2 * length], length / 3)

@@ -22,7 +22,8 @@ FINEST_FLOAT32_TOLERANCE = 1e-3  # at or under this, the vectors are kept in flo
 
 # The default tolerance for a core of up to so many multiplications a sweep (core² × dim): as
 # tight as is cheap, and never so loose as to matter beside a posterior's width.
-TOLERANCES = [(1e6, 1e-6), (5e7, 1e-3), (2e9, 1e-2), (np.inf, 3e-2)]
+TOLERANCES = [(1e6, 1e-6), (5e7, 1e-3), (2e9, 1e-2), (5e9, 3e-2), (np.inf, 5e-2)]
+ROUGH_TOLERANCE = 3e-2  # from here up, fold-in forecasts each word's last step
 TILED_KERNEL_TOLERANCE = 1e-4  # its float32 gradients resolve no more
 
 
@@ -163,7 +164,8 @@ class Solver:
         core, tolerance = len(mode.alpha), mode.diagnostics["tolerance"]
         rare = slice(core, None)
         weights = information(counts.take(slice(core)), axis=0)
-        fold_in = FoldIn(mode.alpha, weights, mode.word_prior.take(rare), tolerance)
+        prior = mode.word_prior.take(rare)
+        fold_in = FoldIn(mode.alpha, weights, prior, tolerance, tolerance >= ROUGH_TOLERANCE)
         if start is None:
             start = mode.rho[core - max(core // 8, 1) : core].mean(axis=0)  # the rarest of the core
         vectors, errors = fold_in(counts.take(rare), start, client, progressbar)
