@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pmemb.corpus.tokens import BLOCK, release
 from pmemb.corpus.units import Units, choose_units
 from pmemb.errors import InputError
 from pmemb.jit import jit
@@ -38,7 +39,12 @@ class Support:
         except InputError:  # one unit is too few to resample, but it can be counted
             codes = corpus.units()
         n_words, order = len(corpus.words), np.argsort(codes, kind="stable")
-        n_units, squares = _tally(np.asarray(corpus.tokens), corpus.offsets, codes, order, n_words)
+        n_units, squares = np.zeros(n_words, np.int64), np.zeros(n_words)
+        last_seen = np.full(n_words, -1), np.zeros(n_words)
+        text = np.asarray(corpus.tokens), corpus.offsets, codes
+        for documents in np.array_split(order, corpus.n_tokens // BLOCK + 1):
+            _tally(*text, documents, *last_seen, n_units, squares)
+            release(corpus.tokens)
         effective = np.square(corpus.word_counts, dtype=float) / np.maximum(squares, 1)
         return cls(n_units, effective.astype(np.float32), checksum)
 
@@ -57,20 +63,34 @@ def checksum_of(corpus: "Corpus") -> int:
     )
 
 
+def few_units_warning(words: list[str]) -> str:
+    """What a query says of its words whose support is thin."""
+    more = f" and {len(words) - 5:,} more" if len(words) > 5 else ""
+    return (
+        f"Too few units (documents) hold {words[:5]}{more}: under {FEWEST_UNITS}, or one or two "
+        "hold nearly all occurrences. The result describes those few, and its interval may be too "
+        "narrow. See the columns units and few_units, and bring more varied text."
+    )
+
+
 @jit()
 def _tally(
-    tokens: np.ndarray, offsets: np.ndarray, codes: np.ndarray, order: np.ndarray, n_words: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each word's number of units and Σ n². `order` visits a unit's documents together."""
-    n_units, squares = np.zeros(n_words, np.int64), np.zeros(n_words)
-    last_unit, in_unit = np.full(n_words, -1), np.zeros(n_words)
-    for document in order:
+    tokens: np.ndarray,
+    offsets: np.ndarray,
+    codes: np.ndarray,
+    documents: np.ndarray,
+    last_unit: np.ndarray,
+    in_unit: np.ndarray,
+    n_units: np.ndarray,
+    squares: np.ndarray,
+) -> None:
+    """Add to each word's number of units and Σ n². A unit's documents must come together."""
+    for document in documents:
         for word in tokens[offsets[document] : offsets[document + 1]]:
-            if word >= n_words:
+            if word >= len(n_units):
                 continue
             if last_unit[word] != codes[document]:
                 last_unit[word], in_unit[word] = codes[document], 0
                 n_units[word] += 1
             squares[word] += 2 * in_unit[word] + 1  # (n + 1)² - n²
             in_unit[word] += 1
-    return n_units, squares

@@ -9,7 +9,6 @@ import pandas as pd
 
 from pmemb.corpus.units import Units, choose_units
 from pmemb.counts.pairs import PairCounts
-from pmemb.counts.windows import summing, words_by_document
 from pmemb.errors import (
     InputError,
     PmembWarning,
@@ -18,12 +17,13 @@ from pmemb.errors import (
     require_integer,
     warn,
 )
+from pmemb.evaluate.strata import MIN_COUNT, Strata
 from pmemb.inference.advi import fit_advi
 from pmemb.inference.bootstrap.fit import fit_bootstrap
 from pmemb.inference.laplace.fit import fit_laplace
 from pmemb.inference.nuts import fit_nuts
 from pmemb.posterior.fit import Fit
-from pmemb.posterior.quantities import FISHER_Z, Quantity, cosine, unit
+from pmemb.posterior.quantities import Quantity
 from pmemb.posterior.queries import Pairs
 from pmemb.posterior.wordlists import Resolver
 from pmemb.progress import track
@@ -38,7 +38,6 @@ METHODS: dict[str, Callable[..., Fit]] = {
     "advi": fit_advi,
     "nuts": fit_nuts,
 }
-MIN_COUNT = 5  # in each half: what read_corpus would ask of a word there
 UNIT_COLUMN = "pmemb unit"
 
 
@@ -75,7 +74,9 @@ def check_calibration(
         Pairs drawn for each stratum in each split, from words seen five times in both halves:
         ``frequent`` (the commonest tenth), ``rare`` (the rarer half), ``bursty`` (the tenth most
         unevenly spread over the units) and ``near neighbours`` (any word and its nearest core
-        word).
+        word). Given over 300 such words, there are also the ``300 commonest``, and
+        ``association`` and ``WEAT`` (its effect size) on random lists of eight from the commoner
+        half.
     pairs : sequence of (str, str), optional
         Test these, as one stratum, instead.
     seed : int
@@ -104,11 +105,8 @@ def check_calibration(
     units = choose_units(model.data, unit or getattr(method, "keywords", {}).get("unit"))
     if getattr(method, "func", method) is fit_bootstrap:
         options["unit"] = UNIT_COLUMN
-    strata, cautions, outcomes = (
-        _Strata(model, units, n_pairs, own),
-        dict.fromkeys(units.warnings),
-        [],
-    )
+    strata, outcomes = Strata(units, n_pairs, own), []
+    notes = dict.fromkeys(units.warnings)  # each once, in order
     for split in track(range(splits), "Splits", splits, progressbar):
         rng = np.random.default_rng([seed, split])
         with warnings.catch_warnings(action="ignore", category=PmembWarning):
@@ -121,19 +119,17 @@ def check_calibration(
                 )
                 for half in _halves(units, rng)
             ]
-        cautions |= dict.fromkeys(
-            f"In a half: {w}" for f in fits for w in f.diagnostics["warnings"]
-        )
+        notes |= dict.fromkeys(f"In a half: {w}" for f in fits for w in f.diagnostics["warnings"])
         for name, chosen in strata.draw(fits, rng).items():
             misses = _misses(fits, chosen, prob)
             outcomes.append(pd.DataFrame({"stratum": name, "split": split, "miss": misses}))
-    for caution in list(cautions)[:5]:
-        warn(caution)
+    for note in list(notes)[:5]:
+        warn(note)
     summary = _summarise(outcomes, prob)
     summary.attrs = {
         "method": fits[0].diagnostics["method"],
         "unit": units.name,
-        "warnings": list(cautions),
+        "warnings": list(notes),
     }
     return summary
 
@@ -152,64 +148,14 @@ def _halves(units: Units, rng: np.random.Generator) -> tuple["Corpus", "Corpus"]
     return halves
 
 
-class _Strata:
-    """Chooses pairs by what both halves have in common, never by how they differ."""
-
-    def __init__(self, model: SGNS, units: Units, n_pairs: int, own: np.ndarray | None) -> None:
-        self._counts, self._burstiness = model.vocabulary.counts, _burstiness(units)
-        self._n_pairs, self._own = n_pairs, own
-
-    def draw(self, fits: list[Fit], rng: np.random.Generator) -> dict[str, np.ndarray]:
-        present = np.minimum(*(fit.vocabulary.counts for fit in fits)) >= MIN_COUNT
-        if self._own is not None:
-            return {"given pairs": self._own[present[self._own].all(axis=1)]}
-        words = np.flatnonzero(present)
-        if len(words) < 20:
-            raise InputError(
-                f"Only {len(words)} words occur {MIN_COUNT} times in both halves. Bring more text."
-            )
-        by_count, by_burstiness = (
-            words[np.argsort(-key[words], kind="stable")]
-            for key in (self._counts, self._burstiness)
-        )
-        pools = {
-            "frequent": by_count[: len(words) // 10],
-            "rare": by_count[len(words) // 2 :],
-            "bursty": by_burstiness[: len(words) // 10],
-        }
-        strata = {
-            name: np.array([rng.choice(pool, 2, replace=False) for _ in range(self._n_pairs)])
-            for name, pool in pools.items()
-        }
-        return strata | {
-            "near neighbours": _nearest(fits, rng.choice(words, self._n_pairs), present)
-        }
-
-
-def _nearest(fits: list[Fit], words: np.ndarray, present: np.ndarray) -> np.ndarray:
-    core = len(fits[0].context_vectors)
-    both = [unit(fit.vectors[words]) @ unit(fit.vectors[:core]).T for fit in fits]
-    cosines = np.nan_to_num(both[0] + both[1])
-    cosines[(words[:, None] == np.arange(core)) | ~present[:core]] = -np.inf
-    return np.column_stack([words, cosines.argmax(axis=1)])
-
-
-def _burstiness(units: Units) -> np.ndarray:
-    """Pearson's chi-square for each word being spread over the units as their sizes are."""
-    by_unit = summing(units.codes, np.ones(len(units.codes)), units.codes.max() + 1)
-    counts = (by_unit @ words_by_document(units.corpus)).T
-    totals, shares = counts.sum(axis=1), counts.sum(axis=0) / counts.sum()
-    return counts.power(2) @ (1 / np.maximum(shares, 1e-12)) / np.maximum(totals, 1) - totals
-
-
-def _misses(fits: list[Fit], pairs: np.ndarray, prob: float) -> np.ndarray:
+def _misses(fits: list[Fit], quantity: Quantity, prob: float) -> np.ndarray:
     """How far zero lies from the centre of each difference, in half-widths of its interval."""
-    if not len(pairs):
+    if not len(quantity):
         return np.empty(0)
-    measured = [fit.measure(Quantity(cosine, pairs, FISHER_Z)) for fit in fits]
+    measured = [fit.measure(quantity) for fit in fits]
     if "draws" not in measured[0]:
         raise InputError(f"This method gives no intervals to check. Choose from {list(METHODS)}.")
-    a, b = (FISHER_Z.forward(m["draws"].values).reshape(-1, len(pairs)) for m in measured)
+    a, b = (quantity.scale.forward(m["draws"].values).reshape(-1, len(quantity)) for m in measured)
     lower, upper = np.quantile(a - b, [(1 - prob) / 2, (1 + prob) / 2], axis=0)
     return abs(upper + lower) / np.maximum(upper - lower, 1e-12)
 

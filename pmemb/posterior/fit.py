@@ -13,8 +13,8 @@ from pmemb import storage
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.counts.cells import Cells
 from pmemb.counts.counting import Counting
-from pmemb.counts.support import Support, checksum_of
-from pmemb.errors import InputError
+from pmemb.counts.support import Support, checksum_of, few_units_warning
+from pmemb.errors import InputError, warn
 from pmemb.io.vectors import to_gensim
 from pmemb.io.word2vec import write_word2vec
 from pmemb.model.description import Description
@@ -87,11 +87,13 @@ class Fit(Queries):
         Returns
         -------
         pandas.DataFrame
-            Indexed by word: ``similarity``, ``lower``, ``upper``, ``count``, and ``p_top_k``, the
-            share of draws in which the word is among the `k` nearest of a shortlist of
-            ``max(100, 5 * k)``. A MAP fit has no bounds or probabilities.
+            Indexed by word: ``similarity``, ``lower``, ``upper``, ``count``, ``units``,
+            ``few_units``, and ``p_top_k``, the share of draws in which the word is among the `k`
+            nearest of a shortlist of ``max(100, 5 * k)``. A MAP fit has no bounds or probabilities.
         """
         pairs = shortlist(self.vocabulary, self.vectors, word, k)
+        if self.approximation and self.support and self.support.is_thin(pairs[0, 0]):
+            warn(few_units_warning(self.spell(pairs[0, :1])))
         return neighbor_table(self, pairs, k, prob)
 
     def exact(self) -> "Fit":

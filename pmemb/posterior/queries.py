@@ -10,6 +10,7 @@ import xarray as xr
 
 from pmemb import __version__
 from pmemb.corpus.vocabulary import Vocabulary
+from pmemb.counts.support import few_units_warning
 from pmemb.errors import InputError, UnknownWordError, require_boolean, warn
 from pmemb.posterior import quantities as q
 from pmemb.posterior.listmeasures import Axis, Weat
@@ -316,6 +317,8 @@ class Queries(ABC):
                 f"Some values of {name} are NaN because they are undefined: a vector or an axis "
                 "has length zero. The data are too few to move it from the prior: bring more text."
             )
+        if "draws" in measured and (thin := _thin_words(measured)):
+            resolver.warn(few_units_warning(thin))
         measured = measured.assign_attrs(self.settings() | measured.attrs)
         result = pack(name, measured, resolver.dropped, resolver.warnings)
         record(Asked(self, list(quantities), result))
@@ -324,6 +327,15 @@ class Queries(ABC):
     def spell(self, words: np.ndarray) -> list[str]:
         spelt = self.words
         return [spelt[word] for word in words]
+
+
+def _thin_words(measured: xr.Dataset) -> list[str]:
+    """The words of a result that `tallies` has marked as having few units."""
+    marks = {"word": "few_units", "first": "few_units_first", "second": "few_units_second"}
+    found = (
+        measured[on].values[measured[mark].values] for on, mark in marks.items() if mark in measured
+    )
+    return list(dict.fromkeys(word for words in found for word in words))
 
 
 def _check_function(fn: Callable[[np.ndarray], np.ndarray], n_words: int, dim: int) -> None:

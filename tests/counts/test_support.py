@@ -1,5 +1,8 @@
 """Each word's number of units."""
 
+from contextlib import nullcontext
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -18,6 +21,10 @@ def model(speeches):
     return pmemb.SGNS(pmemb.read_corpus(speeches.assign(text=texts)), 5, core=50, subsample=0)
 
 
+def _silent(match):
+    return nullcontext()
+
+
 def test_support_equals_a_table_of_words_by_unit(model):
     corpus = model.data
     table = np.zeros((30, len(corpus.words)))
@@ -31,7 +38,14 @@ def test_support_equals_a_table_of_words_by_unit(model):
 def test_results_mark_words_with_few_units(model, method, tmp_path):
     method(model).save(tmp_path / "fit.nc")
     fit = pmemb.load(tmp_path / "fit.nc")
-    result = fit.similarity([("local", "t2w0"), ("mostly", "t2w0")])
+    # A MAP fit has no interval to warn of.
+    warns = partial(pytest.warns, pmemb.PmembWarning) if fit.approximation else _silent
+    with warns(match=r"hold \['local', 'mostly'\]"):
+        result = fit.similarity([("local", "t2w0"), ("mostly", "t2w0")])
+    with warns(match=r"hold \['local'\]"):
+        fit.neighbors("local")
+    with warns(match=r"hold \['local'\]"):
+        fit.association(["local", "t3w0"], ["t1w1", "t1w2"], ["t2w1", "t2w2"])
     table = pmemb.table(result)
     assert list(table["units_first"]) == [1, 7]
     assert table["few_units_first"].all() and not table["few_units_second"].any()

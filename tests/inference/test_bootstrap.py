@@ -122,3 +122,14 @@ def test_another_runs_checkpoint_is_refused_and_kept(text_model, topics, tmp_pat
     storage.write(path, {"kind": "fit"})
     with pytest.raises(ValueError, match="not a bootstrap checkpoint"):
         pmemb.fit_bootstrap(text_model, checkpoint=path)
+
+
+def test_the_split_half_test_covers_word_lists_given_enough_words():
+    rng = np.random.default_rng(0)
+    topics = np.repeat(rng.integers(5, size=(100, 50)), 12, axis=1)
+    words = 70 * topics + rng.integers(70, size=topics.shape)
+    corpus = pmemb.read_corpus([[f"w{word}" for word in row] for row in words])
+    model = pmemb.SGNS(corpus, 5, subsample=0)
+    table = pmemb.check_calibration(model, "bootstrap", splits=2, n_pairs=100)
+    assert list(table.index[4:]) == ["300 commonest", "association", "WEAT"]
+    assert table["coverage"].between(0.8, 0.98).all()

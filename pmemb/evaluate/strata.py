@@ -1,0 +1,83 @@
+"""The kinds of word and of query on which intervals are tested, each kind on its own."""
+
+import numpy as np
+
+from pmemb.corpus.units import Units
+from pmemb.counts.windows import summing, words_by_document
+from pmemb.errors import InputError
+from pmemb.posterior import quantities as q
+from pmemb.posterior.fit import Fit
+from pmemb.posterior.quantities import Quantity
+
+MIN_COUNT = 5  # in each fit: what read_corpus would ask of a word there
+FEWEST_WORDS = 20
+COMMONEST = 300
+LIST_LENGTH = 8  # as in most published word lists
+
+
+class Strata:
+    """Chooses items by what the fits have in common, never by how they differ.
+
+    `own` holds the user's pairs, which then form the only stratum.
+    """
+
+    def __init__(self, units: Units, n_items: int, own: np.ndarray | None = None) -> None:
+        self._counts, self._burstiness = units.corpus.word_counts, _burstiness(units)
+        self._n_items, self._own = n_items, own
+
+    def draw(self, fits: list[Fit], rng: np.random.Generator) -> dict[str, Quantity]:
+        """Each stratum's items, of words that all `fits` have seen."""
+        present = np.min([fit.vocabulary.counts for fit in fits], axis=0) >= MIN_COUNT
+        if self._own is not None:
+            return {"given pairs": _cosines(self._own[present[self._own].all(axis=1)])}
+        words = np.flatnonzero(present)
+        if len(words) < FEWEST_WORDS:
+            raise InputError(
+                f"Only {len(words)} words occur {MIN_COUNT} times in both halves. Bring more text."
+            )
+        by_count = words[np.argsort(-self._counts[words], kind="stable")]
+        by_burstiness = words[np.argsort(-self._burstiness[words], kind="stable")]
+        tenth, half = len(words) // 10, len(words) // 2
+
+        def sample(pool: np.ndarray, size: int) -> np.ndarray:
+            return np.array([rng.choice(pool, size, replace=False) for _ in range(self._n_items)])
+
+        strata = {
+            "frequent": _cosines(sample(by_count[:tenth], 2)),
+            "rare": _cosines(sample(by_count[half:], 2)),
+            "bursty": _cosines(sample(by_burstiness[:tenth], 2)),
+            "near neighbours": _cosines(_nearest(fits, rng.choice(words, self._n_items), present)),
+        }
+        if len(words) <= COMMONEST:  # random lists would then be much alike
+            return strata
+        n = LIST_LENGTH
+        return strata | {
+            f"{COMMONEST} commonest": _cosines(sample(by_count[:COMMONEST], 2)),
+            "association": Quantity(q.Association(n), sample(by_count[:half], 1 + 2 * n)),
+            "WEAT": Quantity(
+                q.WeatEffectSize(n, 2 * n, n),
+                sample(by_count[:half], 4 * n),
+                q.effect_size_scale(n, n),
+            ),
+        }
+
+
+def _cosines(pairs: np.ndarray) -> Quantity:
+    return Quantity(q.cosine, pairs, q.FISHER_Z)
+
+
+def _nearest(fits: list[Fit], words: np.ndarray, present: np.ndarray) -> np.ndarray:
+    """Pair each word with the core word that is nearest to it in all fits together."""
+    core = len(fits[0].context_vectors)
+    each = [q.unit(fit.vectors[words]) @ q.unit(fit.vectors[:core]).T for fit in fits]
+    cosines = np.nan_to_num(np.sum(each, axis=0))
+    cosines[(words[:, None] == np.arange(core)) | ~present[:core]] = -np.inf
+    return np.column_stack([words, cosines.argmax(axis=1)])
+
+
+def _burstiness(units: Units) -> np.ndarray:
+    """Pearson's chi-square for each word being spread over the units as their sizes are."""
+    by_unit = summing(units.codes, np.ones(len(units.codes)), units.codes.max() + 1)
+    counts = (by_unit @ words_by_document(units.corpus)).T
+    totals, shares = counts.sum(axis=1), counts.sum(axis=0) / counts.sum()
+    return counts.power(2) @ (1 / np.maximum(shares, 1e-12)) / np.maximum(totals, 1) - totals
