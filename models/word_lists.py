@@ -11,9 +11,9 @@ import pmemb
 
 # The counts of the words from which x and a, and then y and b, are drawn.
 DESIGNS = {
-    "alike, any word": [(5, np.inf), (5, np.inf)],
-    "alike, 10 to 50 times": [(10, 50), (10, 50)],
-    "alike, 100 or more times": [(100, np.inf), (100, np.inf)],
+    "any": [(5, np.inf), (5, np.inf)],
+    "rare": [(10, 50), (10, 50)],
+    "common": [(100, np.inf), (100, np.inf)],
     "unlike": [(10, 50), (300, np.inf)],
 }
 
@@ -51,6 +51,7 @@ def main() -> None:
     parser = common.parser(__doc__, corpus=True)
     parser.add_argument("--fit", type=Path, help="a saved fit of the corpus, to spare fitting it")
     parser.add_argument("--size", type=int, default=8, help="words in each list")
+    parser.add_argument("--designs", nargs="+", choices=DESIGNS, default=DESIGNS)
     parser.add_argument("--trials", type=int, default=200)
     args = parser.parse_args()
     if args.fit:
@@ -58,16 +59,17 @@ def main() -> None:
     else:
         corpus = common.read(args.corpus, args.quick)
         fit = pmemb.fit_bootstrap(pmemb.SGNS(corpus, 3 if args.quick else 50, core=2048))
-    counts, rng, rows = fit.vocabulary.counts, np.random.default_rng(0), {}
+    counts, rows = fit.vocabulary.counts, {}
     warnings.filterwarnings("ignore", "The lists differ in frequency")
-    for name, bands in DESIGNS.items():
-        pools = [np.flatnonzero((low <= counts) & (counts < high)) for low, high in bands]
+    for name in args.designs:
+        rng = np.random.default_rng(list(DESIGNS).index(name))
+        pools = [np.flatnonzero((low <= counts) & (counts < high)) for low, high in DESIGNS[name]]
         if min(map(len, pools)) >= 4 * args.size:
             n_trials = 1 if args.quick else args.trials
             lists = [random_lists(fit, pools, args.size, rng) for _ in range(n_trials)]
             trials = [weat_trial(fit, *each) for each in lists]
             trials += [association_trial(fit, *each) for each in lists[::4]]  # of `size` words each
-            rows[name] = pd.DataFrame(trials).mean()
+            rows[name] = pd.DataFrame(trials).astype(float).mean()
     common.report(pd.DataFrame(rows), args.out, f"word_lists_{common.name_of(args.corpus)}")
 
 

@@ -11,7 +11,8 @@ Two things would then be counted twice, and each would make the interval far too
   double replacement that the single ones do not explain, it is V_both = n n' mean(I²) / 4, and
   V_words = V_targets + V_attributes - V_both (Cameron, Gelbach and Miller, 2011).
 - Words differ partly by their own estimation errors, which the interval already holds. That part,
-  V_noise, is the first formula with the variance of D's draws in place of D².
+  V_noise, is the first formula with the variance of D's draws in place of D², and is taken to hold
+  the same share of interaction.
 
 The draws gain independent errors of variance V_words - V_noise.
 """
@@ -56,14 +57,15 @@ def widen(
     changes = [np.concatenate([*map(variants.changes, side)]) for side in sides if side]
     by_side = np.array([np.square(change).sum(axis=0) for change in changes])
     both = sum(variants.interaction(first, second, rng) for first, second in product(*sides))
-    # The estimate of V_both is noisy, and it is part of each side's variance.
-    variance = np.maximum(by_side.sum(axis=0) - both, by_side.max(axis=0))
+    # The difference is noisy, and could be negative. A higher floor would bias it upward.
+    variance = np.maximum(by_side.sum(axis=0) - both, by_side.min(axis=0))
 
     estimate = measured["estimate"].transpose(..., "item")
     dof = min(sum(len(slots) - 1 for slots in side) for side in sides if side)
     if "draws" in measured:
         draws = measured["draws"].transpose(*SAMPLE_DIMS, *estimate.dims).values
         noise = sum(variants.noise(slots) for side in sides for slots in side)
+        noise *= variance / by_side.sum(axis=0).clip(1e-300)
         noise = np.minimum(noise, scale.forward(draws).var(axis=(0, 1)))  # a part of the whole
         # Student's t has variance dof / (dof - 2), and all of V_words is estimated from the lists.
         variance = variance - noise * max(dof - 2, 0) / dof
