@@ -53,9 +53,10 @@ class Chance(NamedTuple):
 def find_copies(tokens: np.ndarray, offsets: np.ndarray) -> Copies:
     """Group the documents. Groups are numbered from zero, in order of first appearance."""
     lengths = np.diff(offsets)
+    text = _read_only(tokens), _read_only(offsets)
     hashes = np.zeros(len(lengths), np.uint64)
     for batch in _batches(np.arange(len(lengths)), lengths, tokens):
-        _hash_documents(np.asarray(tokens), offsets, batch, hashes)
+        _hash_documents(*text, batch, hashes)
     exact = pd.factorize(hashes)[0]
     distinct = np.unique(exact, return_index=True)[1]
 
@@ -65,7 +66,7 @@ def find_copies(tokens: np.ndarray, offsets: np.ndarray) -> Copies:
     leaders = np.arange(len(lengths))
     longest_first = distinct[np.argsort(-lengths[distinct], kind="stable")]
     for batch in _batches(longest_first, lengths, tokens):
-        _join_groups(np.asarray(tokens), offsets, batch, chance, index, leaders)
+        _join_groups(*text, batch, chance, index, leaders)
     return Copies(exact, pd.factorize(leaders[distinct][exact])[0])
 
 
@@ -75,6 +76,13 @@ def originals(groups: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     np.maximum.at(longest, groups, lengths)
     whole = np.flatnonzero(lengths >= SHARED * longest[groups])
     return np.sort(whole[np.unique(groups[whole], return_index=True)[1]])
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    """numba would compile once more for writable arrays."""
+    view = np.asarray(array).view()
+    view.flags.writeable = False
+    return view
 
 
 def _batches(

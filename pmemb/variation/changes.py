@@ -52,7 +52,8 @@ def changes(
         raise InputError(f"No word can be tested.{example} Bring more text, or a finer unit.")
 
     def examine(uses: Uses) -> Change | None:
-        word, rows = Scores.of(text, uses), design.cell_rows[design.cells[uses.documents]]
+        word = Scores.of(text, text.counted_once(uses))
+        rows = design.cell_rows[design.cells[uses.documents]]
         null = LeastSquares(word, rows[:, ~tested], scales[~tested])
         return _change(null, rows[:, tested], values[uses.documents], grid)
 

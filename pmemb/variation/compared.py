@@ -85,7 +85,7 @@ class ComparedWords:
         return centres
 
     def comparison(self, uses: Uses, centre: np.ndarray) -> Comparison:
-        word = Scores.of(self.text, uses, centre)
+        word = Scores.of(self.text, self.text.counted_once(uses), centre)
         return Comparison(word, self.hypothesis, self.points.cells[uses.documents])
 
     def _difference(self, slots: Slots, vectors: np.ndarray) -> np.ndarray:

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from pmemb.corpus.copies import find_copies
 from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.units import choose_units
-from pmemb.counts.cells import Cells
+from pmemb.counts.cells import Cells, RankOne
 from pmemb.counts.occurrences import Occurrences
 from pmemb.counts.spectral import information
 from pmemb.counts.windows import TokenStream, words_by_document
@@ -121,6 +122,30 @@ class Text:
     def clusters(self) -> np.ndarray:
         """Each document's cluster: its unit, unless there are too many."""
         return self.units % MAX_CLUSTERS
+
+    @cached_property
+    def copies(self) -> np.ndarray:
+        """A number that each document shares with its copies and near-copies."""
+        return find_copies(self.stream.tokens, self.stream.offsets).near
+
+    def counted_once(self, uses: Uses) -> Uses:
+        """The same windows, with each of n copies of a document weighing 1 / n.
+
+        Tests take a unit's variance to grow with its text. With n copies it grows as n², and one
+        much-repeated post would pass for a difference between groups.
+        """
+        documents, rows = np.unique(uses.documents, return_inverse=True)
+        _, groups, sizes = np.unique(
+            self.copies[documents], return_inverse=True, return_counts=True
+        )
+        if len(sizes) == len(documents):
+            return uses
+        weights, negative = 1 / sizes[groups][rows], uses.counts.negative
+        assert isinstance(negative, RankOne)
+        positive = uses.counts.positive.copy()
+        positive.data *= weights.repeat(np.diff(positive.indptr))
+        weighted = Cells(positive, RankOne(weights * negative.rows, negative.columns))
+        return uses._replace(counts=weighted)
 
     def occurrences(self, words: np.ndarray) -> Occurrences:
         """Find these distinct, ascending words."""
