@@ -164,19 +164,33 @@ def _is_near_copy(text: np.ndarray, longer: np.ndarray, chance: Chance) -> bool:
 
 @jit()
 def _shared(text: np.ndarray, longer: np.ndarray, chance: Chance) -> tuple[int, float]:
-    """The number and the total surprisal of the tokens in shingles that `longer` has too."""
+    """The number of tokens in shingles that `longer` has too, and how surprising that is.
+
+    Each separate passage could have stood anywhere in either text, which makes it less surprising.
+    """
+    placing = math.log(len(text)) + math.log(len(longer))
     size = _shingle_length(2 * math.log(len(longer)) + 4, chance.entropy)
-    known = np.zeros(2 * len(longer), np.uint64)
+    known, starts = np.zeros(2 * len(longer), np.uint64), np.empty(2 * len(longer), np.int64)
     for start in range(len(longer) - size + 1):
         shingle = _hash(longer, start, start + size)
-        known[_slot(known, shingle)] = shingle
-    n_shared, surprisal, counted = 0, 0.0, 0
+        slot = _slot(known, shingle)
+        known[slot], starts[slot] = shingle, start
+    n_shared, surprisal = 0, placing  # the first passage is allowed for in MARGIN
+    counted, following = 0, 0  # where the last passage ends, in `text` and in `longer`
     for start in range(len(text) - size + 1):
-        if known[_slot(known, _hash(text, start, start + size))]:
-            for position in range(max(start, counted), start + size):
-                n_shared += 1
-                surprisal += chance.surprisal[text[position]]
-            counted = start + size
+        slot, stop = _slot(known, _hash(text, start, start + size)), start + size
+        if not known[slot]:
+            continue
+        continues = counted == stop - 1 and following < len(longer)
+        if continues and longer[following] == text[counted]:
+            following += 1
+        else:
+            following = starts[slot] + size
+            surprisal -= placing
+        for position in range(max(start, counted), stop):
+            n_shared += 1
+            surprisal += chance.surprisal[text[position]]
+        counted = stop
     return n_shared, surprisal
 
 
