@@ -19,7 +19,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pyarrow import parquet
 
-from pmemb import PmembError, PmembWarning, read_corpus
+from pmemb import PmembError, PmembWarning, load, read_corpus
+from pmemb.cli import main
 from pmemb.io import files, streams
 
 TABLE = pd.DataFrame({"year": [1999, 2001], "text": ["red fox", "grey wolf"]})
@@ -244,3 +245,18 @@ def test_the_limit_of_the_csv_module_is_left_alone():
     before = csv.field_size_limit()
     assert read(write("a.csv", "n,text\n1," + "oak " * 50_000)).n_tokens == 50_000
     assert csv.field_size_limit() == before == 131_072
+
+
+def test_the_command_takes_a_format_stop_words_and_dotted_names(speeches):
+    rows = [{"post": {"body": text}} for text in speeches["text"][:20]]
+    write("dump", "\n".join(map(json.dumps, rows)))
+    write("stop.txt", "T0W0\n")
+    options = "--format jsonl --text post.body --stopwords stop.txt --method map --dim 2"
+    with warnings.catch_warnings(action="ignore"):  # so little text draws a warning
+        assert main(["fit", "dump", "-o", "fit.nc", *options.split()]) == 0
+    fit = load("fit.nc")
+    assert len(fit.words) == 79
+    with pytest.raises(PmembError, match="is a stop word"):
+        fit.neighbors("t0w0")
+    with pytest.raises(PmembError, match="cannot be changed"):
+        fit.words.sort()
