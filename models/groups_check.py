@@ -1,6 +1,7 @@
 """Do contrasts keep their promises? Random labels should show nothing, and planted changes show."""
 
 import warnings
+from itertools import batched
 
 import common
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 
 import pmemb
 
-PARTS = ["null", "spanning", "thinned", "planted"]
+PARTS = ["null", "spanning", "thinned", "lengths", "planted"]
 
 
 def main() -> None:
@@ -35,7 +36,7 @@ class Check:
         return pmemb.SGNS(corpus, dim=4 if self.quick else 50, core=64 if self.quick else 1024)
 
     def null(self) -> pd.DataFrame:
-        """The share of 90% intervals that exclude zero, and of shuffles with any q under 0.1."""
+        """The share of 90% intervals that exclude zero, and of trials with any q under 0.1."""
         model, rows = self.model(self.corpus), []
         fit = pmemb.fit_map(model)
         for unit in dict.fromkeys([None, self.unit if self.unit in self.corpus.metadata else None]):
@@ -78,6 +79,22 @@ class Check:
             rows.append({"kept": 0.05} | alarms | discoveries(contrast, thinned))
         return summarise(rows, ["kept"])
 
+    def lengths(self) -> pd.DataFrame:
+        """Discoveries where one group's texts are cut into 60 tokens each, and the other's 5."""
+        rows = []
+        for _ in range(self.trials):
+            labels, pieces = self.labels(0.5, None), []
+            for source, (document, label) in enumerate(zip(self.corpus.documents(), labels)):
+                pieces += [
+                    (" ".join(p), label, source) for p in batched(document, 5 if label else 60)
+                ]
+            corpus = pmemb.read_corpus(pd.DataFrame(pieces, columns=["text", "label", "source"]))
+            groups = pmemb.fit_groups(self.model(corpus), "label", unit="source")
+            with warnings.catch_warnings(record=True, action="always") as caught:
+                ranking = groups.contrast(1, 0).differences(corpus.words[:600])
+            rows.append({"discoveries": (ranking["q"] < 0.1).sum(), "warned": len(caught) > 0})
+        return pd.DataFrame(rows)
+
     def planted(self) -> pd.DataFrame:
         """Swap two unrelated words in half their occurrences in one group."""
         rows, fit = [], pmemb.fit_map(self.model(self.corpus))
@@ -107,14 +124,18 @@ class Check:
                 )
         return pd.DataFrame(rows).groupby("occurrences").mean()
 
-    def false_alarms(self, contrast, fit, firsts, seconds) -> dict:
-        a, b = self.rng.choice(firsts, self.n_pairs), self.rng.choice(seconds, self.n_pairs)
+    def pairs(self, fit, firsts, seconds) -> list[tuple[str, str]]:
+        """Each of `firsts` with a random one of `seconds`, and then each with the nearest."""
         vectors = pd.DataFrame(
             fit.vectors / np.linalg.norm(fit.vectors, axis=1)[:, None], fit.words
         )
-        cosines = vectors.loc[a] @ vectors.loc[seconds].T
+        cosines = vectors.loc[firsts] @ vectors.loc[seconds].T
         near = cosines.where(cosines < 0.9999).idxmax(axis=1)
-        table = pmemb.table(contrast.similarity([*zip(a, b), *zip(a, near)]))
+        return [*zip(firsts, self.rng.choice(seconds, len(firsts))), *zip(firsts, near)]
+
+    def false_alarms(self, contrast, fit, firsts, seconds) -> dict:
+        a = self.rng.choice(firsts, self.n_pairs)
+        table = pmemb.table(contrast.similarity(self.pairs(fit, a, seconds)))
         excluded = (
             ((table["lower"] > 0) | (table["upper"] < 0)).astype(float).where(table["se"] > 1e-6)
         )
@@ -153,7 +174,11 @@ class Check:
 
 
 def discoveries(contrast, words) -> dict:
-    return {"any_discovery": (contrast.differences(words)["q"] < 0.1).any()}
+    ranking = contrast.differences(words)
+    return {
+        "any_discovery": (ranking["q"] < 0.1).any(),
+        "p_under_0.05": (ranking["p"].dropna() < 0.05).mean(),
+    }
 
 
 def summarise(rows: list[dict], keys: list[str]) -> pd.DataFrame:

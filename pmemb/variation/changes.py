@@ -14,6 +14,7 @@ from pmemb.variation.signflip import DISCOVERY, sign_flip_p, with_q
 from pmemb.variation.text import Text, Uses
 
 KEPT_VARIANCE = 0.9  # the test uses the leading shapes of change, which hold this much of the prior
+CORRELATION = 0.2  # between a word's uses in one document; it affects power, not validity
 LEAST_SHARE = 0.02  # of a word's windows, on either side of a break
 # The 90% point of the likelihood ratio for the place of a break (Siegmund, 1988; Hansen, 2000).
 BREAK_RATIO = -2 * np.log(1 - np.sqrt(0.9))
@@ -52,7 +53,8 @@ def changes(
         raise InputError(f"No word can be tested.{example} Bring more text, or a finer unit.")
 
     def examine(uses: Uses) -> Change | None:
-        word = Scores.of(text, text.counted_once(uses))
+        redundancy = CORRELATION * shared.vocabulary.counts[uses.word]
+        word = Scores.of(text, text.counted_once(uses)).discounted(redundancy)
         rows = design.cell_rows[design.cells[uses.documents]]
         null = LeastSquares(word, rows[:, ~tested], scales[~tested])
         return _change(null, rows[:, tested], values[uses.documents], grid)
@@ -97,7 +99,7 @@ def _change(
     leading = np.cumsum(variances) > (1 - KEPT_VARIANCE) * variances.sum()
     shapes, residuals = columns @ axes[:, leading], null.residuals(word.scores)
     parts = word.products_by_cluster(shapes, residuals)
-    factors = inflation(*null.variances(shapes))
+    factors = inflation(word.variances(shapes), null.absorbed(null.sums(shapes)).sum(axis=1))
     whitened = (parts @ word.whitener).astype(np.float32).reshape(len(parts), -1)
     p = sign_flip_p(whitened, factors)
 
@@ -127,7 +129,7 @@ def _best_break(
     # A step at t has the score S_t = Σ r, and variance v_t. It adds ½ |S_t|² / v_t to the fit.
     whitened = residuals @ word.whitener
     sums, share_after = after(whitened), after(shares)
-    variances = share_after - null.explained(after(shares[:, None] * null.rows))
+    variances = share_after - null.absorbed(after(shares[:, None] * null.rows))
     possible = variances > LEAST_SHARE * (1 - LEAST_SHARE)
     if not possible.any():
         return None

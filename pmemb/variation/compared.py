@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from pmemb.variation.comparison import Compared, Comparison, Hypothesis
-from pmemb.variation.groupvectors import fold_in_groups
+from pmemb.variation.groupvectors import fold_in_pooled
 from pmemb.variation.points import MIN_COUNT, Points
 from pmemb.variation.resampling import Resamples
 from pmemb.variation.scores import Scores
@@ -62,10 +62,17 @@ class ComparedWords:
         size_effect = np.mean(mirrored, axis=0) - self._difference(slots, null)
         return self._difference(slots, estimate) - size_effect, size_effect
 
-    def by_chance(self, slots: Slots) -> np.ndarray:
-        """(flips, items): the differences that noise alone gives."""
+    def by_chance(self, slots: Slots) -> tuple[np.ndarray, np.ndarray]:
+        """The differences that noise alone gives, (2 × flips, items), and their dof, (items,)."""
         _, null, noise = self.stacked(slots.moving, self.n_flips)
-        return np.stack([self._difference(slots, null + error) for error in noise])
+        plus = np.stack([self._difference(slots, null + error) for error in noise])
+        minus = np.stack([self._difference(slots, null - error) for error in noise])
+        dof = np.array([word.dof for word in self(slots.moving)])[slots.moving_rows].min(axis=1)
+        # The part that is linear in the noise has one number from each unit. The rest has one from
+        # each unit and dimension, so by Satterthwaite's rule its own error is negligible.
+        linear, rest = np.square(plus - minus).mean(axis=0), (plus + minus).var(axis=0)
+        linear_share = np.fmax(linear / np.fmax(linear + rest, 1e-300), 0.01)
+        return np.vstack([plus, minus]), np.maximum(dof, 2) / linear_share**2
 
     def stacked(self, words: np.ndarray, n_flips: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """``estimate``, ``null`` and ``noise``, each ending in (points, words, dim)."""
@@ -77,12 +84,8 @@ class ComparedWords:
         """Each word's vector in all the documents that take part, and in no others."""
         if self.included.all():
             return dict(zip(words, self.text.shared.vectors[words]))
-        centres: dict[int, np.ndarray] = {}
-        for batch in self.text.batches(words):
-            found, groups = self.text.occurrences(batch), np.where(self.included, 0, -1)
-            wanted = np.ones((1, len(batch)), bool)
-            centres.update(zip(batch, fold_in_groups(self.text, found, groups, wanted)[0]))
-        return centres
+        alpha = self.text.shared.context_vectors
+        return dict(zip(words, fold_in_pooled(self.text, words, self.included, alpha[None])[0]))
 
     def comparison(self, uses: Uses, centre: np.ndarray) -> Comparison:
         word = Scores.of(self.text, self.text.counted_once(uses), centre)

@@ -83,30 +83,29 @@ class Comparison:
 
     def summary(self, signs: np.ndarray) -> Compared:
         """`signs` is (resamples, clusters)."""
-        word, contrast = self.word, self._in_contrast
-        whole, lacking = self._fit.variances(contrast[:, None])
-        variance = max(whole.sum(), 1e-300)
+        word, fit, contrast = self.word, self._fit, self._in_contrast
+        variances, sums = word.variances(contrast[:, None]), fit.sums(contrast[:, None])[:, 0]
+        total, absorbed = max(variances.sum(), 1e-300), fit.absorbed(sums)
 
         # Each point gives up the part of the difference that its own noise is likely to have made.
-        blame = (word.shares * contrast) @ self._at_points / variance
+        blame = (word.shares * contrast) @ self._at_points / total
         null = self.estimate - np.outer(blame, self._weights @ self.estimate)
 
         parts = word.products_by_cluster(self._at_points, self._residuals)
-        changes = signs[:, word.present] * inflation(whole, lacking)
+        changes = signs[:, word.present] * inflation(variances, absorbed)
         noise = np.tensordot(changes, parts, 1) @ self._shrinkage
 
-        # Under the hypothesis the fitted difference is noise too, and goes back into the residuals.
-        null_parts = self._weights @ parts + np.outer(whole / variance, contrast @ word.scores)
-        null_inflation = inflation(whole, lacking - whole**2 / variance)
-        p = sign_flip_p(null_parts @ word.whitener, null_inflation)
-        return Compared(self.estimate, null, noise.astype(np.float32), _dof(whole, lacking), p)
+        # Under the hypothesis the fitted difference is noise too, so each cluster takes back its
+        # share of it. The parts then add up to the whole difference.
+        shares, fitted = variances / total, contrast @ (word.scores - self._residuals)
+        null_parts = self._weights @ parts + np.outer(shares, fitted)
+        null_absorbed = fit.absorbed(sums, removed=sums - np.outer(shares, sums.sum(axis=0)))
+        p = sign_flip_p(null_parts @ word.whitener, inflation(variances, null_absorbed))
+
+        # Satterthwaite's degrees of freedom for the sum of the clusters' squares, less the fit's.
+        dof = (1 - absorbed.sum() / total) / max(np.square(shares).sum(), 1e-300)
+        return Compared(self.estimate, null, noise.astype(np.float32), float(dof), p)
 
     def influence(self, gradients: np.ndarray) -> np.ndarray:
         """Each document's part in a value whose gradients at the points are (points, dim)."""
         return np.vecdot(self._at_points @ gradients @ self._shrinkage, self._residuals)
-
-
-def _dof(whole: np.ndarray, lacking: np.ndarray) -> float:
-    """Satterthwaite's, for a sum of squares whose terms have these variances; less the fit's."""
-    effective = whole.sum() ** 2 / max(np.square(whole).sum(), 1e-300)
-    return float(effective * (1 - lacking.sum() / max(whole.sum(), 1e-300)))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pmemb.errors import InputError
+from pmemb.errors import InputError, warn
 from pmemb.inference.bootstrap.refits import student_errors
 from pmemb.posterior.neighbors import SHORTLIST
 from pmemb.posterior.quantities import Quantity, unit
@@ -19,11 +19,12 @@ from pmemb.variation.compared import N_MIRRORED, ComparedWords
 from pmemb.variation.comparison import Hypothesis
 from pmemb.variation.differences import differences
 from pmemb.variation.influence import influences, require_one_value
+from pmemb.variation.lengths import length_warnings
 from pmemb.variation.points import Points
 from pmemb.variation.text import Text, Uses
 from pmemb.variation.varying import Settings, Slots, VaryingQueries, join_reasons
 
-N_FLIPS = 100  # patterns of signs behind an interval
+N_FLIPS = 80  # patterns of signs, each with its opposite, behind an interval
 
 
 class Contrast(VaryingQueries):
@@ -45,6 +46,8 @@ class Contrast(VaryingQueries):
         super().__init__(text, points, settings)
         self.labels, self._weights = points.labels, hypothesis.weights
         self._comparisons = ComparedWords(text, points, settings, hypothesis, N_FLIPS)
+        for message in length_warnings(text, points):
+            warn(message)
 
     def differences(self, words: Words | None = None, *, missing: str = "raise") -> pd.DataFrame:
         """Rank words by how surely the two sides of the contrast use them differently.
@@ -108,10 +111,8 @@ class Contrast(VaryingQueries):
             "masked": ("item", text_array(map(join_reasons, reasons.T))),
         }
         if draws:
-            values = self._comparisons.by_chance(slots)
-            dof = np.array([word.dof for word in self._comparisons(slots.moving)])
-            n_units = 1 + dof[slots.moving_rows].min(axis=1)
-            errors = student_errors(values, self._settings.n_draws, self._settings.seed, n_units)
+            values, dof = self._comparisons.by_chance(slots)
+            errors = student_errors(values, self._settings.n_draws, self._settings.seed, dof + 1)
             variables["draws"] = (*SAMPLE_DIMS, "item"), (estimate + errors)[None]
         return xr.Dataset(variables, self._points.coords, self.settings())
 

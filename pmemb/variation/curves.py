@@ -122,7 +122,7 @@ class Curves(Levels):
 
         values = np.stack([distance(*vectors) for vectors in resampled])
         effective = [
-            curves._points.tallies(self._text, distinct).effective for curves in (self, start)
+            curves._points.effective_units(self._text, distinct) for curves in (self, start)
         ]
         settings, points = self._settings, self._points
         errors = resampling_errors(values, settings.n_draws, settings.seed, np.minimum(*effective))

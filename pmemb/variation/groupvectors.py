@@ -38,12 +38,31 @@ def fold_in_groups(
         assert shared.counting is not None
         counts = _scaled(counts, scales, row_groups, shared.counting.negatives)
 
-    alpha = shared.context_vectors.astype(np.float32, copy=False)
-    fold_in = FoldIn(alpha, text.context_information, shared.word_prior.take(words), TOLERANCE)
     first_guess = shared.vectors[words] if start is None else start[wanted]
-    vectors = np.full((*wanted.shape, alpha.shape[1]), np.nan, np.float32)
-    vectors[wanted] = fold_in(counts, first_guess.astype(np.float32))[0]
+    vectors = np.full((*wanted.shape, shared.vectors.shape[1]), np.nan, np.float32)
+    vectors[wanted] = _fold_in(text, words, counts, shared.context_vectors, first_guess)
     return vectors
+
+
+def fold_in_pooled(
+    text: Text, words: np.ndarray, among: np.ndarray, contexts: np.ndarray
+) -> np.ndarray:
+    """(sets, words, dim): vectors in the documents marked in `among`, for sets of `contexts`."""
+    distinct, columns = np.unique(words, return_inverse=True)
+    parts = [np.empty((len(contexts), 0, contexts.shape[-1]), np.float32)]
+    for batch in text.batches(distinct):
+        found, start = text.occurrences(batch), text.shared.vectors[batch]
+        counts = found.added_up(found.which, among[found.documents], batch)
+        parts.append(np.stack([_fold_in(text, batch, counts, alpha, start) for alpha in contexts]))
+    return np.hstack(parts)[:, columns]
+
+
+def _fold_in(
+    text: Text, words: np.ndarray, counts: Cells, alpha: np.ndarray, start: np.ndarray
+) -> np.ndarray:
+    prior = text.shared.word_prior.take(words)
+    fold_in = FoldIn(alpha.astype("f4", copy=False), text.context_information, prior, TOLERANCE)
+    return fold_in(counts, start.astype(np.float32))[0]
 
 
 def context_scales(text: Text, groups: np.ndarray) -> np.ndarray:

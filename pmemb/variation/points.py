@@ -63,6 +63,10 @@ class Points:
         """How much of each word stands behind each point."""
         return self._tally(text, words, self.nearby)
 
+    def effective_units(self, text: Text, words: np.ndarray) -> np.ndarray:
+        """(points, words). A smooth draws on distant units too, so those count."""
+        return self._tally(text, words, self.members).effective
+
     def usable(self, text: Text, words: np.ndarray) -> np.ndarray:
         """(points, words): whether there is enough text to answer."""
         enough = self._tally(text, words, self.members).enough

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 # one that is held fixed is nearly free. A smooth under test is as loose as a vector's usual prior.
 HELD_SCALE, TESTED_SCALE = 4.0, 0.4
 MAX_DRIFT_POINTS = 250
+N_REFITS = 4  # of the contexts, whose error a curve inherits
 
 
 def fit_regression(
@@ -82,7 +83,7 @@ def fit_regression(
     settings = Settings.checked(moving, seed, draws, resamples)
     design, complete = Design.read(corpus, formula)
     lacking = f"value for {' or '.join(design.names)}"
-    text = Text.fit(model, complete, unit, lacking, client, progressbar)
+    text = Text.fit(model, complete, unit, lacking, client, progressbar, N_REFITS, settings.seed)
     # The text's documents may be blocks of the design's.
     design = replace(design, values=design.values[np.cumsum(complete)[text.origins[:, 0]] - 1])
     text = text.noting([], formula=formula)

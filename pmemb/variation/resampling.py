@@ -1,10 +1,11 @@
-"""Weights for the units, and what they do to the words that keep their pooled vectors."""
+"""Weights for the units, and what they do to the pooled vectors."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from pmemb.inference.bootstrap.refits import unit_weights
+from pmemb.variation.groupvectors import fold_in_pooled
 from pmemb.variation.scores import Scores, inflation
 from pmemb.variation.text import MAX_CLUSTERS, Text
 
@@ -40,3 +41,10 @@ def pooled_errors(text: Text, words: np.ndarray, resamples: Resamples) -> np.nda
             changes = (resamples.weights[:, units] - 1) * inflation(np.ones(1), leverage)
             errors[:, column] = changes @ word.scores @ word.covariance()
     return errors
+
+
+def inherited_errors(text: Text, words: np.ndarray) -> np.ndarray:
+    """(refits, words, dim): each pooled vector's move under each of `Text.context_refits`."""
+    everywhere = np.ones(len(text.units), bool)
+    refitted = fold_in_pooled(text, words, everywhere, text.context_refits)
+    return refitted - text.shared.vectors[words]

@@ -5,7 +5,7 @@ With the contexts fixed, document i adds about gᵢᵀδ - ½ mᵢ δᵀHδ to t
 Comparing documents is then weighted least squares on the scores, and resampling needs no refit.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -63,6 +63,13 @@ class Scores:
         precision = shared.word_prior.take(np.array([uses.word])).blocks()[0]
         return cls(vector, scores, shares, information, precision, text.clusters[uses.documents])
 
+    def discounted(self, redundancy: float) -> "Scores":
+        """Weigh document i by 1 / (1 + redundancy × mᵢ), since its uses repeat one another."""
+        weights = 1 / (1 + redundancy * self.shares)
+        weights /= weights @ self.shares
+        scores, shares = weights[:, None] * self.scores, weights * self.shares
+        return replace(self, scores=scores - np.outer(shares, scores.sum(axis=0)), shares=shares)
+
     @cached_property
     def present(self) -> np.ndarray:
         """The clusters in which the word occurs."""
@@ -75,6 +82,10 @@ class Scores:
     def products_by_cluster(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """Each cluster's Σᵢ leftᵢ rightᵢᵀ: (clusters, left's columns, right's columns)."""
         return np.stack([self.by_cluster(column[:, None] * right) for column in left.T], axis=1)
+
+    def variances(self, weights: np.ndarray) -> np.ndarray:
+        """The variance of each cluster's Σᵢ cᵢ gᵢ in units of H, summed over the columns c."""
+        return self.by_cluster(self.shares * np.vecdot(weights, weights))
 
     def covariance(self, share: float = 1) -> np.ndarray:
         """(H + Λ / share)⁻¹: from the mean score of that share of the text to its vector's move."""
@@ -108,7 +119,8 @@ class LeastSquares:
         mean_information = max(word.information.diagonal().mean(), 1e-9)
         ridge = np.append(0, self.FREE + 1 / (mean_information * scales**2))
         self._weighted = word.shares[:, None] * self.rows
-        self._inverse = np.linalg.inv(self.rows.T @ self._weighted + np.diag(ridge))
+        self._moments = self.rows.T @ self._weighted
+        self._inverse = np.linalg.inv(self._moments + np.diag(ridge))
 
     def with_intercept(self, rows: np.ndarray) -> np.ndarray:
         return np.column_stack([np.ones(len(rows)), rows - self.mean_row])
@@ -121,23 +133,22 @@ class LeastSquares:
         """What the regression leaves of each document's score."""
         return scores - self._weighted @ (self._inverse @ (self.rows.T @ scores))
 
-    def explained(self, sums: np.ndarray) -> np.ndarray:
-        """bᵀ(XᵀMX)⁻¹b for each b = Σᵢ cᵢ mᵢ xᵢ: how much of Σᵢ cᵢ gᵢ's variance the fit takes."""
-        return np.vecdot(sums @ self._inverse, sums)
+    def sums(self, weights: np.ndarray) -> np.ndarray:
+        """Each cluster's b = Σᵢ cᵢ mᵢ xᵢ, for each column c of `weights`."""
+        return self.word.products_by_cluster(weights, self._weighted)
 
-    def variances(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each cluster, the variance of its Σᵢ cᵢ gᵢ, and the part that residuals lack.
+    def absorbed(self, sums: np.ndarray, removed: np.ndarray | None = None) -> np.ndarray:
+        """The variance, in units of H, that Σᵢ cᵢ gᵢ loses when the fit is taken off the scores.
 
-        Both are in units of H, and summed over the columns c of `weights`.
+        `sums` are its b. What is taken off is bᵀβ̂, or `removed`ᵀβ̂ if that is given.
         """
-        whole = self.word.by_cluster(self.word.shares * np.vecdot(weights, weights))
-        sums = self.word.products_by_cluster(weights, self._weighted)
-        return whole, self.explained(sums).sum(axis=1)
+        solved = (sums if removed is None else removed) @ self._inverse
+        return np.vecdot(solved, 2 * sums - solved @ self._moments)
 
 
-def inflation(whole: np.ndarray, lacking: np.ndarray) -> np.ndarray:
+def inflation(variances: np.ndarray, absorbed: np.ndarray) -> np.ndarray:
     """1 / √(1 - leverage), which gives residuals their noise back (Bell and McCaffrey, 2002)."""
-    leverage = lacking / np.maximum(whole, 1e-300)
+    leverage = absorbed / np.maximum(variances, 1e-300)
     return (1 - leverage.clip(0, MAX_LEVERAGE)) ** -0.5
 
 

@@ -16,7 +16,8 @@ from pmemb.counts.occurrences import Occurrences
 from pmemb.counts.spectral import information
 from pmemb.counts.windows import TokenStream, words_by_document
 from pmemb.errors import InputError, warn
-from pmemb.inference.map import fit_map
+from pmemb.inference.bootstrap.replicates import Replicates
+from pmemb.inference.map import find_mode, make_fit
 from pmemb.parallel import parallel_map
 from pmemb.posterior.fit import Fit
 from pmemb.progress import track
@@ -55,6 +56,8 @@ class Text:
     origins : ndarray
         (documents, 2): in the corpus that the user gave, each document's number and its first
         token's position. They differ from its own where documents were dropped or cut up.
+    context_refits : ndarray
+        (refits, contexts, dim): the contexts under other weights of the units. There may be none.
     """
 
     shared: Fit
@@ -62,6 +65,7 @@ class Text:
     units: np.ndarray
     context_information: np.ndarray
     origins: np.ndarray
+    context_refits: np.ndarray
 
     @classmethod
     def fit(
@@ -72,6 +76,8 @@ class Text:
         lacking: str,
         client: Any,
         progressbar: bool | None,
+        n_refits: int = 0,
+        seed: int = 0,
     ) -> "Text":
         """Fit `model` to the documents marked in `kept`. The others have no `lacking`."""
         whole = corpus = require_documents(model)
@@ -89,12 +95,21 @@ class Text:
             parents = corpus.offsets.searchsorted(starts, "right") - 1
         numbers = np.flatnonzero(kept)[parents]
         positions = whole.offsets[numbers] + starts - corpus.offsets[parents]
+        mode = find_mode(model, client=client, progressbar=progressbar)
+        replicates = Replicates(model, units, mode, seed)
+        refit, numbers_to_fit = replicates.refit, range(n_refits)
+        # Without a cluster the threads work inside each refit, which keeps one in memory.
+        refits = (
+            parallel_map(refit, numbers_to_fit, client) if client else map(refit, numbers_to_fit)
+        )
+        contexts = [refit.alpha for refit in track(refits, "Refitting", n_refits, progressbar)]
         text = cls(
-            fit_map(model, client=client, progressbar=progressbar),
+            make_fit(model, "map", mode),
             TokenStream(corpus.tokens, units.corpus.offsets, corpus.words),
             units.codes,
             information(model.core_cells, axis=0),
             np.column_stack([numbers, positions]),
+            np.reshape(contexts, (n_refits, *mode.alpha.shape)),
         )
         return text.noting(warnings + units.warnings, unit=units.name, dropped_documents=n_dropped)
 
@@ -203,6 +218,7 @@ class Text:
             "units": self.units,
             "context_information": self.context_information,
             "origins": self.origins,
+            "context_refits": self.context_refits,
         }
 
     @classmethod
@@ -210,7 +226,8 @@ class Text:
         stream = TokenStream(record["tokens"], record["offsets"], shared.words)
         own = np.column_stack([np.arange(len(record["units"])), stream.offsets[:-1]])
         origins = record.get("origins", own)
-        return cls(shared, stream, record["units"], record["context_information"], origins)
+        refits = record.get("context_refits", np.empty(0))
+        return cls(shared, stream, record["units"], record["context_information"], origins, refits)
 
 
 def require_documents(model: SGNS) -> Corpus:

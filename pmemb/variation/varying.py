@@ -19,7 +19,7 @@ from pmemb.posterior.queries import Queries
 from pmemb.posterior.results import SAMPLE_DIMS
 from pmemb.storage import Record
 from pmemb.variation.points import MIN_COUNT, Points
-from pmemb.variation.resampling import Resamples, pooled_errors
+from pmemb.variation.resampling import Resamples, inherited_errors, pooled_errors
 from pmemb.variation.text import Text
 
 SEARCH_BATCH = 512  # words whose vectors at every point are in memory at once
@@ -204,15 +204,23 @@ class Levels(VaryingQueries):
 
     def _errors(self, slots: Slots) -> np.ndarray:
         """(draws, points, items), on the quantity's unbounded scale."""
-        text, settings, quantity = self._text, self._settings, slots.quantity
+        text, settings, forward = self._text, self._settings, slots.quantity.scale.forward
         pooled = text.shared.vectors[slots.pooled]
         pooled = pooled + pooled_errors(text, slots.pooled, self._resamples)
         resampled = zip(self._resampled_vectors(slots.moving), pooled)
         values = np.stack([slots.at(*vectors, self.context_vectors) for vectors in resampled])
-        effective = self._points.tallies(text, slots.moving).effective
-        n_units = effective[:, slots.moving_rows].min(axis=-1)
-        unbounded = quantity.scale.forward(values)
-        return resampling_errors(unbounded, settings.n_draws, settings.seed, n_units)
+        inherited = None
+        if len(text.context_refits):
+            own, shared = self.vectors_of(slots.moving), text.shared.vectors[slots.pooled]
+            moves = inherited_errors(text, np.concatenate([slots.moving, slots.pooled]))
+            refits = zip(*np.hsplit(moves, [len(slots.moving)]), text.context_refits)
+            inherited = forward(np.stack([slots.at(own + a, shared + b, c) for a, b, c in refits]))
+        n_units = self._points.effective_units(text, slots.moving)[:, slots.moving_rows].min(
+            axis=-1
+        )
+        return resampling_errors(
+            forward(values), settings.n_draws, settings.seed, n_units, inherited
+        )
 
 
 class WordCache[T]:

@@ -1,0 +1,205 @@
+"""Does a regression predict, find nothing in noise, and date a planted change?"""
+
+import warnings
+
+import common
+import numpy as np
+import pandas as pd
+from groups_check import Check, discoveries, summarise
+from scipy import special
+
+import pmemb
+from pmemb.counts.occurrences import Occurrences
+from pmemb.counts.windows import TokenStream
+from pmemb.likelihood.kernels import kernel_for
+
+PARTS = ["heldout", "null", "halves", "takeover"]
+STRATA = {"100-300": (100, 300), "300-1000": (300, 1000), "over 1000": (1000, np.inf)}
+
+
+def main() -> None:
+    options = common.parser(__doc__, corpus=True)
+    options.add_argument("--unit", default="president", help='a column, or "document"')
+    options.add_argument("--only", nargs="+", choices=PARTS)
+    options.add_argument("--trials", type=int, default=3)
+    options.add_argument("--rank", type=int, default=400, help="rank this many random words")
+    args = options.parse_args()
+    corpus, name = common.read(args.corpus, args.quick), common.name_of(args.corpus)
+    args.unit = None if args.unit == "document" else args.unit
+    check = RegressionCheck(corpus, args)
+    warnings.simplefilter("ignore", pmemb.PmembWarning)
+    for part in args.only or PARTS:
+        common.report(getattr(check, part)(), args.out, f"regression-{name}-{part}")
+
+
+class RegressionCheck(Check):
+    """The corpus needs a column ``year``."""
+
+    def heldout(self) -> pd.DataFrame:
+        """The gain over one vector a word, in nats an occurrence, on a fifth of the documents."""
+        rows = []
+        for trial in range(self.trials):
+            train, test = self.corpus.split(0.8, seed=trial)
+            model, years = self.model(train), train.metadata["year"]
+            test = test.subset(test.metadata["year"].between(years.min(), years.max()))
+            decades = pmemb.fit_groups(model, years // 10, unit=self.unit)
+            test = test.subset((test.metadata["year"] // 10).isin(decades.labels))
+            smooth = pmemb.fit_regression(model, "smooth(year)", unit=self.unit)
+            shared = pmemb.fit_map(model)
+            for stratum, words in self.strata(150).items():
+                dates, score = held_out_score(shared, test, words)
+                pooled = np.tile(shared.vectors[words], (len(dates), 1, 1))
+                by_decade = decades.vectors_of(words)[np.searchsorted(decades.labels, dates // 10)]
+                vectors = {
+                    "decades": np.where(np.isnan(by_decade), pooled, by_decade),  # if masked
+                    "smooth": smooth.at(year=dates).vectors_of(words),
+                }
+                gains = {name: score(rho) - score(pooled) for name, rho in vectors.items()}
+                rows.append(
+                    {"occurrences": stratum, **gains, "scale": smooth.scales["smooth(year)"]}
+                )
+        return pd.DataFrame(rows).groupby("occurrences").agg(["mean", "sem"])
+
+    def null(self) -> pd.DataFrame:
+        """The share of 90% intervals that exclude zero, and of trials with any q under 0.1."""
+        model, rows = self.model(self.corpus), []
+        fit, words = pmemb.fit_map(model), self.common_words(self.corpus, 60)
+        for _ in range(self.trials):
+            ranked = self.rng.permutation(words)[: self.n_ranked]
+            for design, (formula, values, a, b) in self.null_designs().items():
+                self.corpus.metadata["x"] = values
+                regression = pmemb.fit_regression(model, formula, unit=self.unit)
+                contrast = regression.contrast({"x": a}, {"x": b})
+                row = self.false_alarms(contrast, fit, words, words) | discoveries(contrast, ranked)
+                if "smooth(x)" in formula:
+                    changes = regression.changes(ranked, along="x")
+                    row["any_change"] = float((changes["q"] < 0.1).any())
+                    row["changes_p_under_0.05"] = (changes["p"].dropna() < 0.05).mean()
+                rows.append({"design": design} | row)
+        return summarise(rows, ["design"])
+
+    def null_designs(self) -> dict:
+        """Covariates that mean nothing: the formula, their values, and two values to contrast."""
+        years, units = self.corpus.metadata["year"], self.corpus.units(self.unit)
+        number = self.rng.standard_normal(units.max() + 1)[units]
+        quartiles = np.quantile(number, [0.75, 0.25])
+        # Drawn for whole units, unless each spans the years and so has no time of its own.
+        time = years.groupby(units).transform("mean")
+        if time.std() < years.std() / 2:
+            time, units = years, np.arange(len(years))
+        chance = special.expit(2 * (time - years.mean()) / years.std())
+        dated = (self.rng.random(units.max() + 1)[units] < chance).astype(int)
+        designs = {
+            "a label by unit": ("C(x)", self.labels(0.5, self.unit), 1, 0),
+            "a number by unit": ("x", number, *quartiles),
+            "a label that follows the year": ("C(x) + smooth(year)", dated, 1, 0),
+            "a smooth of noise": (
+                "smooth(x) + smooth(year)",
+                self.rng.random(len(years)),
+                0.8,
+                0.2,
+            ),
+        }
+        return dict(list(designs.items())[-1:]) if self.quick else designs
+
+    def halves(self) -> pd.DataFrame:
+        """How often two halves of the units, fitted apart, agree within their 90% bands."""
+        fit, rows = pmemb.fit_map(self.model(self.corpus)), []
+        partners = self.common_words(self.corpus, 100)
+        for trial in range(self.trials):
+            halves = self.corpus.split(0.5, unit=self.unit, seed=trial)
+            first, last = zip(*(half.metadata["year"].agg(["min", "max"]) for half in halves))
+            seen = np.array(fit.words)[(halves[0].word_counts > 0) & (halves[1].word_counts > 0)]
+            years = np.linspace(max(first), min(last), 9)
+            fits = [
+                pmemb.fit_regression(self.model(h), "smooth(year)", unit=self.unit) for h in halves
+            ]
+            for stratum, words in self.strata(self.n_pairs // 2).items():
+                pairs = self.pairs(
+                    fit,
+                    np.intersect1d(np.array(fit.words)[words], seen),
+                    np.intersect1d(partners, seen),
+                )
+                a, b = (f.at(year=years).similarity(pairs)["posterior"]["similarity"] for f in fits)
+                # The halves are independent, so their draws are paired at random.
+                gaps = a.values[0] - self.rng.permutation(b.values[0])
+                lower, upper = np.quantile(gaps, [0.05, 0.95], axis=0)
+                agree = np.where(np.isnan(lower), np.nan, (lower < 0) & (upper > 0))
+                random, near = map(np.nanmean, np.hsplit(agree, 2))
+                rows.append({"occurrences": stratum, "random": random, "near": near})
+        return summarise(rows, ["occurrences"])
+
+    def takeover(self) -> pd.DataFrame:
+        """From a random year on, a word stands wherever an unrelated one did.
+
+        With shuffled years no other word changes. A word is ``found`` if its q over the whole
+        vocabulary would be under 0.1 even if no other were.
+        """
+        fit, rows = pmemb.fit_map(self.model(self.corpus)), []
+        n_words, true_years = (self.corpus.word_counts >= 20).sum(), self.corpus.metadata["year"]
+        sizes = [400] if self.quick else [200, 400, 400, 400, 1600] * 5
+        for _ in range(self.trials):
+            for order in ["shuffled"] if self.quick else ["shuffled", "real"]:
+                years = true_years.to_numpy()
+                years = self.rng.permutation(years) if order == "shuffled" else years
+                middle, planted = np.sort(years)[len(years) // 4 : -len(years) // 4], {}
+                for size in sizes:
+                    word, victim = self.unrelated(fit, size)
+                    if not {word, victim} & {*planted, *(plant[0] for plant in planted.values())}:
+                        planted[victim] = word, self.rng.choice(middle), size
+                corpus = self.taken_over(years, planted)
+                unit = None if order == "shuffled" else self.unit
+                regression = pmemb.fit_regression(self.model(corpus), "smooth(year)", unit=unit)
+                changes = regression.changes([plant[0] for plant in planted.values()], along="year")
+                for word, year, size in planted.values():
+                    row = changes.loc[word]
+                    found, held = (
+                        row["p"] * n_words < 0.1,
+                        row["when_lower"] <= year <= row["when_upper"],
+                    )
+                    rows.append(
+                        {
+                            "years": order,
+                            "occurrences": size,
+                            "found": found,
+                            "p_under_0.001": row["p"] < 0.001,
+                            "year_held": float(held) if found else np.nan,
+                            "width": row["when_upper"] - row["when_lower"],
+                        }
+                    )
+        cells = pd.DataFrame(rows).groupby(["years", "occurrences"])
+        return cells.mean().assign(width=cells["width"].median(), words=cells.size())
+
+    def taken_over(self, years: np.ndarray, planted: dict) -> pmemb.Corpus:
+        """`planted` maps each victim to the word that replaces it, and the first year of that."""
+        texts = []
+        for document, year in zip(self.corpus.documents(), years):
+            forms = {victim: word for victim, (word, start, _) in planted.items() if year >= start}
+            texts.append(" ".join(forms.get(word, word) for word in document))
+        return pmemb.read_corpus(self.corpus.metadata.assign(text=texts, year=years))
+
+    def strata(self, size: int) -> dict[str, np.ndarray]:
+        """A sample of words for each range of frequency."""
+        counts, size = self.corpus.word_counts, 3 if self.quick else size
+        ranges = {name: (low <= counts) & (counts < high) for name, (low, high) in STRATA.items()}
+        samples = {n: self.rng.permutation(np.flatnonzero(r))[:size] for n, r in ranges.items()}
+        return {name: np.sort(words) for name, words in samples.items() if len(words)}
+
+
+def held_out_score(shared: pmemb.Fit, test: pmemb.Corpus, words: np.ndarray):
+    """The years of `test`, and its mean log-likelihood as a function of (years, words, dim)."""
+    dates, by_document = np.unique(test.metadata["year"], return_inverse=True)
+    stream, alpha = TokenStream(test.tokens, test.offsets, test.words), shared.context_vectors
+    found = Occurrences.find(stream, words, shared.counting, shared.vocabulary.counts, len(alpha))
+    rows = by_document[found.documents] * len(words) + found.which
+    kernel = kernel_for(found.added_up(rows, np.ones(len(rows)), np.tile(words, len(dates))))
+
+    def score(vectors: np.ndarray) -> float:
+        values = kernel.gradient(vectors.reshape(-1, alpha.shape[1]), alpha, rows_only=True)[0]
+        return np.nansum(values) / len(rows)
+
+    return dates, score
+
+
+if __name__ == "__main__":
+    main()

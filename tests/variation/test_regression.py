@@ -1,0 +1,223 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pytensor.compile import Mode
+from scipy import optimize
+
+import pmemb
+from pmemb import storage
+from pmemb.posterior.quantities import Quantity, cosine
+from pmemb.variation.design import Design
+from pmemb.variation.formula import parse
+from pmemb.variation.signflip import sign_flip_p
+
+PAIR = [("t0w2", "t1w0")]
+FORMULA = "party + smooth(year, k=6)"
+
+
+@pytest.fixture(scope="module")
+def table(speeches):
+    """From 1980 on, t0w2 stands wherever t1w2 did. The label `late` follows the year, no more."""
+    rng, year = np.random.default_rng(2), 1960 + np.arange(120) // 3
+    text = speeches.text.mask(year >= 1980, speeches.text.str.replace("t1w2", "t0w2"))
+    late = rng.random(120) < np.where(year >= 1980, 0.8, 0.2)
+    dates = pd.to_datetime(year.astype(str)).strftime("%d %b %Y")
+    extra = {"late": late, "date": dates, "twice": 2 * year, "id": [f"d{n}" for n in range(120)]}
+    return speeches.assign(text=text, year=year, **extra)
+
+
+@pytest.fixture(scope="module")
+def model(table):
+    return pmemb.SGNS(pmemb.read_corpus(table), 5, core=60, subsample=0)
+
+
+@pytest.fixture(scope="module")
+def regression(model):
+    return pmemb.fit_regression(model, FORMULA, unit="author")
+
+
+def test_a_takeover_is_found_dated_and_traced(regression):
+    changes = regression.changes(along="year")
+    first = changes.iloc[0]
+    assert first.name == "t0w2" == changes["effect"].idxmax()
+    assert 1978 <= first["when_lower"] <= 1980 <= first["when_upper"] <= 1982
+    assert all(word.startswith("t1") for word in first["nearer_after"]) and first["nearer_after"]
+    assert not changes.loc[changes["q"] >= 0.1, "nearer_after"].any()
+    before, after = pmemb.table(regression.at(year=[1965, 1995]).similarity(PAIR)).itertuples()
+    assert before.upper + 0.15 < after.lower
+    gap = pmemb.table(regression.contrast({"year": 1995}, {"year": 1965}).similarity(PAIR)).iloc[0]
+    assert gap["lower"] > 0.5 * (after.estimate - before.estimate)
+    drift = pmemb.table(regression.drift(["t0w2", "t3w2"], along="year", since=1965)).loc[1995]
+    assert drift.loc["t0w2", "lower"] > 0.05 and drift.loc["t3w2", "lower"] == 0
+
+
+def test_a_trend_does_not_leak_into_a_label_that_follows_it(model):
+    def p(formula):
+        contrast = pmemb.fit_regression(model, formula).contrast({"late": True}, {"late": False})
+        return contrast.differences(["t0w2"])["p"].item()
+
+    assert p("late") < 1e-4 and p("late + smooth(year)") > 0.05
+
+
+def test_p_values_are_uniform_where_nothing_differs(regression):
+    contrast = regression.contrast({"year": 1975}, {"year": 1965})
+    for ranking in (contrast.differences(), regression.changes(along="year")):
+        p = ranking["p"].filter(regex="t[234]")  # the other topics' words gained or lost a context
+        assert 0.35 < p.median() < 0.65 and (p < 0.1).mean() < 0.2
+
+
+def test_the_estimate_is_the_mode_of_the_declared_model(regression, model):
+    declared = regression.pymc_model(["t0w2"])
+    outputs = [-declared.logp(), -declared.dlogp()]
+    energy = declared.compile_fn(outputs, inputs=declared.value_vars, mode=Mode("py", None))
+    shapes = {name: value.shape for name, value in declared.initial_point().items()}
+    ends = np.cumsum([np.prod(shape) for shape in shapes.values()])
+
+    def point(flat):
+        return {name: x.reshape(shapes[name]) for name, x in zip(shapes, np.split(flat, ends[:-1]))}
+
+    mode = point(
+        optimize.minimize(
+            lambda x: energy(point(x)), np.zeros(ends[-1]), jac=True, method="L-BFGS-B"
+        ).x
+    )
+    cosines = np.sqrt(12) / np.pi * np.cos(np.pi * np.outer([5 / 39, 35 / 39], range(1, 7)))
+    exact = np.diff(cosines / np.arange(1, 7) @ mode["beta_smooth(year)"][0], axis=0)[0]
+    fast = regression.at(year=[1965, 1995]).vectors_of(np.array([model.words.index("t0w2")]))
+    assert np.linalg.norm(fast[1, 0] - fast[0, 0] - exact) < 0.02 * np.linalg.norm(exact)
+
+
+def test_groups_are_the_regression_on_one_factor(model):
+    groups = pmemb.fit_groups(model, "late", moving="targets").contrast(True, False)
+    factor = pmemb.fit_regression(model, "late").contrast({"late": True}, {"late": False})
+    a, b = (pmemb.table(each.similarity(PAIR))[["estimate", "se"]] for each in (groups, factor))
+    np.testing.assert_allclose(a, b, rtol=1e-3)
+
+
+def test_only_targets_move_unless_all_are_asked_to(model):
+    def gap(moving):
+        contrast = pmemb.fit_groups(model, "era", moving=moving).contrast(2, 0)
+        return pmemb.table(contrast.similarity([("t3w0", "t0w2"), ("t3w0", "t1w2"), PAIR[0]]))[
+            "estimate"
+        ]
+
+    targets, everything = gap("targets"), gap("all")
+    assert targets.iloc[:2].abs().max() < 0.06 and np.isnan(everything.iloc[1])
+    assert 0.15 < targets.iloc[2] < everything.iloc[2] - 0.03  # there t1w0 moves toward t0w2 too
+
+
+def test_neighbors_equal_a_search_of_all_words(model):
+    groups = pmemb.fit_groups(model, "era")
+    others = [word for word in model.words if word != "t0w2"]
+    cosines = pmemb.table(groups.similarity([("t0w2", word) for word in others]))["estimate"]
+    found = groups.neighbors("t0w2", k=4)
+    for era in groups.labels:
+        assert list(found.loc[era].index) == list(cosines[era]["t0w2"].nlargest(4).index)
+
+
+def test_a_ranking_takes_any_weights_and_names_what_one_side_owns(model):
+    contrast = pmemb.fit_groups(model, "era").contrast({0: -1, 1: -1, 2: 2})
+    ranking = contrast.differences()
+    assert ranking.index[0] == ranking["effect"].idxmax() == "t0w2"
+    assert ranking.attrs["one_sided"] == {"t1w2": 0} and ranking.attrs["b"] == [0, 1]
+    assert "almost belongs to 0" in contrast.differences(["t1w2"])["masked"].item()
+    for column, sign in [("nearer_a", 1), ("nearer_b", -1)]:
+        pairs = [("t0w2", word) for word in ranking.loc["t0w2", column]]
+        assert (sign * pmemb.table(contrast.similarity(pairs))["estimate"] > 0).all()
+
+
+def test_influences_add_up_to_the_standard_error(regression, model):
+    words = model.vocabulary.indices(list(PAIR[0]))
+    contrast = regression.contrast({"party": "left"}, {"party": "right"})
+    for source in (contrast, regression.at(year=1990)):
+        uses = source.influence(Quantity(cosine, words[None], n_targets=1))
+        np.testing.assert_array_equal(model.data.tokens[uses["position"]], uses["word"])
+        by_author = uses.groupby(uses["document"] % 30)["influence"].sum()
+        se = pmemb.table(source.similarity(PAIR))["se"].item()
+        assert 0.55 * se < np.linalg.norm(by_author) < 1.1 * se
+
+
+def test_a_file_holds_the_design_as_data(regression, tmp_path):
+    regression.save(tmp_path / "a.nc")
+    record = storage.read(tmp_path / "a.nc")
+    record["shared"]["diagnostics"]["formula"] = "1 / 0 +* not a formula"
+    storage.write(tmp_path / "a.nc", record)
+    a, b = (
+        source.at(year=[1970, 1990], party=["left", "right"]).similarity(PAIR)
+        for source in (regression, pmemb.load(tmp_path / "a.nc"))
+    )
+    assert a.equals(b) and a["estimate"]["similarity"].dims == ("year", "party", "pair")
+
+
+def test_dates_as_text_and_missing_values(table):
+    corpus = pmemb.read_corpus(table.assign(date=table.date.mask(table.index == 7)))
+    with pytest.warns(pmemb.PmembWarning, match="Dropped 1 of 120 .* date"):
+        regression = pmemb.fit_regression(
+            pmemb.SGNS(corpus, 5, core=60), "smooth(date, by=party, k=4)"
+        )
+    assert regression.changes(["t0w2"], along="date")["when"].item() == pd.Timestamp("1980")
+    curve = pmemb.table(regression.at(date=["1965-06-01", "1995-06-01"]).similarity(PAIR))
+    assert curve["estimate"].diff().iloc[1] > 0.15
+
+
+def test_unequal_lengths_are_warned_of(speeches):
+    short = speeches.text.str.split().str[:5].str.join(" ")
+    corpus = pmemb.read_corpus(speeches.assign(text=speeches.text.mask(speeches.era == 0, short)))
+    groups = pmemb.fit_groups(pmemb.SGNS(corpus, 2), "era")
+    groups.contrast(1, 2)
+    with pytest.warns(pmemb.PmembWarning, match="40% of its window"):
+        groups.contrast(0, 1)
+
+
+@pytest.mark.parametrize("shift", [0, 0.4, 0.7])
+def test_the_sign_flip_p_is_near_that_of_every_pattern_of_signs(shift):
+    parts = np.random.default_rng(0).standard_normal((14, 4)) + shift
+    totals = np.square(np.array(list(itertools.product([1, -1], repeat=14))) @ parts).sum(axis=1)
+    assert sign_flip_p(parts, np.ones(14)) == pytest.approx((totals >= totals[0]).mean(), abs=0.03)
+
+
+@given(st.text("ab smoothC()`+*:~,=k1.-|{}'", max_size=16))
+def test_any_formula_is_read_or_refused(formula):
+    try:
+        assert all(factor.name for term in parse(formula) for factor in term)
+    except pmemb.PmembError as error:
+        assert "formula" in str(error) or "k must" in str(error)
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("yaer", "no column 'yaer'"),
+        ("year + twice", "year is collinear with twice"),
+        ("C(author) + party", "party is collinear with author"),
+        ("year + smooth(year)", "collinear"),
+        ("id", "120 levels"),
+        ("smooth(party)", "needs numbers or dates"),
+        ("text ~ year", "left side"),
+        ("print(year)", "cannot hold"),
+        ("C(year) * C(author)", "columns"),
+    ],
+)
+def test_bad_formulas_are_refused(model, formula, message):
+    with pytest.raises(pmemb.PmembError, match=message):
+        Design.read(model.data, formula)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda r: r.at(year=2020), "1960 to 1999"),
+        (lambda r: r.at(party="centre"), "no level 'centre'"),
+        (lambda r: r.at(era=1), "no covariate 'era'"),
+        (lambda r: r.at(year=[]), "from 1 to"),
+        (lambda r: r.contrast({"year": 1970}, {"party": "left"}), "same covariates"),
+        (lambda r: r.changes(along="party"), "is a category"),
+    ],
+)
+def test_bad_values_are_refused(regression, call, message):
+    with pytest.raises(pmemb.PmembError, match=message):
+        call(regression)
