@@ -6,20 +6,24 @@ it gets pmemb's tokens in a plain file. Needs Linux, for peak memory.
 
 import argparse
 import tempfile
+import warnings
 from pathlib import Path
 
 from harness import lap, run, show, so_far
 
 import pmemb
 
-PARTS = ["gensim", "map", "laplace", "kernel", "bootstrap", "groups"]
+PARTS = ["gensim", "map", "bootstrap", "laplace", "kernel", "groups", "hierarchical"]
+
+# Random pairs include words with few units.
+warnings.filterwarnings("ignore", "Too few units")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", nargs="?", help="default: State of the Union")
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS[:4])
-    parser.add_argument("--keep", help="save the Laplace fit here")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS[:3])
+    parser.add_argument("--keep", help="a folder in which to keep the saved fits")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -28,19 +32,22 @@ def main() -> None:
         cold, warm = (run(toy_fit, **cache)["seconds"] for _ in range(2))
         show("First use", {"compiling, seconds": cold - warm})
         seconds = {}
-        saved = args.keep or folder / "fit.nc"
+        laplace, bootstrap = (
+            Path(args.keep or folder, f"{n}.nc") for n in ("laplace", "bootstrap")
+        )
         jobs = {
             "map": [(map_job, corpus)],
-            "laplace": [(laplace_job, corpus, saved), (queries_job, saved)],
+            "laplace": [(laplace_job, corpus, laplace), (queries_job, laplace)],
             "kernel": [(kernel_job, corpus)],
-            "bootstrap": [(bootstrap_job, corpus)],
+            "bootstrap": [(bootstrap_job, corpus, bootstrap), (queries_job, bootstrap)],
+            "hierarchical": [(hierarchical_job, corpus)],
             "groups": [(groups_job, corpus)],
         }
-        for job, *arguments in (job for part in args.parts for job in jobs.get(part, [])):
-            figures = run(job, *arguments, **cache)
-            show(job.__doc__, figures)
-            name = job.__name__.removesuffix("_job")
-            seconds |= {f"{name}: {k}": v for k, v in figures.items() if k.endswith("seconds")}
+        for part in args.parts:
+            for job, *arguments in jobs.get(part, []):
+                figures = run(job, *arguments, **cache)
+                show(job.__doc__, figures)
+                seconds |= {f"{part}: {k}": v for k, v in figures.items() if k.endswith("seconds")}
         if "gensim" in args.parts:
             peer = run(gensim_job, write_tokens(corpus, folder))
             show("gensim", peer)
@@ -79,8 +86,12 @@ def random_pairs(words: list[str], n: int, seed: int = 0) -> list:
 
 
 def toy_fit() -> dict:
+    """Compile every kernel, in both precisions."""
     words = [f"w{i * i % 97}" for i in range(50_000)]
-    pmemb.fit_laplace(pmemb.SGNS(pmemb.read_corpus([words]), 2)).similarity([words[:2]])
+    model = pmemb.SGNS(pmemb.read_corpus([words]), 2)
+    pmemb.fit_map(model, tolerance=0.05)
+    for method in (pmemb.fit_laplace, pmemb.fit_bootstrap):
+        method(model).similarity([words[:2]])
     return so_far()
 
 
@@ -109,20 +120,37 @@ def map_job(corpus: str) -> dict:
     return so_far() | stages | sizes | quality(fit.to_gensim())
 
 
-def laplace_job(corpus: str, saved: str) -> dict:
-    """pmemb: raw text to Laplace intervals for 20 pairs"""
-    fit = pmemb.fit_laplace(pmemb.SGNS(pmemb.read_corpus(corpus)))
+def intervals(method, corpus: str, saved: str | None, **settings) -> dict:
+    """Fit, answer 20 pairs, and only then save or score."""
+    fit = method(pmemb.SGNS(pmemb.read_corpus(corpus), **settings))
     pmemb.table(fit.similarity(random_pairs(fit.words, 20)))
-    figures = so_far()
+    figures = so_far() | {"fit's warnings": len(fit.diagnostics["warnings"])}
+    if saved is None:
+        return figures | quality(fit.to_gensim())
     fit.save(saved)
     return figures | {"saved MB": Path(saved).stat().st_size / 1e6}
 
 
+def bootstrap_job(corpus: str, saved: str) -> dict:
+    """pmemb: raw text to bootstrap intervals for 20 pairs"""
+    return intervals(pmemb.fit_bootstrap, corpus, saved)
+
+
+def laplace_job(corpus: str, saved: str) -> dict:
+    """pmemb: raw text to Laplace intervals for 20 pairs"""
+    return intervals(pmemb.fit_laplace, corpus, saved)
+
+
+def hierarchical_job(corpus: str) -> dict:
+    """pmemb: raw text to Laplace intervals for 20 pairs, under the hierarchical prior"""
+    return intervals(pmemb.fit_laplace, corpus, None, prior=pmemb.priors.Hierarchical())
+
+
 def queries_job(saved: str) -> dict:
-    """pmemb: queries on the saved Laplace fit, in a new process"""
+    """pmemb: queries on that fit, saved, in a new process"""
     fit = pmemb.load(saved)
     figures = {"importing and loading": lap()}
-    for label, n in [("first pair", 1), ("another pair", 1), ("10,000 pairs", 10_000)]:
+    for label, n in [("first pair", 1), ("another pair", 1), ("1,000 pairs", 1000)]:
         fit.similarity(random_pairs(fit.words, n, seed=len(figures)))
         figures[f"{label}, seconds"] = lap()
     fit.neighbors(fit.words[500])
@@ -146,21 +174,10 @@ def kernel_job(corpus: str) -> dict:
     return {"sweep GFLOP/s": rates[0], "GEMM GFLOP/s": rates[1], "share": rates[0] / rates[1]}
 
 
-def bootstrap_job(corpus: str) -> dict:
-    """pmemb: raw text to the default bootstrap"""
-    fit = pmemb.fit_bootstrap(pmemb.SGNS(pmemb.read_corpus(corpus)))
-    total = so_far()
-    per_refit = total["seconds"] / fit.diagnostics["refits"]
-    return {"in all": total["seconds"], "a refit, seconds": per_refit, "peak GB": total["peak GB"]}
-
-
 def groups_job(corpus: str) -> dict:
     """pmemb: groups, beside their shared fit"""
-    import warnings
-
     import numpy as np
 
-    warnings.simplefilter("ignore", pmemb.PmembWarning)
     text = pmemb.read_corpus(corpus)
     n_groups = 200 if text.n_documents >= 2000 else 2
     labels = np.random.default_rng(0).permutation(text.n_documents) % n_groups

@@ -22,7 +22,7 @@ PAIRS = [
 def main() -> None:
     args = common.parser(__doc__).parse_args()
     corpus = common.read(None, args.quick)
-    fit = pmemb.fit_laplace(pmemb.SGNS(corpus, dim=4 if args.quick else 100), seed=1)
+    fit = pmemb.fit_bootstrap(pmemb.SGNS(corpus, dim=4 if args.quick else 100), seed=1)
     print(corpus, fit, sep="\n")
     result = fit.similarity(PAIRS[:3] if args.quick else PAIRS)
     common.report(pmemb.table(result), args.out, "similarities")

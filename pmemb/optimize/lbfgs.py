@@ -73,6 +73,8 @@ def minimize(
             )
             history = [tuple(array[going] for array in entry) for entry in history]
             precondition = preconditioner(x, active)
+        if memory < MEMORY:  # make room now, for the evaluation is the peak
+            history = history[1 - memory :]
         new_x = x + step
         new_value, new_gradient = objective(new_x, active)
         n_evaluations += 1

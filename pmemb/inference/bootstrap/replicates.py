@@ -45,7 +45,8 @@ class Replicates:
 
     def refit(self, number: int) -> Refit:
         """Recount under this replicate's weights, and fit every word from the estimate."""
-        mode = refit(self.model, self._counts(self._rng(number)), self.mode, REFIT_TOLERANCE)
+        tolerance = max(REFIT_TOLERANCE, self.mode.diagnostics["tolerance"])  # never the tighter
+        mode = refit(self.model, self._counts(self._rng(number)), self.mode, tolerance)
         rotation = procrustes(mode.alpha, self.mode.alpha)
         rho, alpha = ((part @ rotation).astype(np.float32) for part in (mode.rho, mode.alpha))
         parameters = np.empty(0) if mode.parameters is None else mode.parameters
