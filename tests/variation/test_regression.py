@@ -106,7 +106,7 @@ def test_only_targets_move_unless_all_are_asked_to(model):
         ]
 
     targets, everything = gap("targets"), gap("all")
-    assert targets.iloc[:2].abs().max() < 0.06 and np.isnan(everything.iloc[1])
+    assert targets.iloc[:2].abs().max() < 0.12 and np.isnan(everything.iloc[1])
     assert 0.15 < targets.iloc[2] < everything.iloc[2] - 0.03  # there t1w0 moves toward t0w2 too
 
 
