@@ -106,7 +106,8 @@ def typed(column: pd.Series) -> pd.Series:
     cells = [str(cell).strip() for cell in distinct]
     values: Any = _numbers(cells)
     if values is None:
-        values = pd.Series([cell or np.nan for cell in cells], dtype=object).infer_objects().array
+        texts = pd.Series(cells, dtype="str")
+        values = texts.where(texts != "").array
     return pd.Series(pd.api.extensions.take(values, codes, allow_fill=True), column.index)
 
 

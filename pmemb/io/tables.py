@@ -132,7 +132,11 @@ def _indented_values(content: str, name: str) -> Iterator[Any]:
 def _rows_of_object(table: dict, text: Any) -> list[dict]:
     """The rows of a table in any of the layouts that pandas writes, or else the object itself."""
     values = list(table.values())
-    if table.keys() >= {"columns", "data"} and not has_column(_frame([table]), text):
+    parts = [table.get("columns"), table.get("data")]
+    is_split = all(isinstance(part, list) for part in parts) and not has_column(
+        _frame([table]), text
+    )
+    if is_split and all(isinstance(row, list) for row in table["data"]):
         return [dict(zip(table["columns"], row)) for row in table["data"]]
     if all(isinstance(value, list) for value in values) and len(set(map(len, values))) == 1:
         cells = chain.from_iterable(values)
