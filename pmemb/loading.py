@@ -12,6 +12,7 @@ from pmemb.inference.bootstrap.fast import CorrectedSteps
 from pmemb.inference.bootstrap.refits import Refits
 from pmemb.inference.laplace.gaussian import Gaussian
 from pmemb.inference.laplace.joint import JointGaussian
+from pmemb.inference.laplace.whole import WholeDraws
 from pmemb.inference.meanfield import MeanField
 from pmemb.model.description import Description
 from pmemb.model.priors.normal import Normal
@@ -26,6 +27,7 @@ _POSTERIORS: dict[str, Any] = {
     "Samples": Samples,
     "Gaussian": Gaussian,
     "JointGaussian": JointGaussian,
+    "WholeDraws": WholeDraws,
     "MeanField": MeanField,
     "Refits": Refits,
     "CorrectedSteps": CorrectedSteps,

@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 
 SMALLEST_CORE, LARGEST_CORE, CORE_COUNT = 2048, 10_240, 100
 FEWEST_TOKENS = 10_000
+SMALL_CORPUS, VARIED_WORDS = 250_000, 1000  # so few tokens over so many words need outside help
 POINTER = "Declare your own prior in a function, and pass it as pmemb.SGNS(data, prior=...)."
 
 
@@ -132,7 +133,7 @@ class SGNS:
         core = _core_size(data, core, dim)
         if isinstance(data, PairCounts) and core < data.shape[1]:
             data = _commonest_first(data)
-        for warning in data_warnings(data, core):
+        for warning in data_warnings(data, core, prior):
             warn(warning)
         values = {
             "data": data,
@@ -192,7 +193,9 @@ class SGNS:
 
     @cached_property
     def spectral_start(self) -> np.ndarray:
-        """A rough θ, from the counts alone."""
+        """A rough θ, from the counts alone; or the one that learning the prior has left."""
+        if self.prior is not None and self.description.prior.start is not None:
+            return self.description.prior.start
         return np.stack(spectral_estimate(self.core_cells, self.dim))
 
     @property
@@ -327,7 +330,7 @@ def require_model(model: object, edits_allowed: bool = False) -> None:
         model.require_unedited()
 
 
-def data_warnings(data: "Corpus | PairCounts", core: int) -> list[str]:
+def data_warnings(data: "Corpus | PairCounts", core: int, prior: object) -> list[str]:
     """What is wrong with any fit to this text. Bare counts do not say how much text they are."""
     counts = data.vocabulary.counts
     if isinstance(data, PairCounts) and data.counting is None:
@@ -336,6 +339,13 @@ def data_warnings(data: "Corpus | PairCounts", core: int) -> list[str]:
         return [
             f"With only {counts.sum():,} tokens in the vocabulary, the answer would be mostly "
             "prior, whatever dim and min_count are. Embeddings need 100,000 tokens or more."
+        ]
+    small = counts.sum() < SMALL_CORPUS and np.count_nonzero(counts) >= VARIED_WORDS
+    if small and prior is None:
+        return [
+            f"With {counts.sum():,} tokens in the vocabulary, most words are seen too seldom to "
+            "move far from the prior. Lend them what a large corpus knows, with "
+            "prior=pmemb.priors.Pretrained(vectors), or ask only about the commonest words."
         ]
     # A subset keeps its parent's order of words, and so its parent's core.
     n_absent, best = int((counts[:core] == 0).sum()), np.sort(counts)[-core:]

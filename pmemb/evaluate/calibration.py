@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from pmemb.errors import (
     require_integer,
     warn,
 )
+from pmemb.evaluate.growth import growth_trial, summarise_growth
 from pmemb.evaluate.strata import MIN_COUNT, Strata
 from pmemb.inference.advi import fit_advi
 from pmemb.inference.bootstrap.fit import fit_bootstrap
@@ -45,6 +47,7 @@ def check_calibration(
     model: SGNS,
     method: str | Callable[..., Fit],
     *,
+    test: str = "halves",
     unit: str | None = None,
     prob: float = 0.9,
     splits: int = 4,
@@ -66,6 +69,10 @@ def check_calibration(
         Made from a `Corpus`.
     method : {"laplace", "bootstrap", "advi", "nuts"} or callable
         A callable is called as ``method(model, seed=..., progressbar=...)``.
+    test : {"halves", "growth"}
+        ``"growth"`` sees bias too. It fits an eighth of the units, and asks whether the intervals
+        hold the value in six other eighths, fitted with the default prior and allowing for that
+        fit's own noise. The last eighth chooses the near pairs.
     unit : str, optional
         As for `fit_bootstrap`. A unit is never split between the halves.
     prob : float
@@ -89,9 +96,12 @@ def check_calibration(
     pandas.DataFrame
         A row a stratum: ``coverage``, its standard error ``se`` (from the variation between
         splits, and at least the binomial one), ``nominal``, the number of ``pairs`` tested, and
-        ``width_factor``, by which the intervals would have to be widened to pass.
+        ``width_factor``, by which the intervals would have to be widened to pass. The growth test
+        has a row for ``random`` and for ``near`` pairs in each band of occurrences in the eighth,
+        and in place of the last column the cosines' ``bias``, ``rmse`` and mean ``width``.
     """
     require_model(model)
+    require_choice("test", test, ["halves", "growth"])
     require_between("prob", prob, 0, 1)
     splits = require_integer("splits", splits)
     n_pairs = require_integer("n_pairs", n_pairs, most=1_000_000)
@@ -107,26 +117,30 @@ def check_calibration(
         options["unit"] = UNIT_COLUMN
     strata, outcomes = Strata(units, n_pairs, own), []
     notes = dict.fromkeys(units.warnings)  # each once, in order
+
+    def fit_part(corpus: "Corpus", rng: np.random.Generator) -> Fit:
+        seed = int(rng.integers(2**31))
+        return method(model.on(corpus), seed=seed, progressbar=progressbar, **options)
+
     for split in track(range(splits), "Splits", splits, progressbar):
         rng = np.random.default_rng([seed, split])
         with warnings.catch_warnings(action="ignore", category=PmembWarning):
-            fits = [
-                method(
-                    model.on(half),
-                    seed=int(rng.integers(2**31)),
-                    progressbar=progressbar,
-                    **options,
-                )
-                for half in _halves(units, rng)
-            ]
-        notes |= dict.fromkeys(f"In a half: {w}" for f in fits for w in f.diagnostics["warnings"])
-        for name, chosen in strata.draw(fits, rng).items():
-            misses = _misses(fits, chosen, prob)
-            outcomes.append(pd.DataFrame({"stratum": name, "split": split, "miss": misses}))
+            if test == "growth":
+                settings = UNIT_COLUMN, own, n_pairs, prob, rng, progressbar
+                trial, fit = growth_trial(model, units, partial(fit_part, rng=rng), *settings)
+                fits, part = [fit], "an eighth"
+                outcomes.append(trial)
+            else:
+                fits, part = [fit_part(half, rng) for half in _halves(units, rng)], "a half"
+                for name, chosen in strata.draw(fits, rng).items():
+                    misses = _misses(fits, chosen, prob)
+                    outcomes.append(pd.DataFrame({"stratum": name, "split": split, "miss": misses}))
+        notes |= dict.fromkeys(f"In {part}: {w}" for f in fits for w in f.diagnostics["warnings"])
     for note in list(notes)[:5]:
         warn(note)
-    summary = _summarise(outcomes, prob)
+    summary = (summarise_growth if test == "growth" else _summarise)(outcomes, prob)
     summary.attrs = {
+        "test": test,
         "method": fits[0].diagnostics["method"],
         "unit": units.name,
         "warnings": list(notes),

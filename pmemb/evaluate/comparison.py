@@ -84,6 +84,8 @@ def compare_models(
         "dim": [fit.vectors.shape[1] for fit in models],
         "prior_scale": [fit.prior_scale for fit in models],
     }
+    if not all(fit.description.has_default_prior for fit in models):
+        columns["prior"] = [fit.diagnostics.get("prior", "Normal") for fit in models]
     frame = pd.DataFrame(columns, pd.Index(list(fits), name="model", tupleize_cols=False))
     frame = frame.sort_values("difference", ascending=False, kind="stable")
     frame.insert(0, "rank", np.arange(len(frame)))

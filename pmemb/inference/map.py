@@ -72,6 +72,20 @@ def find_mode(
     start: np.ndarray | None = None,
 ) -> Mode:
     """Fit the model's own counts, and turn the result into its reporting form."""
+    mode = find_core(model, tolerance, max_iterations, client, progressbar, start)
+    mode = model.solver().fold_in(mode, model.counts, None, client, progressbar)
+    return in_reporting_form(model, mode)
+
+
+def find_core(
+    model: SGNS,
+    tolerance: float | None,
+    max_iterations: int,
+    client: Any,
+    progressbar: bool | None,
+    start: np.ndarray | None = None,
+) -> Mode:
+    """The mode of the core alone."""
     max_iterations = require_integer("max_iterations", max_iterations)
     require_client(client)
     if tolerance is not None:
@@ -79,8 +93,7 @@ def find_mode(
     counts, solver = model.count(client, progressbar), model.solver(progressbar)
     tolerance = solver.default_tolerance(counts) if tolerance is None else tolerance
     start = model.spectral_start if start is None else start
-    mode = solver.fit_core(model.core_cells, start, tolerance, max_iterations, progressbar)
-    return in_reporting_form(model, solver.fold_in(mode, counts, None, client, progressbar))
+    return solver.fit_core(model.core_cells, start, tolerance, max_iterations, progressbar)
 
 
 def refit_core(model: SGNS, cells: Cells, mode: Mode, tolerance: float) -> Mode:
@@ -126,7 +139,7 @@ def make_fit(
     if not description.has_default_prior:
         diagnostics |= {"prior": repr(description.prior), **description.prior.diagnostics()}
     # Making the model has issued the first of these.
-    diagnostics["warnings"] = [*data_warnings(model.data, model.core), *warnings]
+    diagnostics["warnings"] = [*data_warnings(model.data, model.core, model.prior), *warnings]
     if hyperparameters is None:
         hyperparameters = Hyperparameters.at(model.solver().objective, mode.variables)
     return Fit(

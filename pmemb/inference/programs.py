@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from pmemb.errors import require_client
-from pmemb.inference.map import in_reporting_form
+from pmemb.inference.map import find_core, in_reporting_form
 from pmemb.likelihood.curvature import diagonal_variances
 from pmemb.likelihood.kernels import choose_likelihood
 from pmemb.model.declaration import building_graphs
 from pmemb.optimize.anyprior import Preconditioner, starting_point
-from pmemb.optimize.mode import Mode
+from pmemb.optimize.mode import MAX_ITERATIONS, Mode
 from pmemb.optimize.parameters import compile_quickly
 from pmemb.sgns import SGNS
 
@@ -50,13 +49,11 @@ def compiled[T](
 
 def starting_mode(model: SGNS, client: Any, progressbar: bool | None) -> Mode:
     """The core's mode; or, where a learnt scale collapses there, the spectral estimate."""
-    require_client(client)
-    counts, solver = model.count(client, progressbar), model.solver(progressbar)
-    cells, tolerance = model.core_cells, solver.default_tolerance(counts)
-    mode = solver.fit_core(cells, model.spectral_start, tolerance, progressbar=progressbar)
+    mode = find_core(model, None, MAX_ITERATIONS, client, progressbar)
     if "collapsed_scale" not in mode.diagnostics:
         return in_reporting_form(model, mode)
-    energy = solver.objective.with_counts(cells)
+    solver = model.solver()
+    energy = solver.objective.with_counts(model.core_cells)
     x = starting_point(energy, model.spectral_start)
     (rho, alpha), (prior, _) = solver.objective.vectors(x), solver.word_prior(energy, x)
     return replace(mode, rho=rho, alpha=alpha, word_prior=prior, parameters=x)

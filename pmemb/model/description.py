@@ -6,13 +6,17 @@ from pmemb.counts.counting import Counting
 from pmemb.model.priors.base import Prior
 from pmemb.model.priors.function import Function
 from pmemb.model.priors.graph import MatchedGraph
+from pmemb.model.priors.hierarchical import LearntNormal
 from pmemb.model.priors.normal import Normal
+from pmemb.model.priors.pretrained import MatchedPretrained
 from pmemb.storage import Attributes, Record
 
 SAVED_PRIORS: dict[str, type[Prior]] = {
     "Normal": Normal,
     "Function": Function,
     "Graph": MatchedGraph,
+    "Hierarchical": LearntNormal,
+    "Pretrained": MatchedPretrained,
 }
 
 

@@ -91,7 +91,8 @@ class Fit(Queries):
             ``few_units``, and ``p_top_k``, the share of draws in which the word is among the `k`
             nearest of a shortlist of ``max(100, 5 * k)``. A MAP fit has no bounds or probabilities.
         """
-        pairs = shortlist(self.vocabulary, self.vectors, word, k)
+        variances = getattr(self.approximation, "variances", None)
+        pairs = shortlist(self.vocabulary, self.vectors, word, k, variances=variances)
         if self.approximation and self.support and self.support.is_thin(pairs[0, 0]):
             warn(few_units_warning(self.spell(pairs[0, :1])))
         return neighbor_table(self, pairs, k, prob)
@@ -104,7 +105,10 @@ class Fit(Queries):
         """
         exact = getattr(self.approximation, "exact", None)
         if exact is None:
-            raise InputError("Only a Laplace fit has an exact solve: use pmemb.fit_laplace.")
+            raise InputError(
+                "Only a Laplace fit with the default prior has an exact solve: use "
+                "pmemb.fit_laplace, or with another prior raise its probes."
+            )
         return replace(self, approximation=exact())
 
     def to_datatree(self, words: Words | None = None, *, predictive: bool = False) -> xr.DataTree:
@@ -154,9 +158,10 @@ class Fit(Queries):
         write_word2vec(path, self.words, self.vectors, binary, space)
 
     def measure(self, quantity: Quantity, draws: bool = True) -> xr.Dataset:
-        values: dict[str, Any] = {
-            "estimate": ("item", quantity.at(self.vectors, self.context_vectors))
-        }
+        # Whole draws have a centre of their own, which is not the value at the mean vectors.
+        centre = getattr(self.approximation, "centre", None)
+        estimate = centre(quantity) if centre else quantity.at(self.vectors, self.context_vectors)
+        values: dict[str, Any] = {"estimate": ("item", estimate)}
         if draws and self.approximation is not None:
             values["draws"] = (*SAMPLE_DIMS, "item"), self.approximation.draws(quantity)
         return xr.Dataset(values, attrs={"method": self.diagnostics["method"]})

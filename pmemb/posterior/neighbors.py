@@ -14,9 +14,17 @@ SHORTLIST = 100
 
 
 def shortlist(
-    vocabulary: Vocabulary, vectors: np.ndarray, word: str, k: int, among: np.ndarray | None = None
+    vocabulary: Vocabulary,
+    vectors: np.ndarray,
+    word: str,
+    k: int,
+    among: np.ndarray | None = None,
+    variances: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Pair `word` with each of the words that have a real chance of being its `k` nearest."""
+    """Pair `word` with each of the words that have a real chance of being its `k` nearest.
+
+    Given the posterior `variances` of the vectors, words are ranked by their expected cosine.
+    """
     k = require_integer("k", k)
     if not isinstance(word, str):
         raise InputTypeError(f"neighbors takes one word, as a string, not {word!r}.")
@@ -27,6 +35,9 @@ def shortlist(
             "neighbours. Bring more text."
         )
     cosines = unit(vectors) @ vectors[index]
+    if variances is not None:
+        squared_lengths = np.vecdot(vectors, vectors)
+        cosines *= np.sqrt(squared_lengths / (squared_lengths + variances))
     cosines[index] = cosines[vocabulary.counts == 0] = np.nan
     (candidates,) = np.nonzero(~np.isnan(cosines) & (True if among is None else among))
     if not len(candidates):

@@ -1,18 +1,24 @@
 """The Laplace approximation: a Gaussian at the mode, from the exact Hessian."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from pmemb.counts.spectral import information
 from pmemb.errors import require_integer, require_memory
 from pmemb.inference.laplace.anyprior import MAX_DENSE, dense_root, push_forward, sampled_root
 from pmemb.inference.laplace.covariance import Root, complete_probes, sampled_probes
 from pmemb.inference.laplace.gaussian import Gaussian
 from pmemb.inference.laplace.hessian import MAX_COMPLETE, CoreHessian
 from pmemb.inference.laplace.joint import JointGaussian
-from pmemb.inference.map import find_mode, make_fit
+from pmemb.inference.laplace.whole import WholeDraws
+from pmemb.inference.map import find_core, find_mode, make_fit
 from pmemb.likelihood.curvature import Curvature
+from pmemb.model.priors.hierarchical import Hierarchical, LearntNormal
+from pmemb.optimize.foldin import FoldIn
 from pmemb.optimize.mode import MAX_ITERATIONS, Mode
+from pmemb.optimize.preconditioner import SharedCurvature
 from pmemb.posterior.fit import Fit
 from pmemb.posterior.hyperparameters import Hyperparameters
 from pmemb.sgns import SGNS, require_model
@@ -42,7 +48,8 @@ def fit_laplace(
               + B_w^{-1} C_w \operatorname{Cov}(\alpha)\, C_u^\top B_u^{-1}.
 
     Under a prior that couples words, the covariance of those words is found jointly with the
-    contexts'.
+    contexts'. Under `priors.Hierarchical`, a query's draws are whole draws of the words, and its
+    estimate is their mean.
 
     Parameters
     ----------
@@ -75,10 +82,13 @@ def fit_laplace(
         f"The Laplace step with core={model.core:,} and dim={model.dim:,}",
         "Lower core, dim or draws, or use fit_bootstrap.",
     )
+    sampled = None if probes is None and model.core * model.dim <= MAX_COMPLETE else n_probes
+    if isinstance(model.prior, Hierarchical):
+        settings = tolerance, max_iterations, client, progressbar
+        return _learnt_prior(model, sampled, draws, seed, *settings)
     mode = find_mode(model, tolerance, max_iterations, client, progressbar)
     if model.prior is None:
-        exact = probes is None and mode.alpha.size <= MAX_COMPLETE
-        return _default_prior(model, mode, None if exact else n_probes, draws, seed, progressbar)
+        return _default_prior(model, mode, sampled, draws, seed, progressbar)
     if probes is None and mode.coupled:
         n_probes = max(n_probes, FEWEST_COUPLED_PROBES)
     exact = probes is None and len(mode.variables) <= MAX_DENSE
@@ -88,24 +98,74 @@ def fit_laplace(
 def _default_prior(
     model: SGNS, mode: Mode, n_probes: int | None, draws: int, seed: int, progressbar: bool | None
 ) -> Fit:
-    """Without a number of probes, the covariance is exact."""
-    energy, precision = (
-        model.solver().objective.with_counts(model.core_cells),
-        model.prior_scale**-2,
-    )
-    hessian = CoreHessian(energy, mode.core, precision, progressbar)
+    root, prior_shares = _context_covariance(model, mode, n_probes, seed, progressbar)
+    precision, exact = model.prior_scale**-2, n_probes is None
+    vectors = mode.rho, mode.alpha
+    gaussian = Gaussian(model.counts, *vectors, precision, root.probes, exact, draws, seed)
+    return make_fit(model, "laplace", mode, *_report(mode, root, exact, prior_shares), gaussian)
+
+
+def _context_covariance(
+    model: SGNS, mode: Mode, n_probes: int | None, seed: int, progressbar: bool | None
+) -> tuple[Root, np.ndarray]:
+    """Under the default prior; exact, without a number of probes. Also each word's prior share."""
+    energy = model.solver().objective.with_counts(model.core_cells)
+    hessian = CoreHessian(energy, mode.core, model.prior_scale**-2, progressbar)
     if n_probes is None:
         root = complete_probes(hessian)
     else:
         root = sampled_probes(hessian, n_probes, seed, damping=mode.diagnostics["core_error"])
-    exact = n_probes is None
-    gaussian = Gaussian(
-        model.counts, mode.rho, mode.alpha, precision, root.probes, exact, draws, seed
-    )
     # The share of a word's curvature that is the prior's: the mean eigenvalue of λB⁻¹.
     whiteners = hessian.blocks.whiteners[0].reshape(model.core, -1)
-    shares = precision * np.vecdot(whiteners, whiteners) / model.dim
-    return make_fit(model, "laplace", mode, *_report(mode, root, exact, shares), gaussian)
+    return root, hessian.precision * np.vecdot(whiteners, whiteners) / model.dim
+
+
+def _learnt_prior(
+    model: SGNS,
+    n_probes: int | None,
+    draws: int,
+    seed: int,
+    tolerance: float | None,
+    max_iterations: int,
+    client: Any,
+    progressbar: bool | None,
+) -> Fit:
+    """The contexts of the fit that the prior was learnt from, and every word again under it.
+
+    The joint mode under a learnt prior shrinks weak dimensions twice, and is further from the
+    posterior's centre than the default prior's.
+    """
+    counts, learnt = model.count(client, progressbar), model.solver(progressbar).description.prior
+    assert isinstance(learnt, LearntNormal)
+    pilot, prior = model.replace(prior=None), learnt.word_prior
+    mode = find_core(pilot, tolerance, max_iterations, client, progressbar, learnt.start)
+    root, _ = _context_covariance(pilot, mode, n_probes, seed, progressbar)
+
+    start = np.tile(prior.mean.astype(mode.rho.dtype), (counts.shape[0], 1))
+    start[: model.core] = mode.rho
+    weights, tolerance = information(model.core_cells, axis=0), mode.diagnostics["tolerance"]
+    rho, errors = FoldIn(mode.alpha, weights, prior, tolerance)(counts, start, client, progressbar)
+    error = float(max(errors.max(), mode.diagnostics["error"]))
+    diagnostics = mode.diagnostics | {"error": error, "converged": error <= tolerance}
+    mode = replace(mode, rho=rho, word_prior=prior, diagnostics=diagnostics)
+
+    rough = SharedCurvature(mode.alpha, weights)
+    blocks = np.outer(information(counts), rough.moments) + prior.precision_along(rough.axes)
+    stretch_curvature = 0.0 if n_probes is None else 2 * model.prior_scale**-2
+    whole = WholeDraws(
+        counts,
+        rho,
+        mode.alpha,
+        prior,
+        root.probes,
+        stretch_curvature,
+        learnt.n_cells,
+        (1 / blocks).sum(axis=1),
+        draws,
+        seed,
+    )
+    report = _report(mode, root, n_probes is None, _prior_shares(model, mode))
+    return make_fit(model, "laplace", mode, *report, whole, Hyperparameters())
 
 
 def _any_prior(

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from pmemb.corpus.vocabulary import Vocabulary
+from pmemb.counts.cells import Cells
 from pmemb.model.wordprior import WordPrior
 from pmemb.storage import Record
 
@@ -23,7 +24,13 @@ class Pilot(Protocol):
     def core(self) -> int: ...
 
     @property
+    def dim(self) -> int: ...
+
+    @property
     def prior_scale(self) -> float: ...
+
+    def default_mode(self, words: np.ndarray) -> tuple[np.ndarray, np.ndarray, Cells]:
+        """Under the default prior: the core's θ, and ρ of `words`; with every word's counts."""
 
     def best_scale(self, prior_at: Callable[[float], "Prior"], scales: Sequence[float]) -> float:
         """The scale, among these in order, whose prior best predicts held-out data."""
@@ -35,6 +42,9 @@ class Prior(ABC):
     A subclass needs only to declare itself in PyMC. The solvers then measure what they can
     exploit from PyTensor's derivatives.
     """
+
+    start: np.ndarray | None = None
+    """A θ to start from, if learning has left one."""
 
     @abstractmethod
     def declare(self, words: list[str], prior_scale: float) -> tuple[Any, Any]:

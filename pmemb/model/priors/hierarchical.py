@@ -1,0 +1,164 @@
+"""A prior that is learnt from the better-observed words."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from pmemb.counts.cells import Cells
+from pmemb.errors import InputError
+from pmemb.likelihood.kernels import kernel_for
+from pmemb.model.priors.base import CONTEXT_DIMS, WORD_DIMS, Pilot, Prior
+from pmemb.model.sharing import cells_for
+from pmemb.model.wordprior import WordPrior
+from pmemb.parallel import parallel_map, slices
+from pmemb.storage import Record
+
+WELL_OBSERVED = 50  # occurrences; a rarer word's vector says more of the prior than of the word
+WORDS_A_DIMENSION, MOST_WORDS = 5, 6000  # the fewest and the most words to learn from
+EM_STEPS = 20
+
+
+class Hierarchical(Prior):
+    r"""Learn the prior from the better-observed words, and give it to all.
+
+    .. math:: \rho_w \sim N(\mu, \operatorname{diag}(s^2)), \qquad
+              \alpha_v \sim N(\nu, \operatorname{diag}(t^2))
+
+    The means and standard deviations are estimated by EM (empirical Bayes), in the principal axes
+    of a fit with the default prior. Use it with `fit_laplace`, whose queries then report the mean
+    of whole posterior draws. The mode alone is too sure that rare words are alike.
+    """
+
+    def learn(self, pilot: Pilot) -> Prior:
+        words = _better_observed(pilot.vocabulary.counts, pilot.dim)
+        theta, rho, counts = pilot.default_mode(words)
+        precision, core = pilot.prior_scale**-2, counts.take(slice(pilot.core))
+        mean, covariance = _empirical_bayes(counts.take(words), rho, theta[1], precision)
+        variances, axes = np.linalg.eigh(covariance)
+        contexts = _better_observed(pilot.vocabulary.counts[: pilot.core], pilot.dim)
+        context_mean, context_covariance = _empirical_bayes(
+            core.transposed().take(contexts), theta[1, contexts], theta[0], precision
+        )
+        # The rotation is free, so take the one that makes the words' covariance diagonal.
+        variances, axes = variances[::-1], axes[:, ::-1]
+        context_variances = np.diag(axes.T @ context_covariance @ axes)
+        return LearntNormal(
+            np.stack([mean, context_mean]) @ axes,
+            np.sqrt([variances, context_variances]),
+            cells_for((rho - mean) @ axes, variances),
+            len(words),
+            theta @ axes,
+        )
+
+    def declare(self, words: list[str], prior_scale: float) -> tuple[Any, Any]:
+        raise InputError("A hierarchical prior must be learnt first: give it to SGNS.")
+
+    def __repr__(self) -> str:
+        return "Hierarchical()"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LearntNormal(Prior):
+    """`Hierarchical`, once learnt.
+
+    Attributes
+    ----------
+    means, sds : ndarray
+        (2, dim): the words' on the contexts'.
+    n_cells : int
+        See `pmemb.model.sharing`.
+    n_words : int
+        How many words it was learnt from.
+    start : ndarray
+        The core's mode under the default prior, in this prior's axes. It is not saved.
+    """
+
+    means: np.ndarray
+    sds: np.ndarray
+    n_cells: int
+    n_words: int
+    start: np.ndarray | None = None
+
+    @property
+    def word_prior(self) -> WordPrior:
+        return WordPrior(self.means[0], self.sds[:1] ** -2)
+
+    def declare(self, words: list[str], prior_scale: float) -> tuple[Any, Any]:
+        import pymc as pm
+
+        rho = pm.Normal("rho", self.means[0], self.sds[0], dims=WORD_DIMS)
+        alpha = pm.Normal("alpha", self.means[1], self.sds[1], dims=CONTEXT_DIMS)
+        return rho, alpha
+
+    def outside_core(self, default: WordPrior, variables: dict[str, np.ndarray]) -> WordPrior:
+        return self.word_prior
+
+    def diagnostics(self) -> dict[str, Any]:
+        return {
+            "learnt_from": self.n_words,
+            "prior_mean_length": float(np.linalg.norm(self.means[0])),
+            "prior_sd_range": [float(self.sds[0].min()), float(self.sds[0].max())],
+            "cells": self.n_cells,
+        }
+
+    def to_record(self) -> Record:
+        return {name: value for name, value in vars(self).items() if name != "start"}
+
+    def __repr__(self) -> str:
+        return "Hierarchical()"
+
+
+def _better_observed(counts: np.ndarray, dim: int) -> np.ndarray:
+    """The words to learn from, in ascending order."""
+    enough = max((counts >= WELL_OBSERVED).sum(), WORDS_A_DIMENSION * dim)
+    ranked = np.argsort(-counts, kind="stable")[: min(enough, np.count_nonzero(counts))]
+    return np.sort(ranked[:: -(-len(ranked) // MOST_WORDS)])
+
+
+def _empirical_bayes(
+    cells: Cells, vectors: np.ndarray, others: np.ndarray, precision: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean μ and covariance S of the true vectors, by EM.
+
+    `vectors` are modes under the default prior of this `precision` λ. Around its mode, a word's
+    likelihood is taken as Normal with precision h_w M, so that its posterior is
+
+        V_w = (h_w M + S⁻¹)⁻¹,        m_w = V_w ((h_w M + λ) ρ_w + S⁻¹ μ),
+
+    and a step sets μ to the mean of m_w, and S to the mean of V_w + (m_w - μ)(m_w - μ)ᵀ.
+    """
+    sizes, shape = _shared_curvature(cells, vectors, others)
+    n_words, identity = len(vectors), np.eye(vectors.shape[1])
+    natural = sizes[:, None] * (vectors @ shape) + precision * vectors
+    mean = vectors.mean(axis=0)
+    scatter = (vectors - mean).T @ (vectors - mean)
+    for _ in range(EM_STEPS):
+        # One imaginary word from the default prior keeps S proper.
+        covariance = (scatter + identity / precision) / (n_words + 1)
+        # In these axes S is the identity and M is diagonal.
+        curvatures, axes = linalg.eigh(shape, np.linalg.inv(covariance))
+        variances = 1 / (1 + np.outer(sizes, curvatures.clip(0)))
+        means = (variances * (natural @ axes + np.linalg.solve(axes, mean))) @ axes.T
+        mean = means.mean(axis=0)
+        scatter = (means - mean).T @ (means - mean) + axes * variances.sum(axis=0) @ axes.T
+    return mean, (scatter + identity / precision) / (n_words + 1)
+
+
+def _shared_curvature(
+    cells: Cells, vectors: np.ndarray, others: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """h_w and M, such that h_w M is near each word's Σ_v W_wv α_v α_vᵀ."""
+
+    def weights(rows: slice) -> np.ndarray:
+        return kernel_for(cells.take(rows)).cell_terms(vectors[rows], others)[1]
+
+    bands, dim = slices(len(vectors), 256), others.shape[1]
+    shares = sum(
+        (part / (part.sum(axis=1, keepdims=True) + 1e-12)).sum(axis=0)
+        for part in parallel_map(weights, bands)
+    )
+    shape = others.T * (shares / len(vectors)) @ others
+    leverages = np.vecdot(others @ np.linalg.pinv(shape, rtol=1e-9, hermitian=True), others) / dim
+    return np.concatenate([part @ leverages for part in parallel_map(weights, bands)]), shape
