@@ -23,6 +23,7 @@ from .model.blocks import sgns_likelihood as sgns_likelihood
 from .model.blocks import triangular_embedding as triangular_embedding
 from .posterior.fit import Fit as Fit
 from .posterior.results import table as table
+from .reporting.report import report as report
 from .sgns import SGNS as SGNS
 from .variation.groups import Groups as Groups
 from .variation.groups import fit_groups as fit_groups

@@ -1,7 +1,18 @@
-"""The plots that ArviZ lacks. Each takes the result of an analysis and returns a figure."""
+"""Figures for a paper. Each function takes the result of an analysis and returns a figure."""
 
-from pmemb.plots.intervals import plot_calibration, plot_groups, plot_neighbors
+from pmemb.plots.intervals import plot_groups, plot_intervals
 from pmemb.plots.robustness import plot_robustness
 from pmemb.plots.stability import plot_stability
+from pmemb.plots.tables import plot_calibration, plot_neighbors, plot_ranking
+from pmemb.plots.wordmap import plot_map
 
-__all__ = ["plot_calibration", "plot_groups", "plot_neighbors", "plot_robustness", "plot_stability"]
+__all__ = [
+    "plot_calibration",
+    "plot_groups",
+    "plot_intervals",
+    "plot_map",
+    "plot_neighbors",
+    "plot_ranking",
+    "plot_robustness",
+    "plot_stability",
+]

@@ -1,143 +1,207 @@
-"""Estimates with their intervals. Colours and fonts follow the active style, such as ArviZ's."""
+"""A query's estimates with their intervals: in rows, or as curves over a scale such as time."""
 
-import math
-from numbers import Real
 from typing import Any
 
-import matplotlib.pyplot as plt
+import matplotlib.dates
 import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
-from pmemb.errors import InputError, InputTypeError
-from pmemb.posterior.results import describe_interval, table
+from pmemb.errors import InputTypeError
+from pmemb.plots import layout
+from pmemb.plots.cells import Cells, positions
+from pmemb.plots.layout import GREY, LITERAL
+from pmemb.plots.wording import describe_contrast, describe_quantity
+from pmemb.posterior.results import table
 
-LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # a word may hold $ or _
-MAX_PANELS = 24
-
-
-def plot_neighbors(neighbors: pd.DataFrame) -> Figure:
-    """Draw a word's neighbours with their intervals and their chances of being in the top k.
-
-    Parameters
-    ----------
-    neighbors : pandas.DataFrame
-        From the ``neighbors`` of a fit or a contrast, or of groups, which get a panel each.
-
-    Returns
-    -------
-    matplotlib.figure.Figure
-    """
-    _require_column(neighbors, "similarity", "fit.neighbors(word)")
-    grouped = "group" in neighbors.index.names
-    panels = list(neighbors.groupby(level="group", sort=False)) if grouped else [("", neighbors)]
-    height = 1.1 + 0.3 * max((len(rows) for _, rows in panels), default=0)
-    figure, grid = _panels(len(panels), (6, height), sharex=True)
-    for axes, (label, rows) in zip(grid, panels):
-        _forest(axes, rows.index.get_level_values("word"), rows["similarity"], rows)
-        axes.set_title(str(label), **LITERAL)
-        if "p_top_k" in rows:
-            side = axes.secondary_yaxis("right")
-            side.set_ticks(range(len(rows)), [f"{p:.0%}" for p in rows["p_top_k"]])
-            side.set_ylabel(f"chance of being in the top {neighbors.attrs.get('k', 'k')}")
-        if "p_positive" in rows:
-            axes.axvline(0, color="grey", linewidth=0.8)
-    what = "difference in cosine similarity" if "p_positive" in neighbors else "cosine similarity"
-    interval = f", with {neighbors.attrs.get('interval', 'its')} interval"
-    figure.supxlabel(what + (interval if "lower" in neighbors else ""), fontsize="medium")
-    figure.suptitle(f"Neighbours of “{neighbors.attrs.get('word', '')}”", **LITERAL)
-    return figure
+SIGNED = {"association", "projection", "weat", "drift"}  # for these, zero means "none"
+MOST_SERIES = 6  # that one panel can tell apart
+MOST_MARKED = 15  # points on a line that each get a marker
+WEAT_MEASURES = {"statistic": "test statistic", "effect_size": "effect size"}
 
 
-def plot_groups(result: xr.DataTree, prob: float = 0.9) -> Figure:
-    """Draw a quantity over the groups in their order, with its band: a panel a pair or word.
+def plot_intervals(result: xr.DataTree, prob: float = 0.9) -> Figure:
+    """Draw the result of any query, in the form that suits it.
+
+    Pairs, words and unordered groups get a row each. Over years, dates or other numbers, each
+    group gets a line with a band. WEAT's two measures get a scale each. A line marks zero where
+    zero means no effect, and a caption explains the intervals, the placebo and any masked cells.
 
     Parameters
     ----------
     result : xarray.DataTree
-        From a query of `Groups`. Masked cells leave gaps.
+        From a query of a fit, groups, a regression or a contrast.
     prob : float
-        The probability inside the band.
+        The probability inside each equal-tailed interval.
 
     Returns
     -------
     matplotlib.figure.Figure
+        Save it with ``savefig``. ``figure.supxlabel("")`` removes the caption.
     """
-    frame = table(result, prob)
-    if "group" not in frame.index.names:
-        raise InputError("plot_groups takes a query of fit_groups. For others use az.plot_forest.")
-    labels = list(result["estimate"].to_dataset()["group"].values)
-    numeric = all(isinstance(label, Real) and not isinstance(label, np.bool_) for label in labels)
-    x = labels if numeric else range(len(labels))
-    n_items = len(frame) // len(labels)
-    figure, grid = _panels(n_items, (4.6, 3), sharey=result.attrs["quantity"] != "weat")
-    for item, axes in enumerate(grid):
-        rows = frame.iloc[item::n_items]
-        axes.fill_between(x, rows["lower"], rows["upper"], alpha=0.2, linewidth=0)
-        axes.vlines(x, rows["lower"], rows["upper"], alpha=0.5)
-        axes.plot(x, rows["estimate"], marker="o", markersize=4)
-        axes.set_title(" – ".join(map(str, rows.index.to_frame().iloc[0, 1:])), **LITERAL)
-        if not numeric:
-            step = math.ceil(len(labels) / 16)
-            axes.set_xticks(x[::step], map(str, labels[::step]), rotation=30, ha="right", **LITERAL)
-    figure.supylabel(f"{result.attrs['quantity']} ({describe_interval(prob)})", fontsize="medium")
-    return figure
+    cells = _cells(result, prob).uncrossed()
+    scale = cells.scale()
+    if scale is None:
+        return _finish(_in_rows(cells, result.attrs), cells, result.attrs, "Bars")
+    return _finish(_along(scale, cells, result.attrs), cells, result.attrs, "Bands")
 
 
-def plot_calibration(calibration: pd.DataFrame) -> Figure:
-    """Draw each stratum's coverage, with two standard errors, against the nominal level.
+def plot_groups(result: xr.DataTree, prob: float = 0.9) -> Figure:
+    """As `plot_intervals`, but with the groups always along the bottom: a panel a pair or word.
 
     Parameters
     ----------
-    calibration : pandas.DataFrame
-        From `check_calibration`.
+    result : xarray.DataTree
+        From a query of `Groups`, or of a contrast.
+    prob : float
+        The probability inside each equal-tailed interval.
 
     Returns
     -------
     matplotlib.figure.Figure
     """
-    _require_column(calibration, "coverage", "pmemb.check_calibration(model, method)")
-    coverage, margin = 100 * calibration["coverage"], 200 * calibration["se"]
-    nominal = 100 * calibration["nominal"].iloc[0]
-    figure, (axes,) = _panels(1, (6, 1.4 + 0.35 * len(calibration)))
-    bounds = pd.DataFrame(
-        {"lower": coverage - margin, "upper": (coverage + margin).clip(upper=100)}
-    )
-    _forest(axes, calibration.index, coverage, bounds)
-    axes.axvline(nominal, color="grey", linestyle="--")
-    axes.set_xlim(min(bounds["lower"].min() - 2, nominal - 10), 100)
-    axes.set_xlabel("pairs whose halves agree (%), ± 2 standard errors")
-    axes.set_title(
-        f"Split-half test of {nominal:g}% {calibration.attrs.get('method', '')} intervals"
-    )
+    cells = _cells(result, prob)
+    if cells.points.columns.empty or cells.uncrossed().scale() is not None:
+        return plot_intervals(result, prob)
+    groups = cells.labels()
+    names = [layout.label(name, 30) for name in groups.unique()]
+    longest = max(len(line) for name in names for line in name.split("\n"))
+    width = max(3.6, 1 + len(names) * (0.4 if any("\n" in name for name in names) else 0.22))
+    upright = longest * layout.LETTER_WIDTH * len(names) > width - 0.8
+    height = 2.8 + upright * longest * layout.LETTER_WIDTH
+    sharey = result.attrs["quantity"] != "weat"
+    figure, grid = layout.panels(len(cells.items), (width, height), sharey=sharey)
+    for axes, (_, rows) in zip(grid, cells.rows.groupby("item")):
+        _draw_columns(axes, np.arange(len(rows)), rows, joined=False)
+        axes.set_xticks(range(len(names)), names, rotation=90 * upright, **LITERAL)
+        axes.set_xlim(-0.5, len(names) - 0.5)
+        _title_and_zero(axes, rows["name"].iloc[0], result.attrs, axes.axhline)
+    layout.name_axes(grid, y=_axis_name(result.attrs))
+    return _finish(figure, cells, result.attrs, "Bars")
+
+
+def _cells(result: xr.DataTree, prob: float) -> Cells:
+    if not isinstance(result, xr.DataTree):
+        raise InputTypeError(
+            "This plot takes the result of a query, such as fit.similarity(pairs), not a "
+            f"{type(result).__name__}."
+        )
+    frame = table(result, prob)
+    if result.attrs["quantity"] == "weat" and "measure" in frame.index.names:
+        frame = frame.rename(WEAT_MEASURES, level="measure")
+    return Cells.of(frame)
+
+
+def _in_rows(cells: Cells, about: dict[Any, Any]) -> Figure:
+    """A row for each item; or, where that would crowd or mix scales, a panel for each."""
+    points, items, is_weat = cells.labels(), cells.items, about["quantity"] == "weat"
+    n_points = points.nunique()
+    if is_weat or n_points > MOST_SERIES or (n_points > 1 and len(items) == 1):
+        figure, grid = layout.row_panels(
+            len(items), points.unique(), sharex=not is_weat, sharey=True
+        )
+        for axes, (_, rows) in zip(grid, cells.rows.groupby("item")):
+            layout.draw_rows(axes, rows)
+            layout.name_rows(axes, points.unique())
+            _title_and_zero(axes, rows["name"].iloc[0], about, axes.axvline)
+    else:
+        figure, grid = layout.row_panels(1, items, n_points)
+        for series, (_, rows) in enumerate(cells.rows.groupby(points, sort=False)):
+            layout.draw_rows(grid[0], rows, series, n_points)
+        layout.name_rows(grid[0], items)
+        _title_and_zero(grid[0], "", about, grid[0].axvline)
+        if n_points > 1:
+            layout.add_legend(figure, grid[0], list(points.unique()))
+    layout.name_axes(grid, x=_axis_name(about))
     return figure
 
 
-def _forest(axes: Axes, labels: Any, values: pd.Series, bounds: pd.DataFrame) -> None:
-    places = np.arange(len(values))
-    if "lower" in bounds:
-        axes.hlines(places, bounds["lower"], bounds["upper"], color="C0")
-    axes.plot(values.to_numpy(), places, "o", color="C0", markerfacecolor="white")
-    axes.set_yticks(places, map(str, labels), **LITERAL)
-    axes.set_ylim(len(values) - 0.5, -0.5)
+def _along(scale: Any, cells: Cells, about: dict[Any, Any]) -> Figure:
+    """A panel for each item, and a line for each group; or, with many groups, a panel for each."""
+    groups, values = cells.labels(without=scale), cells.points[scale]
+    rows = cells.rows.assign(x=positions(values), series=pd.factorize(groups)[0])
+    if groups.nunique() > MOST_SERIES:
+        rows["item"] = rows["item"] * groups.nunique() + rows["series"]
+        rows = rows.assign(name=rows["name"] + ": " + groups, series=0)
+    n_panels = rows["item"].nunique()
+    size = (5.6, 3.4) if n_panels == 1 else (3.7, 2.8)
+    figure, grid = layout.panels(n_panels, size, sharex=True, sharey=about["quantity"] != "weat")
+    for axes, (_, panel) in zip(grid, rows.groupby("item")):
+        for series in range(rows["series"].max() + 1):
+            line = panel[panel["series"] == series].sort_values("x")
+            _draw_columns(axes, line["x"].to_numpy(), line, joined=True, series=series)
+        _mark_scale(axes, rows["x"], values)
+        _title_and_zero(axes, panel["name"].iloc[0], about, axes.axhline)
+    named = isinstance(scale, str) and scale != "group"
+    layout.name_axes(grid, x=layout.label(scale) if named else "", y=_axis_name(about))
+    if rows["series"].any():
+        layout.add_legend(figure, grid[0], list(groups.unique()))
+    return figure
 
 
-def _panels(n: int, size: tuple[float, float], **sharing: Any) -> tuple[Figure, list[Axes]]:
-    if not 0 < n <= MAX_PANELS:
-        raise InputError(f"That would be {n} panels. Select between 1 and {MAX_PANELS}.")
-    columns = 2 if n == 4 else min(n, 3)
-    rows = math.ceil(n / columns)
-    inches = size[0] * columns, size[1] * rows
-    figure, grid = plt.subplots(
-        rows, columns, figsize=inches, squeeze=False, layout="constrained", **sharing
-    )
-    for spare in grid.flat[n:]:
-        spare.remove()
-    return figure, list(grid.flat[:n])
+def _draw_columns(
+    axes: Axes, x: np.ndarray, rows: pd.DataFrame, joined: bool, series: int = 0
+) -> None:
+    """Estimates over `x`: a line with a band if `joined`, and otherwise points with bars."""
+    style, known = layout.style_of(series), rows["estimate"].notna().to_numpy()
+    beside_known = np.append(known[1:], False) | np.append(False, known[:-1])
+    alone = ~beside_known if joined else np.ones(len(x), bool)  # a band needs two points
+    if "lower" in rows:
+        lower, upper = rows["lower"].to_numpy(), rows["upper"].to_numpy()
+        axes.vlines(x[alone], lower[alone], upper[alone], color=style["color"])
+        if joined:
+            axes.fill_between(x, lower, upper, color=style["color"], alpha=0.2, linewidth=0)
+    spaced = np.arange(len(x)) % (1 + len(x) // (MOST_MARKED + 1)) == 0
+    style |= {"linestyle": "-" if joined else "", "markevery": list(alone | spaced)}
+    axes.plot(x, rows["estimate"].to_numpy(), markersize=4, **style)
+    if "placebo_mean" in rows:
+        placebo = rows["placebo_mean"].to_numpy()
+        axes.plot(x, placebo, ":" if joined else "_", color=style["color"] if joined else "0.15")
+    on_axis: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False}
+    if not known.all():
+        heights = np.full((~known).sum(), 0.012 * series)
+        axes.plot(x[~known], heights, "x", color=style["color"], markersize=5, **on_axis)
 
 
-def _require_column(frame: Any, column: str, source: str) -> None:
-    if not isinstance(frame, pd.DataFrame) or column not in frame:
-        raise InputTypeError(f"This plot takes the DataFrame from {source}.")
+def _mark_scale(axes: Axes, x: pd.Series, values: pd.Series) -> None:
+    if pd.api.types.is_datetime64_any_dtype(x):
+        locator = matplotlib.dates.AutoDateLocator(minticks=3, maxticks=7)
+        axes.xaxis.set_major_locator(locator)
+        axes.xaxis.set_major_formatter(matplotlib.dates.ConciseDateFormatter(locator))
+    elif isinstance(values.iloc[0], str) and values.nunique() <= MOST_MARKED:
+        axes.set_xticks(x.unique(), values.unique(), rotation=45, ha="right", **LITERAL)
+    else:
+        whole = bool((x % 1 == 0).all())
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=whole, steps=[1, 2, 5, 10]))
+        axes.ticklabel_format(axis="x", useOffset=False)
+
+
+def _title_and_zero(axes: Axes, title: str, about: dict[Any, Any], draw_line: Any) -> None:
+    axes.set_title(layout.label(title, 34), fontsize="medium", **LITERAL)
+    if "contrast" in about or about["quantity"] in SIGNED:
+        draw_line(0, color=GREY, linewidth=0.8, zorder=0)
+
+
+def _axis_name(about: dict[Any, Any]) -> str:
+    return ("difference in " if "contrast" in about else "") + describe_quantity(about)
+
+
+def _finish(figure: Figure, cells: Cells, about: dict[Any, Any], marks: str) -> Figure:
+    """Add the title, and a caption that says what each mark is."""
+    rows, sentences = cells.rows, ["A MAP fit has no intervals."]
+    if "interval" in rows:
+        sentences = [f"{marks} are {rows['interval'].iloc[0]} intervals.", about.get("note", "")]
+    if "placebo_mean" in rows:
+        mark = "A dotted line" if marks == "Bands" else "A black tick"
+        sentences.append(f"{mark} is the placebo: the mean for random words of like frequency.")
+    if len(masked := rows[rows["estimate"].isna()]):
+        reason = masked["masked"].iloc[0].split(" (it almost")[0] if "masked" in rows else ""
+        sentences.append(f"A cross on the axis marks too little text ({len(masked):,} in all).")
+        sentences.append(reason and f"For example, {layout.label(reason, 200, lines=1)}.")
+    if title := describe_contrast(about) or about.get("at"):
+        layout.add_title(figure, title)
+    layout.add_caption(figure, sentences)
+    return figure

@@ -175,8 +175,15 @@ class Fit(Queries):
 
     def settings(self) -> dict[str, Any]:
         known, description = self.diagnostics, self.description
-        return super().settings() | {
+        of_bootstrap: dict[str, Any] = {
+            k: known[k] for k in ("n_units", "scheme", "replicates") if k in known
+        }
+        settings = super().settings() | of_bootstrap
+        return settings | {
             "method": known["method"],
+            "words": len(self.words),
+            "tokens": int(self.vocabulary.counts.sum()) if self.counting else "none",
+            "negatives": self.counting.negatives if self.counting else "none",
             "window": self.counting.window if self.counting else "none",
             "prior": known.get("prior", f"Normal(0, {description.prior_scale:g})"),
             "unit": known.get("unit", "none"),

@@ -1,5 +1,6 @@
 """The questions that a fit, a set of groups and a contrast all answer."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from itertools import batched
@@ -276,6 +277,8 @@ class Queries(ABC):
         quantity = axis.quantity(words)
         measured = self._on_lists(quantity, [1, len(a), len(b)], resample_words)
         measured = measured.rename(item="word").assign(self.tallies(words, "word"))
+        poles = {"a": self.spell(a), "b": self.spell(b)}
+        measured = measured.assign_attrs(lists=json.dumps(poles, ensure_ascii=False))
         result = self._pack(
             kind.__name__.lower(), measured.assign_coords(word=labels), resolver, quantity
         )

@@ -81,14 +81,14 @@ class Curves(Levels):
     count and units near each value. ``masked`` says why a value is NaN.
     """
 
-    def __init__(self, fitted: FittedWords, rows: np.ndarray, points: Points) -> None:
+    def __init__(self, fitted: FittedWords, rows: np.ndarray, points: Points, fixed: str) -> None:
         if reserved := sorted(RESERVED & set(points.coords)):
             raise InputError(
                 f"Results use the name {reserved[0]!r} themselves. Rename that column of the "
                 "metadata, or give it one value at a time."
             )
         super().__init__(fitted.text, points, fitted.settings)
-        self._fitted, self._rows = fitted, rows
+        self._fitted, self._rows, self._fixed = fitted, rows, fixed
 
     def influence(self, quantity: Quantity) -> pd.DataFrame:
         """As `Contrast.influence`. Each covariate must have been given one value at most."""
@@ -151,7 +151,7 @@ class Curves(Levels):
         return self._fitted.resamples
 
     def settings(self) -> dict[str, Any]:
-        return super().settings() | {"method": "regression"}
+        return super().settings() | {"method": "regression", "at": self._fixed}
 
     def __repr__(self) -> str:
         labels = self._points.labels

@@ -30,8 +30,8 @@ if TYPE_CHECKING:
 # Tests do not use the learnt scales. A term that is shrunk leaks into those correlated with it, so
 # one that is held fixed is nearly free. A smooth under test is as loose as a vector's usual prior.
 HELD_SCALE, TESTED_SCALE = 4.0, 0.4
-MAX_DRIFT_POINTS = 250
 N_REFITS = 4  # of the contexts, whose error a curve inherits
+MAX_LISTED_VALUES = 250
 
 
 def fit_regression(
@@ -131,7 +131,15 @@ class Regression:
         """
         settings, coords = self._design.grid(values)
         rows = np.stack([self._design.row_at(setting) for setting in settings])
-        return Curves(self._fitted, rows, self._design.points(settings, coords))
+        fixed = ", ".join(f"{name}={value}" for name, value in values.items() if name not in coords)
+        return Curves(self._fitted, rows, self._design.points(settings, coords), fixed)
+
+    def values(self, covariate: str) -> list[Any]:
+        """The distinct values that a covariate has in the documents, in order, or 250 of them."""
+        index = self._design.index(covariate)
+        values = np.unique(self._design.values[:, index])
+        chosen = np.linspace(0, len(values) - 1, MAX_LISTED_VALUES).round().astype(int)
+        return pd.Index(self._design.covariates[index].decode(values[np.unique(chosen)])).tolist()
 
     def contrast(self, a: Mapping[str, Any], b: Mapping[str, Any]) -> Contrast:
         """The difference between two sets of values, with the other covariates held fixed.
@@ -190,13 +198,10 @@ class Regression:
         xarray.DataTree
             Like a query's, with the dims `along` and ``word``.
         """
-        index = self._ordered(along)
+        self._require_ordered(along)
         self._design.encode({along: since})  # refuses a list
         start = self.at(**{along: since})
-        if at is None:
-            values = np.unique(self._design.values[:, index])
-            chosen = np.linspace(0, len(values) - 1, MAX_DRIFT_POINTS).round().astype(int)
-            at = self._design.covariates[index].decode(values[np.unique(chosen)])
+        at = self.values(along) if at is None else at
         curves, resolver = self.at(**{along: at}), Resolver(self.vocabulary, missing)
         (found,) = resolver.lists(words=words)
         measured = curves.distances_from(start, found).rename(item="word")
@@ -229,7 +234,7 @@ class Regression:
             step that fits best, and ``when_lower`` and ``when_upper`` bound it at 90%. Where
             q < 0.1, ``nearer_before`` and ``nearer_after`` list the neighbours on each side.
         """
-        self._ordered(along)
+        self._require_ordered(along)
         found = None
         if words is not None:
             found = np.unique(Resolver(self.vocabulary, missing).lists(words=words)[0])
@@ -272,15 +277,13 @@ class Regression:
         smooth = np.where(design.columns_with(tested), TESTED_SCALE, HELD_SCALE)
         return np.where(design.columns_with(basis="smooth"), smooth, np.inf)
 
-    def _ordered(self, name: str) -> int:
-        """The position of a covariate that is a number or a date."""
-        index = self._design.index(name)
-        if self._design.covariates[index].kind == "category":
+    def _require_ordered(self, name: str) -> None:
+        """Refuse a covariate that is not a number or a date."""
+        if self._design.covariates[self._design.index(name)].kind == "category":
             raise InputError(
                 f"along must be a number or a date, and {name} is a category. Compare its levels "
                 "with contrast(a, b).differences()."
             )
-        return index
 
     @property
     def _n_units(self) -> int:

@@ -93,6 +93,7 @@ class VaryingQueries(Queries):
 
     def settings(self) -> dict[str, Any]:
         return self._text.settings() | {
+            "n_units": int(self._text.units.max() + 1),
             "moving": self._settings.moving,
             "seed": self._settings.seed,
         }

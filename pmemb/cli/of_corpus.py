@@ -1,0 +1,135 @@
+"""The commands that read a corpus."""
+
+import inspect
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pmemb
+from pmemb.cli import values
+from pmemb.cli.listfiles import read_lemmas
+from pmemb.cli.of_fit import Question
+from pmemb.cli.values import given
+from pmemb.errors import InputError, require_choice
+
+READING = "text", "encoding", "stopwords", "min_count", "max_vocab", "duplicates", "client"
+MODELLING = "dim", "prior_scale", "core", "window", "negatives"
+FITTING = "seed", "unit", "draws", "refits", "checkpoint", "moving"
+
+
+def fit(args: Namespace) -> Any:
+    method = _method(args, *FITTING, "client")
+    result = method(_model(args))
+    result.save(args.output)
+    return result
+
+
+def robustness(args: Namespace) -> Any:
+    method, question = _method(args, *FITTING), Question.of(args)
+    settings: dict[str, Any] = {
+        name.replace("-", "_"): values.several_values(text)
+        for name, text in values.assignments(args.vary, "--vary").items()
+    }
+    if "prior" in settings:
+        settings["prior"] = [_named_prior(name) for name in settings["prior"]]
+    options = given(args, "prob", "client")
+    return pmemb.robustness(_model(args), question, method=method, **options, **settings)
+
+
+def check(args: Namespace) -> Any:
+    options = given(args, "seed", "unit", "splits", "prob", "test", "client")
+    if args.method == "nuts":
+        options.pop("client", None)
+    return pmemb.check_calibration(_model(args), args.method, **options)
+
+
+def stability(args: Namespace) -> Any:
+    options = given(args, "dim", "n_pairs", "sampling", "seed", "checkpoint", "client")
+    return pmemb.stability.study(_corpus(args), args.trainer, **options)
+
+
+def concordance(args: Namespace) -> Any:
+    words, near = values.words(args.words), args.near and values.words(args.near)
+    options = given(args, "width", "within")
+    corpus = _corpus(args, keep_text=True)
+    return corpus.concordance(words, near=near, limit=args.limit or None, **options)
+
+
+def explain(args: Namespace) -> Any:
+    question, saved = Question.of(args), args.load(args.file)
+    return pmemb.explain(saved, _corpus(args, keep_text=True), question, unit=args.unit)
+
+
+def _method(args: Namespace, *names: str) -> Callable[..., Any]:
+    """The function that fits a model, with the options that were given for it."""
+    flags = [f"--{name}" for name in given(args, "by", "formula", "method")]
+    if len(flags) > 1:
+        raise InputError(f"{' and '.join(flags)} each choose how to fit. Give only one of them.")
+    function: Callable[..., Any]
+    if args.by:
+        function = partial(pmemb.fit_groups, by=args.by[0] if len(args.by) == 1 else args.by)
+    elif args.formula is not None:
+        function = partial(pmemb.fit_regression, formula=args.formula)
+    else:
+        function = getattr(pmemb, f"fit_{args.method or 'bootstrap'}")
+    options = given(args, *names)
+    for name in options.keys() - inspect.signature(function).parameters.keys():
+        if name == "moving":
+            raise InputError("--moving needs --by or --formula. Add one, or leave it out.")
+        chosen = f"--method {args.method}" if args.method else flags[0]
+        flag = "--scheduler" if name == "client" else f"--{name}"
+        raise InputError(f"{chosen} takes no {flag}. Use --method bootstrap.")
+    return partial(function, **options)
+
+
+def _model(args: Namespace) -> Any:
+    if args.pretrained and args.prior:
+        raise InputError("--pretrained is itself a prior. Give it or --prior, not both.")
+    prior = _named_prior(args.prior or "normal")
+    if args.pretrained:
+        prior = pmemb.priors.Pretrained(Path(args.pretrained))
+    return pmemb.SGNS(_corpus(args), prior=prior, **given(args, *MODELLING))
+
+
+def _named_prior(name: str) -> Any:
+    require_choice("prior", name, ["normal", "hierarchical"])
+    return pmemb.priors.Hierarchical() if name == "hierarchical" else None
+
+
+def _corpus(args: Namespace, keep_text: bool = False) -> Any:
+    corpus = pmemb.read_corpus(
+        args.corpus,
+        format=args.input_format,
+        phrases=args.phrases and values.words(args.phrases),
+        replace=args.lemmas and read_lemmas(args.lemmas),
+        keep_text=keep_text,
+        **given(args, *READING),
+    )
+    for name, text in values.assignments(args.where, "--where").items():
+        corpus = corpus.subset(_matches(corpus, name, text))
+    print(corpus, file=sys.stderr)
+    args.read = corpus  # for a report
+    return corpus
+
+
+def _matches(corpus: Any, name: str, text: str) -> Any:
+    """Whether each document has one of these values, or one from ``first:last``."""
+    import pandas as pd
+
+    from pmemb.corpus.labels import column
+
+    cells = column(corpus.metadata, name)
+    if span := values.number_span(text):
+        matches = pd.to_numeric(cells, errors="coerce").between(*span[:2]).fillna(False)
+        absent = [] if matches.any() else [text]
+    else:
+        known = cells.dropna().unique().tolist()
+        wanted = values.several_values(text, known) or [text]
+        matches, absent = cells.isin(wanted), [value for value in wanted if value not in known]
+    if absent:
+        some = ", ".join(map(str, cells.dropna().unique()[:8]))
+        raise InputError(f"No document has {name}={absent[0]}. It has values such as {some:.300}.")
+    return matches.to_numpy(bool)

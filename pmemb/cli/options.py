@@ -1,0 +1,253 @@
+"""The arguments of the commands, in groups. An option left unset has its function's default."""
+
+from collections.abc import Callable
+from typing import Any
+
+type Add = Callable[..., Any]
+"""A parser's ``add_argument``."""
+
+METHODS = "bootstrap", "laplace", "advi", "nuts"
+QUERIES = "similarity", "distance", "association", "projection", "weat"
+OR_FILE = "file:PATH reads them from a file, and file:PATH:NAME from one column or JSON key"
+
+
+# Reading and fitting a corpus
+
+
+def reading(add: Add) -> None:
+    add("corpus", metavar="CORPUS", help="a text file, table, folder or quoted glob")
+    add("--text", metavar="COLUMN", help="a table's text column; dots reach a nested field")
+    add(
+        "--input-format",
+        metavar="FORMAT",
+        help="text, csv, tsv, jsonl, json, parquet or xlsx, if the files' names do not say",
+    )
+    add("--encoding", help="if it is not UTF-8")
+    add(
+        "--phrase",
+        dest="phrases",
+        action="append",
+        metavar="WORDS",
+        help="keep these as one word; repeatable, or file:PATH for a file with a phrase a line",
+    )
+    add("--lemmas", "--replace", metavar="FILE", help="a form and its lemma on each line")
+    add("--stopwords", metavar="FILE", help="leave out the words that this file lists")
+    add("--min-count", type=int, help="drop rarer words (default: 5)")
+    add("--max-vocab", type=int, help="keep only this many words")
+    add("--duplicates", choices=["keep", "drop"], help="copies and near-copies (default: keep)")
+    add(
+        "--where",
+        action="append",
+        metavar="COLUMN=VALUES",
+        help="keep only these documents, as in party=Whig,Federalist or year=1900:1950; repeatable",
+    )
+    add("--scheduler", metavar="ADDRESS", help="work on this Dask cluster")
+
+
+def modelling(add: Add) -> None:
+    add("--dim", type=int, help="the length of a vector (default: 100)")
+    add("--window", type=int, help="the context's reach on each side of a word (default: 5)")
+    add("--unit", metavar="COLUMN", help="resample by this column, such as an author")
+    add("--prior", choices=["normal", "hierarchical"], help="default: normal")
+    add("--pretrained", metavar="FILE", help="centre the prior on the vectors in this file")
+    add("--prior-scale", type=float, help="of the normal prior (default: 0.4)")
+    add(
+        "--core",
+        type=lambda text: int(text) if text.isdigit() else text,
+        help="how many of the commonest words serve as contexts, or 'all'",
+    )
+    add("--negatives", type=float, help="negative samples for each pair (default: 5)")
+    add("--seed", type=int, help="default: 0")
+
+
+def varying(add: Add) -> None:
+    add("--method", choices=[*METHODS, "map"], help="default: bootstrap")
+    add("--refits", type=int, metavar="N", help="run the full bootstrap, with N refits")
+    add("--draws", type=int, metavar="N", help="draws behind each interval (default: 1000)")
+    add(
+        "--by",
+        action="append",
+        metavar="COLUMN",
+        help="give each group of documents its own vectors; repeat it to cross columns",
+    )
+    add("--formula", help="let vectors depend on columns, as in 'party + smooth(year)'")
+    add(
+        "--moving",
+        choices=["targets", "all"],
+        help="which words of a query vary (default: all with --by, targets with --formula)",
+    )
+
+
+def fitting(add: Add) -> None:
+    add("-o", "--output", required=True, metavar="FILE", help="where to save the fit")
+    add("--format", dest="input_format", metavar="FORMAT", help="the same as --input-format")
+    add("--checkpoint", metavar="FILE", help="keep finished refits here, and resume from them")
+
+
+def grid(add: Add) -> None:
+    add(
+        "--vary",
+        action="append",
+        required=True,
+        metavar="SETTING=VALUES",
+        help="such as dim=50,100, window=2,5,10 or prior=normal,hierarchical; repeatable",
+    )
+
+
+def checking(add: Add) -> None:
+    add("--method", choices=METHODS, default=METHODS[0], help="default: bootstrap")
+    add(
+        "--test",
+        choices=["halves", "growth"],
+        help="do two halves agree (the default), or does a part foretell the rest?",
+    )
+    add("--splits", type=int, help="random splits (default: 4)")
+
+
+def training(add: Add) -> None:
+    add("--trainer", choices=["cbow", "skipgram", "fasttext", "pmemb"], default="cbow")
+    add("--dim", type=int, help="default: 200")
+    add("--pairs", dest="n_pairs", type=int, metavar="N", help="pairs of runs a case (default: 20)")
+    add("--sampling", action="store_true", help="also vary gensim's negatives and windows")
+    add("--checkpoint", metavar="FILE", help="keep finished pairs here, and resume from them")
+    add("--seed", type=int, help="default: 0")
+
+
+def searching(add: Add) -> None:
+    add("words", nargs="+", metavar="WORD", help="a word or quoted phrase, or several forms")
+    add("--near", nargs="+", metavar="WORD", help="only where one of these is nearby")
+    add("--within", type=int, metavar="N", help="how many tokens away that may be")
+    add("--width", type=int, metavar="N", help="tokens on each side (default: 8)")
+    add("--limit", type=int, default=20, metavar="N", help="the most rows, or 0 for all (20)")
+
+
+def explaining(add: Add) -> None:
+    add("--unit", metavar="COLUMN", help="sum the influence by this column, such as an author")
+    add("--show", choices=["passages", "units"], default="passages", help="a report has both")
+    add("--top", type=int, metavar="N", help="passages in each direction (10), or units (20)")
+    tabulating(add)
+
+
+# Asking a question
+
+
+def saved_fit(add: Add) -> None:
+    add("file", metavar="FILE", help="a saved fit")
+
+
+def pairs(add: Add) -> None:
+    add("words", nargs="+", metavar="WORD", help="pairs of words, or file:PATH with a pair a line")
+
+
+def one_word(add: Add) -> None:
+    add("words", nargs=1, metavar="WORD")
+
+
+def how_many(add: Add) -> None:
+    add("-k", type=int, help="how many neighbours (default: 10)")
+
+
+def some_words(add: Add) -> None:
+    add("words", nargs="+", metavar="WORD", help=f"words; {OR_FILE}")
+
+
+def targets(add: Add) -> None:
+    add("-x", nargs="+", metavar="WORD", help="WEAT's first list of targets")
+    add("-y", nargs="+", metavar="WORD", help="and its second")
+
+
+def attributes(add: Add) -> None:
+    add("-a", nargs="+", metavar="WORD", help=f"the words at the positive end; {OR_FILE}")
+    add("-b", nargs="+", metavar="WORD", help="the words at the negative end")
+    add(
+        "--resample-words",
+        action="store_const",
+        const=True,
+        help="let the interval cover the choice of words too",
+    )
+    add("--no-placebo", dest="placebo", action="store_const", const=False, help="to save time")
+
+
+def any_query(add: Add) -> None:
+    add("query", metavar="QUERY", help=", ".join(QUERIES))
+    add("words", nargs="*", metavar="WORD", help="as for that command")
+    targets(add)
+    attributes(add)
+    missing(add)
+
+
+def missing(add: Add) -> None:
+    add("--missing", choices=["raise", "drop"], help="drop unknown words with a warning")
+
+
+def at(add: Add) -> None:
+    add(
+        "--at",
+        action="append",
+        metavar="COLUMN[=VALUES]",
+        help="for a fit with --formula: party=Whig,Federalist, year=1900:2000:10, or just year "
+        "for all its values; repeatable. Other columns are averaged over",
+    )
+
+
+def sides(add: Add) -> None:
+    add(
+        "contrast",
+        action="append",
+        metavar="A",
+        help="a group; or, for a fit with --formula, values such as party=Whig,year=1850",
+    )
+    add("contrast", action="append", metavar="B", help="what to compare it with")
+
+
+def contrast(add: Add) -> None:
+    add("--contrast", nargs=2, metavar=("A", "B"), help="ask about A minus B, as in 'contrast'")
+
+
+def ranking(add: Add) -> None:
+    add("words", nargs="*", metavar="WORD", help=f"by default all; {OR_FILE}")
+    add("--sort", choices=["p", "effect"], default="p", help="surest first, or largest first")
+    add("--top", type=int, metavar="N", help="keep only the first N")
+    missing(add)
+
+
+def along(add: Add) -> None:
+    add("--along", required=True, metavar="COLUMN", help="a number or a date in the formula")
+
+
+def since(add: Add) -> None:
+    add("--since", required=True, metavar="VALUE", help="the time to measure from")
+
+
+# Giving the answer
+
+
+def printing(add: Add) -> None:
+    level(add)
+    tabulating(add)
+    add("--plot", metavar="FILE", help="also draw the result, as .png, .pdf or .svg")
+    report(add)
+
+
+def level(add: Add) -> None:
+    add("--prob", type=float, help="the intervals' level (default: 0.9)")
+
+
+def tabulating(add: Add) -> None:
+    add("--format", choices=["table", "csv", "json"], help="of the output (default: table)")
+
+
+def report(add: Add) -> None:
+    add("--report", metavar="FILE", help="also write a report, as .html or .xlsx")
+
+
+def picture(add: Add) -> None:
+    add("-o", "--plot", required=True, metavar="FILE", help="a .png, .pdf or .svg")
+    level(add)
+
+
+def plan(add: Add) -> None:
+    add("plan", metavar="PLAN", help="a text file with a command or a # heading on each line")
+    add("-o", "--report", required=True, metavar="FILE", help="an .html or .xlsx")
+    add("--title", help="default: the report's name")
+    level(add)

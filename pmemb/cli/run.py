@@ -1,0 +1,87 @@
+"""Running a command: its checks before the work, its warnings, and its exit status."""
+
+import contextlib
+import io
+import os
+import sys
+import warnings
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pmemb
+from pmemb.cli import output
+from pmemb.cli.commands import parse
+from pmemb.cli.plan import run_plan
+from pmemb.errors import FileAccessError, PmembError, PmembWarning, import_extra
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    args = parse(sys.argv[1:] if argv is None else list(argv))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        encoding = None if args.format == "table" else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+    try:
+        with _shown_warnings() as warned:
+            output.check_paths(args)
+            with _cluster(args.scheduler) as args.client:
+                _run(args, warned)
+    except PmembError as error:
+        output.say(f"error: {error}")
+        return 1
+    except KeyboardInterrupt:
+        output.say("interrupted")
+        return 130
+    except BrokenPipeError:  # the reader, such as head, has what it wanted
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0
+
+
+def _run(args: Namespace, warned: list[str]) -> None:
+    if args.command == "report":
+        results = run_plan(args)
+        pmemb.report(results, args.report, prob=args.prob, title=args.title, warnings=warned)
+        print(f"Saved to {args.report}")
+        return
+    result = args.run(args)
+    # Files first, since a reader such as head may end the printing early.
+    try:
+        if args.report:
+            results = {args.typed: result} | ({"Corpus": args.read} if args.read else {})
+            pmemb.report(results, args.report, prob=args.prob, warnings=warned)
+        if args.plot:
+            output.save_plot(result, args)
+    finally:
+        output.show(result, args)
+
+
+@contextlib.contextmanager
+def _shown_warnings() -> Iterator[list[str]]:
+    """Print each warning as one line, and collect pmemb's own for a report."""
+    warned: list[str] = []
+
+    def show(message: Warning | str, category: type[Warning], *_: Any) -> None:
+        output.say(f"warning: {message}")
+        if issubclass(category, PmembWarning):
+            warned.append(str(message))
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show  # type: ignore[assignment]
+        yield warned
+
+
+@contextlib.contextmanager
+def _cluster(address: str | None) -> Iterator[Any]:
+    if address is None:
+        yield None
+        return
+    distributed = import_extra("distributed", "dask")
+    try:
+        client = distributed.Client(address, timeout=10)
+    except (OSError, ValueError) as error:
+        raise FileAccessError(
+            f"No Dask scheduler at {address}: {error}. Check that it runs."
+        ) from error
+    with client:
+        yield client

@@ -1,0 +1,25 @@
+"""What a result is, in words for an axis, a title or a report."""
+
+import json
+from typing import Any
+
+QUANTITIES = {
+    "similarity": "cosine similarity",
+    "distance": "Euclidean distance",
+    "cooccurrence": "co-occurrence probability",
+    "weat": "WEAT",
+    "drift": "drift",
+}
+
+
+def describe_quantity(about: dict[Any, Any]) -> str:
+    name = QUANTITIES.get(about["quantity"], about["quantity"])
+    return f"{name} since {about['since']}" if "since" in about else name
+
+
+def describe_contrast(about: dict[Any, Any]) -> str:
+    """Such as "left minus right". It is empty for a result that is no contrast."""
+    terms = sorted(json.loads(about.get("contrast", "[]")), key=lambda term: -term[1])
+    if [weight for _, weight in terms] == [1, -1]:
+        return f"{terms[0][0]} minus {terms[1][0]}"
+    return " ".join(f"{weight:+.3g} × {name}" for name, weight in terms)

@@ -1,0 +1,118 @@
+"""A methods paragraph, and a key to the columns, filled in from what the results carry."""
+
+from collections.abc import Iterable
+from typing import Any
+
+OF_METHOD = {
+    "map": "Estimates are at the posterior mode, and have no intervals.",
+    "bootstrap": "Uncertainty comes from a bootstrap that reweights {units}.",
+    "laplace": "Uncertainty comes from a Laplace approximation to the posterior.",
+    "advi": "Uncertainty comes from a mean-field variational approximation to the posterior.",
+    "nuts": "The posterior was sampled with the No-U-Turn sampler.",
+    "groups": (
+        "Each group has its own word vectors, against context vectors that were fitted to the "
+        "whole corpus and then held fixed. Uncertainty comes from reweighting {units}."
+    ),
+    "regression": (
+        "Word vectors depend on covariates by the formula “{formula}”, against context vectors "
+        "that were fitted to the whole corpus and then held fixed. Uncertainty comes from "
+        "reweighting {units}."
+    ),
+}
+OF_CONTRAST = (
+    "A contrast subtracts the difference that noise alone would give. That, and its uncertainty, "
+    "come from giving random signs to the errors of {units}."
+)
+OF_COLUMN = {
+    "placebo_p": "The placebo replaces each target word by a random word of like frequency.",
+    "permutation_p": "WEAT follows Caliskan, Bryson and Narayanan (2017).",
+    "q": "False discovery rates are by the method of Benjamini and Hochberg.",
+    "sign_holds": "The model was fitted anew for each combination of the settings that vary.",
+    "change": "Influences are first-order approximations to leaving the text out.",
+}
+COLUMNS = {
+    "estimate": "The value for this corpus.",
+    "se": "Its standard error.",
+    "lower": "With upper, the ends of the interval.",
+    "p_positive": "The share of draws in which the difference is above zero.",
+    "size_effect": "The difference that noise alone would give. It is already subtracted.",
+    "placebo_mean": "The mean value for random words of like frequency.",
+    "placebo_p": "How often such random words give a value this extreme, on either side.",
+    "permutation_p": "WEAT's usual one-sided test, which does not allow for frequency.",
+    "similarity": "The cosine between two words' vectors: 1 if they are used alike.",
+    "p_top_k": "The chance that the word is among this many nearest neighbours.",
+    "effect": "One minus the cosine between the word's vectors, less what noise would give.",
+    "null_mean": "What noise alone would give.",
+    "p": "The p-value of the test that the word does not differ.",
+    "q": "The share of false discoveries to expect, if words with this p or less are reported.",
+    "when": "The first value after the change, between when_lower and when_upper at 90%.",
+    "nearer_a": "With nearer_b, the neighbours that are nearer on each side.",
+    "nearer_before": "With nearer_after, the neighbours that are nearer on each side.",
+    "change": "The estimate without this text, minus the estimate.",
+    "sign_holds": "Whether the estimate has the same sign under every setting.",
+    "always_excludes_zero": "Whether every setting's interval lies on that side of zero too.",
+    "coverage": "The share of word pairs for which the interval held.",
+    "width_factor": "How much wider the intervals would have to be to reach their stated level.",
+    "count": "How often the word occurs.",
+    "units": "How many independent units, such as documents or authors, hold the word.",
+    "few_units": "Whether those are too few for the interval to be trusted.",
+    "masked": "Why there is no value.",
+}
+
+
+def methods_paragraph(abouts: list[dict[Any, Any]], columns: Iterable[str]) -> str:
+    """For results of one fit, given their attrs and the columns of their tables."""
+    sentences = [_model(abouts[0])]
+    for about in abouts:
+        sentences += _uncertainty(about)
+    sentences += [OF_COLUMN[name] for name in columns if name in OF_COLUMN]
+    return " ".join(dict.fromkeys(sentences))
+
+
+def key_to(columns: Iterable[str]) -> dict[str, str]:
+    """The meaning of each of these columns that has one. count_first counts as count."""
+    names = {name.split("[")[0].removesuffix("_first") for name in columns}
+    return {name: meaning for name, meaning in COLUMNS.items() if name in names}
+
+
+def _model(about: dict[Any, Any]) -> str:
+    phrases = {
+        "dim": "{} dimensions",
+        "window": "a window of {} words on each side",
+        "negatives": "{:g} negative samples",
+        "prior": "the prior {}",
+        "seed": "the seed {}",
+    }
+    known = [text.format(about[k]) for k, text in phrases.items() if about.get(k, "none") != "none"]
+    sentence = "Word vectors were estimated by skip-gram with negative sampling"
+    sentence += f" in pmemb {about['version']}" + (f", with {_joined(known)}." if known else ".")
+    if about.get("tokens", "none") != "none":
+        sentence += f" The vocabulary has {about['words']:,} words, in {about['tokens']:,} tokens."
+    if "core" in about:
+        sentence += f" The {about['core']:,} commonest words serve as contexts."
+    return sentence
+
+
+def _uncertainty(about: dict[Any, Any]) -> list[str]:
+    units = "single observations"
+    if about.get("unit", "none") != "none":
+        number = f"{about['n_units']:,}" if "n_units" in about else "the"
+        units = f"{number} units ({about['unit']})"
+    method = about.get("method", "")
+    templates = [OF_METHOD.get(method, "")]
+    if method == "contrast":
+        model = OF_METHOD["regression" if "formula" in about else "groups"]
+        templates = [*model.split(" Uncertainty")[:1], OF_CONTRAST]
+    text = " ".join(templates).replace(". ", ".\n")
+    sentences = [s.format(units=units, formula=about.get("formula")) for s in text.splitlines()]
+    if "replicates" in about:
+        sentences.append(f"It has {about['replicates']} replicates ({about['scheme']} scheme).")
+    if about.get("moving") == "targets":
+        sentences.append("Only a query's target words vary; the others keep their pooled vectors.")
+    if "interval" in about:
+        sentences.append(f"Intervals are at {about['interval'].split()[0]}, with equal tails.")
+    return sentences
+
+
+def _joined(parts: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))

@@ -1,0 +1,121 @@
+"""From headings and results to one file."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from pmemb import storage
+from pmemb.errors import InputError, InputTypeError, import_extra, require_between
+from pmemb.reporting.methods import key_to, methods_paragraph
+from pmemb.reporting.page import write_page
+from pmemb.reporting.sections import Report, Section, section_of
+from pmemb.reporting.tables import SETTINGS, plain_text, settings_of, warnings_of
+from pmemb.reporting.workbook import write_workbook
+
+WRITERS = {".html": write_page, ".htm": write_page, ".xlsx": write_workbook}
+OF_ONE_FIT = "dim", "window", "negatives", "prior", "core", "tokens", "formula", "seed", "version"
+
+
+def report(
+    results: Mapping[str, Any],
+    path: storage.PathLike,
+    *,
+    prob: float = 0.9,
+    title: str | None = None,
+    warnings: Iterable[str] = (),
+) -> None:
+    """Write results as one web page or workbook, which needs nothing else to be read.
+
+    It holds each result's table and figure, every warning of the fits and queries, their settings,
+    and a methods paragraph to adapt for a paper.
+
+    Parameters
+    ----------
+    results : dict
+        Maps each heading to the result of a query or an analysis, or to a DataFrame, a Matplotlib
+        figure, a fit, a corpus or some text.
+    path : path
+        It ends in ``.html``, or in ``.xlsx``, which needs the ``excel`` extra.
+    prob : float
+        The probability inside the intervals of queries.
+    title : str, optional
+        By default the file's name.
+    warnings : list of str
+        Further warnings to list, such as those given while the corpus was read.
+
+    Examples
+    --------
+    >>> report({"War and peace": fit.similarity([("war", "peace")])}, "war.html")  # doctest: +SKIP
+    """
+    if not isinstance(results, Mapping) or isinstance(results, xr.DataTree) or not results:
+        raise InputTypeError('results must be a dict of headings, as in {"War and peace": result}.')
+    require_between("prob", prob, 0, 1)
+    require_report_path(path)
+    sections = [section_of(plain_text(heading), value, prob) for heading, value in results.items()]
+    concerned: dict[str, list[str]] = {}
+    for section in sections:
+        for warning in dict.fromkeys(warnings_of(section.about)):
+            concerned.setdefault(warning, []).append(section.heading)
+    for warning in [warnings] if isinstance(warnings, str) else warnings:
+        concerned.setdefault(str(warning), [])
+    content = Report(
+        Path(path).stem if title is None else str(title),
+        sections,
+        concerned,
+        _methods(sections),
+        _settings(sections),
+        key_to(_columns(sections)),
+    )
+    with storage.replacing(path) as draft:
+        WRITERS[Path(path).suffix.lower()](content, draft)
+
+
+def require_report_path(path: storage.PathLike) -> None:
+    """Refuse a path that `report` could not write."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in WRITERS:
+        raise InputError(f"{path} does not say the report's format. End it in .html or .xlsx.")
+    if suffix == ".xlsx":
+        import_extra("openpyxl", "excel")
+    storage.require_writable(path)
+
+
+def _methods(sections: list[Section]) -> list[str]:
+    """A paragraph for each fit. If there are several, each names the headings that it is for."""
+    by_fit: dict[tuple, list[Section]] = {}
+    for section in sections:
+        if "version" in (about := section.about):
+            method = about.get("method")
+            kind = "varying" if method in ("groups", "regression", "contrast") else method
+            fit = kind, *(str(about.get(name)) for name in OF_ONE_FIT)
+            by_fit.setdefault(fit, []).append(section)
+    paragraphs = []
+    for shared in by_fit.values():
+        text = methods_paragraph([section.about for section in shared], _columns(shared))
+        headings = ", ".join(f"“{section.heading}”" for section in shared)
+        paragraphs.append(f"For {headings}: {text}" if len(by_fit) > 1 else text)
+    return paragraphs
+
+
+def _settings(sections: list[Section]) -> pd.DataFrame:
+    """A row for each value of each setting, with the headings that have it unless all do."""
+    described = {s.heading: found for s in sections if (found := settings_of(s.about))}
+    rows = []
+    for key, name in SETTINGS.items():
+        headings: dict[str, list[str]] = {}
+        for heading, settings in described.items():
+            if key in settings:
+                headings.setdefault(plain_text(settings[key]), []).append(heading)
+        for value, having in headings.items():
+            rows.append(
+                (name, value, "all" if len(having) == len(described) else "; ".join(having))
+            )
+    return pd.DataFrame(rows, columns=["setting", "value", "results"])
+
+
+def _columns(sections: list[Section]) -> list[str]:
+    """Those of pmemb's own tables. A user's column may have the same name and another meaning."""
+    return [name for s in sections if s.about for table in s.tables.values() for name in table]

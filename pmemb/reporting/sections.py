@@ -1,0 +1,153 @@
+"""What a report says about each kind of result, whatever the file's format."""
+
+import io
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+import matplotlib.pyplot as plt
+import pandas as pd
+import xarray as xr
+from matplotlib.figure import Figure
+
+from pmemb import plots
+from pmemb.corpus.corpus import Corpus
+from pmemb.errors import InputError, InputTypeError
+from pmemb.evaluate.influence import Explanation
+from pmemb.plots.wording import describe_contrast
+from pmemb.posterior.queries import Queries
+from pmemb.reporting.tables import (
+    as_table,
+    largest_changes,
+    plain_text,
+    readable,
+    without_unset_flags,
+)
+from pmemb.stability.results import summarize
+from pmemb.variation.regression import Regression
+
+DPI = 160
+
+
+@dataclass
+class Section:
+    """One heading's content. `about` holds the result's attrs, and `tables` are by caption."""
+
+    heading: str
+    about: dict[Any, Any] = field(default_factory=dict)
+    paragraphs: list[str] = field(default_factory=list)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    png: bytes | None = None
+
+    def add_table(self, frame: pd.DataFrame, caption: str = "") -> None:
+        self.tables[caption] = without_unset_flags(readable(frame))
+
+
+@dataclass(frozen=True)
+class Report:
+    """All that a file holds. `warnings` maps each to the headings that it concerns."""
+
+    title: str
+    sections: list[Section]
+    warnings: dict[str, list[str]]
+    methods: list[str]
+    settings: pd.DataFrame
+    key: dict[str, str]
+
+
+def section_of(heading: str, value: Any, prob: float) -> Section:
+    section = Section(heading)
+    match value:
+        case str():
+            section.paragraphs = value.split("\n\n")
+        case Figure():
+            section.png = _png(value)
+        case Corpus():
+            section.paragraphs = [
+                repr(value).removeprefix("Corpus\n").replace("\n  ", "\n").strip()
+            ]
+        case Queries() | Regression():
+            section.about = (value.at() if isinstance(value, Regression) else value).settings()
+            section.paragraphs = [repr(value)]
+        case Explanation():
+            _add_explanation(section, value.passages(), value.units)
+        case pd.Series():
+            return section_of(heading, value.to_frame(), prob)
+        case xr.Dataset():
+            section.add_table(summarize(value))
+            section.about = dict(value.attrs)
+            _add_figure(section, value, prob)
+        case xr.DataTree() | pd.DataFrame():
+            _add_result(section, value, prob)
+        case _:
+            raise InputTypeError(
+                f"{heading!r} is a {type(value).__name__}. A report takes the results of queries "
+                "and analyses, DataFrames, figures, fits, corpora and text."
+            )
+    return section
+
+
+def figure_of(value: Any, prob: float) -> Figure | None:
+    """The figure that suits a result, or None for a table that has none."""
+    if isinstance(value, xr.DataTree):
+        return plots.plot_intervals(value, prob)
+    if isinstance(value, xr.Dataset):
+        return plots.plot_stability(value)
+    # A table without attrs is the user's own, whatever its columns are called.
+    columns = set(value.columns) if value.attrs else set()
+    if {"estimate", "sign_holds"} <= columns:
+        return plots.plot_robustness(value)
+    if {"coverage", "nominal", "se"} <= columns:
+        return plots.plot_calibration(value)
+    if {"effect", "q"} <= columns and "word" in value.index.names:
+        return plots.plot_ranking(value)
+    if "similarity" in columns and "word" in value.index.names:
+        return plots.plot_neighbors(value)
+    return None
+
+
+def _add_result(section: Section, value: xr.DataTree | pd.DataFrame, prob: float) -> None:
+    frame = as_table(value, prob)
+    about = section.about = dict(frame.attrs)
+    if "interval" in frame and len(frame):
+        about["interval"] = frame["interval"].iloc[0]
+    if contrast := describe_contrast(about):
+        section.paragraphs.append(f"Compared: {contrast}.")
+    if at := about.get("at"):
+        section.paragraphs.append(f"At {at}.")
+    for name, words in json.loads(about.get("lists", "{}")).items():
+        section.paragraphs.append(f"List {name}: {plain_text(words)}.")
+    if one_sided := about.get("one_sided"):
+        section.paragraphs.append(
+            f"Left out, as one side nearly owns them: {plain_text(one_sided)}"
+        )
+    section.add_table(frame)
+    if isinstance(value, xr.DataTree) and "leave_one_out" in value.children:
+        without = value["leave_one_out"].to_dataset().to_dataframe()
+        section.add_table(without, "The result without each word in turn")
+    _add_figure(section, value, prob)
+
+
+def _add_explanation(section: Section, passages: pd.DataFrame, units: pd.DataFrame) -> None:
+    section.about = dict(units.attrs)
+    section.paragraphs = [f"The estimate is {units.attrs['estimate']:.3f}."]
+    section.add_table(passages, "The passages that move it most")
+    section.add_table(largest_changes(units), "The units that move it most")
+
+
+def _add_figure(section: Section, value: Any, prob: float) -> None:
+    try:
+        with plt.ioff():
+            figure = figure_of(value, prob)
+    except InputError as error:  # too many rows or panels to draw; the table has them all
+        section.paragraphs.append(f"There is no figure. {error}")
+        return
+    if figure is not None:
+        section.png = _png(figure)
+        plt.close(figure)
+
+
+def _png(figure: Figure) -> bytes:
+    content = io.BytesIO()
+    figure.savefig(content, format="png", dpi=DPI, bbox_inches="tight")
+    return content.getvalue()
