@@ -90,13 +90,13 @@ def _model(args: Namespace) -> Any:
         raise InputError("--pretrained is itself a prior. Give it or --prior, not both.")
     prior = _named_prior(args.prior or "normal")
     if args.pretrained:
-        prior = pmemb.priors.Pretrained(Path(args.pretrained))
+        prior = pmemb.priors.Pretrained(Path(args.pretrained))  # type: ignore[attr-defined]
     return pmemb.SGNS(_corpus(args), prior=prior, **given(args, *MODELLING))
 
 
 def _named_prior(name: str) -> Any:
     require_choice("prior", name, ["normal", "hierarchical"])
-    return pmemb.priors.Hierarchical() if name == "hierarchical" else None
+    return pmemb.priors.Hierarchical() if name == "hierarchical" else None  # type: ignore[attr-defined]
 
 
 def _corpus(args: Namespace, keep_text: bool = False) -> Any:
