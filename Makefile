@@ -2,7 +2,7 @@ BIN := .venv/bin
 
 QUICK := 1
 
-.PHONY: demo test lint notebooks
+.PHONY: demo test lint docs notebooks
 
 demo: .venv/installed
 	$(BIN)/python models/demo.py
@@ -15,6 +15,9 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed
+	$(BIN)/python -m sphinx --quiet --fresh-env --fail-on-warning docs output/site
 
 notebooks: .venv/installed
 	PATH="$(CURDIR)/$(BIN):$$PATH" PMEMB_QUICK=$(QUICK) jupyter-execute $(if $(QUICK),,--inplace) notebooks/*.ipynb

@@ -1,8 +1,5 @@
 """The main job, on the State of the Union addresses: similarities and neighbours with intervals."""
 
-import warnings
-
-import arviz as az
 import common
 
 import pmemb
@@ -17,6 +14,7 @@ PAIRS = [
     ("immigration", "crime"),
     ("slavery", "polygamy"),
 ]
+MAPPED = ["war", "peace", "army", "navy", "treaty", "tariff", "revenue", "tax", "trade", "freedom"]
 
 
 def main() -> None:
@@ -29,15 +27,13 @@ def main() -> None:
     neighbors = fit.neighbors("tariff" if "tariff" in fit.words else "war")
     print(f"\nNeighbours of {neighbors.attrs['word']!r}, {neighbors.attrs['interval']} intervals")
     print(neighbors.round(3))
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # ArviZ's, from xarray
-        plot = az.plot_forest(result, combined=True, labels=["pair"], ci_probs=(0.5, 0.9))
-    figure = plot.viz["figure"].item()
-    figure.set_size_inches(7, 3.2)
-    figure.supxlabel(
-        "cosine similarity, with 50% and 90% equal-tailed intervals", y=-0.04, size="medium"
-    )
-    common.save(figure, args.out, "forest")
+    common.save(pmemb.plots.plot_intervals(result), args.out, "forest")
     common.save(pmemb.plots.plot_neighbors(neighbors), args.out, "neighbors")
+    word_map = pmemb.plots.plot_map(fit, MAPPED[:4] if args.quick else MAPPED)
+    common.save(word_map, args.out, "map")
+    results = {"Corpus": corpus, "Similarities": result, "Neighbours": neighbors, "Map": word_map}
+    pmemb.report(results, args.out / "report.html", title="The State of the Union")
+    print(f"Wrote {args.out / 'report.html'}")
 
 
 if __name__ == "__main__":

@@ -14,12 +14,12 @@ from pmemb.errors import InputTypeError
 from pmemb.plots import layout
 from pmemb.plots.cells import Cells, positions
 from pmemb.plots.layout import GREY, LITERAL
-from pmemb.plots.wording import describe_contrast, describe_quantity
+from pmemb.plots.wording import describe_axis, describe_contrast
 from pmemb.posterior.results import table
 
 SIGNED = {"association", "projection", "weat", "drift"}  # for these, zero means "none"
 MOST_SERIES = 6  # that one panel can tell apart
-MOST_MARKED = 15  # points on a line that each get a marker
+MOST_MARKED = 15  # markers on a line; on a longer one, they only tell the lines apart
 WEAT_MEASURES = {"statistic": "test statistic", "effect_size": "effect size"}
 
 
@@ -79,7 +79,7 @@ def plot_groups(result: xr.DataTree, prob: float = 0.9) -> Figure:
         axes.set_xticks(range(len(names)), names, rotation=90 * upright, **LITERAL)
         axes.set_xlim(-0.5, len(names) - 0.5)
         _title_and_zero(axes, rows["name"].iloc[0], result.attrs, axes.axhline)
-    layout.name_axes(grid, y=_axis_name(result.attrs))
+    layout.name_axes(grid, y=describe_axis(result.attrs))
     return _finish(figure, cells, result.attrs, "Bars")
 
 
@@ -115,7 +115,7 @@ def _in_rows(cells: Cells, about: dict[Any, Any]) -> Figure:
         _title_and_zero(grid[0], "", about, grid[0].axvline)
         if n_points > 1:
             layout.add_legend(figure, grid[0], list(points.unique()))
-    layout.name_axes(grid, x=_axis_name(about))
+    layout.name_axes(grid, x=describe_axis(about))
     return figure
 
 
@@ -136,7 +136,7 @@ def _along(scale: Any, cells: Cells, about: dict[Any, Any]) -> Figure:
         _mark_scale(axes, rows["x"], values)
         _title_and_zero(axes, panel["name"].iloc[0], about, axes.axhline)
     named = isinstance(scale, str) and scale != "group"
-    layout.name_axes(grid, x=layout.label(scale) if named else "", y=_axis_name(about))
+    layout.name_axes(grid, x=layout.label(scale) if named else "", y=describe_axis(about))
     if rows["series"].any():
         layout.add_legend(figure, grid[0], list(groups.unique()))
     return figure
@@ -154,7 +154,8 @@ def _draw_columns(
         axes.vlines(x[alone], lower[alone], upper[alone], color=style["color"])
         if joined:
             axes.fill_between(x, lower, upper, color=style["color"], alpha=0.2, linewidth=0)
-    spaced = np.arange(len(x)) % (1 + len(x) // (MOST_MARKED + 1)) == 0
+    step = 1 + len(x) // (MOST_MARKED + 1)
+    spaced = (np.arange(len(x)) % step == 0) & (step == 1 or series > 0)
     style |= {"linestyle": "-" if joined else "", "markevery": list(alone | spaced)}
     axes.plot(x, rows["estimate"].to_numpy(), markersize=4, **style)
     if "placebo_mean" in rows:
@@ -183,10 +184,6 @@ def _title_and_zero(axes: Axes, title: str, about: dict[Any, Any], draw_line: An
     axes.set_title(layout.label(title, 34), fontsize="medium", **LITERAL)
     if "contrast" in about or about["quantity"] in SIGNED:
         draw_line(0, color=GREY, linewidth=0.8, zorder=0)
-
-
-def _axis_name(about: dict[Any, Any]) -> str:
-    return ("difference in " if "contrast" in about else "") + describe_quantity(about)
 
 
 def _finish(figure: Figure, cells: Cells, about: dict[Any, Any], marks: str) -> Figure:

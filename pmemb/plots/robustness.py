@@ -1,7 +1,6 @@
 """The specification curve of Simonsohn, Simmons and Nelson (2020)."""
 
 import math
-import textwrap
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -11,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pmemb.errors import InputError, InputTypeError
-
-LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # a word may hold $ or _
-MOST_ITEMS = 12
+from pmemb.plots import layout
+from pmemb.plots.layout import LITERAL, MAX_PANELS
+from pmemb.plots.wording import describe_axis, describe_contrast
 
 
 def plot_robustness(grid: pd.DataFrame) -> Figure:
@@ -33,9 +32,9 @@ def plot_robustness(grid: pd.DataFrame) -> Figure:
     if not isinstance(grid, pd.DataFrame) or "varied" not in grid.attrs:
         raise InputTypeError("This plot takes the DataFrame from pmemb.robustness.")
     items = list(grid.groupby(grid.attrs["items"], sort=False, dropna=False))
-    if not 0 < len(items) <= MOST_ITEMS:
+    if not 0 < len(items) <= MAX_PANELS:
         raise InputError(
-            f"That would be {len(items)} curves. Select the rows of 1 to {MOST_ITEMS}."
+            f"That would be {len(items)} curves. Select the rows of 1 to {MAX_PANELS}."
         )
     choices = [(name, value) for name in grid.attrs["varied"] for value in grid[name].unique()]
     n_columns = 2 if len(items) == 4 else min(len(items), 3)
@@ -55,17 +54,19 @@ def plot_robustness(grid: pd.DataFrame) -> Figure:
             curve.remove()
             dots.remove()
             continue
-        label, rows = items[number]
+        item, rows = items[number]
         rows = rows.sort_values("estimate")
         _curve(curve, rows)
         _dots(dots, rows, choices)
-        curve.set_title(textwrap.fill(" – ".join(map(str, label)), 36), **LITERAL)
+        curve.set_title(layout.label(" – ".join(map(str, item)), 34), fontsize="medium", **LITERAL)
         if number % n_columns == 0:
-            curve.set_ylabel(grid.attrs.get("quantity", "estimate"))
-    caption = "Settings, in order of their estimates"
+            curve.set_ylabel(describe_axis(grid.attrs))
+    caption = "Settings are in order of their estimates."
     if "interval" in grid:
-        caption += f".\nBars are {grid['interval'].iloc[0]} intervals; hollow if they hold zero."
-    figure.supxlabel(caption, fontsize="small")
+        caption += f" Bars are {grid['interval'].iloc[0]} intervals; hollow if they hold zero."
+    if title := describe_contrast(grid.attrs):
+        layout.add_title(figure, title)
+    layout.add_caption(figure, [caption])
     return figure
 
 

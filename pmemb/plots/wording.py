@@ -12,8 +12,10 @@ QUANTITIES = {
 }
 
 
-def describe_quantity(about: dict[Any, Any]) -> str:
+def describe_axis(about: dict[Any, Any]) -> str:
     name = QUANTITIES.get(about["quantity"], about["quantity"])
+    if "contrast" in about:
+        return f"difference in {name}"
     return f"{name} since {about['since']}" if "since" in about else name
 
 

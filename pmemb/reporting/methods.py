@@ -3,26 +3,20 @@
 from collections.abc import Iterable
 from typing import Any
 
+FIXED_CONTEXTS = "against context vectors that were fitted to the whole corpus and then held fixed"
 OF_METHOD = {
     "map": "Estimates are at the posterior mode, and have no intervals.",
     "bootstrap": "Uncertainty comes from a bootstrap that reweights {units}.",
     "laplace": "Uncertainty comes from a Laplace approximation to the posterior.",
     "advi": "Uncertainty comes from a mean-field variational approximation to the posterior.",
     "nuts": "The posterior was sampled with the No-U-Turn sampler.",
-    "groups": (
-        "Each group has its own word vectors, against context vectors that were fitted to the "
-        "whole corpus and then held fixed. Uncertainty comes from reweighting {units}."
-    ),
-    "regression": (
-        "Word vectors depend on covariates by the formula “{formula}”, against context vectors "
-        "that were fitted to the whole corpus and then held fixed. Uncertainty comes from "
-        "reweighting {units}."
+    "groups": "Uncertainty comes from reweighting {units}.",
+    "regression": "Uncertainty comes from reweighting {units}.",
+    "contrast": (
+        "A contrast subtracts the difference that noise alone would give. That, and its "
+        "uncertainty, come from giving random signs to the errors of {units}."
     ),
 }
-OF_CONTRAST = (
-    "A contrast subtracts the difference that noise alone would give. That, and its uncertainty, "
-    "come from giving random signs to the errors of {units}."
-)
 OF_COLUMN = {
     "placebo_p": "The placebo replaces each target word by a random word of like frequency.",
     "permutation_p": "WEAT follows Caliskan, Bryson and Narayanan (2017).",
@@ -64,9 +58,11 @@ def methods_paragraph(abouts: list[dict[Any, Any]], columns: Iterable[str]) -> s
     """For results of one fit, given their attrs and the columns of their tables."""
     sentences = [_model(abouts[0])]
     for about in abouts:
-        sentences += _uncertainty(about)
+        sentences += _variation(about)
+        if "estimate" not in about:  # an explanation has no interval
+            sentences += _uncertainty(about)
     sentences += [OF_COLUMN[name] for name in columns if name in OF_COLUMN]
-    return " ".join(dict.fromkeys(sentences))
+    return " ".join(dict.fromkeys(filter(None, sentences)))
 
 
 def key_to(columns: Iterable[str]) -> dict[str, str]:
@@ -93,22 +89,25 @@ def _model(about: dict[Any, Any]) -> str:
     return sentence
 
 
+def _variation(about: dict[Any, Any]) -> list[str]:
+    if "moving" not in about:
+        return []
+    sentences = [f"Each group has its own word vectors, {FIXED_CONTEXTS}."]
+    if "formula" in about:
+        sentences = [f"Word vectors depend on “{about['formula']}”, {FIXED_CONTEXTS}."]
+    if about["moving"] == "targets":
+        sentences.append("Only a query's target words vary; the others keep their pooled vectors.")
+    return sentences
+
+
 def _uncertainty(about: dict[Any, Any]) -> list[str]:
-    units = "single observations"
+    units = "the units"
     if about.get("unit", "none") != "none":
         number = f"{about['n_units']:,}" if "n_units" in about else "the"
         units = f"{number} units ({about['unit']})"
-    method = about.get("method", "")
-    templates = [OF_METHOD.get(method, "")]
-    if method == "contrast":
-        model = OF_METHOD["regression" if "formula" in about else "groups"]
-        templates = [*model.split(" Uncertainty")[:1], OF_CONTRAST]
-    text = " ".join(templates).replace(". ", ".\n")
-    sentences = [s.format(units=units, formula=about.get("formula")) for s in text.splitlines()]
+    sentences = [OF_METHOD.get(about.get("method", ""), "").format(units=units)]
     if "replicates" in about:
         sentences.append(f"It has {about['replicates']} replicates ({about['scheme']} scheme).")
-    if about.get("moving") == "targets":
-        sentences.append("Only a query's target words vary; the others keep their pooled vectors.")
     if "interval" in about:
         sentences.append(f"Intervals are at {about['interval'].split()[0]}, with equal tails.")
     return sentences

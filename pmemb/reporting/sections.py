@@ -109,8 +109,12 @@ def figure_of(value: Any, prob: float) -> Figure | None:
 def _add_result(section: Section, value: xr.DataTree | pd.DataFrame, prob: float) -> None:
     frame = as_table(value, prob)
     about = section.about = dict(frame.attrs)
-    if "interval" in frame and len(frame):
+    if about and "interval" in frame and len(frame):
         about["interval"] = frame["interval"].iloc[0]
+    if isinstance(value, xr.DataTree):  # these are the same on every row, and are said once
+        frame = frame.drop(columns=["method", "interval"], errors="ignore")
+        if "interval" in about:
+            section.paragraphs.append(f"Intervals are {about['interval']}.")
     if contrast := describe_contrast(about):
         section.paragraphs.append(f"Compared: {contrast}.")
     if at := about.get("at"):
@@ -129,7 +133,8 @@ def _add_result(section: Section, value: xr.DataTree | pd.DataFrame, prob: float
 
 
 def _add_explanation(section: Section, passages: pd.DataFrame, units: pd.DataFrame) -> None:
-    section.about = dict(units.attrs)
+    # Its unit is the one that it sums by, which need not be the one that the fit resampled.
+    section.about = {k: v for k, v in units.attrs.items() if k not in ("unit", "n_units")}
     section.paragraphs = [f"The estimate is {units.attrs['estimate']:.3f}."]
     section.add_table(passages, "The passages that move it most")
     section.add_table(largest_changes(units), "The units that move it most")

@@ -1,0 +1,154 @@
+"""Each command gives what the Python call gives."""
+
+import io
+import json
+import os
+import re
+import shlex
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+
+import pmemb
+from pmemb.cli import main, values
+from pmemb.cli.commands import COMMANDS, parse
+
+LISTS = ["t0w0", "t0w1"], ["t1w0", "t1w1"], ["t0w2", "t0w3"], ["t1w2", "t1w3"]
+WEAT = "-x file:lists.json:x -y file:lists.csv:y -a file:a.txt -b t1w2 t1w3"
+PAIR, SIDES = [("t0w0", "t1w1")], ({"party": "left"}, {"party": "right"})
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory, speeches):
+    folder = tmp_path_factory.mktemp("commands")
+    speeches.to_csv(folder / "in.csv", index=False)
+    (folder / "lists.json").write_text(json.dumps({"x": LISTS[0]}))
+    (folder / "lists.csv").write_text("x;y\r\nt4w4;t1w0\r\n;t1w1\r\n", encoding="utf-8-sig")
+    (folder / "a.txt").write_text("t0w2\n\nT0W3\n", encoding="utf-16")
+    for name, options in {"groups": "--by era", "curves": "--formula party+era"}.items():
+        common = [str(folder / "in.csv"), "--dim", "3", "--core", "50", "--draws", "50"]
+        assert main(["fit", *common, "-o", str(folder / f"{name}.nc"), *options.split()]) == 0
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def in_folder(folder, monkeypatch, capsys):
+    monkeypatch.chdir(folder)
+    capsys.readouterr()
+    yield
+    plt.close("all")
+
+
+@pytest.mark.parametrize(
+    ("command", "call"),
+    [
+        (f"weat groups.nc {WEAT} --no-placebo", lambda fit: fit.weat(*LISTS, placebo=False)),
+        (
+            "projection groups.nc t4w0 -a t0w0 -b t1w0 --no-placebo",
+            lambda fit: fit.projection(["t4w0"], (["t0w0"], ["t1w0"]), placebo=False),
+        ),
+        (
+            "contrast groups.nc 2 0 similarity t0w0 t1w1",
+            lambda f: f.contrast(2, 0).similarity(PAIR),
+        ),
+        (
+            "similarity curves.nc --at era=0:2:2 t0w0 t1w1 --at party",
+            lambda fit: fit.at(era=[0, 2], party=["left", "right"]).similarity(PAIR),
+        ),
+        (
+            "differences curves.nc party=left party=right t0w0",
+            lambda fit: fit.contrast(*SIDES).differences(["t0w0"]),
+        ),
+        ("changes curves.nc --along era t0w0", lambda fit: fit.changes(["t0w0"], along="era")),
+        (
+            "drift curves.nc t0w0 --along era --since 1",
+            lambda fit: fit.drift(["t0w0"], along="era", since=1),
+        ),
+        (
+            "explain curves.nc in.csv similarity t0w0 t1w1 --contrast party=left party=right",
+            lambda fit: pmemb.explain(
+                fit, pmemb.read_corpus("in.csv"), lambda f: f.contrast(*SIDES).similarity(PAIR)
+            ).passages(),
+        ),
+    ],
+)
+def test_a_command_prints_what_python_returns(command, call, capsys):
+    assert main([*command.split(), "--format", "csv"]) == 0
+    printed = pd.read_csv(io.StringIO(capsys.readouterr().out))
+    result = call(pmemb.load(command.split()[1]))
+    expected = result if isinstance(result, pd.DataFrame) else pmemb.table(result)
+    numbers = expected.select_dtypes(float)
+    assert numbers.notna().any(axis=None) and (printed["dim"] == 3).all()
+    np.testing.assert_allclose(printed[numbers.columns], numbers, rtol=1e-5, atol=1e-7)
+    assert not printed.astype(str).map(lambda cell: str(cell).startswith("[")).any(axis=None)
+
+
+def test_robustness_varies_what_it_is_told_to(capsys):
+    command = "robustness in.csv similarity t0w0 t1w1 --vary dim=2,3 --core 50 --method map"
+    assert main([*command.split(), "--format", "json"]) == 0
+    rows = json.loads(capsys.readouterr().out)
+    fit = pmemb.fit_map(pmemb.SGNS(pmemb.read_corpus("in.csv"), 3, core=50))
+    assert [row["dim"] for row in rows] == [2, 3]
+    assert rows[1]["estimate"] == pytest.approx(
+        pmemb.table(fit.similarity(PAIR))["estimate"].item()
+    )
+
+
+def test_reading_options_reach_the_corpus(capsys):
+    lines = [{"text": "The Cats sat, happily.", "year": 1}, {"text": "A cat ran.", "year": 5}]
+    Path("posts").write_text("\n".join(map(json.dumps, lines)))
+    Path("lemmas.tsv").write_text("form\tlemma\ncats\tcat\n")
+    command = "concordance posts cat --input-format jsonl --lemmas lemmas.tsv --min-count 1"
+    assert main([*command.split(), "--where", "year=0:2", "--format", "json"]) == 0
+    (row,) = json.loads(capsys.readouterr().out)
+    assert row["word"] == "Cats" and "sat, happily" in row["right"]
+
+
+def test_a_plan_makes_one_report():
+    Path("plan.txt").write_text(
+        "# First <b>\nsimilarity groups.nc t0w0 \\\n t1w1\n\npmemb concordance in.csv t0w0\n"
+    )
+    assert main(["report", "plan.txt", "-o", "plan.html"]) == 0
+    headings = re.findall("<h2>(.*?)</h2>", Path("plan.html").read_text(encoding="utf-8"))
+    assert headings[:3] == ["First &lt;b&gt;", "pmemb concordance in.csv t0w0", "Methods"]
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fit in.csv -o a.nc --by era --formula era", "only one"),
+        ("fit in.csv -o a.nc --by era --refits 8", "--by takes no --refits"),
+        ("fit in.csv -o a.nc --where party=middle", "No document has party=middle"),
+        ("fit in.csv -o a.nc --report a.doc", ".html or .xlsx"),
+        ("fit in.csv -o a.txt --stopwords a.txt", "overwritten"),
+        ("weat groups.nc -x t0w0 -a t0w1 -b t0w2", "needs -y"),
+        ("association groups.nc t0w0 -a a.txt -b t0w1", "write file:a.txt"),
+        ("association groups.nc t0w0 -a file:lists.csv -b t0w1", "It has: x, y"),
+        ("similarity groups.nc file:a.txt", "two words on each line"),
+        ("similarity groups.nc t0w0 t0w1 --at era=1", "--formula"),
+        ("differences curves.nc left right", "such as party=left"),
+        ("contrast groups.nc 0 1 similarity t0w0 t0w1 -a t0w2", "takes no -a"),
+    ],
+)
+def test_a_mistake_is_named_before_any_work(command, message, capsys):
+    assert main(command.split()) == 1
+    printed = capsys.readouterr()
+    assert message in printed.err and not printed.out and not os.path.exists("a.nc")
+
+
+def test_values_keep_their_spelling_where_it_is_a_label():
+    assert values.several_values("007,1", ["007"]) == ["007", 1]
+    assert values.several_values("Korea, South", ["Korea, South"]) == ["Korea, South"]
+    assert values.several_values("0:0.3:0.1") == [0, 0.1, 0.2, 0.3]
+    assert values.words(["@user"]) == ["@user"]
+
+
+def test_every_example_in_the_help_and_the_manual_parses():
+    root = Path(__file__).parents[2]
+    texts = [command.example for command in COMMANDS.values()]
+    texts += [page.read_text("utf-8") for page in [root / "README.md", *root.glob("docs/*.md")]]
+    lines = re.findall(rf"^ *pmemb ((?:{'|'.join(COMMANDS)}) .*)", "\n".join(texts), re.MULTILINE)
+    assert {parse(shlex.split(line, comments=True)).command for line in lines} == set(COMMANDS)
