@@ -35,6 +35,8 @@ def robustness(args: Namespace) -> Any:
     }
     if "prior" in settings:
         settings["prior"] = [_named_prior(name) for name in settings["prior"]]
+    for name in settings.keys() & MODELLING:  # the default may not suit this corpus
+        setattr(args, name, next(iter(settings[name]), None))
     options = given(args, "prob", "client")
     return pmemb.robustness(_model(args), question, method=method, **options, **settings)
 
@@ -90,13 +92,13 @@ def _model(args: Namespace) -> Any:
         raise InputError("--pretrained is itself a prior. Give it or --prior, not both.")
     prior = _named_prior(args.prior or "normal")
     if args.pretrained:
-        prior = pmemb.priors.Pretrained(Path(args.pretrained))  # type: ignore[attr-defined]
+        prior = pmemb.priors.Pretrained(Path(args.pretrained))
     return pmemb.SGNS(_corpus(args), prior=prior, **given(args, *MODELLING))
 
 
 def _named_prior(name: str) -> Any:
     require_choice("prior", name, ["normal", "hierarchical"])
-    return pmemb.priors.Hierarchical() if name == "hierarchical" else None  # type: ignore[attr-defined]
+    return pmemb.priors.Hierarchical() if name == "hierarchical" else None
 
 
 def _corpus(args: Namespace, keep_text: bool = False) -> Any:

@@ -1,5 +1,7 @@
 """A flat map of some words, with a region of uncertainty around each."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -105,8 +107,10 @@ def _name_points(figure: Figure, axes: Axes, points: np.ndarray, names: list[str
     pixels, per_point = axes.transData.transform(points), figure.dpi / 72
     taken = [Bbox([pixel - 2 * per_point, pixel + 2 * per_point]) for pixel in pixels]
     for point, pixel, name in zip(points, pixels, names):
-        style = LITERAL | {"textcoords": "offset points", "ha": "center", "va": "center"}
-        text = axes.annotate(layout.label(name, 28), point, (0, 0), fontsize="small", **style)
+        style: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "va": "center"}
+        text = axes.annotate(
+            layout.label(name, 28), point, (0, 0), size="small", **style, **LITERAL
+        )
         half = np.divide(text.get_window_extent().size, 2)
         gaps = np.array([np.multiply(way, gap) for gap in (NEAR, *FARTHER) for way in DIRECTIONS])
         centres = pixel + gaps * per_point + np.sign(gaps) * half
