@@ -139,7 +139,9 @@ def check_calibration(
     for note in list(notes)[:5]:
         warn(note)
     summary = (summarise_growth if test == "growth" else _summarise)(outcomes, prob)
-    summary.attrs = {
+    fitted = fits[0].settings()
+    summary.attrs = {name: fitted[name] for name in ("dim", "window", "prior", "version")} | {
+        "seed": seed,
         "test": test,
         "method": fits[0].diagnostics["method"],
         "unit": units.name,
