@@ -28,7 +28,7 @@ def main() -> None:
     args.unit = None if args.unit == "document" else args.unit
     check = RegressionCheck(corpus, args)
     warnings.simplefilter("ignore", pmemb.PmembWarning)
-    for part in args.only or PARTS:
+    for part in args.only or (PARTS[:2] if args.quick else PARTS):
         common.report(getattr(check, part)(), args.out, f"regression-{name}-{part}")
 
 

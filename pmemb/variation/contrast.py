@@ -89,7 +89,7 @@ class Contrast(VaryingQueries):
         words = np.setdiff1d(self._comparisons.candidates, target)
         sides = unit(self._comparisons.sides @ self._comparisons(target)[0].estimate)
         cosines = sides @ unit(self._text.shared.vectors[words]).T
-        nearest = words[np.unique(np.argsort(-cosines)[:, : max(SHORTLIST, 5 * k)])]
+        nearest = words[np.unique(np.argsort(-cosines)[:, : max(SHORTLIST, 5 * int(k))])]
         if not len(nearest):
             raise InputError(f"No other word has enough data to be a neighbour of {word!r}.")
         pairs = [(self.words[target[0]], other) for other in self.spell(nearest)]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pmemb.errors import InputError, InputTypeError
 
 EXAMPLE = '"party + smooth(year)"'
-MAX_LENGTH, MAX_TERMS = 2000, 30
+MAX_LENGTH, MAX_TERMS, MAX_CROSSINGS = 500, 30, 8
 MAX_WIGGLES = 100
 
 _NAME = r"(?:`[^`]+`|[\w.]+)"
@@ -38,9 +38,13 @@ def parse(formula: str) -> list[Term]:
         raise InputTypeError(f"The formula must be text, such as {EXAMPLE}, not {formula!r:.80}.")
     if len(formula) > MAX_LENGTH:
         raise InputError(f"The formula is over {MAX_LENGTH:,} characters long. Use fewer terms.")
+    # The parser expands every product, so refuse those that would take it too long.
+    powers = re.findall(r"(?:\*\*|\^)\s*([\w.(]*)", formula)
+    if formula.count("*") > MAX_CROSSINGS or powers not in ([], ["2"], ["3"]):
+        raise InputError("The formula crosses too many terms. Write out those you need, as a:b.")
     try:
         parsed = Formula(formula)
-    except (FormulaicError, SyntaxError, ValueError) as error:
+    except (FormulaicError, SyntaxError, ValueError, RecursionError) as error:
         cause = str(error).splitlines()[0].split(". ")[0].rstrip(".")
         raise InputError(
             f"Cannot read the formula {formula!r}: {cause}. Write it like {EXAMPLE}, with "

@@ -177,14 +177,12 @@ class Levels(VaryingQueries):
         """
         target = self._target(word, k)
         reasons = self._points.reasons(self._text, np.array([target]))[:, 0]
-        if all(reasons):
-            raise InputError(f"{word!r} is masked everywhere: {join_reasons(reasons[:3])}.")
         words, cosines = self._cosines_to(target)
         cosines[:, words == target] = np.nan
-        cosines = cosines[reasons == ""]
-        n_nearest = max(SHORTLIST // len(cosines), 3 * k)
-        nearest = words[np.unique(np.argsort(-cosines)[:, :n_nearest])]
-        nearest = nearest[nearest != target]
+        n_nearest = max(SHORTLIST // len(cosines), 3 * int(k))
+        nearest = np.setdiff1d(words[np.argsort(-cosines)[:, :n_nearest]], target)
+        if not len(nearest):
+            raise InputError(f"No other word has enough data to be a neighbour of {word!r}.")
         pairs = np.column_stack([np.full(len(nearest), target), nearest])
         frame = neighbor_table(self, pairs, k, prob)
         labels = self._points.labels
@@ -199,6 +197,8 @@ class Levels(VaryingQueries):
             return words, own[:, 0] @ unit(self._text.shared.vectors[words]).T
         usable = self._points.usable(self._text, words)
         words, usable = words[usable.any(axis=0)], usable[:, usable.any(axis=0)]
+        if not len(words):
+            return words, np.empty(usable.shape)
         batches = (self.vectors_of(words[part]) for part in slices(len(words), SEARCH_BATCH))
         cosines = np.hstack([np.vecdot(own, unit(vectors)) for vectors in batches])
         return words, np.where(usable, cosines, np.nan)

@@ -197,6 +197,7 @@ def test_any_formula_is_read_or_refused(formula):
         ("year + smooth(year)", "collinear"),
         ("id", "120 levels"),
         ("smooth(party)", "needs numbers or dates"),
+        ("(year + party) ** 99999", "too many terms"),
         ("text ~ year", "left side"),
         ("print(year)", "cannot hold"),
         ("C(year) * C(author)", "columns"),
