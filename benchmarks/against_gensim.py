@@ -5,6 +5,7 @@ it gets pmemb's tokens in a plain file. Needs Linux, for peak memory.
 """
 
 import argparse
+import random
 import tempfile
 import warnings
 from pathlib import Path
@@ -87,11 +88,12 @@ def random_pairs(words: list[str], n: int, seed: int = 0) -> list:
 
 def toy_fit() -> dict:
     """Compile every kernel, in both precisions."""
-    words = [f"w{i * i % 97}" for i in range(50_000)]
-    model = pmemb.SGNS(pmemb.read_corpus([words]), 2)
+    rng = random.Random(0)
+    texts = [[f"w{topic + rng.randrange(40)}" for _ in range(500)] for topic in range(100)]
+    model = pmemb.SGNS(pmemb.read_corpus(texts), 2)
     pmemb.fit_map(model, tolerance=0.05)
     for method in (pmemb.fit_laplace, pmemb.fit_bootstrap):
-        method(model).similarity([words[:2]])
+        method(model).similarity([("w50", "w60")])
     return so_far()
 
 

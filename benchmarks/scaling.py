@@ -7,7 +7,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from harness import lap, run, show, so_far
+from harness import run, show, so_far
 
 import pmemb
 
@@ -79,9 +79,9 @@ def shape_job(path: str) -> dict:
     corpus = pmemb.read_corpus(path)
     model = pmemb.SGNS(corpus, 10, core=512)
     pmemb.fit_map(model)
-    figures = {"documents": corpus.n_documents, "to MAP": lap(), "peak GB": so_far()["peak GB"]}
+    figures = {"documents": corpus.n_documents} | so_far()
     pmemb.fit_bootstrap(model)
-    return figures | {"then the bootstrap": lap()}
+    return figures | {"then the bootstrap, CPU time": time.process_time() - figures["CPU time"]}
 
 
 if __name__ == "__main__":

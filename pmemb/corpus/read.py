@@ -136,6 +136,7 @@ def read_corpus(
     origin = Origin(source.index if is_pandas else pd.RangeIndex(reader.n_documents), kept)
     table = DocumentTable(reader.metadata(kept), origin)
     written, starts = indexed.written, indexed.offsets[kept]
+    pa.default_memory_pool().release_unused()  # Arrow would keep it through the whole fit
     return Corpus(vocabulary, tokens, offsets, table, notes, groups, written, starts)
 
 
