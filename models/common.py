@@ -28,6 +28,17 @@ def read(path: Path | None, quick: bool, **options) -> pmemb.Corpus:
     return pmemb.read_corpus(source, max_vocab=400 if quick else None, **options)
 
 
+_first_models: dict[tuple, pmemb.SGNS] = {}
+
+
+def model_of(truth, constraint: str) -> pmemb.SGNS:
+    """A simulation's model. It derives from the first of its kind, and so is compiled once."""
+    dim, scale = truth.rho.shape[1], truth.prior_scale
+    model = pmemb.SGNS(truth.counts, dim, prior_scale=scale, constraint=constraint)
+    first = _first_models.setdefault((truth.rho.shape, scale, constraint), model)
+    return first.replace(data=truth.counts)
+
+
 def name_of(path: Path | None) -> str:
     return "sotu" if path is None else path.name.split(".")[0]
 

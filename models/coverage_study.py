@@ -62,8 +62,7 @@ def main() -> None:
 
 def measure(truth, method: str, seed: int) -> dict:
     fit_with, constraint = METHODS[method]
-    n_words, dim = truth.rho.shape
-    model = pmemb.SGNS(truth.counts, dim, prior_scale=truth.prior_scale, constraint=constraint)
+    n_words, model = len(truth.rho), common.model_of(truth, constraint)
     options = {"chains": 2, "draws": 500, "tune": 300} if method == "nuts" else {}
     first, second = np.divmod(np.random.default_rng(seed).permutation(n_words**2)[:2000], n_words)
     pairs, distinct = np.array(model.words)[np.column_stack([first, second])], first != second

@@ -1,32 +1,45 @@
-"""A PyMC model of your own from pmemb's two building blocks: here the prior's scale is learnt."""
+"""A prior of your own: heavy-tailed vectors, from text to Laplace and bootstrap intervals.
 
-import arviz as az
+It also times each method against the same method under the default prior.
+"""
+
+import time
+
 import common
-import matplotlib.pyplot as plt
+import pandas as pd
 import pymc as pm
 
 import pmemb
 
+PAIRS = [("war", "peace"), ("army", "navy"), ("tax", "revenue")]
+
+
+def heavy_tailed(words: list[str]):
+    """Student's t lets a few entries be large, and holds the rest nearer to zero."""
+    rho = pm.StudentT("rho", nu=4, sigma=0.3, dims=("word", "dim"))
+    alpha = pm.StudentT("alpha", nu=4, sigma=0.3, dims=("context", "dim"))
+    return rho, alpha
+
 
 def main() -> None:
-    args = common.parser(__doc__).parse_args()
-    truth, dim = pmemb.simulate(10 if args.quick else 30, 2, 20_000, scale=1.5, seed=1), 2
-    words, anchors = truth.counts.words, pmemb.SGNS(truth.counts, dim).anchors
-    with pm.Model(coords={"word": words, "context": words, "dim": range(dim)}):
-        scale = pm.LogNormal("scale", mu=-0.5, sigma=1)
-        rho = pmemb.triangular_embedding("rho", scale=scale, anchors=anchors, dims=("word", "dim"))
-        alpha = pm.Normal("alpha", 0, scale, dims=("context", "dim"))
-        pmemb.sgns_likelihood("pairs", rho, alpha, truth.counts)
-        draws = 100 if args.quick else 1000
-        trace = pm.sample(draws, chains=2, nuts_sampler="nutpie", random_seed=1, progressbar=False)
-    summary = az.summary(trace, var_names=["scale"], ci_prob=0.9, round_to=3)
-    common.report(summary.assign(truth=truth.prior_scale), args.out, "own-model")
-    figure, axes = plt.subplots(figsize=(5, 3))
-    axes.hist(trace["posterior"]["scale"].values.ravel(), bins=30, density=True)
-    axes.axvline(truth.prior_scale, color="red", linestyle="--", label="truth")
-    axes.set(xlabel="the prior's scale", ylabel="posterior density")
-    axes.legend()
-    common.save(figure, args.out, "own-model")
+    args = common.parser(__doc__, corpus=True).parse_args()
+    settings = {"dim": 3, "core": 60} if args.quick else {"dim": 50}
+    methods = {"laplace": pmemb.fit_laplace, "bootstrap": pmemb.fit_bootstrap}
+    priors = {"default": None, "Student-t": heavy_tailed}
+    pmemb.fit_bootstrap(pmemb.SGNS(common.read(None, True), 2, core=50))  # loads the kernels
+    tables, seconds = {}, {}
+    for method, fit_with in methods.items():
+        for name, prior in priors.items():
+            start = time.perf_counter()
+            corpus = common.read(args.corpus, args.quick)
+            fit = fit_with(pmemb.SGNS(corpus, prior=prior, **settings))
+            result = fit.similarity(PAIRS, missing="drop")
+            seconds[method, name] = time.perf_counter() - start
+            tables[method, name] = pmemb.table(result)[["estimate", "lower", "upper"]]
+    common.report(pd.concat(tables, names=["method", "prior"]), args.out, "own-model")
+    times = pd.Series(seconds).unstack()
+    times["ratio"] = times["Student-t"] / times["default"]
+    common.report(times, args.out, "own-model-seconds")
 
 
 if __name__ == "__main__":

@@ -57,10 +57,6 @@ def sparsity(corpus):
     return (100 * pd.Series(filled) / len(counts.words) ** 2).to_frame("% of pairs"), figure
 
 
-def model_of(truth, constraint: str):
-    return pmemb.SGNS(truth.counts, 2, prior_scale=truth.prior_scale, constraint=constraint)
-
-
 def convergence(sizes: list[int], n_sets: int):
     """The divergence from the truth, as the data grow."""
     methods = {
@@ -71,7 +67,9 @@ def convergence(sizes: list[int], n_sets: int):
     rows = []
     for size in sizes:
         for truth in (pmemb.simulate(10, 2, size, seed=seed) for seed in range(n_sets)):
-            fits = {name: fit(model_of(truth, form)) for name, (fit, form) in methods.items()}
+            fits = {
+                name: fit(common.model_of(truth, form)) for name, (fit, form) in methods.items()
+            }
             errors = {name: pmemb.cooccurrence_divergence(f, truth) for name, f in fits.items()}
             rows.append({"observations": size} | errors)
     table = pd.DataFrame(rows).groupby("observations").mean()
@@ -84,7 +82,7 @@ def intervals(sizes: list[int]):
     methods = {"VI": pmemb.fit_advi, "Laplace": pmemb.fit_laplace, "NUTS": pmemb.fit_nuts}
     truths = {size: pmemb.simulate(10, 2, size, seed=0) for size in sizes}  # the same vectors
     tables = {
-        (name, size): pmemb.table(fit(model_of(truth, "none")).cooccurrence(PAIRS))
+        (name, size): pmemb.table(fit(common.model_of(truth, "none")).cooccurrence(PAIRS))
         for name, fit in methods.items()
         for size, truth in truths.items()
     }

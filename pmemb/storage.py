@@ -92,7 +92,7 @@ def write(path: PathLike, record: Record) -> None:
         file.attrs["pmemb_format"] = FORMAT_VERSION
         file.attrs["crc32"] = _write_group(file, record, "")
     with replacing(path) as draft:
-        draft.write_bytes(content.getbuffer())
+        draft.write_bytes(content.getvalue())
 
 
 def read(path: PathLike) -> Record:

@@ -1,8 +1,12 @@
+import pickle
+
 import numpy as np
 import pytest
 from scipy import linalg, special
 
 import pmemb
+from pmemb.inference.laplace import hessian
+from pmemb.optimize.foldin import FoldIn
 from pmemb.optimize.lanczos import lanczos_solve
 
 DRAWS = 100_000  # leaves 0.2% of Monte Carlo error in a standard deviation
@@ -95,6 +99,62 @@ def test_vector_draws_are_the_draws_behind_the_queries(text_model, probes):
     linear = np.tanh(z_draws(fit, np.array([pair]))[:, 0])
     assert np.corrcoef(cosines, linear)[0, 1] > 0.98
     assert cosines.std() == pytest.approx(linear.std(), rel=0.05)
+
+
+def test_the_path_of_large_models_matches_the_dense_answer(text_model, monkeypatch):
+    monkeypatch.setattr(hessian, "MAX_COMPLETE", 0)  # float32 blocks, as for a large core
+    fit = pmemb.fit_laplace(text_model, tolerance=0.01, probes=1000, draws=20_000)
+    assert fit.vectors.dtype == np.float32 and fit.diagnostics["covariance"] == "sampled"
+    theta, covariance = dense_covariance(text_model, pmemb.fit_map(text_model), False)
+    pairs = np.random.default_rng(0).permutation(80).reshape(-1, 2)
+    gradients = z_gradients(theta, np.where(pairs < 50, pairs, pairs + 50))
+    ratio = z_draws(fit, pairs).std(axis=0) / np.sqrt(np.vecdot(gradients @ covariance, gradients))
+    assert abs(ratio - 1).max() < 0.1 and ratio.mean() == pytest.approx(1, abs=0.03)
+
+
+@pytest.mark.parametrize("probes", [None, 32])
+def test_shared_word_lists_give_the_draws_of_single_items(text_model, probes):
+    fit = pmemb.fit_laplace(text_model, probes=probes)
+    words, a, b = fit.words[60:80], fit.words[:6], fit.words[6:12]
+    together, alone = (
+        fit.association(chosen, a, b)["posterior"]["association"].values[0, :, 0]
+        for chosen in (words, words[:1])
+    )
+    np.testing.assert_allclose(together, alone, atol=0.02 * alone.std())
+
+
+def test_a_stalled_rare_word_does_not_damp_the_core(text_model, monkeypatch):
+    expected, fold_in = pmemb.fit_laplace(text_model, probes=32), FoldIn.__call__
+
+    def stall_the_last(*arguments):
+        vectors, errors = fold_in(*arguments)
+        return vectors, np.append(errors[:-1], 0.8)
+
+    monkeypatch.setattr(FoldIn, "__call__", stall_the_last)
+    with pytest.warns(pmemb.PmembWarning, match="did not converge"):
+        fit = pmemb.fit_laplace(text_model, probes=32)
+    pairs = np.array([(0, 1), (2, 3)])
+    np.testing.assert_array_equal(z_draws(fit, pairs), z_draws(expected, pairs))
+
+
+@pytest.mark.parametrize("probes", [None, 32])
+def test_a_saddle_point_is_reported(text_model, text_fit, probes):
+    assert text_fit.diagnostics["negative_curvatures"] == 0
+    # The optimum with one dimension fewer is stationary, so the optimiser stays there.
+    lower = pmemb.fit_map(text_model.replace(dim=4))
+    theta = np.stack([lower.vectors[:50], lower.context_vectors])
+    model = text_model.replace()
+    vars(model)["spectral_start"] = np.pad(theta, [(0, 0), (0, 0), (0, 1)])
+    with pytest.warns(pmemb.PmembWarning) as caught:
+        fit = pmemb.fit_laplace(model, probes=probes)
+    assert fit.diagnostics["negative_curvatures"] >= 1
+    assert any("saddle point" in str(warning.message) for warning in caught)
+
+
+def test_a_used_exact_fit_can_be_pickled(text_fit):
+    exact, pairs = text_fit.exact(), np.array([(0, 70)])
+    draws = z_draws(exact, pairs)
+    np.testing.assert_array_equal(z_draws(pickle.loads(pickle.dumps(exact)), pairs), draws)
 
 
 def test_separate_queries_share_their_draws(text_fit):

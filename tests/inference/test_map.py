@@ -7,6 +7,7 @@ import pytest
 from scipy import optimize, special
 
 import pmemb
+from pmemb.inference.map import find_mode, refit
 
 
 @pytest.mark.parametrize(("name", "tolerance"), [("small_model", 1e-3), ("text_model", 0.05)])
@@ -77,3 +78,43 @@ def test_a_word_that_a_subset_lacks_is_an_error(speeches):
     assert not fit.vectors[fit.words.index("gone")].any()
     with pytest.raises(pmemb.PmembError, match="absent"):
         fit.similarity([("gone", "t0w0")])
+
+
+def test_threads_change_nothing_on_a_core_of_several_bands(monkeypatch):
+    rng = np.random.default_rng(0)
+    topics = np.repeat(rng.integers(4, size=(60, 500)), 10, axis=1)
+    corpus = pmemb.read_corpus(
+        (topics * 300 + rng.integers(300, size=topics.shape)).astype(str).tolist()
+    )
+    answers = []
+    for threads in ("1", "3"):
+        monkeypatch.setenv("PMEMB_THREADS", threads)
+        fit = pmemb.fit_laplace(pmemb.SGNS(corpus, 3, core=1100), probes=16, tolerance=0.03)
+        answers.append(fit.similarity([(fit.words[0], fit.words[-1]), fit.words[600:602]]))
+    assert answers[0].identical(answers[1])
+
+
+@pytest.mark.filterwarnings("ignore:The data support only")
+def test_a_warm_refit_revives_a_collapsed_dimension():
+    truth = pmemb.simulate(30, 5, 1500, seed=1)
+    model = pmemb.SGNS(truth.counts, 5, prior_scale=truth.prior_scale)
+    mode, more = find_mode(model), truth.replicate(20_000, seed=0).counts
+    assert mode.diagnostics["effective_rank"] < 5
+    assert refit(model, more, mode, 0.03).diagnostics["effective_rank"] == 5
+
+
+def test_a_caller_cannot_corrupt_a_fit(text_model, text_fit):
+    for array in (text_fit.vectors, text_fit.context_vectors, text_model.anchors):
+        with pytest.raises(ValueError, match="read-only"):
+            array -= array[0]
+    before = text_fit.vectors.copy()
+    text_fit.to_gensim().vectors[:] = 0
+    text_fit.to_datatree()["estimate"]["rho"].values[:] = 0
+    np.testing.assert_array_equal(text_fit.vectors, before)
+
+
+def test_a_subset_with_other_common_words_is_told(speeches):
+    foreign = speeches["text"].str.replace("t", "x")[:40]
+    subset = pmemb.read_corpus([*speeches["text"], *foreign]).subset(np.arange(120, 160))
+    with pytest.warns(pmemb.PmembWarning, match="never occur in it.*read_corpus"):
+        pmemb.SGNS(subset, 2, core=50)

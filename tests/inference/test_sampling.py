@@ -1,13 +1,20 @@
 """NUTS, ADVI and the bootstrap, each against an independent answer."""
 
+import os
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import arviz as az
 import numpy as np
+import nutpie
 import pytest
 from scipy import stats
 
 import pmemb
 from pmemb.inference import nuts
 from pmemb.inference.bootstrap.refits import FAY_FACTOR, student_errors, unit_weights
+from pmemb.likelihood.curvature import diagonal_variances
 
 PAIRS = [("w0", "w1"), ("w2", "w7"), ("w9", "w4"), ("w5", "w5")]
 TEXT_PAIRS = [("t0w0", "t1w0"), ("t2w1", "t3w5"), ("t4w15", "t0w14")]
@@ -17,8 +24,13 @@ def spread(fit, query="cooccurrence", pairs=PAIRS):
     return pmemb.table(getattr(fit, query)(pairs))["se"].to_numpy()
 
 
-def model_of(truth, **options):
-    return pmemb.SGNS(truth.counts, 2, prior_scale=truth.prior_scale, **options)
+@pytest.fixture(scope="module")
+def model_of(small_model):
+    """Models that share their compiled code."""
+    firsts = {"triangular": small_model, "none": small_model.replace(constraint="none")}
+    return lambda truth, constraint="triangular", **options: firsts[constraint].replace(
+        data=truth.counts, **options
+    )
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +46,7 @@ def test_nuts_agrees_with_laplace_on_ample_data(reference, small_model):
 
 
 @pytest.mark.filterwarnings("ignore::pmemb.PmembWarning")
-def test_the_triangle_leaves_invariant_posteriors_alone(truth):
+def test_the_triangle_leaves_invariant_posteriors_alone(truth, model_of):
     thin = truth.replicate(60, seed=0)  # so little data that a wrong prior would show
     invariants = []
     for constraint in ("triangular", "none"):
@@ -84,7 +96,7 @@ def test_nuts_gives_rare_words_their_laplace_spread():
 
 
 @pytest.mark.parametrize("constraint", ["triangular", "none"])
-def test_advi_reaches_the_maps_accuracy(truth, constraint, reference):
+def test_advi_reaches_the_maps_accuracy(truth, constraint, reference, model_of):
     model = model_of(truth, constraint=constraint)
     fit = pmemb.fit_advi(model)
     errors = [pmemb.cooccurrence_divergence(f, truth) for f in (fit, pmemb.fit_map(model))]
@@ -97,6 +109,24 @@ def test_advi_reaches_the_maps_accuracy(truth, constraint, reference):
     np.testing.assert_array_equal(pmemb.fit_advi(model).vectors, fit.vectors)
 
 
+def test_two_threads_can_run_advi_on_one_model(small_model):
+    with ThreadPoolExecutor(2) as pool:
+        fits = list(pool.map(lambda seed: pmemb.fit_advi(small_model, seed=seed), [0, 1]))
+    np.testing.assert_array_equal(fits[1].vectors, pmemb.fit_advi(small_model, seed=1).vectors)
+
+
+def test_ctrl_c_stops_nuts(small_model, reference, monkeypatch):
+    sample = nutpie.sample
+
+    def sample_and_interrupt(*arguments, **options):
+        threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+        return sample(*arguments, **options)
+
+    monkeypatch.setattr(nutpie, "sample", sample_and_interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        pmemb.fit_nuts(small_model, chains=2, tune=200_000)
+
+
 def test_advi_cut_short_says_so(small_model):
     with pytest.warns(pmemb.PmembWarning, match="ADVI did not converge"):
         assert not pmemb.fit_advi(small_model, max_iterations=50).diagnostics["converged"]
@@ -105,8 +135,10 @@ def test_advi_cut_short_says_so(small_model):
 def test_advi_runs_on_text_through_the_kernel(text_model, text_fit, tmp_path):
     fit = pmemb.fit_advi(text_model)
     assert pmemb.cooccurrence_divergence(fit, text_fit) < 0.01
-    ratio = spread(fit, "similarity", TEXT_PAIRS) / spread(text_fit, "similarity", TEXT_PAIRS)
-    assert ((ratio > 0.05) & (ratio < 1.5)).all()
+    # The best independent normals for a Gaussian have the inverse of its Hessian's diagonal.
+    cells, rho = text_model.core_cells.transposed(), fit.vectors[:50]
+    expected = np.sqrt(diagonal_variances(cells, fit.context_vectors, rho, 0.4**-2))
+    np.testing.assert_allclose(fit.approximation.alpha_sd, expected, rtol=0.15)
     fit.save(tmp_path / "fit.nc")
     assert (
         pmemb.load(tmp_path / "fit.nc").similarity(TEXT_PAIRS).identical(fit.similarity(TEXT_PAIRS))

@@ -1,12 +1,17 @@
+import fcntl
 import json
+import os
+import pickle
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
+import arviz as az
 import h5netcdf
 import numpy as np
 import pytest
+import xarray as xr
 from gensim.models import KeyedVectors
 from hypothesis import given
 from hypothesis import strategies as st
@@ -102,3 +107,68 @@ def test_being_killed_during_a_save_loses_nothing(tmp_path):
     )
     assert subprocess.run([sys.executable, "-c", code, path]).returncode == -signal.SIGKILL
     assert storage.read(path) == {"old": 1}
+
+
+def test_xarray_and_arviz_open_a_saved_fit(text_fit, tmp_path):
+    text_fit.save(path := tmp_path / "fit.nc")
+    for tree in (xr.open_datatree(path), az.from_netcdf(path)):
+        with tree:
+            rho = tree["estimate"]["rho"].sel(word="t2w3")
+            np.testing.assert_array_equal(rho, text_fit.vectors[text_fit.words.index("t2w3")])
+            assert tree["estimate"]["alpha"].dims == ("context", "dim")
+            assert tree["description"].attrs["dim"] == 5
+            assert tree["description/counting"].attrs["window"] == 5
+
+
+def test_no_flipped_bit_loads_as_other_numbers(topics, tmp_path):
+    fit = pmemb.fit_laplace(pmemb.SGNS(topics, 2, core=20, subsample=0), draws=10)
+    fit.save(path := tmp_path / "fit.nc")
+    whole, expected, n_refused = path.read_bytes(), pickled_content(path), 0
+    for number, place in enumerate(np.linspace(0, len(whole) - 1, 200).astype(int)):
+        damaged = bytearray(whole)
+        damaged[place] ^= 1 << number % 8
+        path.write_bytes(damaged)
+        try:
+            assert pickled_content(path) == expected
+        except pmemb.PmembError:
+            n_refused += 1
+    assert n_refused > 50
+
+
+def pickled_content(path):
+    return pickle.dumps(storage.read(path))
+
+
+def test_a_full_disk_leaves_the_process_and_the_fit_alive(text_fit, tmp_path):
+    text_fit.save(tmp_path / "fit.nc")
+    code = (
+        "import gc, resource, signal, pmemb\n"
+        "fit = pmemb.load('fit.nc')\n"
+        "signal.signal(signal.SIGXFSZ, signal.SIG_IGN)\n"
+        "limits = resource.getrlimit(resource.RLIMIT_FSIZE)\n"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))\n"
+        "try: fit.save('full.nc')\n"
+        "except pmemb.PmembError as error: print(error)\n"
+        "gc.collect(); resource.setrlimit(resource.RLIMIT_FSIZE, limits); fit.save('again.nc')"
+    )
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0 and b"free some space" in done.stdout
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["again.nc", "fit.nc"]
+
+
+def test_locked_unreadable_and_special_files_get_their_true_cause(text_fit, tmp_path, monkeypatch):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with pytest.raises(pmemb.PmembError, match="not a regular file"):
+        text_fit.save(pipe)
+    assert pipe.is_fifo()
+    text_fit.save(path := tmp_path / "fit.nc")
+    with path.open("rb") as file, pytest.raises(pmemb.PmembError, match="locked"):
+        fcntl.flock(file, fcntl.LOCK_EX)
+        pmemb.load(path)
+
+    def deny(*_):
+        raise PermissionError
+
+    monkeypatch.setattr(Path, "open", deny)  # root could read it whatever its mode
+    with pytest.raises(pmemb.PmembError, match="permission denied"):
+        pmemb.load(path)

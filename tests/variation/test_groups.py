@@ -149,3 +149,14 @@ def test_a_context_that_a_group_lacks_is_masked(speeches):
 def test_bad_groups_are_refused(planted, text_model, call, message):
     with pytest.raises(pmemb.PmembError, match=message):
         call(planted, text_model)
+
+
+def test_random_labels_seldom_give_any_discovery(text_model):
+    # With no true difference, the false-discovery rate is the chance of any discovery at all.
+    rng = np.random.default_rng(0)
+    rankings = [
+        pmemb.fit_groups(text_model, rng.permutation(120) % 2).contrast(0, 1).differences()
+        for _ in range(12)
+    ]
+    assert sum((ranking["q"] < 0.1).any() for ranking in rankings) <= 3
+    assert 0.06 < np.mean([ranking["p"] < 0.1 for ranking in rankings]) < 0.14

@@ -16,6 +16,7 @@ from pmemb.progress import track
 
 BURN_IN, OVERRELAXATION = 12, 0.3
 FLATTEST = 0.01  # no direction of a true posterior has under this share of the prior's curvature
+RUNAWAY = 1000  # times its first draw; a sound chain stays within a few
 SEARCH_STEPS = 4  # of Lanczos's method, in search of negative curvature
 
 
@@ -85,10 +86,13 @@ def sampled_probes(hessian: CoreHessian, n_probes: int, seed: int, damping: floa
 
     with serial_blas():
         before, now = (blocks.colour(noise()) for _ in range(2))
-        total = np.zeros_like(now)
+        total, limit = np.zeros_like(now), RUNAWAY * abs(now).max()
         for step in steps:
             move = blocks.colour(noise_sd * noise() - gain * blocks.whiten(hessian @ now))
             before, now = now, gain * now + move - OVERRELAXATION * before
+            if abs(now).max() > limit:  # a saddle point, which only more damping can hold
+                again = sampled_probes(hessian, n_probes, seed, max(4 * damping, 0.1))
+                return again._replace(negative_curvatures=1)
             if step >= 0:
                 one_chain = hessian.symmetries.remove(np.stack([before[0], now[1]]))
                 probes[step] = one_chain[1]
