@@ -26,8 +26,8 @@ OF_REGRESSION = {
 
 
 def timed(function, *args, **options):
-    start = time.perf_counter()
-    return function(*args, **options), time.perf_counter() - start
+    start = time.process_time()
+    return function(*args, **options), time.process_time() - start
 
 
 def estimate(result) -> float:
@@ -52,28 +52,38 @@ def against_refits(model: pmemb.SGNS, method, queries: dict, n_refits: int) -> p
             "refits": len(real),
             "correlation": np.corrcoef(predicted, real)[0, 1],
             "slope": np.polyfit(predicted, real, 1)[0],
-            "explain, s": seconds,
-            "a refit, s": np.median(refit_seconds),
+            "explain, CPU s": seconds,
+            "a refit, CPU s": np.median(refit_seconds),
         }
     return pd.DataFrame(rows).T
 
 
-def against_separate_fits(corpus: pmemb.Corpus, dims: list[int], out) -> pd.DataFrame:
-    query, windows = OF_FIT["similarity, common words"], [2, 5]
-    pmemb.fit_bootstrap(pmemb.SGNS(corpus, 2, core=50))  # so that neither pays for the imports
+def against_separate_fits(corpus: pmemb.Corpus, core: int | None, out) -> pd.DataFrame:
+    query, dims, windows = OF_FIT["similarity, common words"], [10, 25, 50], [2, 5]
+    query(pmemb.fit_laplace(pmemb.SGNS(corpus, 8, core=core)))  # so that neither pays to compile
 
     def separately() -> pd.DataFrame:
-        models = (pmemb.SGNS(corpus, dim, window=window) for dim, window in product(dims, windows))
-        return pd.concat(pmemb.table(query(pmemb.fit_bootstrap(model))) for model in models)
+        models = (
+            pmemb.SGNS(corpus, dim, core=core, window=window)
+            for dim, window in product(dims, windows)
+        )
+        return pd.concat(pmemb.table(query(pmemb.fit_laplace(model))) for model in models)
 
-    grid, seconds = timed(pmemb.robustness, pmemb.SGNS(corpus), query, dim=dims, window=windows)
+    grid, seconds = timed(
+        pmemb.robustness,
+        pmemb.SGNS(corpus, core=core),
+        query,
+        method="laplace",
+        dim=dims,
+        window=windows,
+    )
     tables, separate_seconds = timed(separately)
     common.save(pmemb.plots.plot_robustness(grid), out, "specification_curve")
     columns = ["estimate", "lower", "upper"]
     figures = {
         "largest difference": abs(grid[columns].to_numpy() - tables[columns].to_numpy()).max(),
-        "grid, s": seconds,
-        "separate fits, s": separate_seconds,
+        "grid, CPU s": seconds,
+        "separate fits, CPU s": separate_seconds,
     }
     return pd.DataFrame([figures])
 
@@ -83,10 +93,12 @@ def main() -> None:
     parts = ["fit", "contrast", "regression", "grid"]
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--refits", type=int, default=20)
+    parser.add_argument("--dim", type=int, default=25)
+    parser.add_argument("--core", type=int)
     args = parser.parse_args()
     corpus = common.read(None, args.quick)
     corpus.metadata["modern"] = corpus.metadata["year"] > 1900
-    model = pmemb.SGNS(corpus, 3 if args.quick else 25)
+    model = pmemb.SGNS(corpus, 3 if args.quick else args.dim, core=args.core)
     if args.quick:
         table = against_refits(model, pmemb.fit_map, dict(list(OF_FIT.items())[:1]), 3)
         return common.report(table, args.out, "explain_fit")
@@ -97,7 +109,7 @@ def main() -> None:
     }
     for part in args.parts:
         if part == "grid":
-            common.report(against_separate_fits(corpus, [10, 25, 50], args.out), args.out, part)
+            common.report(against_separate_fits(corpus, args.core, args.out), args.out, part)
         else:
             table = against_refits(model, *checks[part], args.refits)
             common.report(table, args.out, f"explain_{part}")

@@ -60,7 +60,7 @@ def main() -> None:
         corpus = common.read(args.corpus, args.quick)
         fit = pmemb.fit_bootstrap(pmemb.SGNS(corpus, 3 if args.quick else 50, core=2048))
     counts, rows = fit.vocabulary.counts, {}
-    warnings.filterwarnings("ignore", "The lists differ in frequency")
+    warnings.simplefilter("ignore", pmemb.PmembWarning)  # random lists are rare and unlike
     for name in args.designs:
         rng = np.random.default_rng(list(DESIGNS).index(name))
         pools = [np.flatnonzero((low <= counts) & (counts < high)) for low, high in DESIGNS[name]]

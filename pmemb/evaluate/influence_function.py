@@ -34,7 +34,9 @@ from pmemb.parallel import parallel_map, serial_blas, slices
 from pmemb.posterior.fit import Fit
 from pmemb.posterior.quantities import PLAIN, Quantity
 
-TOLERANCE, MAX_ITERATIONS = 0.05, 30  # of the linear solve; influences only rank and compare
+TOLERANCE, MAX_ITERATIONS = 0.01, 30  # of the linear solve
+# As a share of the words' own blocks. The looser a mode's tolerance, the more H curves downward.
+LEAST_DAMPING, MOST_DAMPING = 0.005, 0.03
 BATCH_TOKENS = 1 << 19
 
 
@@ -72,6 +74,8 @@ class _System:
         self.rho, self.alpha = fit.vectors[words].astype(float), fit.context_vectors.astype(float)
         self.core, self.rare = slice(len(self.alpha)), slice(len(self.alpha), None)
         self._context_precision = fit.prior_scale**-2
+        tolerance = fit.diagnostics.get("tolerance", np.inf)
+        self._damping = float(np.clip(2 * tolerance, LEAST_DAMPING, MOST_DAMPING))
         self._rotates = fit.description.has_default_prior
 
     def solve(self, by_rho: np.ndarray, by_alpha: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -86,7 +90,9 @@ class _System:
             by_alpha = by_alpha + kernel_for(cells).hessian_product(rho, self.alpha, *moves)[1]
         with serial_blas():
             target = np.stack([by_rho[self.core], by_alpha])
-            t_rho[self.core], t_alpha = _conjugate_gradients(self._times, self._rough_solve, target)
+            t_rho[self.core], t_alpha = _conjugate_gradients(
+                self._times, self._rough_solve, target, self._damping
+            )
         return t_rho, t_alpha
 
     def _times(self, move: np.ndarray) -> np.ndarray:
@@ -123,12 +129,18 @@ def _conjugate_gradients(
     times: Callable[[np.ndarray], np.ndarray],
     rough_solve: Callable[[np.ndarray], np.ndarray],
     target: np.ndarray,
+    damping: float,
 ) -> np.ndarray:
-    """As truncated Newton methods do, stop at negative curvature: the mode is not exact."""
-    solution, residual, direction = np.zeros_like(target), target, rough_solve(target)
+    """Solve (H + damping P) t = `target`, where `times` applies H and `rough_solve` P⁻¹.
+
+    Where the weakest dimension nearly ties with one that was left out, H is almost flat, or curves
+    downward. An undamped solve would send the mode much further that way than a refit does.
+    """
+    solution, residual = np.zeros_like(target), target
+    direction, p_direction = rough_solve(target), target
     size = first_size = np.vdot(residual, direction)
     for _ in range(MAX_ITERATIONS):
-        product = times(direction)
+        product = times(direction) + damping * p_direction
         curvature = np.vdot(direction, product)
         if curvature <= 0:
             break
@@ -139,6 +151,7 @@ def _conjugate_gradients(
         if size < TOLERANCE**2 * first_size:
             break
         direction = rough + size / previous * direction
+        p_direction = residual + size / previous * p_direction
     return solution
 
 

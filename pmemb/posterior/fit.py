@@ -58,6 +58,8 @@ class Fit(Queries):
     hyperparameters: Hyperparameters
     support: Support | None = None  # counts without documents have none
 
+    holds_vectors = True
+
     def __post_init__(self) -> None:
         # Every later answer rests on these, so a caller must copy them to change them.
         self.vectors.flags.writeable = self.context_vectors.flags.writeable = False

@@ -13,6 +13,7 @@ from pmemb.posterior.listmeasures import Axis, Weat
 # Groups and regressions fit every random word anew, so these are no more than a p-value needs.
 MATCHES_PER_WORD = 120
 MATCHES_PER_WEAT, FEWEST_MATCHES = 300, 10
+FREE_MATCHES = 50  # for each target of a WEAT, where words need no fitting: more give more power
 N_RANDOM_LISTS = 999
 
 FREQUENCY_RATIO = 4  # between two lists, from which a warning is due
@@ -29,14 +30,14 @@ def placebo_for_words(axis: Axis, words: np.ndarray, counts: np.ndarray) -> xr.D
     return _summary(scores.isel(match=0), others, "match")
 
 
-def placebo_for_weat(weat: Weat, counts: np.ndarray) -> xr.Dataset:
+def placebo_for_weat(weat: Weat, counts: np.ndarray, free: bool) -> xr.Dataset:
     """The WEAT among those of random lists, which match `x` and `y` word by word in frequency.
 
     A target can be drawn as its own match, as in a permutation test. Without that, the p-value
     would ignore that the matches are few.
     """
     targets = weat.targets
-    n_matches = max(MATCHES_PER_WEAT // len(targets), FEWEST_MATCHES)
+    n_matches = max(MATCHES_PER_WEAT // len(targets), FREE_MATCHES if free else FEWEST_MATCHES)
     matches = _nearest_in_frequency(targets, _candidates(counts, weat.axis), counts, n_matches)
     pool = np.union1d(matches, targets)
     # A match must have a score in every group in which all the targets have one.

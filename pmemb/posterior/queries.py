@@ -36,6 +36,7 @@ class Queries(ABC):
 
     vocabulary: Vocabulary
     context_vectors: np.ndarray
+    holds_vectors = False  # for every word, as a plain fit does; the others fit words on demand
 
     @abstractmethod
     def measure(self, quantity: Quantity, draws: bool = True) -> xr.Dataset:
@@ -226,7 +227,7 @@ class Queries(ABC):
         result["permutation"] = weat.permutation_test()
         result["leave_one_out"] = weat.leave_one_out().assign_coords(members)
         if placebo:
-            result["placebo"] = placebo_for_weat(weat, self.vocabulary.counts)
+            result["placebo"] = placebo_for_weat(weat, self.vocabulary.counts, self.holds_vectors)
         return result
 
     def quantity(
