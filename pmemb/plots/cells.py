@@ -72,8 +72,8 @@ def positions(values: pd.Series) -> pd.Series | None:
     if isinstance(labels, pd.DatetimeIndex) or all(isinstance(each, Real) for each in labels):
         return values.infer_objects()
     texts = labels.astype(str)
-    starts = [re.fullmatch(r"[\[(]?(-?[\d.]+)(s|\s*[-–,]\s*-?[\d.]+[\])]?)", t) for t in texts]
-    if all(starts):  # "1990s", "1790–1860", "(1900, 1950]"
+    starts = [re.fullmatch(r"[\[(]?(-?[\d.]+)(s|\s*[-–,]\s*-?[\d.]*[\])]?)", t) for t in texts]
+    if all(starts):  # "1990s", "1790–1860", "1981–", "(1900, 1950]"
         numbers = pd.to_numeric(pd.Index([start[1] for start in starts if start]), errors="coerce")
         if numbers.is_unique and numbers.notna().all():
             return values.map(dict(zip(labels, numbers)))

@@ -152,3 +152,16 @@ def test_every_example_in_the_help_and_the_manual_parses():
     texts += [page.read_text("utf-8") for page in [root / "README.md", *root.glob("docs/*.md")]]
     lines = re.findall(rf"^ *pmemb ((?:{'|'.join(COMMANDS)}) .*)", "\n".join(texts), re.MULTILINE)
     assert {parse(shlex.split(line, comments=True)).command for line in lines} == set(COMMANDS)
+
+
+def test_fitting_options_reach_the_fit(text_fit):
+    text_fit.save_word2vec("vectors.txt")
+    Path("table").write_bytes(Path("in.csv").read_bytes())
+    common = "fit table --format csv -o b.nc --dim 2 --core 50 --stopwords a.txt"
+    assert main(f"{common} --refits 5 --checkpoint run.nc".split()) == 0
+    fit = pmemb.load("b.nc")
+    assert fit.diagnostics["scheme"] == "full" and fit.diagnostics["refits"] == 5
+    assert "t0w2" not in fit.words and os.path.exists("run.nc")
+    for option, name in {"--prior hierarchical": "Hier", "--pretrained vectors.txt": "Pre"}.items():
+        assert main(f"{common} --method map {option}".split()) == 0
+        assert pmemb.load("b.nc").settings()["prior"].startswith(name)
