@@ -39,12 +39,12 @@ def choose_units(corpus: "Corpus", unit: str | None) -> Units:
         length = max(corpus.n_tokens // N_BLOCKS, SHORTEST_BLOCK)
         blocks = corpus.blocks(length)
         if blocks.n_documents > corpus.n_documents:
-            caution = (
+            warning = (
                 f"The corpus has in effect {units.effective:.1f} documents, too few to resample, "
                 f"so it was cut into blocks of up to {length:,} tokens. Intervals then speak of "
                 "this text alone, not of other texts like it."
             )
-            units = Units(blocks, blocks.units(), "block", [caution])
+            units = Units(blocks, blocks.units(), "block", [warning])
     if units.codes.max() == 0:
         raise InputError(f"There is only one {units.name} to resample. Choose a finer unit.")
     if unit is not None and (share := _copied_across(units)) > MOST_COPIED_ACROSS:

@@ -150,8 +150,8 @@ def _by_document(fits: list[Fit], heldout: "Corpus", unit: str | None) -> Units:
             "These fits were made from bare counts, so heldout must be PairCounts too."
         )
     units = choose_units(heldout, unit)
-    for caution in units.warnings:
-        warn(caution)
+    for warning in units.warnings:
+        warn(warning)
     tokens = _positions(first, heldout.vocabulary.token_words)[heldout.tokens]
     stream = TokenStream(tokens, units.corpus.offsets, first.words)
     scorer = _Scorer(fits, counting, np.bincount(tokens, minlength=len(first.words) + 1)[:-1])

@@ -12,12 +12,13 @@ from pmemb.counts.pairs import PairCounts
 from pmemb.counts.support import Support
 from pmemb.errors import require_between, require_choice, require_client, require_integer, warn
 from pmemb.likelihood.kernels import choose_likelihood
+from pmemb.model.arguments import data_warnings
 from pmemb.model.symmetry import triangular_rotation
 from pmemb.optimize.mode import MAX_ITERATIONS, Mode
 from pmemb.posterior.fit import Fit
 from pmemb.posterior.hyperparameters import Hyperparameters
 from pmemb.posterior.protocol import Posterior
-from pmemb.sgns import SGNS, data_warnings, require_model
+from pmemb.sgns import SGNS, require_model
 
 
 def fit_map(

@@ -94,7 +94,7 @@ def _single(*arrays: np.ndarray) -> list[np.ndarray]:
 
 
 @fused
-def _spread(positives: np.ndarray, stored: tuple, row: int, first_column: int) -> None:
+def _densify(positives: np.ndarray, stored: tuple, row: int, first_column: int) -> None:
     """Lay out a row's sparse positives densely, and move its cursor past this tile."""
     data, indices, cursors, ends = stored
     positives[:] = 0
@@ -117,7 +117,7 @@ def _scores_to_residuals(
     """Replace each score s by n⁺ - nσ(s), and add each row's log-likelihood to `values`."""
     positives = np.empty(len(shares), f4)
     for row in range(len(tile)):
-        _spread(positives, stored, row, first_column)
+        _densify(positives, stored, row, first_column)
         scores, row_total, value = tile[row], row_totals[row], f4(0)
         for column in range(len(scores)):
             s, positive = scores[column], positives[column]
@@ -139,7 +139,7 @@ def _scores_to_curvature(
     """Replace each score s by n⁺ - nσ(s), and multiply `change` by nσ(s)σ(-s)."""
     positives = np.empty(len(shares), f4)
     for row in range(len(tile)):
-        _spread(positives, stored, row, first_column)
+        _densify(positives, stored, row, first_column)
         scores, changes, row_total = tile[row], change[row], row_totals[row]
         for column in range(len(scores)):
             trials = positives[column] + row_total * shares[column]
