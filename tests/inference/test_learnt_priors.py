@@ -88,9 +88,7 @@ def test_pretrained_vectors_help_and_unmatched_words_keep_their_own(thin, tmp_pa
     truth, outside = thin
     priors = {"alone": None, "helped": pmemb.priors.Pretrained(outside)}
     fits = {
-        name: pmemb.fit_laplace(
-            pmemb.SGNS(truth.counts, 2, prior_scale=1.4, prior=prior), tolerance=0.01
-        )
+        name: pmemb.fit_laplace(pmemb.SGNS(truth.counts, 2, prior_scale=1.4, prior=prior))
         for name, prior in priors.items()
     }
     ranking = pmemb.compare_models(fits, truth.replicate(20_000, seed=1).counts)

@@ -177,11 +177,11 @@ def test_half_sampling_gives_the_standard_error_of_a_mean(n_units, n_used):
 
 
 def test_a_named_unit_is_never_split(speeches):
-    # An author's documents are near copies, so only resampling authors shows the real spread.
-    copies = speeches.assign(
-        text=[f"{speeches.text[a]} x{i}" for i, a in enumerate(speeches.author)]
-    )
-    model = pmemb.SGNS(pmemb.read_corpus(copies), 5, core=50, subsample=0)
+    # An author's documents reorder the same runs, so only resampling authors shows the real spread.
+    rng = np.random.default_rng(0)
+    runs = [np.reshape(speeches.text[author].split(), (-1, 12)) for author in speeches.author]
+    texts = [" ".join(rng.permuted(each, axis=1).ravel()) for each in runs]
+    model = pmemb.SGNS(pmemb.read_corpus(speeches.assign(text=texts)), 5, core=50, subsample=0)
     by_document, by_author = (pmemb.fit_bootstrap(model, unit=unit) for unit in (None, "author"))
     assert by_author.diagnostics["effective_units"] == pytest.approx(30)
     ratio = spread(by_author, "similarity", TEXT_PAIRS) / spread(
