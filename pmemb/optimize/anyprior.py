@@ -14,13 +14,15 @@ from pmemb.model.symmetry import Symmetries, procrustes
 from pmemb.optimize.lbfgs import Minimum, minimize
 from pmemb.optimize.objective import Energy, Objective
 from pmemb.optimize.preconditioner import SharedCurvature
-from pmemb.optimize.priorcurvature import prior_diagonal
+from pmemb.optimize.priorcurvature import is_diagonal, prior_diagonal
 from pmemb.parallel import serial_blas
 from pmemb.progress import track
 
 ROUND_STEPS, SYMMETRY_STEPS = 200, 300
 TIGHTENING = 5  # each round's tolerance over the next one's
 COLLAPSE = 1e4  # the growth in a prior precision at which a learnt scale has collapsed
+LOOSE_SD = 0.8  # tied vectors, moving together, are taken to have a prior this wide
+TIGHTEST = 1e-3  # ties never lower a tolerance past this
 
 type Solve = Callable[[np.ndarray], np.ndarray]
 
@@ -48,8 +50,9 @@ def fit_any_prior(
     objective, n_evaluations, target = energy.objective, 0, 1.0
     steps = iter(track(range(max_iterations), "Fitting the core", show=progressbar))
     with serial_blas():
+        goal = max(tolerance * _tightening(energy, x), min(tolerance, TIGHTEST))
         while True:
-            target = max(target / TIGHTENING, tolerance)
+            target = max(target / TIGHTENING, goal)
             curvature = Preconditioner(energy, x)
             if objective.n_direct:
                 x = _best_symmetry(objective, x, curvature, target)
@@ -57,9 +60,21 @@ def fit_any_prior(
             minimum = _minimize(energy.value_and_gradient, curvature.solve, x, target, allowed)
             x, n_evaluations = minimum.x, n_evaluations + minimum.n_evaluations
             # Done once the search over A leaves L-BFGS with nothing to do.
-            settled = target == tolerance and minimum.n_evaluations == 1
+            settled = target == goal and minimum.n_evaluations == 1
             if settled or n_evaluations >= max_iterations or collapsed_scale(objective, x):
-                return minimum._replace(n_evaluations=n_evaluations)
+                return Minimum(x, minimum.error * (tolerance / goal), n_evaluations)
+
+
+def _tightening(energy: Energy, x: np.ndarray) -> float:
+    """The factor by which the tolerance must fall, if the prior ties parameters together.
+
+    L-BFGS measures each vector's error with all else held still. Tied vectors can move together
+    far more freely than that, and a refit that stopped before they had would narrow the bootstrap.
+    """
+    if not energy.objective.n_direct or is_diagonal(energy.objective, x):
+        return 1.0
+    narrowest_sd = Preconditioner(energy, x).precisions.max() ** -0.5
+    return min(float(narrowest_sd) / LOOSE_SD, 1.0)
 
 
 def collapsed_scale(objective: Objective, x: np.ndarray) -> str | None:

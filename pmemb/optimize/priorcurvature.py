@@ -42,6 +42,13 @@ def prior_diagonal(objective: Objective, x: np.ndarray, part: slice = slice(None
     return total[part] / N_PROBES
 
 
+def is_diagonal(objective: Objective, x: np.ndarray) -> bool:
+    """Whether the prior leaves every parameter independent of the others."""
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (2, len(x)))
+    first, second = (each * objective.hessian_product(x, each) for each in signs)
+    return np.allclose(first, second)
+
+
 def prior_blocks(objective: Objective, x: np.ndarray) -> PriorBlocks:
     """Find each word's block of P, for an objective whose x starts with θ."""
     (_, size, dim), rng = objective.shape, np.random.default_rng(0)

@@ -14,6 +14,7 @@ from pmemb.model.wordprior import WordPrior
 SCALES = 1, 0.7, 0.49, 0.34, 0.24, 0.17, 0.12  # tried in turn, as multiples of prior_scale
 FEWEST_MATCHES, SMALLEST_SHARE, GOOD_SHARE = 10, 0.1, 0.5  # of the core's words
 WORDS_A_FEATURE = 10  # matched core words for each outside dimension that is kept
+MEAN_SCALE = 2  # the prior sd of the means g_w M, as a multiple of prior_scale
 
 
 class Pretrained(Prior):
@@ -26,6 +27,7 @@ class Pretrained(Prior):
               \alpha_w \sim N(g_w N, \text{scale}^2 I).
 
     The maps :math:`M` and :math:`N` are fitted too, so the outside vectors may have any dimension.
+    Their prior gives the means a standard deviation of about twice ``prior_scale``.
     A word without one has only the constant and its count, and ``prior_scale`` as its scale.
 
     Parameters
@@ -94,8 +96,12 @@ class MatchedPretrained(Prior):
         features = self.features[: self.core].astype(float)
         sd = np.where(self.matched[: self.core], self.scale, prior_scale)[:, None]
         pm.modelcontext(None).add_coord("feature", range(features.shape[1]))
-        word_map = pm.Normal("word_map", 0, prior_scale, dims=("feature", "dim"))
-        context_map = pm.Normal("context_map", 0, prior_scale, dims=("feature", "dim"))
+        # Zellner's g-prior: a map pays for the length of every mean that it makes. Were maps cheap,
+        # the mode would inflate one side's means to free the other side from its prior.
+        lengths = np.linalg.norm(features, axis=0).clip(1)[:, None]
+        map_sd = MEAN_SCALE * prior_scale / lengths
+        word_map = pm.Normal("word_map", 0, map_sd, dims=("feature", "dim"))
+        context_map = pm.Normal("context_map", 0, map_sd, dims=("feature", "dim"))
         rho = pm.Normal("rho", features @ word_map, sd, dims=WORD_DIMS)
         alpha = pm.Normal("alpha", features @ context_map, sd, dims=CONTEXT_DIMS)
         return rho, alpha
