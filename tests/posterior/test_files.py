@@ -33,10 +33,13 @@ def test_a_saved_fit_gives_the_same_answers(text_model, method, tmp_path):
     assert loaded.to_datatree(PAIRS[0]).identical(fit.to_datatree(PAIRS[0]))
 
 
-@pytest.mark.parametrize("kind", ["map", "laplace", "advi", "nuts", "bootstrap", "groups"])
-def test_files_of_format_1_still_open_and_answer(kind):
-    expected = json.loads((DATA / "format-1.json").read_text())[kind]
-    table = pmemb.table(pmemb.load(DATA / f"format-1-{kind}.nc").similarity([("War", "peace")]))
+@pytest.mark.parametrize("path", sorted(DATA.glob("format-*.nc")), ids=lambda path: path.stem)
+def test_files_of_every_format_still_open_and_answer(path):
+    version, kind = path.stem.rsplit("-", 1)
+    expected, fit = json.loads((DATA / f"{version}.json").read_text())[kind], pmemb.load(path)
+    if kind == "regression":
+        fit = fit.at(year=[1905, 1930])
+    table = pmemb.table(fit.similarity([("War", "peace")]))
     for column, values in expected.items():
         np.testing.assert_allclose(table[column], values, rtol=1e-3)
 

@@ -15,7 +15,9 @@ from pmemb.model.wordprior import WordPrior
 from pmemb.parallel import parallel_map, slices
 from pmemb.storage import Record
 
-WELL_OBSERVED = 50  # occurrences; a rarer word's vector says more of the prior than of the word
+# Occurrences. A higher bar leaves mostly core words, whose spread is too large because the contexts
+# were fitted to their noise. With fewer, a word's likelihood is too far from Normal.
+WELL_OBSERVED = 15
 WORDS_A_DIMENSION, MOST_WORDS = 5, 6000  # the fewest and the most words to learn from
 EM_STEPS = 20
 
