@@ -67,7 +67,7 @@ def few_units_warning(words: list[str]) -> str:
     """What a query says of its words whose support is thin."""
     more = f" and {len(words) - 5:,} more" if len(words) > 5 else ""
     return (
-        f"Too few units (documents) hold {words[:5]}{more}: under {FEWEST_UNITS}, or one or two "
+        f"Too few units hold {words[:5]}{more}: under {FEWEST_UNITS}, or one or two "
         "hold nearly all occurrences. The result describes those few, and its interval may be too "
         "narrow. See the columns units and few_units, and bring more varied text."
     )

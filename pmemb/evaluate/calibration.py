@@ -111,7 +111,9 @@ def check_calibration(
     if not callable(method):
         require_choice("method", method, METHODS)
         method = METHODS[method]
-    own = None if pairs is None else Resolver(model.vocabulary, "raise").pairs(pairs)
+    own = (
+        None if pairs is None else Resolver(model.vocabulary, "raise", may_drop=False).pairs(pairs)
+    )
     units = choose_units(model.data, unit or getattr(method, "keywords", {}).get("unit"))
     if getattr(method, "func", method) is fit_bootstrap:
         options["unit"] = UNIT_COLUMN

@@ -47,6 +47,10 @@ class PilotFits:
         return self.data.vocabulary
 
     @property
+    def counts(self) -> Cells:
+        return self.count()
+
+    @property
     def core(self) -> int:
         return self.description.core
 
@@ -58,15 +62,15 @@ class PilotFits:
     def prior_scale(self) -> float:
         return self.description.prior_scale
 
-    def default_mode(self, words: np.ndarray) -> tuple[np.ndarray, np.ndarray, Cells]:
-        """Under the default prior: the core's θ, and ρ of `words`; with every word's counts."""
+    def default_mode(self, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Under the default prior: the core's θ, and ρ of `words`."""
         counts, solver = self.count(), Solver(self.description, self.vocabulary.words)
         cells, tolerance = counts.take(slice(self.core)), solver.default_tolerance(counts)
         start = np.stack(spectral_estimate(cells, self.dim))
         mode = solver.fit_core(cells, start, tolerance, progressbar=self.progressbar)
         rows = np.union1d(np.arange(self.core), words)
         rho = solver.fold_in(mode, counts.take(rows)).rho if len(rows) > self.core else mode.rho
-        return mode.core, rho[rows.searchsorted(words)].astype(float), counts
+        return mode.core, rho[rows.searchsorted(words)].astype(float)
 
     def best_scale(self, prior_at: Callable[[float], Prior], scales: Sequence[float]) -> float:
         """The scale whose prior best predicts the core's held-out counts.

@@ -20,7 +20,7 @@ def to_datatree(fit: "Fit", words: Any, predictive: bool) -> xr.DataTree:
     """See `Fit.to_datatree`."""
     rows = np.arange(len(fit.words))
     if words is not None:
-        (found,) = Resolver(fit.vocabulary, "raise").lists(words=words)
+        (found,) = Resolver(fit.vocabulary, "raise", may_drop=False).lists(words=words)
         rows = np.array(list(dict.fromkeys(found)))
     columns = rows[rows < len(fit.context_vectors)]
     coords = {

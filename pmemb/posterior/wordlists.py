@@ -9,7 +9,7 @@ import numpy as np
 
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.corpus.wordlist import as_list, word_list
-from pmemb.errors import InputError, require_choice, warn
+from pmemb.errors import InputError, UnknownWordError, require_choice, warn
 
 MOST_NAMED = 20  # words in one warning
 
@@ -17,9 +17,10 @@ MOST_NAMED = 20  # words in one warning
 class Resolver:
     """Looks up the words of one query, and remembers what it dropped and what it warned of."""
 
-    def __init__(self, vocabulary: Vocabulary, missing: str) -> None:
+    def __init__(self, vocabulary: Vocabulary, missing: str, may_drop: bool = True) -> None:
         require_choice("missing", missing, ["raise", "drop"])
         self.vocabulary, self._drops = vocabulary, missing == "drop"
+        self._may_drop = may_drop  # whether the caller has the argument `missing`
         self.dropped: list[str] = []
         self.warnings: list[str] = []
 
@@ -97,7 +98,13 @@ class Resolver:
             distinct = [word for word in distinct if occurs[word]]
             if self.dropped:
                 self.warn(f"Dropped words that have no vector: {_some(self.dropped)}.")
-        return dict(zip(distinct, self.vocabulary.indices(distinct))) if distinct else {}
+        try:
+            return dict(zip(distinct, self.vocabulary.indices(distinct))) if distinct else {}
+        except UnknownWordError as error:
+            if not self._may_drop or len(distinct) <= 2:  # or nothing would be left to ask
+                raise
+            advice = 'To go on without, pass missing="drop" (in the command, --missing drop).'
+            raise UnknownWordError(f"{error}\n{advice}") from None
 
     def _occurs(self, word: str) -> bool:
         position = self.vocabulary.find(word)

@@ -251,7 +251,7 @@ class Regression:
         """
         from pmemb.variation.graph import regression_model  # PyMC is slow to import
 
-        found = np.unique(Resolver(self.vocabulary, "raise").lists(words=words)[0])
+        found = np.unique(Resolver(self.vocabulary, "raise", may_drop=False).lists(words=words)[0])
         if absent := [self.words[word] for word in found if not self.vocabulary.counts[word]]:
             raise InputError(f"{absent} occur in none of the documents. Leave them out.")
         return regression_model(self._text, self._design, self._fitted.scales, found)

@@ -2,7 +2,8 @@
 
 Under a prior that fits, a word's own error belongs inside the quantity: a rare word's true vector
 is longer than its mean, so its cosines are lower than the mean's. The error that it inherits from
-the contexts is already in the fitted vectors, so that part only widens, and is linearised.
+the contexts is already in the fitted vectors, and has lowered their cosines. That part is
+linearised, so that it only widens, and the bias that it has caused is taken off.
 """
 
 from dataclasses import dataclass, field, fields
@@ -55,7 +56,7 @@ class WholeDraws:
     variances: np.ndarray
     n_draws: int
     seed: int
-    _whiteners: dict[int, np.ndarray] = field(default_factory=dict, init=False)
+    _kept: dict[int, np.ndarray] = field(default_factory=dict, init=False)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -95,7 +96,7 @@ class WholeDraws:
         return cls(cells, rho, alpha, prior, **record)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {part.name: getattr(self, part.name) for part in fields(self)} | {"_whiteners": {}}
+        return {part.name: getattr(self, part.name) for part in fields(self)} | {"_kept": {}}
 
     def _whole(self, quantity: Quantity, n_draws: int, mirrored: bool = False) -> np.ndarray:
         """The quantity at whole draws of the words' own errors: (draws, items)."""
@@ -104,12 +105,20 @@ class WholeDraws:
             words, local = part.compact()
             errors = self._own_errors(words, n_draws).swapaxes(0, 1)
             errors = np.concatenate([errors, -errors]) if mirrored else errors
-            return local.at(self.rho[words] + errors, self.alpha)
+            values = part.scale.forward(local.at(self.rho[words] + errors, self.alpha))
+            return part.scale.back(values - self._inherited_bias(words, local))
 
-        words_a_part = PART_SIZE / (n_draws * self.rho.shape[1])
+        words_a_part = PART_SIZE / (max(n_draws, 2 * CENTRE_DRAWS) * self.rho.shape[1])
         words_an_item = len(np.unique(quantity.words)) / len(quantity)
         size = min(words_a_part / words_an_item, len(quantity) / 2 + 8)
         return np.hstack(list(parallel_map(evaluate, quantity.parts(size))))
+
+    def _inherited_bias(self, words: np.ndarray, local: Quantity) -> np.ndarray:
+        """E f(ρ + δ) - f(ρ) on the unbounded scale, for the inherited errors δ."""
+        errors = (self._probe_noise[:CENTRE_DRAWS] @ self._blocks(words)[1]).swapaxes(0, 1)
+        noisy = local.at(self.rho[words] + np.concatenate([errors, -errors]), self.alpha)
+        exact = local.at(self.rho[words], self.alpha)
+        return local.scale.forward(noisy).mean(axis=0) - local.scale.forward(exact)
 
     def _own_errors(self, words: np.ndarray, n_draws: int) -> np.ndarray:
         """(words, draws, dim). Fewer draws are the first of more."""
@@ -120,15 +129,13 @@ class WholeDraws:
             standard = noise[np.arange(n_draws), cells]
         else:
             standard = np.stack([keyed_noise((n_draws, dim), self.seed, WORD, w) for w in words])
-        return standard @ self._whiteners_of(words)
+        return standard @ self._blocks(words)[0]
 
     def _inherited_errors(self, words: np.ndarray) -> np.ndarray:
         """(words, draws, dim)."""
-        curvature = self._curvature(words)
-        curvature.whiteners = self._whiteners_of(words)
-        errors = self._probe_noise @ curvature.response(self.probes)
+        errors = self._probe_noise @ self._blocks(words)[1]
         if self.stretch_curvature:  # a learnt prior stretches with the vectors
-            errors += (curvature.rho @ self._stretches).swapaxes(0, 1)
+            errors += (self.rho[words] @ self._stretches).swapaxes(0, 1)
         return errors
 
     def _context_errors(self, contexts: np.ndarray) -> np.ndarray:
@@ -137,21 +144,23 @@ class WholeDraws:
             errors = errors - (self.alpha[contexts] @ self._stretches).swapaxes(0, 1)
         return errors
 
-    def _whiteners_of(self, words: np.ndarray) -> np.ndarray:
-        """`Curvature.whiteners`, kept because one query asks for the same words many times."""
-        found = {word: self._whiteners.get(word) for word in words.tolist()}
+    def _blocks(self, words: np.ndarray) -> list[np.ndarray]:
+        """`Curvature.whiteners`, and the words' responses to the probes.
+
+        They are kept, because one query asks for the same words many times.
+        """
+        found, dim = {word: self._kept.get(word) for word in words.tolist()}, self.rho.shape[1]
         missing = np.array([word for word, block in found.items() if block is None], int)
         for band in slices(len(missing), 64):
-            blocks = self._curvature(missing[band]).whiteners.astype(np.float32)
-            found.update(zip(missing[band].tolist(), blocks))
-        if len(self._whiteners) * self.rho.shape[1] ** 2 > CACHE_SIZE:
-            self._whiteners.clear()
+            rows = missing[band]
+            part = Curvature(self.cells.take(rows), self.rho[rows], self.alpha, self.prior.blocks())
+            blocks = np.hstack([part.whiteners, part.response(self.probes)], dtype=np.float32)
+            found.update(zip(rows.tolist(), blocks))
+        if len(self._kept) * (dim + len(self.probes)) * dim > CACHE_SIZE:
+            self._kept.clear()
         known = {word: block for word, block in found.items() if block is not None}
-        self._whiteners.update(known)
-        return np.stack([known[word] for word in words.tolist()])
-
-    def _curvature(self, words: np.ndarray) -> Curvature:
-        return Curvature(self.cells.take(words), self.rho[words], self.alpha, self.prior.blocks())
+        self._kept.update(known)
+        return np.split(np.stack([known[word] for word in words.tolist()]), [dim], axis=1)
 
     @cached_property
     def _cell_tables(self) -> tuple[np.ndarray, np.ndarray]:

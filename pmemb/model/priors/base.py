@@ -21,6 +21,9 @@ class Pilot(Protocol):
     def vocabulary(self) -> Vocabulary: ...
 
     @property
+    def counts(self) -> Cells: ...
+
+    @property
     def core(self) -> int: ...
 
     @property
@@ -29,8 +32,8 @@ class Pilot(Protocol):
     @property
     def prior_scale(self) -> float: ...
 
-    def default_mode(self, words: np.ndarray) -> tuple[np.ndarray, np.ndarray, Cells]:
-        """Under the default prior: the core's θ, and ρ of `words`; with every word's counts."""
+    def default_mode(self, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Under the default prior: the core's θ, and ρ of `words`."""
 
     def best_scale(self, prior_at: Callable[[float], "Prior"], scales: Sequence[float]) -> float:
         """The scale, among these in order, whose prior best predicts held-out data."""

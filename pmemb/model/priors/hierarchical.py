@@ -7,6 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from pmemb.counts.cells import Cells
+from pmemb.counts.spectral import NO_INFORMATION, information
 from pmemb.errors import InputError
 from pmemb.likelihood.kernels import kernel_for
 from pmemb.model.priors.base import CONTEXT_DIMS, WORD_DIMS, Pilot, Prior
@@ -15,9 +16,10 @@ from pmemb.model.wordprior import WordPrior
 from pmemb.parallel import parallel_map, slices
 from pmemb.storage import Record
 
-# Occurrences. A higher bar leaves mostly core words, whose spread is too large because the contexts
-# were fitted to their noise. With fewer, a word's likelihood is too far from Normal.
-WELL_OBSERVED = 15
+# Positive pairs, which some 15 occurrences give. With fewer, a word's likelihood is far from
+# Normal. A higher bar leaves mostly core words, which vary too much, because the contexts were
+# fitted to their noise.
+WELL_OBSERVED = 40
 WORDS_A_DIMENSION, MOST_WORDS = 5, 6000  # the fewest and the most words to learn from
 EM_STEPS = 20
 
@@ -34,14 +36,15 @@ class Hierarchical(Prior):
     """
 
     def learn(self, pilot: Pilot) -> Prior:
-        words = _better_observed(pilot.vocabulary.counts, pilot.dim)
-        theta, rho, counts = pilot.default_mode(words)
-        precision, core = pilot.prior_scale**-2, counts.take(slice(pilot.core))
+        counts = pilot.counts
+        words = _better_observed(counts, pilot.dim)
+        theta, rho = pilot.default_mode(words)
+        precision, by_context = pilot.prior_scale**-2, counts.take(slice(pilot.core)).transposed()
         mean, covariance = _empirical_bayes(counts.take(words), rho, theta[1], precision)
         variances, axes = np.linalg.eigh(covariance)
-        contexts = _better_observed(pilot.vocabulary.counts[: pilot.core], pilot.dim)
+        contexts = _better_observed(by_context, pilot.dim)
         context_mean, context_covariance = _empirical_bayes(
-            core.transposed().take(contexts), theta[1, contexts], theta[0], precision
+            by_context.take(contexts), theta[1, contexts], theta[0], precision
         )
         # The rotation is free, so take the one that makes the words' covariance diagonal.
         variances, axes = variances[::-1], axes[:, ::-1]
@@ -112,10 +115,12 @@ class LearntNormal(Prior):
         return "Hierarchical()"
 
 
-def _better_observed(counts: np.ndarray, dim: int) -> np.ndarray:
-    """The words to learn from, in ascending order."""
-    enough = max((counts >= WELL_OBSERVED).sum(), WORDS_A_DIMENSION * dim)
-    ranked = np.argsort(-counts, kind="stable")[: min(enough, np.count_nonzero(counts))]
+def _better_observed(cells: Cells, dim: int) -> np.ndarray:
+    """The rows to learn from, in ascending order."""
+    positives = cells.positive @ np.ones(cells.shape[1], cells.positive.dtype)
+    enough = max((positives >= WELL_OBSERVED).sum(), WORDS_A_DIMENSION * dim)
+    n_seen = (information(cells) > NO_INFORMATION).sum()
+    ranked = np.argsort(-positives, kind="stable")[: min(enough, max(n_seen, 1))]
     return np.sort(ranked[:: -(-len(ranked) // MOST_WORDS)])
 
 
