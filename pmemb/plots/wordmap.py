@@ -85,7 +85,9 @@ def map_positions(fit: Fit, words: list[str]) -> tuple[np.ndarray, np.ndarray, n
     variances, components = np.linalg.eigh(centred[0])
     leading = components[:, :-3:-1]
     scales, turns = np.linalg.eigh(leading.T @ centred @ leading)
-    inverse_root = turns / np.sqrt(scales.clip(1e-9))[:, None] @ turns.mT
+    # Cosines are drawn pair by pair, so a draw's variance along an axis may be zero or less.
+    scales = np.maximum(abs(scales), variances[-2] / 10 + 1e-9)
+    inverse_root = turns / np.sqrt(scales)[:, None] @ turns.mT
     places = centred @ leading @ inverse_root
     return places[0], places[1:], variances[:-3:-1] / variances.sum()
 

@@ -88,6 +88,12 @@ def test_the_map_is_the_principal_components_of_the_unit_vectors(text_fit):
         assert (radii <= 1).mean() == pytest.approx(0.8, abs=0.01)
 
 
+def test_draws_that_no_vectors_could_give_stay_on_the_map(text_model):
+    fit = pmemb.fit_bootstrap(text_model)
+    for words in (["t0w0", "t0w1", "t0w2"], ["t0w0", "t0w9", "t1w0"]):
+        assert abs(map_positions(fit, words)[1]).max() < 2
+
+
 @pytest.mark.filterwarnings("ignore::FutureWarning")  # ArviZ's plots trigger xarray's
 def test_arviz_draws_the_same_results(text_fit, crossed):
     contrast = crossed.contrast("_b / 0", "_b / 1")
