@@ -80,6 +80,22 @@ def quality(vectors) -> dict[str, float]:
     return scores | {"mean quality": sum(scores.values()) / 3}
 
 
+def quality_of_estimates(fit) -> dict[str, float]:
+    """Under the hierarchical prior, `similarity` is not the cosine of two vectors."""
+    import pandas as pd
+    from gensim.test.utils import datapath
+
+    scores = {}
+    for name, file in {"WordSim-353": "wordsim353.tsv", "SimLex-999": "simlex999.txt"}.items():
+        ratings = pd.read_csv(datapath(file), sep="\t", comment="#", names=["a", "b", "rating"])
+        pairs = ratings[["a", "b"]].map(str.lower)
+        known = pairs.isin(set(fit.words)).all(axis=1)
+        estimates = pmemb.table(fit.similarity(pairs[known]))["estimate"].to_numpy()
+        ratings = ratings[known].assign(estimate=estimates)
+        scores[f"{name}, estimates"] = ratings["rating"].corr(ratings["estimate"], "spearman")
+    return scores
+
+
 def random_pairs(words: list[str], n: int, seed: int = 0) -> list:
     import numpy as np
 
@@ -128,7 +144,7 @@ def intervals(method, corpus: str, saved: str | None, **settings) -> dict:
     pmemb.table(fit.similarity(random_pairs(fit.words, 20)))
     figures = so_far() | {"fit's warnings": len(fit.diagnostics["warnings"])}
     if saved is None:
-        return figures | quality(fit.to_gensim())
+        return figures | quality(fit.to_gensim()) | quality_of_estimates(fit)
     fit.save(saved)
     return figures | {"saved MB": Path(saved).stat().st_size / 1e6}
 
