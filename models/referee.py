@@ -26,8 +26,8 @@ OF_REGRESSION = {
 
 
 def timed(function, *args, **options):
-    start = time.process_time()
-    return function(*args, **options), time.process_time() - start
+    start = time.perf_counter()
+    return function(*args, **options), time.perf_counter() - start
 
 
 def estimate(result) -> float:
@@ -52,8 +52,8 @@ def against_refits(model: pmemb.SGNS, method, queries: dict, n_refits: int) -> p
             "refits": len(real),
             "correlation": np.corrcoef(predicted, real)[0, 1],
             "slope": np.polyfit(predicted, real, 1)[0],
-            "explain, CPU s": seconds,
-            "a refit, CPU s": np.median(refit_seconds),
+            "explain, seconds": seconds,
+            "a refit, seconds": np.median(refit_seconds),
         }
     return pd.DataFrame(rows).T
 
@@ -82,8 +82,8 @@ def against_separate_fits(corpus: pmemb.Corpus, core: int | None, out) -> pd.Dat
     columns = ["estimate", "lower", "upper"]
     figures = {
         "largest difference": abs(grid[columns].to_numpy() - tables[columns].to_numpy()).max(),
-        "grid, CPU s": seconds,
-        "separate fits, CPU s": separate_seconds,
+        "grid, seconds": seconds,
+        "separate fits, seconds": separate_seconds,
     }
     return pd.DataFrame([figures])
 

@@ -46,6 +46,8 @@ METHODS: dict[str, Callable[..., Any]] = {
 OF_COUNTS = {field.name for field in fields(Counting)} - {"seed"} | {"core"}
 OF_MODEL = OF_COUNTS | {"dim", "prior", "prior_scale", "constraint", "likelihood"}
 MOST_SETTINGS = 10_000
+# A fit under both sizes takes seconds, and cannot keep every thread busy on its own.
+SMALL_SWEEP, SMALL_CORPUS = 1e9, 10_000_000  # core² × dim, and tokens
 
 
 def robustness(
@@ -98,14 +100,19 @@ def robustness(
         method = METHODS[method]
     values = {name: _values(name, value) for name, value in settings.items()}
     grid = _grid(values, method)
-    run = _Run(method, query, prob, progressbar if client is None else False)
     with warnings.catch_warnings(record=True) as issued:
         warnings.simplefilter("always", PmembWarning)
-        for setting in grid:  # refuse a bad value before any long work
-            model.replace(**_only(setting, OF_MODEL))
+        # Making every model now refuses a bad value before any long work.
+        small = [_is_small(model.replace(**_only(setting, OF_MODEL))) for setting in grid]
+        side_by_side = all(small) and method in (fit_map, fit_laplace, fit_bootstrap)
+        run = _Run(
+            method, query, prob, progressbar if client is None and not side_by_side else False
+        )
         jobs = _jobs(model, grid, client, progressbar)
-        # Without a cluster the threads work inside each fit.
-        done = map(run, jobs) if client is None else parallel_map(run, jobs, client)
+        if client is not None:
+            done = parallel_map(run, jobs, client)
+        else:  # the user's query stays on this thread
+            done = map(run.ask, parallel_map(run.fit, jobs) if side_by_side else map(run.fit, jobs))
         answers = dict(track(done, "Settings", len(grid), progressbar))
     tables = [answers[number] for number in range(len(grid))]
     _warn_once_each(issued, grid, tables)
@@ -122,16 +129,28 @@ class _Run:
     progressbar: bool | None
 
     def __call__(self, job: tuple[int, SGNS, Setting]) -> tuple[int, pd.DataFrame]:
+        return self.ask(self.fit(job))
+
+    def fit(self, job: tuple[int, SGNS, Setting]) -> tuple[int, Any]:
         number, model, options = job
         if self.method in METHODS.values():
             options = options | {"progressbar": self.progressbar}
-        result = self.query(self.method(model, **options))
+        return number, self.method(model, **options)
+
+    def ask(self, fitted: tuple[int, Any]) -> tuple[int, pd.DataFrame]:
+        number, fit = fitted
+        result = self.query(fit)
         if not isinstance(result, xr.DataTree):
             raise InputTypeError(
                 f"query returned a {type(result).__name__}. It must return the result itself, as "
                 "lambda fit: fit.similarity(pairs) does."
             )
         return number, table(result, self.prob)
+
+
+def _is_small(model: SGNS) -> bool:
+    quick = model.core**2 * model.dim < SMALL_SWEEP and model.prior is None
+    return quick and model.vocabulary.counts.sum() < SMALL_CORPUS
 
 
 def _values(name: str, value: Any) -> list[Any]:
