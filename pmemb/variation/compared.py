@@ -8,12 +8,10 @@ import numpy as np
 from pmemb.variation.comparison import Compared, Comparison, Hypothesis
 from pmemb.variation.groupvectors import fold_in_pooled
 from pmemb.variation.points import MIN_COUNT, Points
-from pmemb.variation.resampling import Resamples
+from pmemb.variation.resampling import orthogonal_signs
 from pmemb.variation.scores import Scores
 from pmemb.variation.text import Text, Uses
 from pmemb.variation.varying import Settings, Slots, WordCache
-
-N_MIRRORED = 20  # patterns of signs, each with its opposite, behind the size effect
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +54,7 @@ class ComparedWords:
 
     def estimate(self, slots: Slots) -> tuple[np.ndarray, np.ndarray]:
         """Each item's difference less its size effect, and that size effect."""
-        estimate, null, noise = self.stacked(slots.moving, N_MIRRORED)
+        estimate, null, noise = self.stacked(slots.moving)
         # Opposite signs cancel the part that is linear in the noise, and leave the bias.
         mirrored = [self._difference(slots, null + error) for error in (*noise, *-noise)]
         size_effect = np.mean(mirrored, axis=0) - self._difference(slots, null)
@@ -64,7 +62,7 @@ class ComparedWords:
 
     def by_chance(self, slots: Slots) -> tuple[np.ndarray, np.ndarray]:
         """The differences that noise alone gives, (2 × flips, items), and their dof, (items,)."""
-        _, null, noise = self.stacked(slots.moving, self.n_flips)
+        _, null, noise = self.stacked(slots.moving)
         plus = np.stack([self._difference(slots, null + error) for error in noise])
         minus = np.stack([self._difference(slots, null - error) for error in noise])
         dof = np.array([word.dof for word in self(slots.moving)])[slots.moving_rows].min(axis=1)
@@ -74,9 +72,9 @@ class ComparedWords:
         linear_share = np.fmax(linear / np.fmax(linear + rest, 1e-300), 0.01)
         return np.vstack([plus, minus]), np.maximum(dof, 2) / linear_share**2
 
-    def stacked(self, words: np.ndarray, n_flips: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def stacked(self, words: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """``estimate``, ``null`` and ``noise``, each ending in (points, words, dim)."""
-        fields = zip(*((word.estimate, word.null, word.noise[:n_flips]) for word in self(words)))
+        fields = zip(*((word.estimate, word.null, word.noise) for word in self(words)))
         estimate, null, noise = (np.stack(field, axis=-2) for field in fields)
         return estimate, null, noise
 
@@ -114,8 +112,7 @@ class ComparedWords:
 
     @cached_property
     def _signs(self) -> np.ndarray:
-        weights = Resamples.of_clusters(self.text, self.n_flips, self.settings.seed).weights
-        return np.sign(weights - 1)
+        return orthogonal_signs(self.settings.seed)[: self.n_flips]
 
     @property
     def _noise_shape(self) -> tuple[int, int, int]:

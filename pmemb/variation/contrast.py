@@ -15,16 +15,17 @@ from pmemb.posterior.quantities import Quantity, unit
 from pmemb.posterior.queries import Words
 from pmemb.posterior.results import SAMPLE_DIMS, describe_interval, table, text_array
 from pmemb.posterior.wordlists import Resolver
-from pmemb.variation.compared import N_MIRRORED, ComparedWords
+from pmemb.variation.compared import ComparedWords
 from pmemb.variation.comparison import Hypothesis
 from pmemb.variation.differences import differences
 from pmemb.variation.influence import influences, require_one_value
 from pmemb.variation.lengths import length_warnings
 from pmemb.variation.points import Points
-from pmemb.variation.text import Text, Uses
+from pmemb.variation.text import MAX_CLUSTERS, Text, Uses
 from pmemb.variation.varying import Settings, Slots, VaryingQueries, join_reasons
 
-N_FLIPS = 80  # patterns of signs, each with its opposite, behind an interval
+# Patterns of signs, each with its opposite: a whole orthogonal set, and fewer for a ranking.
+N_FLIPS, N_RANKING_FLIPS = MAX_CLUSTERS + 1, 20
 
 
 class Contrast(VaryingQueries):
@@ -73,7 +74,7 @@ class Contrast(VaryingQueries):
         found = None
         if words is not None:
             found = np.unique(Resolver(self.vocabulary, missing).lists(words=words)[0])
-        frame = differences(replace(self._comparisons, n_flips=N_MIRRORED), found)
+        frame = differences(replace(self._comparisons, n_flips=N_RANKING_FLIPS), found)
         frame.attrs = self.settings() | frame.attrs
         return frame
 

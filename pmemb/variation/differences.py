@@ -47,7 +47,7 @@ def _tested(compared: ComparedWords, words: np.ndarray) -> pd.DataFrame:
     def distance(vectors: np.ndarray) -> np.ndarray:
         return 1 - cosine(compared.sides @ vectors.swapaxes(0, 1))
 
-    estimate, null, noise = compared.stacked(words, compared.n_flips)
+    estimate, null, noise = compared.stacked(words)
     columns: dict[str, Any] = {
         "distance": distance(estimate),
         "null_mean": np.mean([distance(null + error) for error in (*noise, *-noise)], axis=0),

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import linalg
 
 from pmemb.inference.bootstrap.refits import unit_weights
 from pmemb.variation.groupvectors import fold_in_pooled
@@ -28,6 +29,17 @@ class Resamples(NamedTuple):
 def _weights(n_units: int, n_resamples: int, seed: int) -> np.ndarray:
     rngs = (np.random.default_rng([seed, 1, number]) for number in range(n_resamples))
     return np.stack([unit_weights(n_units, rng).astype(np.float32) for rng in rngs])
+
+
+def orthogonal_signs(seed: int) -> np.ndarray:
+    """(patterns, clusters): a shuffled Hadamard matrix, as in balanced repeated replication.
+
+    Each pattern is as good as random. Over them all, any two clusters agree exactly half the time,
+    so the mean of a quadratic in the signs has no Monte Carlo error.
+    """
+    rng = np.random.default_rng([seed, 2])
+    signs = rng.permutation(linalg.hadamard(MAX_CLUSTERS + 1, np.float32)[:, 1:], axis=1)
+    return rng.permutation(signs) * rng.choice(np.array([-1, 1], np.float32), MAX_CLUSTERS)
 
 
 def pooled_errors(text: Text, words: np.ndarray, resamples: Resamples) -> np.ndarray:

@@ -70,6 +70,13 @@ def test_a_contrast_leaves_the_other_groups_out(topics, text_model, a, b):
         assert ranking[f"count_{side}"].item() == own["count"].item()
 
 
+def test_the_seed_hardly_moves_a_contrast(text_model):
+    fits = (pmemb.fit_groups(text_model, np.arange(120) < 12, seed=seed) for seed in range(3))
+    tables = [pmemb.table(each.contrast(True, False).similarity(PAIRS)) for each in fits]
+    estimates = np.array([table["estimate"] for table in tables])
+    assert (np.ptp(estimates, axis=0) < 0.02 * tables[0]["se"]).all()
+
+
 def test_a_thin_cell_is_masked_and_the_others_answer(planted):
     table = pmemb.table(planted.similarity([("t4w9", "t4w0"), PAIRS[1]]))
     assert table["estimate"].isna().tolist() == [True, False, False, False]
