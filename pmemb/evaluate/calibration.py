@@ -19,7 +19,7 @@ from pmemb.errors import (
     warn,
 )
 from pmemb.evaluate.growth import growth_trial, summarise_growth
-from pmemb.evaluate.strata import MIN_COUNT, Strata
+from pmemb.evaluate.strata import MIN_COUNT, Strata, coverage_table
 from pmemb.inference.advi import fit_advi
 from pmemb.inference.bootstrap.fit import fit_bootstrap
 from pmemb.inference.laplace.fit import fit_laplace
@@ -185,13 +185,4 @@ def _summarise(outcomes: list[pd.DataFrame], prob: float) -> pd.DataFrame:
             f"No pair could be tested: each word needs {MIN_COUNT} occurrences in both halves."
         )
     strata = tested.assign(held=tested["miss"] <= 1).groupby("stratum", sort=False)
-    coverage, size = strata["held"].mean(), strata.size()
-    between = strata.apply(lambda rows: rows.groupby("split")["held"].mean().sem())
-    columns = {
-        "coverage": coverage,
-        "se": np.fmax(between, np.sqrt(coverage * (1 - coverage) / size)),
-        "nominal": prob,
-        "pairs": size,
-        "width_factor": strata["miss"].quantile(prob),
-    }
-    return pd.DataFrame(columns)
+    return coverage_table(strata, prob).assign(width_factor=strata["miss"].quantile(prob))

@@ -8,6 +8,7 @@ import pandas as pd
 
 from pmemb.corpus.units import Units
 from pmemb.errors import InputError
+from pmemb.evaluate.strata import coverage_table
 from pmemb.inference.bootstrap.fit import fit_bootstrap
 from pmemb.inference.map import fit_map
 from pmemb.posterior.fit import Fit
@@ -74,18 +75,11 @@ def summarise_growth(trials: list[pd.DataFrame], prob: float) -> pd.DataFrame:
     """A row for each kind of pair and band of frequency."""
     tested = pd.concat(trials, keys=range(len(trials)), names=["split"]).reset_index(0).dropna()
     strata = tested.groupby(["kind", "occurrences"], sort=False)
-    coverage, size = strata["held"].mean(), strata.size()
-    between = strata.apply(lambda rows: rows.groupby("split")["held"].mean().sem())
-    columns = {
-        "coverage": coverage,
-        "se": np.fmax(between, np.sqrt(coverage * (1 - coverage) / size)),
-        "nominal": prob,
-        "pairs": size,
-        "bias": strata["error"].mean(),
-        "rmse": strata["error"].apply(lambda errors: np.sqrt(np.mean(errors**2))),
-        "width": strata["width"].mean(),
-    }
-    return pd.DataFrame(columns)
+    return coverage_table(strata, prob).assign(
+        bias=strata["error"].mean(),
+        rmse=strata["error"].apply(lambda errors: np.sqrt(np.mean(errors**2))),
+        width=strata["width"].mean(),
+    )
 
 
 def _parts(units: Units, rng: np.random.Generator) -> np.ndarray:

@@ -1,6 +1,8 @@
 """The kinds of word and of query on which intervals are tested, each kind on its own."""
 
 import numpy as np
+import pandas as pd
+from pandas.api.typing import DataFrameGroupBy
 
 from pmemb.corpus.units import Units
 from pmemb.counts.windows import summing, words_by_document
@@ -81,3 +83,12 @@ def _burstiness(units: Units) -> np.ndarray:
     counts = (by_unit @ words_by_document(units.corpus)).T
     totals, shares = counts.sum(axis=1), counts.sum(axis=0) / counts.sum()
     return counts.power(2) @ (1 / np.maximum(shares, 1e-12)) / np.maximum(totals, 1) - totals
+
+
+def coverage_table(strata: DataFrameGroupBy, prob: float) -> pd.DataFrame:
+    """The share of each stratum's items that ``held``, with its standard error between splits."""
+    coverage, size = strata["held"].mean(), strata.size()
+    between = strata.apply(lambda rows: rows.groupby("split")["held"].mean().sem())
+    binomial = np.sqrt(coverage * (1 - coverage) / size)
+    columns = {"coverage": coverage, "se": np.fmax(between, binomial), "nominal": prob}
+    return pd.DataFrame(columns | {"pairs": size})

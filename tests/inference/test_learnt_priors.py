@@ -112,6 +112,18 @@ def test_ample_data_override_the_pretrained_meaning_also_in_groups(topics, text_
         assert (table["upper"].xs("t3w0", level="second") < 0.7).all()
 
 
+@pytest.mark.filterwarnings("ignore:The data support only")
+def test_pretrained_vectors_leave_both_sides_alike_and_a_loose_fit_near_the_mode(thin):
+    truth, outside = thin
+    model = pmemb.SGNS(truth.counts, 4, prior=pmemb.priors.Pretrained(outside, 0.05))
+    loose, tight = (pmemb.fit_map(model, tolerance=tolerance) for tolerance in (0.03, 1e-4))
+    scores = [fit.vectors @ fit.context_vectors.T for fit in (loose, tight)]
+    assert np.std(scores[0] - scores[1]) < 0.01 * np.std(scores[1])
+    # Cheap maps would make one side long and the other short, in the directions left to noise.
+    sides = [np.linalg.svdvals(side) for side in (tight.vectors, tight.context_vectors)]
+    np.testing.assert_allclose(*sides, atol=0.05 * sides[0][0])
+
+
 def test_a_near_empty_match_is_refused(thin):
     prior = pmemb.priors.Pretrained({"w1": [1, 2], "chat": [2, 1]})
     with pytest.raises(pmemb.PmembError, match="Only 1 of the 120"):

@@ -80,7 +80,9 @@ def test_the_seed_hardly_moves_a_contrast(text_model):
 def test_a_thin_cell_is_masked_and_the_others_answer(planted):
     table = pmemb.table(planted.similarity([("t4w9", "t4w0"), PAIRS[1]]))
     assert table["estimate"].isna().tolist() == [True, False, False, False]
-    assert "'t4w9' occurs 0 times" in table["masked"].iloc[0] and table["se"][1:].gt(0).all()
+    assert "'t4w9' occurs 0 times" in table["masked"].iloc[0]
+    alone = pmemb.table(planted.similarity(PAIRS[1:]))
+    np.testing.assert_allclose(table["se"].iloc[[1, 3]], alone["se"], rtol=0.1)
     contrast = planted.contrast("left", "right")
     assert "in 'left'" in pmemb.table(contrast.similarity([("t4w9", "t4w0")]))["masked"].item()
     assert contrast.differences(["t4w9", "t0w2"])["p"].isna().tolist() == [False, True]
@@ -120,7 +122,9 @@ def test_crossed_columns(text_model):
     groups = pmemb.fit_groups(text_model, ["era", "party"], unit="author")
     assert groups.labels[:3] == ["0 / left", "0 / right", "1 / left"]
     weights = {(0, "left"): 1, (0, "right"): -1, (2, "left"): -1, "2 / right": 1}
-    assert pmemb.table(groups.contrast(weights).similarity(PAIRS))["se"].gt(0).all()
+    contrasts = [weights], [(0, "left"), (0, "right")], [(2, "left"), (2, "right")]
+    both, *each = (pmemb.table(groups.contrast(*c).similarity(PAIRS))["se"] for c in contrasts)
+    np.testing.assert_allclose(both, np.hypot(*each), rtol=0.3)  # the eras are independent
 
 
 def test_units_that_span_groups_keep_a_planted_change(planted, planted_model):

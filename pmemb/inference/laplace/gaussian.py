@@ -14,14 +14,14 @@ import numpy as np
 from pmemb.counts.cells import Cells
 from pmemb.errors import require_memory, warn
 from pmemb.inference.laplace.hessian import CoreHessian
-from pmemb.inference.laplace.linear import linear_draws
+from pmemb.inference.laplace.linear import linear_draws, require_room, vectors_with_errors
 from pmemb.likelihood.curvature import Curvature, Functionals
 from pmemb.model.declaration import declare_prior
 from pmemb.model.description import Description
 from pmemb.model.priors.normal import Normal
 from pmemb.model.symmetry import Symmetries, principal_axes
 from pmemb.optimize.objective import Objective
-from pmemb.parallel import parallel_map, slices
+from pmemb.parallel import parallel_map
 from pmemb.posterior.protocol import keyed_noise
 from pmemb.posterior.quantities import Quantity
 from pmemb.progress import track
@@ -65,11 +65,7 @@ class Gaussian:
         return replace(self, solves=True)
 
     def draws(self, quantity: Quantity) -> np.ndarray:
-        require_memory(
-            24.0 * self.n_draws * len(quantity),
-            f"Holding {self.n_draws:,} draws of {len(quantity):,} values",
-            "Ask for fewer at a time.",
-        )
+        require_room(self.n_draws, quantity)
         n_slots, dim = quantity.words.shape[1], self.alpha.shape[1]
         per_item = 8 * n_slots * (len(self.alpha) + dim * dim) + 4 * self.n_draws
         parts = quantity.parts(min(PART_SIZE / per_item, max(len(quantity) / 2, 8)))
@@ -86,12 +82,8 @@ class Gaussian:
         return quantity.scale.back(unbounded)[None]
 
     def vector_draws(self, words: np.ndarray, contexts: np.ndarray) -> tuple[np.ndarray, ...]:
-        bands = (words[rows] for rows in slices(len(words), 64))
-        rho = self.rho[words] + np.vstack(list(parallel_map(self.word_errors, bands))).swapaxes(
-            0, 1
-        )
-        alpha = self.alpha[contexts] + self.context_errors(contexts).swapaxes(0, 1)
-        return rho[None], alpha[None]
+        errors = self.word_errors, self.context_errors
+        return vectors_with_errors((self.rho, self.alpha), errors, words, contexts)
 
     def word_errors(self, words: np.ndarray) -> np.ndarray:
         """(words, draws, dim)."""

@@ -6,12 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from pmemb.counts.cells import Cells
-from pmemb.errors import InputError, require_memory
+from pmemb.errors import InputError
 from pmemb.inference.laplace.gaussian import PROBES, WORD
-from pmemb.inference.laplace.linear import linear_draws
+from pmemb.inference.laplace.linear import linear_draws, require_room, vectors_with_errors
 from pmemb.likelihood.curvature import Curvature
 from pmemb.model.wordprior import WordPrior
-from pmemb.parallel import parallel_map, slices
 from pmemb.posterior.protocol import keyed_noise
 from pmemb.posterior.quantities import Quantity
 from pmemb.storage import Record
@@ -59,22 +58,14 @@ class JointGaussian:
         return self
 
     def draws(self, quantity: Quantity) -> np.ndarray:
-        require_memory(
-            24.0 * self.n_draws * len(quantity),
-            f"Holding {self.n_draws:,} draws of {len(quantity):,} values",
-            "Ask for fewer at a time.",
-        )
+        require_room(self.n_draws, quantity)
         errors = self.word_errors, self.context_errors
         unbounded = linear_draws(quantity, (self.rho, self.alpha), errors, self.n_draws)
         return quantity.scale.back(unbounded)[None]
 
     def vector_draws(self, words: np.ndarray, contexts: np.ndarray) -> tuple[np.ndarray, ...]:
-        bands = (words[rows] for rows in slices(len(words), 64))
-        rho = self.rho[words] + np.vstack(list(parallel_map(self.word_errors, bands))).swapaxes(
-            0, 1
-        )
-        alpha = self.alpha[contexts] + self.context_errors(contexts).swapaxes(0, 1)
-        return rho[None], alpha[None]
+        errors = self.word_errors, self.context_errors
+        return vectors_with_errors((self.rho, self.alpha), errors, words, contexts)
 
     def word_errors(self, words: np.ndarray) -> np.ndarray:
         """(words, draws, dim)."""

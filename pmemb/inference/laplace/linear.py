@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
+from pmemb.errors import require_memory
 from pmemb.parallel import parallel_map, slices
 from pmemb.posterior.quantities import Quantity
 from pmemb.progress import track
@@ -13,6 +14,28 @@ BAND_WORDS, MOST_NUMBERS = 64, 4e6
 
 type Errors = Callable[[np.ndarray], np.ndarray]
 """Some words -> the draws of their errors, (words, draws, dim)."""
+
+
+def require_room(n_draws: int, quantity: Quantity) -> None:
+    require_memory(
+        32.0 * n_draws * len(quantity),
+        f"Holding {n_draws:,} draws of {len(quantity):,} values",
+        "Ask for fewer at a time.",
+    )
+
+
+def vectors_with_errors(
+    estimates: tuple[np.ndarray, np.ndarray],
+    errors: tuple[Errors, Errors],
+    words: np.ndarray,
+    contexts: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Draws of these words' ρ and these contexts' α, each (1, draws, rows, dim)."""
+    bands = (words[rows] for rows in slices(len(words), BAND_WORDS))
+    word_errors = np.vstack(list(parallel_map(errors[0], bands)))
+    rho = estimates[0][words] + word_errors.swapaxes(0, 1)
+    alpha = estimates[1][contexts] + errors[1](contexts).swapaxes(0, 1)
+    return rho[None], alpha[None]
 
 
 def linear_draws(

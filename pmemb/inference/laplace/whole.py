@@ -15,7 +15,7 @@ import numpy as np
 from pmemb.counts.cells import Cells
 from pmemb.errors import require_memory
 from pmemb.inference.laplace.gaussian import PROBES, STRETCHES, WORD
-from pmemb.inference.laplace.linear import linear_draws
+from pmemb.inference.laplace.linear import linear_draws, require_room, vectors_with_errors
 from pmemb.likelihood.curvature import Curvature
 from pmemb.model.sharing import cell_of
 from pmemb.model.symmetry import Symmetries
@@ -67,23 +67,18 @@ class WholeDraws:
         return self._whole(quantity, CENTRE_DRAWS, mirrored=True).mean(axis=0)
 
     def draws(self, quantity: Quantity) -> np.ndarray:
-        require_memory(
-            32.0 * self.n_draws * len(quantity),
-            f"Holding {self.n_draws:,} draws of {len(quantity):,} values",
-            "Ask for fewer at a time.",
-        )
+        require_room(self.n_draws, quantity)
         scale, errors = quantity.scale, (self._inherited_errors, self._context_errors)
         linear = linear_draws(quantity, (self.rho, self.alpha), errors, self.n_draws)
         inherited = linear - scale.forward(quantity.at(self.rho, self.alpha))
         return scale.back(scale.forward(self._whole(quantity, self.n_draws)) + inherited)[None]
 
     def vector_draws(self, words: np.ndarray, contexts: np.ndarray) -> tuple[np.ndarray, ...]:
-        def errors(rows: slice) -> np.ndarray:
-            return self._inherited_errors(words[rows]) + self._own_errors(words[rows], self.n_draws)
+        def word_errors(some: np.ndarray) -> np.ndarray:
+            return self._inherited_errors(some) + self._own_errors(some, self.n_draws)
 
-        rho = np.vstack(list(parallel_map(errors, slices(len(words), 64)))).swapaxes(0, 1)
-        alpha = self._context_errors(contexts).swapaxes(0, 1)
-        return (self.rho[words] + rho)[None], (self.alpha[contexts] + alpha)[None]
+        errors = word_errors, self._context_errors
+        return vectors_with_errors((self.rho, self.alpha), errors, words, contexts)
 
     def to_record(self) -> Record:
         names = "probes", "stretch_curvature", "n_cells", "variances", "n_draws", "seed"
