@@ -43,9 +43,9 @@ def robustness(args: Namespace) -> Any:
 
 def check(args: Namespace) -> Any:
     options = given(args, "seed", "unit", "splits", "prob", "test", "client")
-    if args.method == "nuts":
+    if (method := _method_name(args)) == "nuts":
         options.pop("client", None)
-    return pmemb.check_calibration(_model(args), args.method, **options)
+    return pmemb.check_calibration(_model(args), method, **options)
 
 
 def stability(args: Namespace) -> Any:
@@ -76,15 +76,20 @@ def _method(args: Namespace, *names: str) -> Callable[..., Any]:
     elif args.formula is not None:
         function = partial(pmemb.fit_regression, formula=args.formula)
     else:
-        function = getattr(pmemb, f"fit_{args.method or 'bootstrap'}")
+        function = getattr(pmemb, f"fit_{_method_name(args)}")
     options = given(args, *names)
     for name in options.keys() - inspect.signature(function).parameters.keys():
         if name == "moving":
             raise InputError("--moving needs --by or --formula. Add one, or leave it out.")
-        chosen = f"--method {args.method}" if args.method else flags[0]
+        chosen = flags[0] if args.by or args.formula else f"--method {_method_name(args)}"
         flag = "--scheduler" if name == "client" else f"--{name}"
         raise InputError(f"{chosen} takes no {flag}. Use --method bootstrap.")
     return partial(function, **options)
+
+
+def _method_name(args: Namespace) -> str:
+    """Only Laplace reports the posterior's centre, which is what the hierarchical prior is for."""
+    return args.method or ("laplace" if args.prior == "hierarchical" else "bootstrap")
 
 
 def _model(args: Namespace) -> Any:

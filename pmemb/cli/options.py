@@ -7,6 +7,7 @@ type Add = Callable[..., Any]
 """A parser's ``add_argument``."""
 
 METHODS = "bootstrap", "laplace", "advi", "nuts"
+DEFAULT_METHOD = "default: bootstrap, or laplace with --prior hierarchical"
 QUERIES = "similarity", "distance", "association", "projection", "weat"
 OR_FILE = "file:PATH reads them from a file, and file:PATH:NAME from one column or JSON key"
 
@@ -61,7 +62,7 @@ def modelling(add: Add) -> None:
 
 
 def varying(add: Add) -> None:
-    add("--method", choices=[*METHODS, "map"], help="default: bootstrap")
+    add("--method", choices=[*METHODS, "map"], help=DEFAULT_METHOD)
     add("--refits", type=int, metavar="N", help="run the full bootstrap, with N refits")
     add("--draws", type=int, metavar="N", help="draws behind each interval (default: 1000)")
     add(
@@ -95,7 +96,7 @@ def grid(add: Add) -> None:
 
 
 def checking(add: Add) -> None:
-    add("--method", choices=METHODS, default=METHODS[0], help="default: bootstrap")
+    add("--method", choices=METHODS, help=DEFAULT_METHOD)
     add(
         "--test",
         choices=["halves", "growth"],

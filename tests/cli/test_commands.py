@@ -165,3 +165,5 @@ def test_fitting_options_reach_the_fit(text_fit):
     for option, name in {"--prior hierarchical": "Hier", "--pretrained vectors.txt": "Pre"}.items():
         assert main(f"{common} --method map {option}".split()) == 0
         assert pmemb.load("b.nc").settings()["prior"].startswith(name)
+    assert main(f"{common} --prior hierarchical".split()) == 0
+    assert pmemb.load("b.nc").diagnostics["method"] == "laplace"
