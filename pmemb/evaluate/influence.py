@@ -23,7 +23,8 @@ def explain(
     """Find how one result would change without each unit or passage, with no refit.
 
     The changes are first-order: close for a unit that is a small part of a word's uses, and too
-    small for one that holds most of them.
+    small for one that holds most of them. A refit can also exchange its weakest dimension, which
+    they do not foresee. That can swamp the small changes of common words.
 
     Parameters
     ----------
