@@ -28,11 +28,13 @@ def fit(args: Namespace) -> Any:
 
 
 def robustness(args: Namespace) -> Any:
-    method, question = _method(args, *FITTING), Question.of(args)
     settings: dict[str, Any] = {
         name.replace("-", "_"): values.several_values(text)
         for name, text in values.assignments(args.vary, "--vary").items()
     }
+    if "hierarchical" in settings.get("prior", []):
+        args.prior = "hierarchical"  # which sets the default method
+    method, question = _method(args, *FITTING), Question.of(args)
     if "prior" in settings:
         settings["prior"] = [_named_prior(name) for name in settings["prior"]]
     for name in settings.keys() & MODELLING:  # the default may not suit this corpus

@@ -94,7 +94,11 @@ def _print_table(frame: Any, form: str) -> None:
     frame = frame.assign(**{key: value for key, value in settings.items() if key not in frame})
     if form == "json":
         rows = tables.flat(frame)
-        print(rows.to_json(orient="records", force_ascii=False, indent=1, date_format="iso"))
+        records = json.loads(rows.to_json(orient="records", date_format="iso"))
+        for name, column in rows.select_dtypes("floating").items():  # pandas has rounded these
+            for record, value in zip(records, column):
+                record[name] = None if record[name] is None else float(value)
+        print(json.dumps(records, ensure_ascii=False, indent=1))
     else:
         rows = tables.readable(frame).map(_inert).rename(columns=_inert)
         rows.to_csv(sys.stdout, index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")

@@ -158,7 +158,10 @@ def _one_value(asked: list[Asked], result: Any) -> tuple[Any, Quantity, float]:
     """What answered the query, the quantity of its one item, and the estimate."""
     is_result = isinstance(result, xr.DataTree) and "estimate" in result.children
     if not is_result or len(asked) != 1:
-        raise InputTypeError(f"query must ask the fit one query and return its result: {EXAMPLE}.")
+        raise InputTypeError(
+            f"query must ask the fit one query and return its result: {EXAMPLE}. A drift, a "
+            "ranking and neighbours cannot be explained."
+        )
     source, quantities, whole = asked[0]
     name = whole.attrs["quantity"]
     value, everything = result["estimate"][name], whole["estimate"][name]

@@ -18,6 +18,7 @@ CORRELATION = 0.2  # between a word's uses in one document; it affects power, no
 LEAST_SHARE = 0.02  # of a word's windows, on either side of a break
 # The 90% point of the likelihood ratio for the place of a break (Siegmund, 1988; Hansen, 2000).
 BREAK_RATIO = -2 * np.log(1 - np.sqrt(0.9))
+NO_CHANGE = 0.1  # from this p up, a step of zero fits too, and so a step at any value
 
 
 class Change(NamedTuple):
@@ -110,8 +111,12 @@ def _change(
     total = np.square(moves.sum(axis=0)).sum()
     noise = factors**2 @ np.square(moves).sum(axis=(1, 2))
     effect = 2 * total / (length**2 + total) - 2 * noise / (length**2 + noise)
-    found = _best_break(null, residuals, values, grid)
-    return found and Change(effect, p, *found)
+    if (found := _best_break(null, residuals, values, grid)) is None:
+        return None
+    when, vectors = found
+    if p >= NO_CHANGE:
+        when[1:] = grid[1], grid[-1]
+    return Change(effect, p, when, vectors)
 
 
 def _best_break(

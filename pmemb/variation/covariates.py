@@ -29,6 +29,8 @@ class Covariate:
 
     def encode(self, value: Any, observed: np.ndarray) -> float:
         """A value that the user gave, which must be among or between those `observed`."""
+        if pd.api.types.is_list_like(value) and not isinstance(value, tuple):
+            raise InputError(f"{self.name} takes one value here, not the list {value!r}.")
         if self.kind == "category":
             if (position := find_label(as_label(value), self.levels)) is None:
                 raise InputError(f"{self.name} has no level {value!r}. Choose from {self.levels}.")
@@ -48,8 +50,8 @@ class Covariate:
             levels = [self.levels[int(number)] for number in numbers]
             numeric = all(isinstance(level, Real) for level in levels)
             return np.array(levels) if numeric else text_array(levels)
-        if self.kind == "date":
-            return (EPOCH + pd.to_timedelta(numbers, "D")).round("s").to_numpy()
+        if self.kind == "date":  # in seconds, since nanoseconds reach back only to 1677
+            return (numbers * DAY.total_seconds()).round().astype(np.int64).astype("datetime64[s]")
         whole = (numbers % 1 == 0).all() and (abs(numbers) < 2**53).all()
         return numbers.astype(int) if whole else numbers
 

@@ -87,6 +87,11 @@ class Curves(Levels):
                 f"Results use the name {reserved[0]!r} themselves. Rename that column of the "
                 "metadata, or give it one value at a time."
             )
+        if slashed := [name for name in points.coords if "/" in name]:
+            raise InputError(
+                f"A result's dim cannot have a slash in its name, as {slashed[0]!r} has. Rename "
+                "that column of the metadata, or give it one value at a time."
+            )
         super().__init__(fitted.text, points, fitted.settings)
         self._fitted, self._rows, self._fixed = fitted, rows, fixed
 

@@ -38,7 +38,7 @@ class Design:
 
     @classmethod
     def read(cls, corpus: Corpus, formula: str) -> tuple["Design", np.ndarray]:
-        """The design of the documents that have every covariate, and which documents those are."""
+        """The design of the documents that have every covariate, and which values are missing."""
         terms = parse(formula)
         factors = [factor for term in terms for factor in term]
         covariates, columns = [], []
@@ -48,15 +48,15 @@ class Design:
             covariates.append(covariate)
             columns.append(column)
         values = np.column_stack(columns)
-        complete = ~np.isnan(values).any(axis=1)
-        values = values[complete]
+        missing = np.isnan(values)
+        values = values[~missing.any(axis=1)]
         for index, covariate in enumerate(covariates):
             covariates[index], values[:, index] = _observed(covariate, values[:, index])
         design = cls(covariates, [], values)
         settled = (tuple(design._settled(factor, term) for factor in term) for term in terms)
         design = replace(design, terms=list({frozenset(term): term for term in settled}.values()))
         design._require_estimable()
-        return design, complete
+        return design, missing
 
     @property
     def names(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -81,8 +82,9 @@ def fit_regression(
     """
     corpus = require_documents(model)
     settings = Settings.checked(moving, seed, draws, resamples)
-    design, complete = Design.read(corpus, formula)
-    lacking = f"value for {' or '.join(design.names)}"
+    design, missing = Design.read(corpus, formula)
+    complete = ~missing.any(axis=1)
+    lacking = f"value for {' or '.join(compress(design.names, missing.any(axis=0)))}"
     text = Text.fit(model, complete, unit, lacking, client, progressbar, N_REFITS, settings.seed)
     # The text's documents may be blocks of the design's.
     design = replace(design, values=design.values[np.cumsum(complete)[text.origins[:, 0]] - 1])

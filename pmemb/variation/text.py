@@ -111,6 +111,12 @@ class Text:
             np.column_stack([numbers, positions]),
             np.reshape(contexts, (n_refits, *mode.alpha.shape)),
         )
+        if mode.coupled:
+            warnings.append(
+                "This prior ties words together. Each group, or value of a covariate, holds a word "
+                "to its partners' vectors in the whole corpus, so tied words cannot move together "
+                "and their differences come out too small. Use the default prior to compare them."
+            )
         return text.noting(warnings + units.warnings, unit=units.name, dropped_documents=n_dropped)
 
     def noting(self, warnings: list[str], **facts: Any) -> "Text":

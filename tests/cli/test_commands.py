@@ -92,9 +92,10 @@ def test_robustness_varies_what_it_is_told_to(capsys):
     rows = json.loads(capsys.readouterr().out)
     fit = pmemb.fit_map(pmemb.SGNS(pmemb.read_corpus("in.csv"), 3, core=50))
     assert [row["dim"] for row in rows] == [2, 3]
-    assert rows[1]["estimate"] == pytest.approx(
-        pmemb.table(fit.similarity(PAIR))["estimate"].item()
-    )
+    assert rows[1]["estimate"] == pmemb.table(fit.similarity(PAIR))["estimate"].item()
+    priors = command.replace("dim=2,3", "prior=normal,hierarchical").replace("method map", "dim 2")
+    assert main([*priors.split(), "--format", "json"]) == 0
+    assert {row["method"] for row in json.loads(capsys.readouterr().out)} == {"laplace"}
 
 
 def test_reading_options_reach_the_corpus(capsys):

@@ -47,6 +47,8 @@ def test_a_takeover_is_found_dated_and_traced(regression):
     assert 1978 <= first["when_lower"] <= 1980 <= first["when_upper"] <= 1982
     assert all(word.startswith("t1") for word in first["nearer_after"]) and first["nearer_after"]
     assert not changes.loc[changes["q"] >= 0.1, "nearer_after"].any()
+    unchanged = changes.loc[changes["p"] >= 0.1, ["when_lower", "when_upper"]]
+    assert len(unchanged) > 40 and (unchanged == [1961, 1999]).all(axis=None)
     before, after = pmemb.table(regression.at(year=[1965, 1995]).similarity(PAIR)).itertuples()
     assert before.upper + 0.15 < after.lower
     gap = pmemb.table(regression.contrast({"year": 1995}, {"year": 1965}).similarity(PAIR)).iloc[0]
@@ -164,6 +166,24 @@ def test_dates_as_text_and_missing_values(table):
     assert curve["estimate"].diff().iloc[1] > 0.15
 
 
+def test_old_dates_and_odd_names(table):
+    old = [f"{year - 500}-01-15" for year in table.year]
+    gaps = table.era.mask(table.index == 7)
+    corpus = pmemb.read_corpus(table.assign(**{"a/b": old, "era": gaps}))
+    with pytest.warns(pmemb.PmembWarning, match="no value for era\\."):
+        regression = pmemb.fit_regression(pmemb.SGNS(corpus, 5, core=60), "`a/b` + party * era")
+    when = regression.changes(["t0w2"], along="a/b").iloc[0]
+    assert 1460 <= when["when"].year < 1500 and (when["when"].month, when["when"].day) == (1, 15)
+    with pytest.raises(pmemb.PmembError, match="slash"):
+        regression.at(**{"a/b": old[::100]})
+
+
+def test_tied_words_are_warned_of(model):
+    tied = model.replace(prior=pmemb.priors.Graph([("t0w0", "t0w1")], 0.3))
+    with pytest.warns(pmemb.PmembWarning, match="cannot move together"):
+        pmemb.fit_groups(tied, "party")
+
+
 def test_unequal_lengths_are_warned_of(speeches):
     short = speeches.text.str.split().str[:5].str.join(" ")
     corpus = pmemb.read_corpus(speeches.assign(text=speeches.text.mask(speeches.era == 0, short)))
@@ -216,6 +236,7 @@ def test_bad_formulas_are_refused(model, formula, message):
         (lambda r: r.at(era=1), "no covariate 'era'"),
         (lambda r: r.at(year=[]), "from 1 to"),
         (lambda r: r.contrast({"year": 1970}, {"party": "left"}), "same covariates"),
+        (lambda r: r.contrast({"year": [1970, 1980]}, {"year": 1990}), "one value"),
         (lambda r: r.changes(along="party"), "is a category"),
     ],
 )
