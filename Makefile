@@ -2,13 +2,16 @@ BIN := .venv/bin
 
 QUICK := 1
 
-.PHONY: demo test lint docs notebooks
+.PHONY: demo test scripts lint docs notebooks
 
 demo: .venv/installed
 	$(BIN)/python models/demo.py
 
 test: .venv/installed
-	$(BIN)/python -m pytest -q -n 2
+	$(BIN)/python -m pytest -q -n 2 -m "not scripts"
+
+scripts: .venv/installed
+	$(BIN)/python -m pytest -q -n 2 -m scripts
 
 lint: .venv/installed
 	$(BIN)/ruff check .

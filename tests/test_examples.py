@@ -53,6 +53,7 @@ def test_links_lead_somewhere_and_the_reference_is_complete():
     assert [n for n in pmemb.__all__ if f"`{n}" not in reference or not getattr(pmemb, n)] == []
 
 
+@pytest.mark.scripts
 @pytest.mark.filterwarnings("ignore::pmemb.PmembWarning")  # toy sizes are out of range
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.name)
 def test_models_write_their_tables_in_quick_mode(script, tmp_path, monkeypatch):
