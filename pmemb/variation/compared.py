@@ -52,25 +52,26 @@ class ComparedWords:
             return self.usable
         return np.flatnonzero(self.text.shared.vocabulary.counts >= MIN_COUNT)
 
-    def estimate(self, slots: Slots) -> tuple[np.ndarray, np.ndarray]:
-        """Each item's difference less its size effect, and that size effect."""
+    def estimate(self, slots: Slots) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each item's difference less its size effect, and that size effect.
+
+        Last come the differences that noise alone gives, (2 × flips, items).
+        """
         estimate, null, noise = self.stacked(slots.moving)
         # Opposite signs cancel the part that is linear in the noise, and leave the bias.
-        mirrored = [self._difference(slots, null + error) for error in (*noise, *-noise)]
-        size_effect = np.mean(mirrored, axis=0) - self._difference(slots, null)
-        return self._difference(slots, estimate) - size_effect, size_effect
+        by_chance = np.stack([self._difference(slots, null + error) for error in (*noise, *-noise)])
+        size_effect = by_chance.mean(axis=0) - self._difference(slots, null)
+        return self._difference(slots, estimate) - size_effect, size_effect, by_chance
 
-    def by_chance(self, slots: Slots) -> tuple[np.ndarray, np.ndarray]:
-        """The differences that noise alone gives, (2 × flips, items), and their dof, (items,)."""
-        _, null, noise = self.stacked(slots.moving)
-        plus = np.stack([self._difference(slots, null + error) for error in noise])
-        minus = np.stack([self._difference(slots, null - error) for error in noise])
+    def dof(self, slots: Slots, by_chance: np.ndarray) -> np.ndarray:
+        """Each item's degrees of freedom, for the differences that noise alone gives."""
+        plus, minus = np.split(by_chance, 2)
         dof = np.array([word.dof for word in self(slots.moving)])[slots.moving_rows].min(axis=1)
         # The part that is linear in the noise has one number from each unit. The rest has one from
         # each unit and dimension, so by Satterthwaite's rule its own error is negligible.
         linear, rest = np.square(plus - minus).mean(axis=0), (plus + minus).var(axis=0)
         linear_share = np.fmax(linear / np.fmax(linear + rest, 1e-300), 0.01)
-        return np.vstack([plus, minus]), np.maximum(dof, 2) / linear_share**2
+        return np.maximum(dof, 2) / linear_share**2
 
     def stacked(self, words: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """``estimate``, ``null`` and ``noise``, each ending in (points, words, dim)."""

@@ -104,7 +104,7 @@ class Contrast(VaryingQueries):
         slots = Slots.of(quantity, self._settings)
         reasons = self._reasons(slots)
         self._require_memory(N_FLIPS * len(self.labels), len(slots.moving))
-        estimate, size_effect = self._comparisons.estimate(slots)
+        estimate, size_effect, by_chance = self._comparisons.estimate(slots)
         estimate[(reasons != "").any(axis=0)] = np.nan
         variables: dict[str, Any] = {
             "estimate": ("item", estimate),
@@ -112,8 +112,8 @@ class Contrast(VaryingQueries):
             "masked": ("item", text_array(map(join_reasons, reasons.T))),
         }
         if draws:
-            values, dof = self._comparisons.by_chance(slots)
-            errors = student_errors(values, self._settings.n_draws, self._settings.seed, dof + 1)
+            dof = self._comparisons.dof(slots, by_chance)
+            errors = student_errors(by_chance, self._settings.n_draws, self._settings.seed, dof + 1)
             variables["draws"] = (*SAMPLE_DIMS, "item"), (estimate + errors)[None]
         return xr.Dataset(variables, self._points.coords, self.settings())
 

@@ -79,7 +79,7 @@ def _nearer(compared: ComparedWords, words: np.ndarray) -> dict[tuple[int, int],
             continue
         # The neighbour may have moved too, so ask the contrast itself.
         similarity = Quantity(cosine, np.array(proposed)[:, :2], n_targets=1)
-        contrasts, _ = compared.estimate(Slots.of(similarity, compared.settings))
+        contrasts = compared.estimate(Slots.of(similarity, compared.settings))[0]
         for (word, other, side), contrast in zip(proposed, contrasts):
             if contrast < 0 if side else contrast > 0:
                 listed.setdefault((word, side), []).append(other)
