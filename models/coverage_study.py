@@ -34,11 +34,10 @@ CELL = ["frequencies", "n_pairs", "method"]
 def main() -> None:
     options = common.parser(__doc__)
     options.add_argument("--size", choices=SIZES, default="small")
-    options.add_argument("--methods", nargs="+", choices=METHODS)
+    options.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     options.add_argument("--sets", type=int, help="data sets in each cell")
     args = options.parse_args()
     n_words, dim, sizes, n_sets = (10, 2, [3000], 1) if args.quick else SIZES[args.size]
-    methods = args.methods or (["laplace", "nuts"] if args.quick else METHODS)
     name = f"coverage-{'quick' if args.quick else args.size}"
     args.out.mkdir(parents=True, exist_ok=True)
     log = args.out / f"{name}-runs.csv"
@@ -48,7 +47,7 @@ def main() -> None:
         truth = pmemb.simulate(
             n_words, dim, n_pairs, zipf=zipf, seed=(2 * seed + zipf) * 7 + n_pairs
         )
-        for method in methods:
+        for method in args.methods:
             key = "zipf" if zipf else "uniform", n_pairs, method, seed
             if key not in done:
                 row = dict(zip([*CELL, "seed"], key)) | measure(truth, method, seed)
