@@ -28,7 +28,7 @@ class Pretrained(Prior):
 
     The maps :math:`M` and :math:`N` are fitted too, so the outside vectors may have any dimension.
     Their prior gives the means a standard deviation of about twice ``prior_scale``.
-    A word without one has only the constant and its count, and ``prior_scale`` as its scale.
+    An unmatched word has only the constant and its count, and ``prior_scale`` as its scale.
 
     Parameters
     ----------
