@@ -9,7 +9,7 @@ import pandas as pd
 
 import pmemb
 
-PARTS = ["null", "spanning", "thinned", "lengths", "planted"]
+PARTS = ["null", "spanning", "thinned", "sprinkled", "lengths", "planted"]
 
 
 def main() -> None:
@@ -78,6 +78,25 @@ class Check:
             alarms = self.false_alarms(contrast, pmemb.fit_map(model), thinned, others)
             rows.append({"kept": 0.05} | alarms | discoveries(contrast, thinned))
         return summarise(rows, ["kept"])
+
+    def sprinkled(self) -> pd.DataFrame:
+        """The share of other words at q < 0.1, when 20 words become 4% of one group's tokens."""
+        rows = []
+        for trial in range(self.trials):
+            labels = self.labels(0.5, None)
+            extra = self.rng.choice(self.common_words(self.corpus, 100), 20, replace=False)
+
+            def sprinkle(document, extra=extra):
+                places = self.rng.integers(len(document), size=round(len(document) * 4 / 96))
+                added = self.rng.choice(extra, len(places))
+                return np.insert(np.array(document, object), places, added).tolist()
+
+            documents = zip(self.corpus.documents(), labels)
+            corpus = pmemb.read_corpus([sprinkle(d) if label else d for d, label in documents])
+            ranking = pmemb.fit_groups(self.model(corpus), labels, seed=trial).contrast(1, 0)
+            others = ranking.differences().drop(extra, errors="ignore")
+            rows.append({"words": len(others), "q_under_0.1": (others["q"] < 0.1).mean()})
+        return pd.DataFrame(rows)
 
     def lengths(self) -> pd.DataFrame:
         """Discoveries where one group's texts are cut into 60 tokens each, and the other's 5."""

@@ -10,7 +10,7 @@ from scipy import special
 
 import pmemb
 from pmemb.counts.occurrences import Occurrences
-from pmemb.counts.windows import TokenStream
+from pmemb.counts.windows import index_positions
 from pmemb.likelihood.kernels import kernel_for
 
 PARTS = ["heldout", "null", "halves", "takeover"]
@@ -37,14 +37,15 @@ class RegressionCheck(Check):
 
     def heldout(self) -> pd.DataFrame:
         """The gain over one vector a word, in nats an occurrence, on a fifth of the documents."""
-        rows = []
+        # The held-out text is scored against the whole corpus's negative examples.
+        rows, options = [], {"unit": self.unit, "background": "pooled"}
         for trial in range(self.trials):
             train, test = self.corpus.split(0.8, seed=trial)
             model, years = self.model(train), train.metadata["year"]
             test = test.subset(test.metadata["year"].between(years.min(), years.max()))
-            decades = pmemb.fit_groups(model, years // 10, unit=self.unit)
+            decades = pmemb.fit_groups(model, years // 10, **options)
             test = test.subset((test.metadata["year"] // 10).isin(decades.labels))
-            smooth = pmemb.fit_regression(model, "smooth(year)", unit=self.unit)
+            smooth = pmemb.fit_regression(model, "smooth(year)", **options)
             shared = pmemb.fit_map(model)
             for stratum, words in self.strata(150).items():
                 dates, score = held_out_score(shared, test, words)
@@ -189,10 +190,14 @@ class RegressionCheck(Check):
 def held_out_score(shared: pmemb.Fit, test: pmemb.Corpus, words: np.ndarray):
     """The years of `test`, and its mean log-likelihood as a function of (years, words, dim)."""
     dates, by_document = np.unique(test.metadata["year"], return_inverse=True)
-    stream, alpha = TokenStream(test.tokens, test.offsets, test.words), shared.context_vectors
-    found = Occurrences.find(stream, words, shared.counting, shared.vocabulary.counts, len(alpha))
-    rows = by_document[found.documents] * len(words) + found.which
-    kernel = kernel_for(found.added_up(rows, np.ones(len(rows)), np.tile(words, len(dates))))
+    alpha, counts = shared.context_vectors, shared.vocabulary.counts
+    text, positions, starts = Occurrences.of(test).take(words)
+    rows = by_document[text.documents[positions]] * len(words)
+    rows += np.repeat(np.arange(len(words)), np.diff(starts))
+    order, starts = index_positions(rows, len(dates) * len(words))
+    window = shared.counting.window_over(counts, len(alpha), np.ones(test.n_documents))
+    counted, keep = window.count(text, positions[order], starts), window.keep[words]
+    kernel = kernel_for(shared.counting.cells(*counted, np.tile(keep, len(dates)), counts))
 
     def score(vectors: np.ndarray) -> float:
         values = kernel.gradient(vectors.reshape(-1, alpha.shape[1]), alpha, rows_only=True)[0]

@@ -3,13 +3,13 @@ from . import priors as priors
 from . import stability as stability
 from .corpus.corpus import Corpus as Corpus
 from .corpus.read import read_corpus as read_corpus
-from .counts.counting import count_pairs as count_pairs
 from .counts.pairs import PairCounts as PairCounts
+from .counts.pairs import count_pairs as count_pairs
 from .errors import PmembError as PmembError
 from .errors import PmembWarning as PmembWarning
 from .evaluate.calibration import check_calibration as check_calibration
-from .evaluate.comparison import compare_models as compare_models
-from .evaluate.influence import explain as explain
+from .evaluate.explanation import explain as explain
+from .evaluate.heldout import compare_models as compare_models
 from .evaluate.robustness import robustness as robustness
 from .evaluate.simulation import cooccurrence_divergence as cooccurrence_divergence
 from .evaluate.simulation import simulate as simulate
@@ -19,15 +19,15 @@ from .inference.laplace.fit import fit_laplace as fit_laplace
 from .inference.map import fit_map as fit_map
 from .inference.nuts import fit_nuts as fit_nuts
 from .loading import load as load
-from .model.blocks import sgns_likelihood as sgns_likelihood
-from .model.blocks import triangular_embedding as triangular_embedding
+from .model.components import sgns_likelihood as sgns_likelihood
+from .model.components import triangular_embedding as triangular_embedding
 from .posterior.fit import Fit as Fit
 from .posterior.results import table as table
 from .reporting.report import report as report
 from .sgns import SGNS as SGNS
-from .variation.groups import Groups as Groups
-from .variation.groups import fit_groups as fit_groups
-from .variation.regression import Regression as Regression
-from .variation.regression import fit_regression as fit_regression
+from .variation.answers.groups import Groups as Groups
+from .variation.answers.groups import fit_groups as fit_groups
+from .variation.answers.regression import Regression as Regression
+from .variation.answers.regression import fit_regression as fit_regression
 
 __version__: str

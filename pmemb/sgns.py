@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.counts.cells import Cells
 from pmemb.counts.counting import Counting
@@ -35,8 +36,6 @@ from pmemb.optimize.pilot import PilotFits
 
 if TYPE_CHECKING:
     import pymc as pm
-
-    from pmemb.corpus.corpus import Corpus
 
 
 POINTER = "Declare your own prior in a function, and pass it as pmemb.SGNS(data, prior=...)."
@@ -102,7 +101,7 @@ class SGNS:
         `fit_advi` honour an edit to it. Everything else refuses one: use `prior` instead.
     """
 
-    data: "Corpus | PairCounts"
+    data: Corpus | PairCounts
     dim: int
     prior_scale: float
     constraint: str
@@ -114,7 +113,7 @@ class SGNS:
 
     def __init__(
         self,
-        data: "Corpus | PairCounts",
+        data: Corpus | PairCounts,
         dim: int = 100,
         *,
         prior: Prior | Callable[[list[str]], Any] | None = None,
@@ -280,7 +279,7 @@ class SGNS:
             other._computed.programs = self._computed.programs
         return other
 
-    def on(self, corpus: "Corpus") -> "SGNS":
+    def on(self, corpus: Corpus) -> "SGNS":
         """The same model, with the same core, on a part of its corpus."""
         return self.replace(data=corpus)
 
@@ -288,7 +287,8 @@ class SGNS:
         data = self.data
         if not isinstance(data, PairCounts):
             assert self.counting is not None
-            return self.counting.count(data, self.core, None, client, progressbar)
+            cells = self.counting.count(data, self.core, None, client, progressbar)
+            return PairCounts(cells.positive, cells.negative, data.vocabulary, self.counting)
         if self.core == data.shape[1]:
             return data
         columns = slice(None), slice(self.core)

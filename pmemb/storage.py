@@ -19,7 +19,7 @@ import numpy as np
 
 from pmemb.errors import FileAccessError, InputError, MissingFileError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 type PathLike = str | os.PathLike[str]
 type Record = dict[str, Any]
@@ -97,6 +97,11 @@ def write(path: PathLike, record: Record) -> None:
 
 def read(path: PathLike) -> Record:
     """Open what `write` saved, in this or any earlier release."""
+    return read_with_version(path)[0]
+
+
+def read_with_version(path: PathLike) -> tuple[Record, int]:
+    """`read`, and the format that the file was saved in."""
     source = Path(path).expanduser()
     try:
         if not source.is_file():
@@ -110,12 +115,12 @@ def read(path: PathLike) -> Record:
         with h5py.File(source, "r") as file:
             version = int(np.squeeze(file.attrs["pmemb_format"]))
             if version == 1:
-                return _read_format_1(file)
-            if version == FORMAT_VERSION:
+                return _read_format_1(file), version
+            if 1 < version <= FORMAT_VERSION:
                 record, checksum = _read_group(file)
                 if checksum != file.attrs["crc32"]:
                     raise ValueError("The checksum differs.")
-                return record
+                return record, version
     except (OSError, KeyError, ValueError, RuntimeError, TypeError, MemoryError) as error:
         if getattr(error, "errno", None) in (errno.EAGAIN, errno.EACCES):
             raise FileAccessError(

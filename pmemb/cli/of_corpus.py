@@ -17,7 +17,7 @@ from pmemb.errors import InputError, require_choice
 
 READING = "text", "encoding", "stopwords", "min_count", "max_vocab", "duplicates", "client"
 MODELLING = "dim", "prior_scale", "core", "window", "negatives"
-FITTING = "seed", "unit", "draws", "refits", "checkpoint", "moving"
+FITTING = "seed", "unit", "draws", "refits", "checkpoint", "moving", "background"
 
 
 def fit(args: Namespace) -> Any:
@@ -81,8 +81,8 @@ def _method(args: Namespace, *names: str) -> Callable[..., Any]:
         function = getattr(pmemb, f"fit_{_method_name(args)}")
     options = given(args, *names)
     for name in options.keys() - inspect.signature(function).parameters.keys():
-        if name == "moving":
-            raise InputError("--moving needs --by or --formula. Add one, or leave it out.")
+        if name in ("moving", "background"):
+            raise InputError(f"--{name} needs --by or --formula. Add one, or leave it out.")
         chosen = flags[0] if args.by or args.formula else f"--method {_method_name(args)}"
         flag = "--scheduler" if name == "client" else f"--{name}"
         raise InputError(f"{chosen} takes no {flag}. Use --method bootstrap.")

@@ -31,7 +31,7 @@ def reading(add: Add) -> None:
         metavar="WORDS",
         help="keep these as one word; repeatable, or file:PATH for a file with a phrase a line",
     )
-    add("--lemmas", "--replace", metavar="FILE", help="a form and its lemma on each line")
+    add("--lemmas", metavar="FILE", help="a form and its lemma on each line")
     add("--stopwords", metavar="FILE", help="leave out the words that this file lists")
     add("--min-count", type=int, help="drop rarer words (default: 5)")
     add("--max-vocab", type=int, help="keep only this many words")
@@ -72,16 +72,16 @@ def varying(add: Add) -> None:
         help="give each group of documents its own vectors; repeat it to cross columns",
     )
     add("--formula", help="let vectors depend on columns, as in 'party + smooth(year)'")
+    add("--moving", choices=["targets", "all"], help="which query words vary (default: targets)")
     add(
-        "--moving",
-        choices=["targets", "all"],
-        help="which words of a query vary (default: all with --by, targets with --formula)",
+        "--background",
+        choices=["own", "pooled"],
+        help="own, the default, compares a word net of what is common in its group or period",
     )
 
 
 def fitting(add: Add) -> None:
     add("-o", "--output", required=True, metavar="FILE", help="where to save the fit")
-    add("--format", dest="input_format", metavar="FORMAT", help="the same as --input-format")
     add("--checkpoint", metavar="FILE", help="keep finished refits here, and resume from them")
 
 

@@ -179,7 +179,7 @@ class Corpus:
             Indexed by the words as typed: ``count``, the number of ``documents`` that hold the
             word, and whether it is ``in_vocabulary``.
         """
-        return search.lookup(self, words)
+        return search.lookup(self.vocabulary, self.tokens, self.offsets, words)
 
     def concordance(
         self,
@@ -212,10 +212,11 @@ class Corpus:
             Indexed by document: ``left``, ``word``, ``right`` and the document's metadata.
         """
         width = require_integer("width", width, least=0)
-        runs = search.find_runs(self, word)
+        text = self.vocabulary, self.tokens, self.offsets
+        runs = search.find_runs(*text, word)
         if near is not None:
             reach = require_integer("within", width if within is None else within)
-            runs = search.keep_near(runs, search.find_runs(self, near), reach, self.offsets)
+            runs = search.keep_near(runs, search.find_runs(*text, near), reach, self.offsets)
         elif within is not None:
             raise InputError("within= is the distance to the word that near= names. Give both.")
         if limit is not None and len(runs) > require_integer("limit", limit):

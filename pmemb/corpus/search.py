@@ -1,42 +1,43 @@
 """Finding words in a corpus, so that a user can read the text behind a number."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pmemb.corpus.tokens import document_at, scan
+from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.corpus.wordlist import word_list
 
-if TYPE_CHECKING:
-    from pmemb.corpus.corpus import Corpus
 
-
-def lookup(corpus: "Corpus", words: Iterable[str]) -> pd.DataFrame:
+def lookup(
+    vocabulary: Vocabulary, tokens: np.ndarray, offsets: np.ndarray, words: Iterable[str]
+) -> pd.DataFrame:
     """See `Corpus.lookup`."""
-    words, vocabulary = word_list(words), corpus.vocabulary
+    words = word_list(words)
     unseen = len(vocabulary.token_words)  # an id that no token has
     ids = np.array([unseen if (i := vocabulary.token_id(w)) is None else i for w in words])
-    counts, documents = _tally(corpus, ids, unseen + 1)
+    counts, documents = _tally(tokens, offsets, ids, unseen + 1)
     return pd.DataFrame(
         {"count": counts[ids], "documents": documents[ids], "in_vocabulary": ids < len(vocabulary)},
         index=pd.Index(words, name="word"),
     )
 
 
-def find_runs(corpus: "Corpus", words: Iterable[str]) -> np.ndarray:
+def find_runs(
+    vocabulary: Vocabulary, tokens: np.ndarray, offsets: np.ndarray, words: Iterable[str]
+) -> np.ndarray:
     """A row for each place where one of the words or phrases stands: its start and its stop."""
-    vocabulary = corpus.vocabulary
     phrases = [vocabulary.split(word) for word in word_list(words)]
     ids: dict[str, Any] = {word: vocabulary.token_id(word) for phrase in phrases for word in phrase}
     if unseen := [word for word, token in ids.items() if token is None]:
         raise vocabulary.unknown(unseen)
     openers = np.array([ids[phrase[0]] for phrase in phrases])
-    blocks = scan(corpus.tokens)
+    blocks = scan(tokens)
     starts = np.concatenate([at + np.flatnonzero(np.isin(block, openers)) for at, block in blocks])
-    tokens = np.asarray(corpus.tokens)
-    room = corpus.offsets[document_at(corpus.offsets, starts) + 1] - starts
+    tokens = np.asarray(tokens)
+    room = offsets[document_at(offsets, starts) + 1] - starts
     sizes = np.isin(tokens[starts], [ids[p[0]] for p in phrases if len(p) == 1]).astype(np.int64)
     for phrase in sorted((phrase for phrase in phrases if len(phrase) > 1), key=len):
         matches = np.flatnonzero(room >= len(phrase))
@@ -58,13 +59,15 @@ def keep_near(runs: np.ndarray, others: np.ndarray, reach: int, offsets: np.ndar
     return runs[before | after]
 
 
-def _tally(corpus: "Corpus", ids: np.ndarray, n_ids: int) -> tuple[np.ndarray, np.ndarray]:
+def _tally(
+    tokens: np.ndarray, offsets: np.ndarray, ids: np.ndarray, n_ids: int
+) -> tuple[np.ndarray, np.ndarray]:
     """The occurrences of each listed id, and the number of documents that they fall in."""
     counts, documents = np.zeros((2, n_ids), np.int64)
     wanted, latest = np.isin(np.arange(n_ids), ids), np.full(n_ids, -1)
-    for start, block in scan(corpus.tokens):
+    for start, block in scan(tokens):
         at = np.flatnonzero(wanted[block])
-        pairs = pd.unique(document_at(corpus.offsets, start + at) * n_ids + block[at])
+        pairs = pd.unique(document_at(offsets, start + at) * n_ids + block[at])
         document, token = np.divmod(pairs, n_ids)
         counts += np.bincount(block[at], minlength=n_ids)
         # A document that began in an earlier block may be counted already.

@@ -1,13 +1,11 @@
 """The units of a corpus that are taken as independent, and so are resampled."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from pmemb.corpus.corpus import Corpus
 from pmemb.errors import InputError
-
-if TYPE_CHECKING:
-    from pmemb.corpus.corpus import Corpus
 
 FEW_UNITS, FEW_DOCUMENTS = 10, 20
 N_BLOCKS, SHORTEST_BLOCK = 200, 50
@@ -17,7 +15,7 @@ MOST_COPIED_ACROSS = 0.05  # of the tokens
 class Units(NamedTuple):
     """A code for each document of `corpus`, which may be the user's own cut into blocks."""
 
-    corpus: "Corpus"
+    corpus: Corpus
     codes: np.ndarray
     name: str
     warnings: list[str]
@@ -32,7 +30,7 @@ def effective_number(sizes: np.ndarray) -> float:
     return float(sizes.sum() ** 2 / np.square(sizes, dtype=float).sum())
 
 
-def choose_units(corpus: "Corpus", unit: str | None) -> Units:
+def choose_units(corpus: Corpus, unit: str | None) -> Units:
     """The named units, never split; or documents; or blocks, where documents are too few."""
     units = Units(corpus, corpus.units(unit), "document" if unit is None else str(unit), [])
     if unit is None and units.effective < FEW_DOCUMENTS:

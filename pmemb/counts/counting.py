@@ -3,17 +3,16 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from pmemb.corpus.corpus import Corpus
 from pmemb.counts.cells import Cells, RankOne
-from pmemb.counts.pairs import PairCounts
 from pmemb.counts.windows import Window, shards
 from pmemb.errors import (
     InputError,
-    InputTypeError,
     require_between,
     require_boolean,
     require_choice,
@@ -21,65 +20,6 @@ from pmemb.errors import (
 )
 from pmemb.parallel import parallel_map, slices
 from pmemb.progress import track
-
-if TYPE_CHECKING:
-    from pmemb.corpus.corpus import Corpus
-
-
-def count_pairs(
-    corpus: "Corpus",
-    *,
-    window: int = 5,
-    negatives: float = 5,
-    negative_power: float = 0.75,
-    subsample: float = 1e-3,
-    weighting: str = "linear",
-    sample_negatives: bool = False,
-    seed: int = 0,
-    client: Any = None,
-    progressbar: bool | None = None,
-) -> PairCounts:
-    r"""Count each word's neighbours, and the negative examples that go with them.
-
-    A word :math:`w` with :math:`v` at distance :math:`o \le M` in the same document adds
-    :math:`p_w p_v (M - o + 1) / M` to :math:`n^+_{wv}`. Here
-    :math:`p = \min(1, \sqrt{t/f} + t/f)` is word2vec's probability of keeping a word of relative
-    frequency :math:`f`. The expected negatives are :math:`n^-_{wv} = k\, q_v \sum_u n^+_{wu}`.
-
-    Parameters
-    ----------
-    corpus : Corpus
-    window : int
-        :math:`M`, the reach on each side.
-    negatives : float
-        :math:`k`, negative examples for each positive one.
-    negative_power : float
-        :math:`q_v` is proportional to the count of :math:`v` to this power.
-    subsample : float
-        :math:`t`. Zero keeps every word at full weight.
-    weighting : {"linear", "flat"}
-        ``"flat"`` weighs all distances alike.
-    sample_negatives : bool
-        Draw the negatives instead of using their expectation.
-    seed : int
-        Used only when negatives are drawn.
-    client : dask.distributed.Client, optional
-        Count on this cluster.
-    progressbar : bool, optional
-        False hides the bar that a terminal or notebook would show.
-
-    Returns
-    -------
-    PairCounts
-    """
-    if not hasattr(corpus, "tokens"):
-        raise InputTypeError(
-            "count_pairs takes a Corpus: call pmemb.read_corpus on the text first."
-        )
-    counting = Counting(
-        window, negatives, negative_power, subsample, weighting, sample_negatives, seed
-    )
-    return counting.count(corpus, len(corpus.words), client=client, progressbar=progressbar)
 
 
 @dataclass(frozen=True)
@@ -110,12 +50,12 @@ class Counting:
 
     def count(
         self,
-        corpus: "Corpus",
+        corpus: Corpus,
         n_contexts: int,
         weights: np.ndarray | None = None,
         client: Any = None,
         progressbar: bool | None = False,
-    ) -> PairCounts:
+    ) -> Cells:
         """Count every word against the first `n_contexts`, with a weight for each document."""
         frequencies = corpus.word_counts if weights is None else _frequencies(corpus, weights)
         weights = np.ones(corpus.n_documents) if weights is None else weights
@@ -132,7 +72,7 @@ class Counting:
             )
         cells = self.cells(sums, totals, window.keep, frequencies)
         negative = _sample(cells.negative, self.seed) if self.sample_negatives else cells.negative
-        return PairCounts(cells.positive, negative, corpus.vocabulary, self)
+        return Cells(cells.positive, negative)
 
     def window_over(self, frequencies: np.ndarray, n_contexts: int, weights: np.ndarray) -> Window:
         """The window. Its weights are whole numbers, so sums do not depend on document order."""
@@ -187,7 +127,7 @@ def add_up(parts: Iterable[tuple[Any, np.ndarray]]) -> tuple[Any, np.ndarray]:
     return stack[0] if stack else (None, np.zeros(0))
 
 
-def _frequencies(corpus: "Corpus", weights: np.ndarray) -> np.ndarray:
+def _frequencies(corpus: Corpus, weights: np.ndarray) -> np.ndarray:
     counts = np.zeros(len(corpus.words))
     for tokens, documents, overlap, _ in shards(corpus, 1):
         counts += np.bincount(tokens[overlap:], weights[documents[overlap:]], len(counts))

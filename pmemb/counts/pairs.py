@@ -3,19 +3,75 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.corpus.wordlist import as_list
 from pmemb.counts.cells import Cells, RankOne, Rows
-from pmemb.errors import InputError
+from pmemb.counts.counting import Counting
+from pmemb.errors import InputError, InputTypeError
 
-if TYPE_CHECKING:
-    from pmemb.counts.counting import Counting
+
+def count_pairs(
+    corpus: Corpus,
+    *,
+    window: int = 5,
+    negatives: float = 5,
+    negative_power: float = 0.75,
+    subsample: float = 1e-3,
+    weighting: str = "linear",
+    sample_negatives: bool = False,
+    seed: int = 0,
+    client: Any = None,
+    progressbar: bool | None = None,
+) -> "PairCounts":
+    r"""Count each word's neighbours, and the negative examples that go with them.
+
+    A word :math:`w` with :math:`v` at distance :math:`o \le M` in the same document adds
+    :math:`p_w p_v (M - o + 1) / M` to :math:`n^+_{wv}`. Here
+    :math:`p = \min(1, \sqrt{t/f} + t/f)` is word2vec's probability of keeping a word of relative
+    frequency :math:`f`. The expected negatives are :math:`n^-_{wv} = k\, q_v \sum_u n^+_{wu}`.
+
+    Parameters
+    ----------
+    corpus : Corpus
+    window : int
+        :math:`M`, the reach on each side.
+    negatives : float
+        :math:`k`, negative examples for each positive one.
+    negative_power : float
+        :math:`q_v` is proportional to the count of :math:`v` to this power.
+    subsample : float
+        :math:`t`. Zero keeps every word at full weight.
+    weighting : {"linear", "flat"}
+        ``"flat"`` weighs all distances alike.
+    sample_negatives : bool
+        Draw the negatives instead of using their expectation.
+    seed : int
+        Used only when negatives are drawn.
+    client : dask.distributed.Client, optional
+        Count on this cluster.
+    progressbar : bool, optional
+        False hides the bar that a terminal or notebook would show.
+
+    Returns
+    -------
+    PairCounts
+    """
+    if not isinstance(corpus, Corpus):
+        raise InputTypeError(
+            "count_pairs takes a Corpus: call pmemb.read_corpus on the text first."
+        )
+    counting = Counting(
+        window, negatives, negative_power, subsample, weighting, sample_negatives, seed
+    )
+    cells = counting.count(corpus, len(corpus.words), client=client, progressbar=progressbar)
+    return PairCounts(cells.positive, cells.negative, corpus.vocabulary, counting)
 
 
 class _ReadOnly:
@@ -55,7 +111,7 @@ class PairCounts(Cells):
     """
 
     vocabulary: Vocabulary
-    counting: "Counting | None" = None
+    counting: Counting | None = None
 
     positive = cast(Any, _ReadOnly())
     negative = cast(Any, _ReadOnly())

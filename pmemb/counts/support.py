@@ -2,17 +2,15 @@
 
 import zlib
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.tokens import BLOCK, release
 from pmemb.corpus.units import Units, choose_units
 from pmemb.errors import InputError
 from pmemb.jit import jit
-
-if TYPE_CHECKING:
-    from pmemb.corpus.corpus import Corpus
 
 # A 90% interval that resamples the mean of n units covers 85% at n = 5, and 78% at n = 3.
 FEWEST_UNITS, FEWEST_EFFECTIVE_UNITS = 5, 3
@@ -31,7 +29,7 @@ class Support:
     checksum: int | None = None
 
     @classmethod
-    def of(cls, corpus: "Corpus", units: Units | None = None) -> "Support":
+    def of(cls, corpus: Corpus, units: Units | None = None) -> "Support":
         """Count over `units`, by default those that the bootstrap would choose."""
         checksum = checksum_of(corpus)
         try:
@@ -56,7 +54,7 @@ class Support:
         return dict(vars(self))
 
 
-def checksum_of(corpus: "Corpus") -> int:
+def checksum_of(corpus: Corpus) -> int:
     """Of the tokens and the ends of the documents."""
     return zlib.crc32(
         np.ascontiguousarray(corpus.tokens).data, zlib.crc32(corpus.offsets.tobytes())

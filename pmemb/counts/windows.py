@@ -3,19 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numba
 import numpy as np
 from scipy import sparse
 
+from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.tokens import release
 from pmemb.counts.prefetch import prefetch
 from pmemb.jit import jit
 from pmemb.parallel import parallel_map, slices
-
-if TYPE_CHECKING:
-    from pmemb.corpus.corpus import Corpus
 
 SHARD_TOKENS = 1 << 22
 BAND_TOKENS = 1 << 16  # that one thread takes at a time
@@ -40,7 +38,10 @@ class TokenStream(NamedTuple):
     words: list[str]
 
 
-def shards(corpus: "Corpus | TokenStream", window: int, long: bool = False) -> Iterator[Shard]:
+type Tokens = Corpus | TokenStream
+
+
+def shards(corpus: Tokens, window: int, long: bool = False) -> Iterator[Shard]:
     """Cut the corpus up. As in word2vec, words under ``min_count`` take no place in a window.
 
     By default shards are small and several, to be shared among workers. `long` ones are for
@@ -56,6 +57,13 @@ def shards(corpus: "Corpus | TokenStream", window: int, long: bool = False) -> I
         yield Shard(tokens, documents, overlap, start)
         before = np.stack([tokens[-window:], documents[-window:]])
         start += len(tokens) - before.shape[1]
+
+
+def whole_text(corpus: Tokens) -> Shard:
+    """The corpus as one shard."""
+    nothing, tokens = np.empty((2, 0), np.int32), np.asarray(corpus.tokens)
+    tokens, documents = _known(nothing, tokens, np.array(corpus.offsets), len(corpus.words))
+    return Shard(tokens, documents, 0, 0)
 
 
 @jit()
@@ -74,7 +82,7 @@ def _known(
     return tokens[:n], documents[:n]
 
 
-def words_by_document(corpus: "Corpus | TokenStream") -> sparse.csr_array:
+def words_by_document(corpus: Tokens) -> sparse.csr_array:
     """How often each word occurs in each document: (documents, words)."""
     shape = len(corpus.offsets) - 1, len(corpus.words)
     counts = sparse.csr_array(shape, dtype=np.int32)
@@ -112,15 +120,14 @@ class Window:
     document_weights: np.ndarray
 
     def count(
-        self, shard: Shard, rows: np.ndarray, n_rows: int
+        self, shard: Shard, positions: np.ndarray, starts: np.ndarray
     ) -> tuple[sparse.csr_array, np.ndarray]:
-        """Add each token's neighbours to the row that `rows` names for it (none, if negative).
+        """Add up, as row r, the neighbours of the tokens at ``positions[starts[r]:starts[r + 1]]``.
 
         Returns the summed weights, before subsampling, and each row's total over every
         neighbour, context or not, after subsampling of the neighbours.
         """
-        positions, starts = index_positions(rows, n_rows)
-        reach = min(len(self.offset_weights), len(shard.tokens))
+        n_rows, reach = len(starts) - 1, min(len(self.offset_weights), len(shard.tokens))
         most_cells = np.minimum(2 * reach * np.diff(starts), self.n_contexts)
         window = self.offset_weights, self.keep, self.n_contexts, self.document_weights
 
@@ -144,7 +151,7 @@ class Window:
 
     def count_words(self, shard: Shard) -> tuple[sparse.csr_array, np.ndarray]:
         """`count`, with a row for each word."""
-        return self.count(shard, shard.tokens, len(self.keep))
+        return self.count(shard, *index_positions(shard.tokens, len(self.keep)))
 
 
 @jit()

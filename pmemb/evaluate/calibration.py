@@ -3,11 +3,12 @@
 import warnings
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.units import Units, choose_units
 from pmemb.counts.pairs import PairCounts
 from pmemb.errors import (
@@ -30,9 +31,6 @@ from pmemb.posterior.queries import Pairs
 from pmemb.posterior.wordlists import Resolver
 from pmemb.progress import track
 from pmemb.sgns import SGNS, require_model
-
-if TYPE_CHECKING:
-    from pmemb.corpus.corpus import Corpus
 
 METHODS: dict[str, Callable[..., Fit]] = {
     "laplace": fit_laplace,
@@ -120,7 +118,7 @@ def check_calibration(
     strata, outcomes = Strata(units, n_pairs, own), []
     notes = dict.fromkeys(units.warnings)  # each once, in order
 
-    def fit_part(corpus: "Corpus", rng: np.random.Generator) -> Fit:
+    def fit_part(corpus: Corpus, rng: np.random.Generator) -> Fit:
         seed = int(rng.integers(2**31))
         return method(model.on(corpus), seed=seed, progressbar=progressbar, **options)
 
@@ -152,7 +150,7 @@ def check_calibration(
     return summary
 
 
-def _halves(units: Units, rng: np.random.Generator) -> tuple["Corpus", "Corpus"]:
+def _halves(units: Units, rng: np.random.Generator) -> tuple[Corpus, "Corpus"]:
     """Halves of nearly equal length, since length alone moves cosines.
 
     Units are paired off by size, and each pair is dealt out at random.

@@ -1,22 +1,19 @@
 """The growth test: do intervals from a part of a corpus hold the value in the rest?"""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.units import Units
 from pmemb.errors import InputError
 from pmemb.evaluate.strata import coverage_table
 from pmemb.inference.bootstrap.fit import fit_bootstrap
 from pmemb.inference.map import fit_map
 from pmemb.posterior.fit import Fit
-from pmemb.posterior.quantities import FISHER_Z, Quantity, cosine, unit
+from pmemb.posterior.quantities import FISHER_Z, Quantity, cosine, normalize
 from pmemb.sgns import SGNS
-
-if TYPE_CHECKING:
-    from pmemb.corpus.corpus import Corpus
 
 N_PARTS = 8  # one is tested, one chooses the near pairs, and six give the truth
 MIN_COUNT = 5
@@ -37,7 +34,7 @@ def growth_trial(
     """One random division of the units: a row for each pair, and the part's fit."""
     parts = _parts(units, rng)
 
-    def text(chosen: np.ndarray) -> "Corpus":
+    def text(chosen: np.ndarray) -> Corpus:
         corpus = units.corpus.subset(chosen)
         corpus.metadata[unit_column] = units.codes[chosen]
         return corpus
@@ -103,7 +100,7 @@ def _strata(
     """Random pairs within each band; and words of each band with their nearest core word."""
     counts, core = fit.vocabulary.counts, len(fit.context_vectors)
     choosable = present & (chooser.vocabulary.counts >= MIN_COUNT)
-    directions, random, near = np.nan_to_num(unit(chooser.vectors)), {}, {}
+    directions, random, near = np.nan_to_num(normalize(chooser.vectors)), {}, {}
     for band, (low, high) in BANDS.items():
         words = np.flatnonzero(present & (low <= counts) & (counts < high))
         if len(words) < 2 or not choosable[words].any():

@@ -1,208 +1,120 @@
-"""The text behind a number: which units and passages move one result most."""
+"""The influence function of the mode: each token's first-order part in one estimate.
 
-from collections.abc import Callable, Hashable
-from typing import Any
+At the mode θ = (ρ, α) the log-posterior's gradient is zero. So a change δg in that gradient moves
+the mode by H⁻¹δg, and an estimate f by tᵀδg, with t = H⁻¹∇f. One linear solve serves every token.
+
+A token adds to the gradient in three ways.
+
+- Its positive examples add its unit score, as a word and as a context.
+- Each of those brings k negative examples.
+- It adds to its word's frequency, which sets how often that word is subsampled, and how often it is
+  drawn as a negative example.
+
+The last two are changes in the counts. With s = ρ_w·α_v, and ṡ its derivative along t, they give
+
+    δf = Σ_wv ṡ (σ(-s) δn⁺ - σ(s) δn⁻).
+"""
+
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
-import xarray as xr
+from scipy import special
 
 from pmemb.corpus.corpus import Corpus
-from pmemb.errors import InputError, InputTypeError, require_integer
-from pmemb.evaluate.influence_function import influences
+from pmemb.counts.cells import Cells
+from pmemb.counts.counting import Counting
+from pmemb.engine.blocks import WordBlocks
+from pmemb.engine.hessian import Hessian
+from pmemb.engine.scores import corpus_scores
+from pmemb.errors import require_memory
+from pmemb.parallel import parallel_map, slices
 from pmemb.posterior.fit import Fit
 from pmemb.posterior.quantities import Quantity
-from pmemb.posterior.recording import Asked, recording
 
-EXAMPLE = 'lambda fit: fit.similarity([("war", "peace")])'
+TOLERANCE = 0.01  # of the linear solve
+# Where the weakest dimension nearly ties with one that was left out, H is almost flat, and an
+# undamped solve would send the mode much further that way than a refit does. The looser a mode's
+# tolerance, the more H curves downward there.
+LEAST_DAMPING, MOST_DAMPING = 0.005, 0.03
 
 
-def explain(
-    fit: Any, corpus: Corpus, query: Callable[[Any], xr.DataTree], *, unit: Hashable | None = None
-) -> "Explanation":
-    """Find how one result would change without each unit or passage, with no refit.
+def mode_influence(fit: Fit, corpus: Corpus, item: Quantity, gradient: np.ndarray) -> np.ndarray:
+    """Each token's influence on a value with this `gradient`, (slots, dim), in the `item`."""
+    assert fit.counting is not None
+    require_memory(20.0 * corpus.n_tokens, "Explaining an estimate", "Use a part of the corpus.")
+    counting, core = replace(fit.counting, sample_negatives=False), len(fit.context_vectors)
+    cells, rho, alpha = counting.count(corpus, core), fit.vectors, fit.context_vectors
+    t_rho, t_alpha = _solve(fit, cells, item, gradient)
+    per_pair, per_count = _through_counts(fit, cells, counting, t_rho, t_alpha)
 
-    The changes are first-order: close for a unit that is a small part of a word's uses, and too
-    small for one that holds most of them. A refit can also exchange its weakest dimension, which
-    they do not foresee. That can swamp the small changes of common words.
+    window = counting.window_over(corpus.word_counts, core, np.ones(0))
+    known = np.asarray(corpus.tokens) < len(rho)
+    by_token = per_count[corpus.tokens[known]]
+    for vectors, others, t, of_negatives in [
+        (rho, alpha, t_rho, per_pair),
+        (alpha, rho[:core], t_alpha, np.zeros(core)),
+    ]:
+        for found in corpus_scores(corpus, window, vectors, others, by_occurrence=True):
+            by_token[found.places] += np.vecdot(found.scores, t[found.words])
+            by_token[found.places] += found.pairs * of_negatives[found.words]
+    influence = np.zeros(corpus.n_tokens)
+    influence[known] = by_token
+    return influence
 
-    Parameters
-    ----------
-    fit : Fit, Groups, Regression, or a contrast
-    corpus : Corpus
-        The one that was fitted.
-    query : callable
-        Maps `fit` to a result with one value, as ``lambda fit: fit.similarity([("war", "peace")])``
-        and ``lambda groups: groups.contrast("a", "b").weat(x, y, a, b)`` do. Of a WEAT, the effect
-        size is explained, unless the query ends in ``.sel(measure="statistic")``.
-    unit : str, optional
-        A metadata column, such as an author. By default each document is a unit.
 
-    Returns
-    -------
-    Explanation
+def _solve(fit: Fit, cells: Cells, item: Quantity, gradient: np.ndarray) -> tuple[np.ndarray, ...]:
+    """t = H⁻¹∇f, for every word and for the contexts."""
+    rho, alpha, (slots,), core = fit.vectors, fit.context_vectors, item.words, cells.shape[1]
+    by_rho, by_alpha = np.zeros(rho.shape, np.float32), np.zeros(alpha.shape)
+    np.add.at(by_rho, slots, gradient[: len(slots)])
+    if item.contexts is not None:
+        by_alpha[item.contexts] = gradient[-1]
+    if len(rare := np.unique(slots[slots >= core])):
+        # A word outside the core has t = B⁻¹∇f, and hands its gradient on to the contexts.
+        blocks = WordBlocks(cells.take(rare), rho[rare], alpha, fit.word_prior.take(rare).blocks())
+        handed_on = blocks.pull_back(np.arange(len(rare))[None], by_rho[None, rare])
+        by_alpha += handed_on.dense().reshape(alpha.shape)
+        by_rho[rare] = blocks.solve(by_rho[rare, None])[:, 0]
+    prior = None if fit.description.has_default_prior else fit.word_prior.take(slice(core))
+    theta = np.stack([rho[:core], alpha], dtype=float)
+    hessian = Hessian(cells.take(slice(core)), theta, fit.prior_scale**-2, prior)
+    damping = np.clip(2 * fit.diagnostics.get("tolerance", np.inf), LEAST_DAMPING, MOST_DAMPING)
+    solution, _ = hessian.solve(np.stack([by_rho[:core], by_alpha]), TOLERANCE, True, damping)
+    by_rho[:core] = solution[0]
+    return by_rho, solution[1].astype(np.float32)
+
+
+def _through_counts(
+    fit: Fit, cells: Cells, counting: Counting, t_rho: np.ndarray, t_alpha: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each word, ∂f by the negatives of one more of its pairs, and by one more in its count.
+
+    The counts are n⁺_wv ∝ p_w p_v, and n⁻_wv = k q_v Σ_u n⁺_wu.
     """
-    if not isinstance(corpus, Corpus):
-        raise InputTypeError(
-            f"explain takes the fit, then its Corpus, not a {type(corpus).__name__}."
-        )
-    if not callable(query):
-        raise InputTypeError(f"query must be a function, such as {EXAMPLE}.")
-    codes = np.arange(corpus.n_documents) if unit is None else corpus.units(unit)
-    with recording() as asked:
-        result = query(fit)
-    source, quantity, estimate = _one_value(asked, result)
-    if not isinstance(source, Fit) and not hasattr(source, "influence"):
-        raise InputError(
-            "One group's value cannot be explained. Explain a contrast between groups, or a "
-            "regression at one value."
-        )
-    if not source.was_fitted_to(corpus):
-        raise InputError(
-            "This is not the corpus that was fitted. Read the same text with the same options, and "
-            "take the same subset. A fit to bare pair counts has no text to explain it."
-        )
-    if isinstance(source, Fit):
-        by_document, positions, by_use = influences(source, corpus, quantity)
-    else:
-        uses = source.influence(quantity)
-        by_document = np.bincount(uses["document"], uses["influence"], corpus.n_documents)
-        positions, by_use = uses["position"].to_numpy(), uses["influence"].to_numpy()
-    uses = pd.Series(-by_use, positions).sort_index()
-    about = {str(name): value for name, value in result.attrs.items() if name != "note"}
-    about |= {"estimate": estimate, "unit": "document" if unit is None else str(unit)}
-    return Explanation(corpus, _units(corpus, codes, unit, -by_document, positions), uses, about)
+    counts, core = fit.vocabulary.counts, len(t_alpha)
+    rho, alpha = (side.astype(np.float32) for side in (fit.vectors, fit.context_vectors))
+    words, noise = np.union1d(np.arange(core), t_rho.any(axis=1).nonzero()), counting.noise(counts)
+    per_pair, by_log_p, by_log_q = np.zeros((3, len(counts)))
 
+    def band(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        own, probability = cells.take(rows), special.expit(rho[rows] @ alpha.T)
+        # The data of a word outside the core do not move the contexts.
+        slopes = t_rho[rows] @ alpha.T + (rho[rows] * (rows < core)[:, None]) @ t_alpha.T
+        per_negative = -slopes * probability
+        per_pair[rows] = counting.negatives * (per_negative @ noise[:core])
+        of_negatives = own.negative.toarray() * per_negative
+        positive = own.positive.toarray()
+        of_positives = positive * (slopes + per_negative)
+        by_log_p[rows] = of_positives.sum(axis=1) + of_negatives.sum(axis=1)
+        return of_positives.sum(axis=0) + per_pair[rows] @ positive, of_negatives.sum(axis=0)
 
-class Explanation:
-    """What moves one result. Made by `explain`.
+    bands = [words[part] for part in slices(len(words), 256)]
+    as_neighbour, by_log_q[:core] = np.sum(list(parallel_map(band, bands)), axis=0)
+    by_log_p[:core] += as_neighbour
 
-    Attributes
-    ----------
-    estimate : float
-    units : pandas.DataFrame
-        A row for each unit, in the corpus's order. ``change`` is the estimate without the unit
-        minus the estimate, so a unit that pushes the estimate up has a negative one. ``uses``
-        counts the query's words in it. The metadata that each unit has one value of follow.
-    """
-
-    def __init__(
-        self, corpus: Corpus, units: pd.DataFrame, uses: pd.Series, about: dict[str, Any]
-    ) -> None:
-        self.estimate, self.units = about["estimate"], units
-        self.units.attrs = dict(about)
-        self._corpus, self._uses, self._about = corpus, uses, about
-
-    def passages(self, k: int = 10, *, width: int = 12) -> pd.DataFrame:
-        """The `k` passages that push the estimate up most, then the `k` that push it down most.
-
-        Parameters
-        ----------
-        k : int
-        width : int
-            The tokens on each side of the query's word at the passage's centre.
-
-        Returns
-        -------
-        pandas.DataFrame
-            Indexed by document: ``direction`` (``"up"`` or ``"down"``), the ``change`` without the
-            passage's uses of the query's words, the central ``word``, the ``text`` and the
-            document's metadata. No two passages overlap.
-        """
-        k, width = require_integer("k", k), require_integer("width", width, 0, most=100_000)
-        corpus, positions, own = self._corpus, self._uses.index.to_numpy(), self._uses.to_numpy()
-        documents = corpus.offsets.searchsorted(positions, "right") - 1
-        starts = np.maximum(positions - width, corpus.offsets[documents])
-        stops = np.minimum(positions + width + 1, corpus.offsets[documents + 1])
-        running = np.append(0, np.cumsum(own))
-        changes = running[positions.searchsorted(stops)] - running[positions.searchsorted(starts)]
-
-        chosen: list[int] = []
-        blocked = np.zeros(len(positions), bool)
-        for push, own_push in [(-changes, -own), (changes, own)]:
-            order = np.lexsort([-own_push, -push])  # a tie goes to the stronger centre
-            limit = len(chosen) + k
-            for use in order[push[order] > 0]:
-                if len(chosen) == limit:
-                    break
-                if not blocked[use]:
-                    chosen.append(use)
-                    overlapping = (
-                        stops.searchsorted(starts[use], "right"),
-                        starts.searchsorted(stops[use]),
-                    )
-                    blocked[slice(*overlapping)] = True
-
-        frame = pd.DataFrame(
-            {
-                "direction": np.where(changes[chosen] < 0, "up", "down"),
-                "change": changes[chosen],
-                "word": corpus.vocabulary.token_words[corpus.tokens[positions[chosen]]],
-                "text": [corpus.quote(starts[use], stops[use]) for use in chosen],
-            }
-        )
-        frame = _with_metadata(frame, corpus.metadata.iloc[documents[chosen]])
-        frame.index, frame.attrs = pd.Index(documents[chosen], name="document"), dict(self._about)
-        return frame
-
-    def __repr__(self) -> str:
-        changes = self.units["change"]
-        lines = [f"Explanation of {self._about['quantity']} = {self.estimate:.3g}"]
-        for word, label in [("lowest", changes.idxmin()), ("highest", changes.idxmax())]:
-            without = self.estimate + changes[label]
-            lines.append(f"{word} without {self._about['unit']} {label}: {without:.3g}")
-        return "\n  ".join(lines)
-
-
-def _one_value(asked: list[Asked], result: Any) -> tuple[Any, Quantity, float]:
-    """What answered the query, the quantity of its one item, and the estimate."""
-    is_result = isinstance(result, xr.DataTree) and "estimate" in result.children
-    if not is_result or len(asked) != 1:
-        raise InputTypeError(
-            f"query must ask the fit one query and return its result: {EXAMPLE}. A drift, a "
-            "ranking and neighbours cannot be explained."
-        )
-    source, quantities, whole = asked[0]
-    name = whole.attrs["quantity"]
-    value, everything = result["estimate"][name], whole["estimate"][name]
-    if value.sizes.get("measure") == 2:
-        value = value.sel(measure="effect_size")
-    if value.size != 1:
-        raise InputError(
-            f"Only one value can be explained at a time, and the query gives {value.size}. Ask for "
-            "one pair or word, of a fit, a contrast or a regression at one value."
-        )
-    if not np.isfinite(value.item()):
-        raise InputError("The estimate is masked or undefined: pmemb.table(result) says why.")
-    items = [item for quantity in quantities for item in quantity.parts(1)]
-    for dim in {"pair", "word", "measure"} & set(everything.dims):
-        items = [items[everything.get_index(dim).get_loc(value[dim].item())]]
-    return source, items[0], value.item()
-
-
-def _units(
-    corpus: Corpus,
-    codes: np.ndarray,
-    unit: Hashable | None,
-    changes: np.ndarray,
-    positions: np.ndarray,
-) -> pd.DataFrame:
-    by_document = {
-        "change": changes,
-        "tokens": np.diff(corpus.offsets),
-        "uses": np.diff(np.sort(positions).searchsorted(corpus.offsets)),
-    }
-    frame, metadata = pd.DataFrame(by_document), corpus.metadata
-    if unit is None:
-        return _with_metadata(frame, metadata).rename_axis("document")
-    first = np.unique(codes, return_index=True)[1]
-    # As text, since a cell may hold a list or a dict.
-    varies = metadata.astype(str).groupby(codes).nunique(dropna=False).max() > 1
-    constant = metadata.loc[:, ~varies].drop(columns=[unit], errors="ignore")
-    frame = _with_metadata(frame.groupby(codes).sum(), constant.iloc[first])
-    return frame.set_axis(pd.Index(metadata[unit].iloc[first], name=unit))
-
-
-def _with_metadata(frame: pd.DataFrame, metadata: pd.DataFrame) -> pd.DataFrame:
-    renamed = metadata.rename(columns={name: f"{name}_metadata" for name in frame})
-    return frame.join(renamed.reset_index(drop=True))
+    # q = c^power / Σ c^power.
+    by_log_count = counting.negative_power * (by_log_q - noise * by_log_q.sum())
+    # p = min(1, √r + r), with r = subsample Σc / c.
+    keep, ratio = counting.keep(counts), counting.subsample * counts.sum() / counts.clip(1)
+    by_log_r = np.where(keep < 1, by_log_p * (ratio**0.5 / 2 + ratio) / keep, 0)
+    return per_pair, (by_log_count - by_log_r) / counts.clip(1) + by_log_r.sum() / counts.sum()

@@ -71,7 +71,7 @@ def _cosines(pairs: np.ndarray) -> Quantity:
 def _nearest(fits: list[Fit], words: np.ndarray, present: np.ndarray) -> np.ndarray:
     """Pair each word with the core word that is nearest to it in all fits together."""
     core = len(fits[0].context_vectors)
-    each = [q.unit(fit.vectors[words]) @ q.unit(fit.vectors[:core]).T for fit in fits]
+    each = [q.normalize(fit.vectors[words]) @ q.normalize(fit.vectors[:core]).T for fit in fits]
     cosines = np.nan_to_num(np.sum(each, axis=0))
     cosines[(words[:, None] == np.arange(core)) | ~present[:core]] = -np.inf
     return np.column_stack([words, cosines.argmax(axis=1)])

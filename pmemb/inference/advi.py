@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from pmemb.engine.blocks import diagonal_variances
 from pmemb.errors import require_between, require_integer
 from pmemb.inference.map import make_fit
 from pmemb.inference.meanfield import MeanField
 from pmemb.inference.programs import compiled, from_triangle, readout, start_at, starting_mode
-from pmemb.likelihood.curvature import diagonal_variances
 from pmemb.parallel import serial_blas
 from pmemb.posterior.fit import Fit
 from pmemb.posterior.hyperparameters import Hyperparameters
@@ -80,7 +80,15 @@ def fit_advi(
     )
     rho_sd = np.vstack([core_sd, np.sqrt(rare_variances)])
     anchors = model.anchors if model.constraint == "triangular" else np.empty(0, int)
-    posterior = MeanField(estimate.rho, alpha, rho_sd, alpha_sd, anchors, draws, seed)
+    posterior = MeanField(
+        rho=estimate.rho,
+        alpha=alpha,
+        rho_sd=rho_sd,
+        alpha_sd=alpha_sd,
+        anchors=anchors,
+        n_draws=draws,
+        seed=seed,
+    )
     warning = (
         f"ADVI did not converge in {max_iterations:,} steps. Raise max_iterations or tolerance, "
         "or use fit_laplace."

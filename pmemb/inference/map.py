@@ -15,9 +15,9 @@ from pmemb.likelihood.kernels import choose_likelihood
 from pmemb.model.arguments import data_warnings
 from pmemb.model.symmetry import triangular_rotation
 from pmemb.optimize.mode import MAX_ITERATIONS, Mode
+from pmemb.posterior.base import Posterior
 from pmemb.posterior.fit import Fit
 from pmemb.posterior.hyperparameters import Hyperparameters
-from pmemb.posterior.protocol import Posterior
 from pmemb.sgns import SGNS, require_model
 
 

@@ -1,30 +1,22 @@
 """Draws from independent normal entries, made when they are asked for."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from pmemb.parallel import parallel_map
-from pmemb.posterior.protocol import keyed_noise
+from pmemb.posterior.base import Approximation
+from pmemb.posterior.noise import keyed_noise
 from pmemb.posterior.quantities import Quantity
-from pmemb.storage import Record
 
 
-@dataclass(frozen=True, eq=False)
-class MeanField:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MeanField(Approximation):
     """ADVI's posterior. The diagonal of the `anchors`' triangle is log-normal."""
 
-    rho: np.ndarray
-    alpha: np.ndarray
     rho_sd: np.ndarray
     alpha_sd: np.ndarray
     anchors: np.ndarray
-    n_draws: int
-    seed: int
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return 1, self.n_draws
 
     def draws(self, quantity: Quantity) -> np.ndarray:
         per_item = self.n_draws * self.rho.shape[1] * quantity.words.shape[1]
@@ -38,20 +30,8 @@ class MeanField:
         alpha = self.alpha[contexts] + self._noise(1, contexts) * self.alpha_sd[contexts]
         return rho[None], alpha[None]
 
-    def to_record(self) -> Record:
-        names = "rho_sd", "alpha_sd", "anchors", "n_draws", "seed"
-        return {name: getattr(self, name) for name in names}
-
-    @classmethod
-    def from_record(cls, record: Record, rho: np.ndarray, alpha: np.ndarray) -> "MeanField":
-        # Format 1 called the standard deviations "spreads".
-        return cls(rho, alpha, **{key.replace("spreads", "sd"): v for key, v in record.items()})
-
     def _part(self, quantity: Quantity) -> np.ndarray:
-        (words, local), contexts = quantity.compact(), np.empty(0, int)
-        if quantity.contexts is not None:
-            contexts, columns = np.unique(quantity.contexts, return_inverse=True)
-            local = replace(local, contexts=columns)
+        words, contexts, local = quantity.compact()
         return local.at(*self.vector_draws(words, contexts))
 
     def _noise(self, side: int, words: np.ndarray) -> np.ndarray:

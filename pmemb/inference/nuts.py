@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from pmemb.engine.blocks import WordBlocks
 from pmemb.errors import import_extra, require_between, require_integer, require_memory, warn
 from pmemb.inference.map import in_reporting_form, make_fit
 from pmemb.inference.programs import compiled, other_names, start_at, starting_mode
-from pmemb.likelihood.curvature import Curvature
 from pmemb.model.symmetry import balancing_stretch, procrustes
 from pmemb.optimize.mode import Mode
 from pmemb.parallel import n_threads, serial_blas
+from pmemb.posterior.base import Samples
 from pmemb.posterior.fit import Fit
 from pmemb.posterior.hyperparameters import Hyperparameters
-from pmemb.posterior.protocol import Samples
 from pmemb.posterior.quantities import Quantity, cooccurrence, cosine
 from pmemb.progress import is_watched
 from pmemb.sgns import SGNS, require_model
@@ -153,7 +153,7 @@ def _with_rare_words(model: SGNS, estimate: Mode, core: Samples, seed: int) -> S
         return core
     rows, alpha = slice(model.core, None), estimate.alpha
     rare, precision = estimate.rho[rows], estimate.word_prior.take(rows).blocks()
-    curvature = Curvature(model.counts.take(rows), rare, alpha, precision)
+    curvature = WordBlocks(model.counts.take(rows), rare, alpha, precision)
     thetas = np.stack([core.rho, core.alpha], axis=2).reshape(-1, 2, *alpha.shape)
     alphas = thetas[:, 1]
     # The response is linear, so each draw's rotation and stretch are taken out and put back.

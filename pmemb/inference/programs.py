@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from pmemb.engine.blocks import diagonal_variances
 from pmemb.inference.map import find_core, in_reporting_form
-from pmemb.likelihood.curvature import diagonal_variances
 from pmemb.likelihood.kernels import choose_likelihood
 from pmemb.model.declaration import building_graphs
 from pmemb.optimize.anyprior import Preconditioner, starting_point
@@ -137,7 +137,7 @@ def _any_start(model: SGNS, mode: Mode) -> Point:
 
 def _free_entries(model: SGNS) -> tuple[np.ndarray, np.ndarray]:
     """The rows and columns of ρ that ``rho_free`` fills, in its order."""
-    from pmemb.model.blocks import triangular_order
+    from pmemb.model.components import triangular_order
 
     rows, columns = np.tril_indices(model.core, -1, model.dim)
     return np.argsort(triangular_order(model.contexts, model.dim, model.anchors))[rows], columns

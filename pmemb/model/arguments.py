@@ -1,10 +1,11 @@
 """Checking and settling the arguments of `SGNS`."""
 
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from pmemb.corpus.corpus import Corpus
 from pmemb.counts.counting import Counting
 from pmemb.counts.pairs import PairCounts
 from pmemb.errors import (
@@ -15,16 +16,12 @@ from pmemb.errors import (
 from pmemb.model.priors.base import Prior
 from pmemb.model.priors.function import Function
 
-if TYPE_CHECKING:
-    from pmemb.corpus.corpus import Corpus
-
-
 SMALLEST_CORE, LARGEST_CORE, CORE_COUNT = 2048, 10_240, 100
 FEWEST_TOKENS = 10_000
 SMALL_CORPUS, VARIED_WORDS = 250_000, 1000  # so few tokens over so many words need outside help
 
 
-def data_warnings(data: "Corpus | PairCounts", core: int, prior: object) -> list[str]:
+def data_warnings(data: Corpus | PairCounts, core: int, prior: object) -> list[str]:
     """What is wrong with any fit to this text. Bare counts do not say how much text they are."""
     counts = data.vocabulary.counts
     if isinstance(data, PairCounts) and data.counting is None:
@@ -78,7 +75,7 @@ def counting_of(data: Any, keywords: dict[str, Any]) -> Counting | None:
                 f"These pairs are already counted: give {list(keywords)} to count_pairs."
             )
         return data.counting
-    if not hasattr(data, "tokens"):
+    if not isinstance(data, Corpus):
         raise InputTypeError(
             f"SGNS takes a Corpus or PairCounts, not a {type(data).__name__}: "
             "call pmemb.read_corpus on the text first."
@@ -86,7 +83,7 @@ def counting_of(data: Any, keywords: dict[str, Any]) -> Counting | None:
     return Counting(**keywords)
 
 
-def core_size(data: "Corpus | PairCounts", core: Any, dim: int) -> int:
+def core_size(data: Corpus | PairCounts, core: Any, dim: int) -> int:
     n_words = len(data.words)
     if core is None:
         frequent = int((data.vocabulary.counts >= CORE_COUNT).sum())

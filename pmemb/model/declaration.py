@@ -36,7 +36,7 @@ def declare_prior(
     """
     import pymc as pm
 
-    from pmemb.model.blocks import triangular_embedding
+    from pmemb.model.components import triangular_embedding
 
     scale = description.prior_scale
     coords = {"word": list(words), "context": list(words), "dim": range(description.dim)}
@@ -52,7 +52,7 @@ def declare_prior(
 
 def observe(model: Any, cells: Cells, likelihood: str) -> Any:
     """Add the likelihood of `cells` to what `declare_prior` made."""
-    from pmemb.model.blocks import sgns_likelihood
+    from pmemb.model.components import sgns_likelihood
 
     with building_graphs(), model:
         sgns_likelihood("pairs", model["rho"], model["alpha"], cells, likelihood=likelihood)

@@ -43,25 +43,21 @@ def extreme_curvatures(product: Product, start: np.ndarray, n_steps: int) -> tup
 
 
 def lanczos_solve(
-    product: Product,
-    target: np.ndarray,
-    tolerance: float,
-    on_negative: Callable[[float], None] = lambda curvature: None,
-) -> np.ndarray:
+    product: Product, target: np.ndarray, tolerance: float
+) -> tuple[np.ndarray, float]:
     """Solve a symmetric system with a unit diagonal, as conjugate gradients would.
 
     Nearly tied dimensions leave nearly flat directions, which can curve downwards when the mode
     is not exact. Conjugate gradients would break down. Here a curvature under the size of the
-    most negative one is raised to that size, which is how well any of them is known, and
-    `on_negative` is told.
+    most negative one is raised to that size, which is how well any of them is known. The least
+    curvature is returned beside the solution.
     """
     length = np.linalg.norm(target)
     if length == 0:
-        return target
+        return target, 1.0
     for basis, curvatures, axes, residual in lanczos(product, target):  # noqa: B007
         weights = axes @ (axes[0] / np.maximum(curvatures, max(-curvatures[0], 1e-9)))
         if residual * abs(weights[-1]) < tolerance:
             break
-    if curvatures[0] < 0:
-        on_negative(float(curvatures[0]))
-    return np.asarray(sum(length * weight * vector for weight, vector in zip(weights, basis)))
+    solution = sum(length * weight * vector for weight, vector in zip(weights, basis))
+    return np.asarray(solution), float(curvatures[0])

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
 
+from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.units import choose_units
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.counts.cells import Cells, RankOne
@@ -17,9 +17,6 @@ from pmemb.model.description import Description
 from pmemb.model.priors.base import Prior
 from pmemb.optimize.mode import Mode, Solver
 from pmemb.progress import track
-
-if TYPE_CHECKING:
-    from pmemb.corpus.corpus import Corpus
 
 HELD_OUT = 0.2
 TOLERANCE = 0.03  # a score is second order in the error of the mode
@@ -38,7 +35,7 @@ class PilotFits:
     """
 
     description: Description
-    data: "Corpus | PairCounts"
+    data: Corpus | PairCounts
     count: Callable[[], PairCounts]
     progressbar: bool | None
 

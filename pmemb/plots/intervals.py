@@ -12,8 +12,8 @@ from matplotlib.ticker import MaxNLocator
 
 from pmemb.errors import InputTypeError
 from pmemb.plots import layout
-from pmemb.plots.cells import Cells, positions
 from pmemb.plots.layout import GREY, LITERAL
+from pmemb.plots.readings import Readings, positions
 from pmemb.plots.wording import describe_axis, describe_contrast
 from pmemb.posterior.results import table
 
@@ -28,7 +28,7 @@ def plot_intervals(result: xr.DataTree, prob: float = 0.9) -> Figure:
 
     Pairs, words and unordered groups get a row each. Over years, dates or other numbers, each
     group gets a line with a band. WEAT's two measures get a scale each. A line marks zero where
-    zero means no effect, and a caption explains the intervals, the placebo and any masked cells.
+    zero means no effect, and a caption explains the intervals, the placebo and any masked readings.
 
     Parameters
     ----------
@@ -42,11 +42,11 @@ def plot_intervals(result: xr.DataTree, prob: float = 0.9) -> Figure:
     matplotlib.figure.Figure
         Save it with ``savefig``. ``figure.supxlabel("")`` removes the caption.
     """
-    cells = _cells(result, prob).uncrossed()
-    scale = cells.scale()
+    readings = _cells(result, prob).uncrossed()
+    scale = readings.scale()
     if scale is None:
-        return _finish(_in_rows(cells, result.attrs), cells, result.attrs, "Bars")
-    return _finish(_along(scale, cells, result.attrs), cells, result.attrs, "Bands")
+        return _finish(_in_rows(readings, result.attrs), readings, result.attrs, "Bars")
+    return _finish(_along(scale, readings, result.attrs), readings, result.attrs, "Bands")
 
 
 def plot_groups(result: xr.DataTree, prob: float = 0.9) -> Figure:
@@ -63,27 +63,27 @@ def plot_groups(result: xr.DataTree, prob: float = 0.9) -> Figure:
     -------
     matplotlib.figure.Figure
     """
-    cells = _cells(result, prob)
-    if cells.points.columns.empty or cells.uncrossed().scale() is not None:
+    readings = _cells(result, prob)
+    if readings.points.columns.empty or readings.uncrossed().scale() is not None:
         return plot_intervals(result, prob)
-    groups = cells.labels()
+    groups = readings.labels()
     names = [layout.label(name, 30) for name in groups.unique()]
     longest = max(len(line) for name in names for line in name.split("\n"))
     width = max(3.6, 1 + len(names) * (0.4 if any("\n" in name for name in names) else 0.22))
     upright = longest * layout.LETTER_WIDTH * len(names) > width - 0.8
     height = 2.8 + upright * longest * layout.LETTER_WIDTH
     sharey = result.attrs["quantity"] != "weat"
-    figure, grid = layout.panels(len(cells.items), (width, height), sharey=sharey)
-    for axes, (_, rows) in zip(grid, cells.rows.groupby("item")):
+    figure, grid = layout.panels(len(readings.items), (width, height), sharey=sharey)
+    for axes, (_, rows) in zip(grid, readings.rows.groupby("item")):
         _draw_columns(axes, np.arange(len(rows)), rows, joined=False)
         axes.set_xticks(range(len(names)), names, rotation=90 * upright, **LITERAL)
         axes.set_xlim(-0.5, len(names) - 0.5)
         _title_and_zero(axes, rows["name"].iloc[0], result.attrs, axes.axhline)
     layout.name_axes(grid, y=describe_axis(result.attrs))
-    return _finish(figure, cells, result.attrs, "Bars")
+    return _finish(figure, readings, result.attrs, "Bars")
 
 
-def _cells(result: xr.DataTree, prob: float) -> Cells:
+def _cells(result: xr.DataTree, prob: float) -> Readings:
     if not isinstance(result, xr.DataTree):
         raise InputTypeError(
             "This plot takes the result of a query, such as fit.similarity(pairs), not a "
@@ -92,24 +92,24 @@ def _cells(result: xr.DataTree, prob: float) -> Cells:
     frame = table(result, prob)
     if result.attrs["quantity"] == "weat" and "measure" in frame.index.names:
         frame = frame.rename(WEAT_MEASURES, level="measure")
-    return Cells.of(frame)
+    return Readings.of(frame)
 
 
-def _in_rows(cells: Cells, about: dict[Any, Any]) -> Figure:
+def _in_rows(readings: Readings, about: dict[Any, Any]) -> Figure:
     """A row for each item; or, where that would crowd or mix scales, a panel for each."""
-    points, items, is_weat = cells.labels(), cells.items, about["quantity"] == "weat"
+    points, items, is_weat = readings.labels(), readings.items, about["quantity"] == "weat"
     n_points = points.nunique()
     if is_weat or n_points > MOST_SERIES or (n_points > 1 and len(items) == 1):
         figure, grid = layout.row_panels(
             len(items), points.unique(), sharex=not is_weat, sharey=True
         )
-        for axes, (_, rows) in zip(grid, cells.rows.groupby("item")):
+        for axes, (_, rows) in zip(grid, readings.rows.groupby("item")):
             layout.draw_rows(axes, rows)
             layout.name_rows(axes, points.unique())
             _title_and_zero(axes, rows["name"].iloc[0], about, axes.axvline)
     else:
         figure, grid = layout.row_panels(1, items, n_points)
-        for series, (_, rows) in enumerate(cells.rows.groupby(points, sort=False)):
+        for series, (_, rows) in enumerate(readings.rows.groupby(points, sort=False)):
             layout.draw_rows(grid[0], rows, series, n_points)
         layout.name_rows(grid[0], items)
         _title_and_zero(grid[0], "", about, grid[0].axvline)
@@ -119,10 +119,10 @@ def _in_rows(cells: Cells, about: dict[Any, Any]) -> Figure:
     return figure
 
 
-def _along(scale: Any, cells: Cells, about: dict[Any, Any]) -> Figure:
+def _along(scale: Any, readings: Readings, about: dict[Any, Any]) -> Figure:
     """A panel for each item, and a line for each group; or, with many groups, a panel for each."""
-    groups, values = cells.labels(without=scale), cells.points[scale]
-    rows = cells.rows.assign(x=positions(values), series=pd.factorize(groups)[0])
+    groups, values = readings.labels(without=scale), readings.points[scale]
+    rows = readings.rows.assign(x=positions(values), series=pd.factorize(groups)[0])
     if groups.nunique() > MOST_SERIES:
         rows["item"] = rows["item"] * groups.nunique() + rows["series"]
         rows = rows.assign(name=rows["name"] + ": " + groups, series=0)
@@ -186,9 +186,9 @@ def _title_and_zero(axes: Axes, title: str, about: dict[Any, Any], draw_line: An
         draw_line(0, color=GREY, linewidth=0.8, zorder=0)
 
 
-def _finish(figure: Figure, cells: Cells, about: dict[Any, Any], marks: str) -> Figure:
+def _finish(figure: Figure, readings: Readings, about: dict[Any, Any], marks: str) -> Figure:
     """Add the title, and a caption that says what each mark is."""
-    rows, sentences = cells.rows, ["A MAP fit has no intervals."]
+    rows, sentences = readings.rows, ["A MAP fit has no intervals."]
     if "interval" in rows:
         sentences = [f"{marks} are {rows['interval'].iloc[0]} intervals.", about.get("note", "")]
     if "placebo_mean" in rows:

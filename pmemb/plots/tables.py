@@ -8,7 +8,7 @@ from pmemb.errors import InputError, require_integer
 from pmemb.plots import layout
 from pmemb.plots.layout import GREY, LITERAL
 from pmemb.plots.wording import describe_contrast
-from pmemb.variation.signflip import DISCOVERY
+from pmemb.variation.estimator.signflip import DISCOVERY
 
 
 def plot_neighbors(neighbors: pd.DataFrame) -> Figure:

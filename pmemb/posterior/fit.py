@@ -3,13 +3,14 @@
 import json
 import textwrap
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from pmemb import storage
+from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.counts.cells import Cells
 from pmemb.counts.counting import Counting
@@ -20,16 +21,14 @@ from pmemb.io.word2vec import write_word2vec
 from pmemb.model.description import Description
 from pmemb.model.priors.base import CONTEXT_DIMS, WORD_DIMS
 from pmemb.model.wordprior import WordPrior
+from pmemb.posterior import tree
+from pmemb.posterior.base import NO_EXACT_SOLVE, Posterior
 from pmemb.posterior.hyperparameters import Hyperparameters
 from pmemb.posterior.neighbors import neighbor_table, shortlist
-from pmemb.posterior.protocol import Posterior
 from pmemb.posterior.quantities import Quantity
 from pmemb.posterior.queries import Queries, Words
-from pmemb.posterior.results import SAMPLE_DIMS
-from pmemb.posterior.tree import to_datatree
-
-if TYPE_CHECKING:
-    from pmemb.corpus.corpus import Corpus
+from pmemb.posterior.results import SAMPLE_DIMS, text_array
+from pmemb.posterior.wordlists import Resolver
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -93,8 +92,8 @@ class Fit(Queries):
             ``few_units``, and ``p_top_k``, the share of draws in which the word is among the `k`
             nearest of a shortlist of ``max(100, 5 * k)``. A MAP fit has no bounds or probabilities.
         """
-        variances = getattr(self.approximation, "variances", None)
-        pairs = shortlist(self.vocabulary, self.vectors, word, k, variances=variances)
+        factors = self.approximation.cosine_factors() if self.approximation else 1.0
+        pairs = shortlist(self.vocabulary, self.vectors, word, k, factors)
         if self.approximation and self.support and self.support.is_thin(pairs[0, 0]):
             warn(few_units_warning(self.spell(pairs[0, :1])))
         return neighbor_table(self, pairs, k, prob)
@@ -105,13 +104,9 @@ class Fit(Queries):
         That removes the Monte Carlo error of the stored covariance, and costs some tens of
         Hessian-vector products an item. Draws are then joint within one query only.
         """
-        exact = getattr(self.approximation, "exact", None)
-        if exact is None:
-            raise InputError(
-                "Only a Laplace fit with the default prior has an exact solve: use "
-                "pmemb.fit_laplace, or with another prior raise its probes."
-            )
-        return replace(self, approximation=exact())
+        if self.approximation is None:
+            raise InputError(NO_EXACT_SOLVE)
+        return replace(self, approximation=self.approximation.exact())
 
     def to_datatree(self, words: Words | None = None, *, predictive: bool = False) -> xr.DataTree:
         """The vectors themselves, for ArviZ.
@@ -134,7 +129,25 @@ class Fit(Queries):
             ``rho``, ``alpha`` and the prior's other variables in ``posterior`` and ``estimate``,
             and any ``sample_stats``.
         """
-        return to_datatree(self, words, predictive)
+        rows, posterior, dim = np.arange(len(self.words)), self.approximation, self.vectors.shape[1]
+        if words is not None:
+            (found,) = Resolver(self.vocabulary, "raise", may_drop=False).lists(words=words)
+            rows = pd.unique(found)
+        columns, spelt = rows[rows < len(self.context_vectors)], text_array(self.words)
+        coords = {"word": spelt[rows], "context": spelt[columns], "dim": np.arange(dim)}
+        estimate = tree.labelled(self.vectors[rows], self.context_vectors[columns], coords)
+        groups = {"estimate": estimate.assign(self.hyperparameters.labelled(columns))}
+        if predictive:
+            groups |= tree.predictive_groups(self.observed, posterior, self.words)
+        if posterior is not None:
+            rho, alpha = tree.vector_draws(posterior, self.anchors, rows, columns, dim)
+            others = self.hyperparameters.labelled(columns, draws=True)
+            groups["posterior"] = tree.labelled(rho, alpha, coords).assign(others)
+            if stats := posterior.sampler_statistics():
+                groups["sample_stats"] = xr.Dataset({k: (SAMPLE_DIMS, v) for k, v in stats.items()})
+        result = xr.DataTree.from_dict({name: tree.numbered(each) for name, each in groups.items()})
+        result.attrs["method"] = self.diagnostics["method"]
+        return result
 
     def save(self, path: storage.PathLike) -> None:
         """Write one self-contained netCDF file for `load`. A failure leaves an old file whole."""
@@ -160,12 +173,11 @@ class Fit(Queries):
         write_word2vec(path, self.words, self.vectors, binary, space)
 
     def measure(self, quantity: Quantity, draws: bool = True) -> xr.Dataset:
-        # Whole draws have a centre of their own, which is not the value at the mean vectors.
-        centre = getattr(self.approximation, "centre", None)
-        estimate = centre(quantity) if centre else quantity.at(self.vectors, self.context_vectors)
+        posterior, vectors = self.approximation, (self.vectors, self.context_vectors)
+        estimate = posterior.estimate(quantity, *vectors) if posterior else quantity.at(*vectors)
         values: dict[str, Any] = {"estimate": ("item", estimate)}
-        if draws and self.approximation is not None:
-            values["draws"] = (*SAMPLE_DIMS, "item"), self.approximation.draws(quantity)
+        if draws and posterior:
+            values["draws"] = (*SAMPLE_DIMS, "item"), posterior.draws(quantity)
         return xr.Dataset(values, attrs={"method": self.diagnostics["method"]})
 
     def tallies(self, words: np.ndarray, dim: str) -> dict[str, xr.Variable]:
@@ -181,6 +193,7 @@ class Fit(Queries):
             k: known[k] for k in ("n_units", "scheme", "replicates") if k in known
         }
         settings = super().settings() | of_bootstrap
+        drawing = self.approximation.settings() if self.approximation else {}
         return settings | {
             "method": known["method"],
             "words": len(self.words),
@@ -189,18 +202,18 @@ class Fit(Queries):
             "window": self.counting.window if self.counting else "none",
             "prior": known.get("prior", f"Normal(0, {description.prior_scale:g})"),
             "unit": known.get("unit", "none"),
-            "seed": known.get("seed", getattr(self.approximation, "seed", "none")),
+            "seed": known.get("seed", drawing.get("seed", "none")),
             "core": description.core,
             "fit_warnings": json.dumps(known["warnings"], ensure_ascii=False),
         }
 
-    def was_fitted_to(self, corpus: "Corpus") -> bool:
-        """Whether `corpus` is this fit's text. An older file knows only its words' counts."""
+    def fitted_part(self, corpus: Corpus) -> Corpus | None:
+        """A file of format 1 knows its text by the words' counts alone."""
         if self.counting is None or corpus.words != self.words:
-            return False
+            return None
         saved = None if self.support is None else self.support.checksum
         same_counts = np.array_equal(corpus.word_counts, self.vocabulary.counts)
-        return same_counts and (saved is None or saved == checksum_of(corpus))
+        return corpus if same_counts and saved in (None, checksum_of(corpus)) else None
 
     def to_record(self) -> storage.Record:
         return {

@@ -6,7 +6,7 @@ import xarray as xr
 
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.errors import InputError, InputTypeError, require_integer
-from pmemb.posterior.quantities import FISHER_Z, Quantity, cosine, unit
+from pmemb.posterior.quantities import FISHER_Z, Quantity, cosine, normalize
 from pmemb.posterior.queries import Queries
 from pmemb.posterior.results import SAMPLE_DIMS, describe_interval, interval, text_array
 
@@ -18,12 +18,11 @@ def shortlist(
     vectors: np.ndarray,
     word: str,
     k: int,
-    among: np.ndarray | None = None,
-    variances: np.ndarray | None = None,
+    factors: np.ndarray | float = 1.0,
 ) -> np.ndarray:
     """Pair `word` with each of the words that have a real chance of being its `k` nearest.
 
-    Given the posterior `variances` of the vectors, words are ranked by their expected cosine.
+    Words are ranked by their cosine times their `Posterior.cosine_factors`.
     """
     k = require_integer("k", k)
     if not isinstance(word, str):
@@ -34,12 +33,9 @@ def shortlist(
             f"The data are too few to move {word!r} from the zero vector, which has no "
             "neighbours. Bring more text."
         )
-    cosines = unit(vectors) @ vectors[index]
-    if variances is not None:
-        squared_lengths = np.vecdot(vectors, vectors)
-        cosines *= np.sqrt(squared_lengths / (squared_lengths + variances))
+    cosines = normalize(vectors) @ vectors[index] * factors
     cosines[index] = cosines[vocabulary.counts == 0] = np.nan
-    (candidates,) = np.nonzero(~np.isnan(cosines) & (True if among is None else among))
+    (candidates,) = np.nonzero(~np.isnan(cosines))
     if not len(candidates):
         raise InputError(
             f"No other word has enough data to be a neighbour of {word!r}. Bring more text."

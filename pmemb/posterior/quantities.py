@@ -88,10 +88,13 @@ class Quantity:
             for part in slices(len(self), max(int(size), 1))
         ]
 
-    def compact(self) -> tuple[np.ndarray, "Quantity"]:
-        """The distinct words, and the same items over an array of just their vectors."""
+    def compact(self) -> tuple[np.ndarray, np.ndarray, "Quantity"]:
+        """The distinct words and contexts, and the same items over arrays of just their vectors."""
         words, rows = np.unique(self.words, return_inverse=True)
-        return words, replace(self, words=rows)
+        if self.contexts is None:
+            return words, words[:0], replace(self, words=rows)
+        contexts, columns = np.unique(self.contexts, return_inverse=True)
+        return words, contexts, replace(self, words=rows, contexts=columns)
 
     def gather(self, rho: np.ndarray, alpha: np.ndarray) -> np.ndarray:
         """The items' vectors, (..., items, slots, dim), out of (..., words, dim) arrays."""
@@ -152,7 +155,7 @@ class Differentiable:
         return self.value(vectors)
 
 
-def unit(vectors: np.ndarray) -> np.ndarray:
+def normalize(vectors: np.ndarray) -> np.ndarray:
     """Vectors of length one. A zero vector has no direction, and gives NaN."""
     return vectors / _lengths(vectors)
 
@@ -162,9 +165,9 @@ def _lengths(vectors: np.ndarray) -> np.ndarray:
     return np.where(lengths > 0, lengths, np.nan)
 
 
-def _through_unit(vectors: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+def _through_normalize(vectors: np.ndarray, gradient: np.ndarray) -> np.ndarray:
     """The chain rule through u = v / |v|: from g = ∂f/∂u to ∂f/∂v = (g - (g·u) u) / |v|."""
-    directions = unit(vectors)
+    directions = normalize(vectors)
     return (gradient - np.vecdot(gradient, directions)[..., None] * directions) / _lengths(vectors)
 
 
@@ -175,7 +178,7 @@ def _cosine(pair: np.ndarray) -> np.ndarray:
 
 
 def _cosine_gradient(pair: np.ndarray) -> np.ndarray:
-    return _through_unit(pair, unit(pair)[..., ::-1, :])
+    return _through_normalize(pair, normalize(pair)[..., ::-1, :])
 
 
 def _distance(pair: np.ndarray) -> np.ndarray:
@@ -183,7 +186,7 @@ def _distance(pair: np.ndarray) -> np.ndarray:
 
 
 def _distance_gradient(pair: np.ndarray) -> np.ndarray:
-    return np.nan_to_num(unit(pair - pair[..., ::-1, :]))  # zero for a word and itself
+    return np.nan_to_num(normalize(pair - pair[..., ::-1, :]))  # zero for a word and itself
 
 
 def _cooccurrence(pair: np.ndarray) -> np.ndarray:
@@ -216,7 +219,7 @@ class Association:
 
     def scores(self, targets: np.ndarray, attributes: np.ndarray) -> np.ndarray:
         """(..., targets), for any number of targets."""
-        return np.vecdot(unit(targets), self._axis(self._difference(attributes)))
+        return np.vecdot(normalize(targets), self._axis(self._difference(attributes)))
 
     def summary(self, scores: np.ndarray) -> np.ndarray:
         return scores[..., 0]
@@ -225,17 +228,17 @@ class Association:
         targets, attributes = np.split(vectors, [self.n_targets], axis=-2)
         difference = self._difference(attributes)
         by_score = self._summary_gradient(self.scores(targets, attributes))[..., None]
-        by_axis = (by_score * unit(targets)).sum(axis=-2, keepdims=True)
+        by_axis = (by_score * normalize(targets)).sum(axis=-2, keepdims=True)
         by_target = by_score * self._axis(difference)
         by_attribute = self._shares(attributes)[:, None] * self._through_axis(difference, by_axis)
-        return _through_unit(vectors, np.concatenate([by_target, by_attribute], axis=-2))
+        return _through_normalize(vectors, np.concatenate([by_target, by_attribute], axis=-2))
 
     def _shares(self, attributes: np.ndarray) -> np.ndarray:
         n_b = attributes.shape[-2] - self.n_a
         return np.repeat([1 / self.n_a, -1 / n_b], [self.n_a, n_b])
 
     def _difference(self, attributes: np.ndarray) -> np.ndarray:
-        return self._shares(attributes)[None] @ unit(attributes)
+        return self._shares(attributes)[None] @ normalize(attributes)
 
     def _axis(self, difference: np.ndarray) -> np.ndarray:
         return difference
@@ -251,10 +254,10 @@ class Projection(Association):
     """The score on an axis of length one."""
 
     def _axis(self, difference: np.ndarray) -> np.ndarray:
-        return unit(difference)
+        return normalize(difference)
 
     def _through_axis(self, difference: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-        return _through_unit(difference, gradient)
+        return _through_normalize(difference, gradient)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import numpy as np
 import xarray as xr
 
 from pmemb import __version__
+from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.counts.support import few_units_warning
 from pmemb.errors import InputError, UnknownWordError, require_boolean, warn
@@ -45,6 +46,10 @@ class Queries(ABC):
     @abstractmethod
     def tallies(self, words: np.ndarray, dim: str) -> dict[str, xr.Variable]:
         """How much data stands behind each word."""
+
+    @abstractmethod
+    def fitted_part(self, corpus: Corpus) -> Corpus | None:
+        """The documents of `corpus` that were fitted, or None if it is another corpus."""
 
     def settings(self) -> dict[str, Any]:
         """What a result carries in ``attrs``, as numbers and text that any file can hold.

@@ -1,75 +1,48 @@
 """A fit's vectors, and what predictive checks need, in ArviZ's layout."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from pmemb.counts.cells import Cells
 from pmemb.errors import InputError, require_memory
 from pmemb.model.symmetry import triangular_rotation
+from pmemb.posterior.base import Posterior
 from pmemb.posterior.quantities import LOGIT, Quantity, cooccurrence
 from pmemb.posterior.results import SAMPLE_DIMS, text_array
-from pmemb.posterior.wordlists import Resolver
-
-if TYPE_CHECKING:
-    from pmemb.posterior.fit import Fit
-    from pmemb.posterior.protocol import Posterior
 
 
-def to_datatree(fit: "Fit", words: Any, predictive: bool) -> xr.DataTree:
-    """See `Fit.to_datatree`."""
-    rows = np.arange(len(fit.words))
-    if words is not None:
-        (found,) = Resolver(fit.vocabulary, "raise", may_drop=False).lists(words=words)
-        rows = np.array(list(dict.fromkeys(found)))
-    columns = rows[rows < len(fit.context_vectors)]
-    coords = {
-        "word": text_array(fit.spell(rows)),
-        "context": text_array(fit.spell(columns)),
-        "dim": np.arange(fit.vectors.shape[1]),
-    }
-
-    def labelled(rho: np.ndarray, alpha: np.ndarray, *lead: str) -> xr.Dataset:
-        variables = {
-            "rho": ((*lead, "word", "dim"), rho),
-            "alpha": ((*lead, "context", "dim"), alpha),
-        }
-        return xr.Dataset(variables, coords)
-
-    groups = {"estimate": labelled(fit.vectors[rows], fit.context_vectors[columns])}
-    groups["estimate"].update(fit.hyperparameters.labelled(columns))
-    if predictive:
-        groups |= _predictive_groups(fit)
-    if fit.approximation is not None:
-        draws = _vector_draws(fit, fit.approximation, rows, columns)
-        groups["posterior"] = labelled(*draws, *SAMPLE_DIMS)
-        groups["posterior"].update(fit.hyperparameters.labelled(columns, draws=True))
-        if stats := getattr(fit.approximation, "sample_stats", None):
-            groups["sample_stats"] = xr.Dataset({k: (SAMPLE_DIMS, v) for k, v in stats.items()})
-    tree = xr.DataTree.from_dict({name: _numbered(group) for name, group in groups.items()})
-    tree.attrs["method"] = fit.diagnostics["method"]
-    return tree
+def labelled(rho: np.ndarray, alpha: np.ndarray, coords: dict[str, Any]) -> xr.Dataset:
+    """Point estimates, or draws."""
+    lead = SAMPLE_DIMS[: rho.ndim - 2]
+    variables = {"rho": ((*lead, "word", "dim"), rho), "alpha": ((*lead, "context", "dim"), alpha)}
+    return xr.Dataset(variables, coords)
 
 
-def _numbered(group: xr.Dataset) -> xr.Dataset:
+def numbered(group: xr.Dataset) -> xr.Dataset:
     return group.assign_coords(
         {dim: np.arange(group.sizes[dim]) for dim in SAMPLE_DIMS if dim in group.dims}
     )
 
 
-def _vector_draws(
-    fit: "Fit", posterior: "Posterior", rows: np.ndarray, columns: np.ndarray
+def vector_draws(
+    posterior: Posterior,
+    anchors: np.ndarray | None,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    dim: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Draws, each turned so that the anchors form their triangle, if the model has one."""
-    anchors = np.empty(0, int) if fit.anchors is None else fit.anchors
-    n_vectors, dim = len(rows) + len(columns) + 2 * len(anchors), fit.vectors.shape[1]
+    anchors = np.empty(0, int) if anchors is None else anchors
+    n_vectors = len(rows) + len(columns) + 2 * len(anchors)
     require_memory(
         24.0 * np.prod(posterior.shape) * n_vectors * dim,
         f"Holding the draws of {len(rows):,} words",
         "Name the words that you need with words=, or fit with fewer draws.",
     )
     rho, alpha = posterior.vector_draws(np.concatenate([rows, anchors]), columns)
-    if fit.anchors is None:
+    if not len(anchors):
         return rho, alpha
     rotation = triangular_rotation(rho[:, :, len(rows) :])
     rho = rho[:, :, : len(rows)] @ rotation
@@ -78,26 +51,28 @@ def _vector_draws(
     return rho, alpha @ rotation
 
 
-def _predictive_groups(fit: "Fit") -> dict[str, xr.Dataset]:
+def predictive_groups(
+    observed: Cells | None, posterior: Posterior | None, spelt: list[str]
+) -> dict[str, xr.Dataset]:
     from scipy import stats
 
-    if fit.observed is None or fit.approximation is None:
+    if observed is None or posterior is None:
         raise InputError(
             "predictive=True needs draws from a model with a Binomial likelihood: whole-number "
             'counts, likelihood="binomial", and any method but fit_map.'
         )
-    pattern, positives = fit.observed.observed()
+    pattern, positives = observed.observed()
     require_memory(
-        60.0 * np.prod(fit.approximation.shape) * pattern.nnz,
+        60.0 * np.prod(posterior.shape) * pattern.nnz,
         f"Predicting {pattern.nnz:,} cells",
         "Fit with fewer draws, or use compare_models.",
     )
     (words, contexts), trials = pattern.tocoo().coords, pattern.data.astype(int)
-    p = fit.approximation.draws(Quantity(cooccurrence, words[:, None], LOGIT, contexts))
+    p = posterior.draws(Quantity(cooccurrence, words[:, None], LOGIT, contexts))
     cells = {
         "pairs_cell": np.arange(len(trials)),
-        "first": ("pairs_cell", text_array(fit.spell(words))),
-        "second": ("pairs_cell", text_array(fit.spell(contexts))),
+        "first": ("pairs_cell", text_array(spelt)[words]),
+        "second": ("pairs_cell", text_array(spelt)[contexts]),
     }
     dims = (*SAMPLE_DIMS, "pairs_cell")
     groups: dict[str, Any] = {

@@ -15,6 +15,10 @@ Two things would then be counted twice, and each would make the interval far too
   the same share of interaction.
 
 The draws gain independent errors of variance V_words - V_noise.
+
+These are noisy estimates of variances, so each is kept inside the range that its true value must
+have. V_both is a part of V_targets and of V_attributes, so V_words is at least either of them.
+V_noise is a part of the draws' variance, and of V_words, so it is at most either of them.
 """
 
 from dataclasses import dataclass, replace
@@ -22,10 +26,9 @@ from itertools import product
 
 import numpy as np
 import xarray as xr
-from scipy import special
 
 from pmemb.posterior.listmeasures import Measure
-from pmemb.posterior.protocol import keyed_noise
+from pmemb.posterior.noise import keyed_noise, student_widths
 from pmemb.posterior.quantities import PLAIN, Quantity, Scale
 from pmemb.posterior.results import SAMPLE_DIMS
 
@@ -57,7 +60,7 @@ def widen(
     changes = [np.concatenate([*map(variants.changes, side)]) for side in sides if side]
     by_side = np.array([np.square(change).sum(axis=0) for change in changes])
     both = sum(variants.interaction(first, second, rng) for first, second in product(*sides))
-    # The difference is noisy, and could be negative. A higher floor would bias it upward.
+    # Either side is a valid floor. The larger of two noisy estimates would be biased upward.
     variance = np.maximum(by_side.sum(axis=0) - both, by_side.min(axis=0))
 
     estimate = measured["estimate"].transpose(..., "item")
@@ -66,7 +69,7 @@ def widen(
         draws = measured["draws"].transpose(*SAMPLE_DIMS, *estimate.dims).values
         noise = sum(variants.noise(slots) for side in sides for slots in side)
         noise *= variance / by_side.sum(axis=0).clip(1e-300)
-        noise = np.minimum(noise, scale.forward(draws).var(axis=(0, 1)))  # a part of the whole
+        noise = np.minimum(noise, scale.forward(draws).var(axis=(0, 1)))
         # Student's t has variance dof / (dof - 2), and all of V_words is estimated from the lists.
         variance = variance - noise * max(dof - 2, 0) / dof
     else:
@@ -129,7 +132,6 @@ def _student_like(changes: np.ndarray, shape: tuple[int, ...], dof: int) -> np.n
     directions = changes / np.where(lengths > 0, lengths, 1)
     n_draws = int(np.prod(shape))
     normal = np.tensordot(keyed_noise((n_draws, len(changes)), NOISE_KEY), directions, 1)
-    chi2 = special.chdtri(
-        dof, (np.random.default_rng(NOISE_KEY).permutation(n_draws) + 0.5) / n_draws
+    return (normal.T * student_widths(np.asarray(dof), n_draws, NOISE_KEY)).T.reshape(
+        *shape, *changes.shape[1:]
     )
-    return (normal.T * np.sqrt(dof / chi2)).T.reshape(*shape, *changes.shape[1:])

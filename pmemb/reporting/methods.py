@@ -29,7 +29,8 @@ COLUMNS = {
     "se": "Its standard error.",
     "lower": "With upper, the ends of the interval.",
     "p_positive": "The share of draws in which the difference is above zero.",
-    "size_effect": "The difference that noise alone would give. It is already subtracted.",
+    "size_effect": "The gap that unequal sizes alone would give. It is already subtracted.",
+    "shrunk_gap": "The gap between the curve's values, which are shrunk. The estimate is not.",
     "placebo_mean": "The mean value for random words of like frequency.",
     "placebo_p": "How often such random words give a value this extreme, on either side.",
     "permutation_p": "WEAT's usual one-sided test, which does not allow for frequency.",
@@ -95,6 +96,8 @@ def _variation(about: dict[Any, Any]) -> list[str]:
     sentences = [f"Each group has its own word vectors, {FIXED_CONTEXTS}."]
     if "formula" in about:
         sentences = [f"Word vectors depend on “{about['formula']}”, {FIXED_CONTEXTS}."]
+    if about.get("background") == "own":
+        sentences.append("A word is compared net of the drift that all the text around it shares.")
     if about["moving"] == "targets":
         sentences.append("Only a query's target words vary; the others keep their pooled vectors.")
     return sentences

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from pmemb import plots
 from pmemb.corpus.corpus import Corpus
 from pmemb.errors import InputError, InputTypeError
-from pmemb.evaluate.influence import Explanation
+from pmemb.evaluate.explanation import Explanation
 from pmemb.plots.wording import describe_contrast
 from pmemb.posterior.queries import Queries
 from pmemb.reporting.tables import (
@@ -24,7 +24,7 @@ from pmemb.reporting.tables import (
     without_unset_flags,
 )
 from pmemb.stability.results import summarize
-from pmemb.variation.regression import Regression
+from pmemb.variation.answers.regression import Regression
 
 DPI = 160
 

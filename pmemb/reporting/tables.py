@@ -26,6 +26,7 @@ SETTINGS = {
     "scheme": "bootstrap scheme",
     "replicates": "replicates",
     "moving": "words that vary",
+    "background": "background",
     "trainer": "trainer",
     "seed": "seed",
     "version": "pmemb version",

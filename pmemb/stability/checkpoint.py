@@ -3,21 +3,18 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pmemb import storage
+from pmemb.corpus.corpus import Corpus
 from pmemb.errors import InputError
 from pmemb.storage import PathLike, Record
-
-if TYPE_CHECKING:
-    from pmemb.corpus.corpus import Corpus
 
 _KIND = "stability study"
 
 
-def fingerprint(corpus: "Corpus") -> str:
+def fingerprint(corpus: Corpus) -> str:
     """A digest of all that a trainer sees."""
     digest = hashlib.sha256(json.dumps(list(corpus.words)).encode())
     digest.update(np.ascontiguousarray(corpus.tokens, "<i4").data)

@@ -4,17 +4,15 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
 from itertools import product
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from pmemb.corpus.corpus import Corpus
 from pmemb.errors import InputError, import_extra, require_integer, require_memory
 from pmemb.parallel import n_threads
 from pmemb.stability.embeddings import Embedding, as_table
-
-if TYPE_CHECKING:
-    from pmemb.corpus.corpus import Corpus
 
 GENSIM_TRAINERS = ["cbow", "skipgram", "fasttext"]
 LONGEST_BLOCK = 10_000  # gensim silently drops the rest of a longer sentence
@@ -32,7 +30,7 @@ class Seeds(NamedTuple):
 class Runner:
     """Trains on a corpus of blocks. It is picklable, so that it can go to a cluster."""
 
-    blocks: "Corpus"
+    blocks: Corpus
     trainer: str | Callable[..., Embedding]
     dim: int
     options: dict[str, Any] = field(default_factory=dict)
@@ -117,7 +115,7 @@ def _update_of(model: Any, name: object) -> Callable[[list[str], float], int]:
     return lambda words, rate: steps.train_batch_cbow(model, [words], rate, work, hidden, False)
 
 
-def _train_pmemb(corpus: "Corpus", dim: int, seed: int, **options: Any) -> Embedding:
+def _train_pmemb(corpus: Corpus, dim: int, seed: int, **options: Any) -> Embedding:
     # Imported here, so that studying another trainer does not wait for PyMC.
     from pmemb.inference.map import fit_map
     from pmemb.sgns import SGNS

@@ -158,7 +158,7 @@ def test_every_example_in_the_help_and_the_manual_parses():
 def test_fitting_options_reach_the_fit(text_fit):
     text_fit.save_word2vec("vectors.txt")
     Path("table").write_bytes(Path("in.csv").read_bytes())
-    common = "fit table --format csv -o b.nc --dim 2 --core 50 --stopwords a.txt"
+    common = "fit table --input-format csv -o b.nc --dim 2 --core 50 --stopwords a.txt"
     assert main(f"{common} --refits 5 --checkpoint run.nc".split()) == 0
     fit = pmemb.load("b.nc")
     assert fit.diagnostics["scheme"] == "full" and fit.diagnostics["refits"] == 5

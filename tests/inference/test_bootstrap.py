@@ -6,10 +6,10 @@ from scipy import special
 
 import pmemb
 from pmemb import storage
+from pmemb.corpus.units import choose_units
 from pmemb.counts import windows
-from pmemb.counts.scores import WeightedText
+from pmemb.engine.resampling import student_errors
 from pmemb.inference.bootstrap import steps
-from pmemb.inference.bootstrap.refits import student_errors
 from pmemb.inference.bootstrap.replicates import Replicates
 
 PAIRS = [(f"t{i % 5}w{i % 16}", f"t{i % 3}w{(i + 3) % 11}") for i in range(60)]
@@ -27,7 +27,7 @@ def test_scores_equal_those_of_recounted_text(text_model, topics, monkeypatch):
     rho, alpha = rng.normal(0, 0.5, (80, 5)), rng.normal(0, 0.5, (50, 5))
     units, weights = topics.units("author"), rng.random((30, 3), np.float32)
     window = counting.window_over(topics.word_counts, 50, np.ones(0))
-    text = WeightedText(topics, window, units, weights)
+    text = steps.WeightedText(choose_units(topics, "author"), window, weights)
     scores, totals = text.scores(slice(7, 80), rho[7:], alpha)
     for number in range(3):
         recount = counting.window_over(topics.word_counts, 50, weights[units, number])

@@ -5,7 +5,7 @@ import pytest
 from scipy import linalg, special
 
 import pmemb
-from pmemb.inference.laplace import hessian
+from pmemb.engine import whitening
 from pmemb.optimize.foldin import FoldIn
 from pmemb.optimize.lanczos import lanczos_solve
 
@@ -102,7 +102,7 @@ def test_vector_draws_are_the_draws_behind_the_queries(text_model, probes):
 
 
 def test_the_path_of_large_models_matches_the_dense_answer(text_model, monkeypatch):
-    monkeypatch.setattr(hessian, "MAX_COMPLETE", 0)  # float32 blocks, as for a large core
+    monkeypatch.setattr(whitening, "MAX_COMPLETE", 0)  # float32 blocks, as for a large core
     fit = pmemb.fit_laplace(text_model, tolerance=0.01, probes=1000, draws=20_000)
     assert fit.vectors.dtype == np.float32 and fit.diagnostics["covariance"] == "sampled"
     theta, covariance = dense_covariance(text_model, pmemb.fit_map(text_model), False)
@@ -189,4 +189,4 @@ def test_lanczos_solves_and_survives_negative_curvature():
     expected = axes @ (axes.T @ target / curvatures)
     for first in (0.1, -0.1):
         matrix = axes * [first, *curvatures[1:]] @ axes.T
-        np.testing.assert_allclose(lanczos_solve(matrix.dot, target, 1e-9), expected, rtol=1e-5)
+        np.testing.assert_allclose(lanczos_solve(matrix.dot, target, 1e-9)[0], expected, rtol=1e-5)

@@ -5,7 +5,7 @@ import pytest
 from scipy import special
 
 import pmemb
-from pmemb.model.sharing import cell_of, cells_for
+from pmemb.model.cones import cone_of, cones_for
 
 MEAN, SD = np.array([0.9, 0, 0]), np.array([0.4, 0.9, 0.6])
 
@@ -67,12 +67,12 @@ def test_a_hierarchical_fit_saves_and_answers_every_query(shifted, tmp_path):
     assert (nearest["count"] > 1000).all()
 
 
-def test_words_share_cells_only_where_they_cluster():
+def test_words_share_cones_only_where_they_cluster():
     rng = np.random.default_rng(0)
     normal = rng.normal(size=(1000, 20))
     clustered = np.repeat(normal[:50], 20, axis=0) + 0.5 * rng.normal(size=(1000, 20))
-    assert cells_for(normal, np.ones(20)) == 0 < cells_for(clustered, np.ones(20))
-    cells = cell_of(clustered[[0, 1, 500]], rng.normal(size=(2000, 32, 20)))
+    assert cones_for(normal, np.ones(20)) == 0 < cones_for(clustered, np.ones(20))
+    cells = cone_of(clustered[[0, 1, 500]], rng.normal(size=(2000, 32, 20)))
     assert np.mean(cells[0] == cells[1]) > 3 * np.mean(cells[0] == cells[2])
 
 

@@ -6,8 +6,8 @@ from pytensor.gradient import hessian_vector_product
 from scipy import sparse, special
 
 from pmemb.counts.cells import Cells, RankOne
+from pmemb.engine.blocks import WordBlocks, diagonal_variances
 from pmemb.likelihood import pairwise, tiled
-from pmemb.likelihood.curvature import Curvature, diagonal_variances
 from pmemb.likelihood.kernels import kernel_for
 from pmemb.likelihood.ops import LogLikelihood
 
@@ -69,7 +69,7 @@ def test_extreme_scores_stay_accurate():
 @pytest.mark.parametrize("kind", ["expected", "sparse"])
 def test_curvature_matches_the_hessian_product(kind):
     cells, (rho, alpha, d_rho, d_alpha) = problem(kind, (6, 9))
-    kernel, curvature = kernel_for(cells), Curvature(cells, rho, alpha, 2.0)
+    kernel, curvature = kernel_for(cells), WordBlocks(cells, rho, alpha, 2.0)
     own = 2.0 * d_rho - kernel.hessian_product(rho, alpha, d_rho, 0 * d_alpha)[0]
     np.testing.assert_allclose(curvature.solve(own[:, None])[:, 0], d_rho, atol=1e-5)
     pull = kernel.hessian_product(rho, alpha, 0 * d_rho, d_alpha)[0]

@@ -5,7 +5,7 @@ import pytest
 from gensim.models import FastText, Word2Vec, word2vec_inner
 
 from pmemb.stability import average, displacement
-from pmemb.stability.protocol import chain
+from pmemb.stability.experiment import chain
 from pmemb.stability.trainers import Runner, Seeds
 
 OPTIONS = {"cbow": {}, "skipgram": {}, "fasttext": {"bucket": 500}}

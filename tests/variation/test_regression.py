@@ -11,9 +11,9 @@ from scipy import optimize
 import pmemb
 from pmemb import storage
 from pmemb.posterior.quantities import Quantity, cosine
-from pmemb.variation.design import Design
-from pmemb.variation.formula import parse
-from pmemb.variation.signflip import sign_flip_p
+from pmemb.variation.design.formula import parse
+from pmemb.variation.design.matrix import Design
+from pmemb.variation.estimator.signflip import sign_flip_p
 
 PAIR = [("t0w2", "t1w0")]
 FORMULA = "party + smooth(year, k=6)"

@@ -6,19 +6,18 @@ import numpy as np
 
 from pmemb.corpus.units import Units, choose_units
 from pmemb.counts.pairs import PairCounts
+from pmemb.engine.blocks import diagonal_variances
+from pmemb.engine.resampling import FAY_FACTOR, student_errors
 from pmemb.errors import InputError, require_integer, require_memory
 from pmemb.inference.bootstrap.checkpoint import Checkpoint
-from pmemb.inference.bootstrap.fast import CorrectedSteps
-from pmemb.inference.bootstrap.refits import Refits, resampling_errors
+from pmemb.inference.bootstrap.replicated import Replicated, match_to_refits
 from pmemb.inference.bootstrap.replicates import Replicates
 from pmemb.inference.bootstrap.steps import newton_steps
 from pmemb.inference.map import find_mode, make_fit
-from pmemb.likelihood.curvature import diagonal_variances
 from pmemb.optimize.mode import Mode
 from pmemb.parallel import parallel_map
 from pmemb.posterior.fit import Fit
 from pmemb.posterior.hyperparameters import Hyperparameters
-from pmemb.posterior.protocol import Posterior
 from pmemb.progress import track
 from pmemb.sgns import SGNS, require_model
 from pmemb.storage import PathLike
@@ -93,13 +92,25 @@ def fit_bootstrap(
         fast, n_refits = False, n_replicates
     replicates = Replicates(model, units, mode, seed)
     rho, alpha, converged, parameters = _refit(replicates, n_refits, saved, client, progressbar)
-    sampling = about_units["effective_units"], draws, seed
-    posterior: Posterior
+    rho -= mode.rho
+    alpha -= mode.alpha
+    steps, shifts = (rho, alpha), (rho[:0], alpha[:0])
     if fast:
+        shifts = rho.astype(np.float16), alpha.astype(np.float16)
         steps = newton_steps(replicates, n_replicates, progressbar)
-        posterior = CorrectedSteps.build((mode.rho, mode.alpha), steps, (rho, alpha), *sampling)
-    else:
-        posterior = Refits(mode.rho, mode.alpha, rho, alpha, *sampling)
+        match_to_refits(mode.rho, steps[0], shifts[0])
+        match_to_refits(mode.alpha, steps[1], shifts[1])
+    posterior = Replicated(
+        rho=mode.rho,
+        alpha=mode.alpha,
+        rho_steps=steps[0],
+        alpha_steps=steps[1],
+        rho_shifts=shifts[0],
+        alpha_shifts=shifts[1],
+        n_units=about_units["effective_units"],
+        n_draws=draws,
+        seed=seed,
+    )
 
     warnings = mode.warnings + (units.warnings if units else _shrinkage_warnings(model, mode))
     if not converged.all():
@@ -114,7 +125,7 @@ def fit_bootstrap(
     others = None
     if mode.parameters is not None:
         # The draws are linear in the refits, so the identity's draws are their weights.
-        weights = resampling_errors(np.eye(n_refits), draws, seed, about_units["effective_units"])
+        weights = student_errors(np.eye(n_refits) / FAY_FACTOR, draws, seed, posterior.n_units)
         moves = parameters - mode.parameters
         others = Hyperparameters.around(model.solver().objective, mode.parameters, weights, moves)
     return make_fit(model, "bootstrap", mode, diagnostics, warnings, posterior, others, units)

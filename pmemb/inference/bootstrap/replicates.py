@@ -8,8 +8,8 @@ from scipy import sparse
 
 from pmemb.corpus.units import Units
 from pmemb.counts.cells import Cells, RankOne
-from pmemb.inference.bootstrap.refits import FAY_FACTOR, unit_weights
-from pmemb.inference.map import refit
+from pmemb.engine.resampling import FAY_FACTOR, unit_weights
+from pmemb.inference.map import refit, refit_core
 from pmemb.model.symmetry import procrustes
 from pmemb.optimize.mode import Mode
 from pmemb.sgns import SGNS
@@ -45,12 +45,21 @@ class Replicates:
 
     def refit(self, number: int) -> Refit:
         """Recount under this replicate's weights, and fit every word from the estimate."""
-        tolerance = max(REFIT_TOLERANCE, self.mode.diagnostics["tolerance"])  # never the tighter
-        mode = refit(self.model, self._counts(self._rng(number)), self.mode, tolerance)
+        mode = refit(self.model, self._counts(self._rng(number)), self.mode, self._tolerance)
         rotation = procrustes(mode.alpha, self.mode.alpha)
         rho, alpha = ((part @ rotation).astype(np.float32) for part in (mode.rho, mode.alpha))
         parameters = np.empty(0) if mode.parameters is None else mode.parameters
         return Refit(rho, alpha, bool(mode.diagnostics["converged"]), parameters)
+
+    def contexts(self, number: int) -> np.ndarray:
+        """The α of `refit`, which needs only the core."""
+        cells = self._counts(self._rng(number)).take(slice(self.model.core))
+        alpha = refit_core(self.model, cells, self.mode, self._tolerance).alpha
+        return (alpha @ procrustes(alpha, self.mode.alpha)).astype(np.float32)
+
+    @property
+    def _tolerance(self) -> float:
+        return max(REFIT_TOLERANCE, self.mode.diagnostics["tolerance"])  # never the tighter
 
     def _rng(self, number: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, 1, number])

@@ -1,6 +1,6 @@
 """One Newton step for every word in every replicate, with the other side's vectors held fixed.
 
-Let G be the gradient of a word's positive examples, Λ and μ its prior, and c its count in a
+Let G be the sum of a word's unit scores, Λ and μ its prior, and c its count in a
 replicate over its count in the corpus. Its negative examples grow by c, and at the mode their
 gradient is Λ(ρ - μ) - G. So in the replicate the log-posterior has the gradient
 
@@ -10,10 +10,14 @@ where G* is G under the replicate's weights, and the step is (c H + Λ)⁻¹ g. 
 negative examples, which are most of a fit's cost. H is the optimiser's rough `SharedCurvature`.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from pmemb.counts.scores import WeightedText
+from pmemb.corpus.units import Units
 from pmemb.counts.spectral import information
+from pmemb.counts.windows import Window
+from pmemb.engine.scores import add_weighted, corpus_scores
 from pmemb.inference.bootstrap.replicates import Replicates
 from pmemb.model.wordprior import WordPrior
 from pmemb.optimize.preconditioner import SharedCurvature
@@ -22,6 +26,26 @@ from pmemb.progress import track
 
 BYTES_A_PASS = 2**28  # of gradients; the text is read once for each such share of the words
 BAND = 128  # words that one thread takes at a time
+
+
+class WeightedText(NamedTuple):
+    """A corpus with several weightings of its units: `weights` is (units, weightings)."""
+
+    units: Units
+    window: Window
+    weights: np.ndarray
+
+    def scores(
+        self, words: slice, vectors: np.ndarray, others: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """G, (words, weightings, dim), and the number of pairs, (words, weightings)."""
+        shape = len(vectors), self.weights.shape[1]
+        scores, pairs = np.zeros((*shape, vectors.shape[1]), np.float32), np.zeros((*shape, 1))
+        for found in corpus_scores(self.units.corpus, self.window, vectors, others, words.start):
+            units = self.units.codes[found.documents]
+            add_weighted(scores, found.words, self.weights, units, found.scores)
+            add_weighted(pairs, found.words, self.weights, units, found.pairs[:, None])
+        return scores, pairs[..., 0]
 
 
 def newton_steps(
@@ -34,7 +58,7 @@ def newton_steps(
     for number in range(n_replicates):
         weights[:, 1 + number] = replicates.weights(number)  # column 0 is the corpus itself
     window = model.counting.window_over(model.vocabulary.counts, model.core, np.ones(0))
-    text = WeightedText(units.corpus, window, units.codes, weights)
+    text = WeightedText(units, window, weights)
 
     words = mode.rho, information(model.counts)
     core_words = mode.rho[: model.core], information(model.core_cells)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmemb.inference.laplace.covariance import BURN_IN, FLATTEST, Root
-from pmemb.inference.laplace.hessian import Blocks
+from pmemb.engine.hessian import BURN_IN, FLATTEST, Root
+from pmemb.engine.whitening import Whitening
 from pmemb.model.symmetry import Symmetries
 from pmemb.model.wordprior import WordPrior
 from pmemb.optimize.anyprior import Preconditioner
@@ -108,7 +108,7 @@ class Coordinates:
         self, measured: PriorBlocks, theta: np.ndarray, contexts: WordPrior, show: bool | None
     ) -> None:
         self.local, self.prior = ~measured.coupled, measured.as_prior(np.zeros(theta.shape[-1]))
-        self.blocks = Blocks.at(self._energy.cells, theta, [self.prior, contexts], show)
+        self.blocks = Whitening.at(self._energy.cells, theta, [self.prior, contexts], show)
         # Tied words moving together feel only the data, which are this share of their blocks.
         tied = np.flatnonzero(measured.coupled)
         variances = np.square(self.blocks.whiteners[0, tied]).sum(axis=1)

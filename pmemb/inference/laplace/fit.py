@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from pmemb.counts.spectral import information
+from pmemb.engine.blocks import WordBlocks
+from pmemb.engine.hessian import Hessian, Root
+from pmemb.engine.whitening import MAX_COMPLETE
 from pmemb.errors import require_integer, require_memory
 from pmemb.inference.laplace.anyprior import MAX_DENSE, dense_root, push_forward, sampled_root
-from pmemb.inference.laplace.covariance import Root, complete_probes, sampled_probes
 from pmemb.inference.laplace.gaussian import Gaussian
-from pmemb.inference.laplace.hessian import MAX_COMPLETE, CoreHessian
-from pmemb.inference.laplace.joint import JointGaussian
+from pmemb.inference.laplace.normal import NormalPriorGaussian
 from pmemb.inference.laplace.whole import WholeDraws
 from pmemb.inference.map import find_core, find_mode, make_fit
-from pmemb.likelihood.curvature import Curvature
 from pmemb.model.priors.hierarchical import Hierarchical, LearntNormal
 from pmemb.optimize.foldin import FoldIn
 from pmemb.optimize.mode import MAX_ITERATIONS, Mode
@@ -99,10 +99,22 @@ def _default_prior(
     model: SGNS, mode: Mode, n_probes: int | None, draws: int, seed: int, progressbar: bool | None
 ) -> Fit:
     root, prior_shares = _context_covariance(model, mode, n_probes, seed, progressbar)
-    precision, exact = model.prior_scale**-2, n_probes is None
-    vectors = mode.rho, mode.alpha
-    gaussian = Gaussian(model.counts, *vectors, precision, root.probes, exact, draws, seed)
-    return make_fit(model, "laplace", mode, *_report(mode, root, exact, prior_shares), gaussian)
+    gaussian = NormalPriorGaussian(**_parts(model, mode, root, n_probes), n_draws=draws, seed=seed)
+    report = _report(mode, root, gaussian.complete, prior_shares)
+    return make_fit(model, "laplace", mode, *report, gaussian)
+
+
+def _parts(model: SGNS, mode: Mode, root: Root, n_probes: int | None) -> dict[str, Any]:
+    """The fields of a `Gaussian` whose `root` is from `_context_covariance`."""
+    return {
+        "rho": mode.rho,
+        "alpha": mode.alpha,
+        "cells": model.counts,
+        "prior": mode.word_prior,
+        "probes": root.probes,
+        "complete": n_probes is None,
+        "stretch_curvature": 0.0 if n_probes is None else 2 * model.prior_scale**-2,
+    }
 
 
 def _context_covariance(
@@ -110,13 +122,13 @@ def _context_covariance(
 ) -> tuple[Root, np.ndarray]:
     """Under the default prior; exact, without a number of probes. Also each word's prior share."""
     energy = model.solver().objective.with_counts(model.core_cells)
-    hessian = CoreHessian(energy, mode.core, model.prior_scale**-2, progressbar)
+    hessian = Hessian(energy.cells, mode.core, model.prior_scale**-2, None, energy, progressbar)
     if n_probes is None:
-        root = complete_probes(hessian)
+        root = hessian.exact_root()
     else:
-        root = sampled_probes(hessian, n_probes, seed, damping=mode.diagnostics["core_error"])
+        root = hessian.sample(n_probes, seed, damping=mode.diagnostics["core_error"])
     # The share of a word's curvature that is the prior's: the mean eigenvalue of λB⁻¹.
-    whiteners = hessian.blocks.whiteners[0].reshape(model.core, -1)
+    whiteners = hessian.whitening.whiteners[0].reshape(model.core, -1)
     return root, hessian.precision * np.vecdot(whiteners, whiteners) / model.dim
 
 
@@ -151,18 +163,12 @@ def _learnt_prior(
 
     rough = SharedCurvature(mode.alpha, weights)
     blocks = np.outer(information(counts), rough.moments) + prior.precision_along(rough.axes)
-    stretch_curvature = 0.0 if n_probes is None else 2 * model.prior_scale**-2
     whole = WholeDraws(
-        counts,
-        rho,
-        mode.alpha,
-        prior,
-        root.probes,
-        stretch_curvature,
-        learnt.n_cells,
-        (1 / blocks).sum(axis=1),
-        draws,
-        seed,
+        **_parts(model, mode, root, n_probes),
+        n_cones=learnt.n_cones,
+        variances=(1 / blocks).sum(axis=1),
+        n_draws=draws,
+        seed=seed,
     )
     report = _report(mode, root, n_probes is None, _prior_shares(model, mode))
     return make_fit(model, "laplace", mode, *report, whole, Hyperparameters())
@@ -186,17 +192,17 @@ def _any_prior(
             energy, x, n_probes, seed, error, progressbar
         )
         prior = own.followed_by(mode.word_prior.take(slice(core, None)), (core, n_rare))
-    gaussian = JointGaussian(
-        model.counts,
-        mode.rho,
-        mode.alpha,
-        prior,
-        np.concatenate([local, np.ones(n_rare, bool)]),
-        word_probes,
-        np.array([push_forward(energy, x, probe)[1] for probe in root.probes], "f4"),
-        n_probes is None,
-        draws,
-        seed,
+    gaussian = Gaussian(
+        rho=mode.rho,
+        alpha=mode.alpha,
+        cells=model.counts,
+        prior=prior,
+        probes=np.array([push_forward(energy, x, probe)[1] for probe in root.probes], "f4"),
+        complete=n_probes is None,
+        word_probes=word_probes,
+        coupled=np.flatnonzero(~local),
+        n_draws=draws,
+        seed=seed,
     )
     diagnostics, warnings = _report(mode, root, n_probes is None, _prior_shares(model, mode))
     if not mixed:
@@ -214,8 +220,8 @@ def _prior_shares(model: SGNS, mode: Mode) -> np.ndarray:
     """The mean eigenvalue of ΛB⁻¹, for evenly spaced words of the core."""
     words = np.unique(np.linspace(0, model.core - 1, 101).astype(int))
     precision = mode.word_prior.take(words).blocks()
-    curvature = Curvature(model.counts.take(words), mode.rho[words], mode.alpha, precision)
-    return np.trace(curvature.solve(precision), axis1=1, axis2=2) / model.dim
+    blocks = WordBlocks(model.counts.take(words), mode.rho[words], mode.alpha, precision)
+    return np.trace(blocks.solve(precision), axis1=1, axis2=2) / model.dim
 
 
 def _report(

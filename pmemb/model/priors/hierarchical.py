@@ -10,8 +10,8 @@ from pmemb.counts.cells import Cells
 from pmemb.counts.spectral import NO_INFORMATION, information
 from pmemb.errors import InputError
 from pmemb.likelihood.kernels import kernel_for
+from pmemb.model.cones import cones_for
 from pmemb.model.priors.base import CONTEXT_DIMS, WORD_DIMS, Pilot, Prior
-from pmemb.model.sharing import cells_for
 from pmemb.model.wordprior import WordPrior
 from pmemb.parallel import parallel_map, slices
 from pmemb.storage import Record
@@ -52,7 +52,7 @@ class Hierarchical(Prior):
         return LearntNormal(
             np.stack([mean, context_mean]) @ axes,
             np.sqrt([variances, context_variances]),
-            cells_for((rho - mean) @ axes, variances),
+            cones_for((rho - mean) @ axes, variances),
             len(words),
             theta @ axes,
         )
@@ -72,8 +72,8 @@ class LearntNormal(Prior):
     ----------
     means, sds : ndarray
         (2, dim): the words' on the contexts'.
-    n_cells : int
-        See `pmemb.model.sharing`.
+    n_cones : int
+        See `pmemb.model.cones`.
     n_words : int
         How many words it was learnt from.
     start : ndarray
@@ -82,7 +82,7 @@ class LearntNormal(Prior):
 
     means: np.ndarray
     sds: np.ndarray
-    n_cells: int
+    n_cones: int
     n_words: int
     start: np.ndarray | None = None
 
@@ -105,7 +105,7 @@ class LearntNormal(Prior):
             "learnt_from": self.n_words,
             "prior_mean_length": float(np.linalg.norm(self.means[0])),
             "prior_sd_range": [float(self.sds[0].min()), float(self.sds[0].max())],
-            "cells": self.n_cells,
+            "cells": self.n_cones,
         }
 
     def to_record(self) -> Record:

@@ -1,0 +1,89 @@
+"""Bringing the records of earlier file formats up to today's."""
+
+import numpy as np
+
+from pmemb.counts.counting import Counting
+from pmemb.model.description import Description
+from pmemb.model.priors.normal import Normal
+from pmemb.model.wordprior import WordPrior
+from pmemb.posterior.hyperparameters import Hyperparameters
+from pmemb.storage import Record
+from pmemb.variation.design.matrix import Design
+
+
+def upgraded(record: Record, version: int) -> Record:
+    """The record of a fit, of groups or of a regression, which was saved in this format."""
+    for step in [_from_format_1, _from_format_2][version - 1 :]:
+        record = step(record)
+    return record
+
+
+def _from_format_1(old: Record) -> Record:
+    """It had only the default prior, and its groups weighed each context to its usual frequency."""
+    if old["kind"] == "groups":
+        starts = old["offsets"][:-1]
+        return old | {
+            "shared": _from_format_1(old["shared"]),
+            "origins": np.column_stack([np.arange(len(starts)), starts]),
+            "context_refits": np.empty(0),
+            "moving": "all",
+            "reweighted": True,
+        }
+    core, dim = old["context_vectors"].shape
+    description = Description(
+        dim,
+        old["prior_scale"],
+        "none" if old["anchors"] is None else "triangular",
+        core,
+        "binomial" if old["observed"] else "kernel",
+        old["counting"] and Counting(**old["counting"]),
+        Normal(),
+    )
+    posterior = {k.replace("spreads", "sd"): v for k, v in (old["posterior"] or {}).items()}
+    return old | {
+        "estimate": {"rho": old["vectors"], "alpha": old["context_vectors"]},
+        "description": description.to_record(),
+        "word_prior": WordPrior.spherical(old["prior_scale"], dim).to_record(),
+        "approximation": posterior,
+        "approximation_kind": old["posterior_kind"],
+        "hyperparameters": Hyperparameters().to_record(),
+        "support": None,
+    }
+
+
+def _from_format_2(old: Record) -> Record:
+    if old["kind"] != "fit":
+        if old["kind"] == "groups":
+            old["design"] = Design.of_groups(old["groups"], old["labels"]).to_record()
+            old["scales"] = np.zeros(1)
+        # Only a smooth has a learnt scale now.
+        smooth = [any(f[1] == "smooth" for f in term) for term in old["design"]["terms"]]
+        scales = np.where(smooth, old["scales"], old["shared"]["description"]["prior_scale"])
+        background = "own" if old.get("reweighted") else "pooled"
+        shared = _from_format_2(old["shared"])
+        return old | {"shared": shared, "scales": scales, "background": background}
+    kind, posterior = old["approximation_kind"], old["approximation"]
+    if "n_cells" in (prior := old["description"]["prior"]):
+        prior["n_cones"] = prior.pop("n_cells")
+    match kind:
+        case "Samples":
+            for name in posterior.pop("flags"):
+                posterior["sample_stats"][name] = posterior["sample_stats"][name].astype(bool)
+        case "Gaussian":
+            kind, posterior["prior"] = "NormalPriorGaussian", old["word_prior"]
+            precision = posterior.pop("precision")
+            posterior["stretch_curvature"] = 0.0 if posterior["complete"] else 2 * precision
+        case "JointGaussian":
+            kind, posterior["probes"] = "Gaussian", posterior.pop("context_probes")
+            posterior["coupled"] = np.flatnonzero(~posterior.pop("local"))
+        case "WholeDraws":
+            posterior["n_cones"] = posterior.pop("n_cells")
+            posterior["complete"] = not posterior["stretch_curvature"]
+        case "Refits":
+            for side, estimate in old["estimate"].items():
+                steps = posterior.pop(f"{side}_refits") - estimate
+                posterior |= {f"{side}_steps": steps, f"{side}_shifts": steps[:0]}
+            kind = "Replicated"
+        case "CorrectedSteps":
+            kind = "Replicated"
+    return old | {"approximation_kind": kind}

@@ -1,0 +1,1 @@
+"""The answers: levels, curves, contrasts and rankings."""

@@ -1,0 +1,103 @@
+"""Which words change along a covariate, by how much, and when."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pmemb.engine.regression import WordRegression, WordScores, inflation
+from pmemb.errors import InputError
+from pmemb.variation.answers.dating import Dating
+from pmemb.variation.answers.nearer import N_LISTED, Landmarks
+from pmemb.variation.design.points import MIN_COUNT, MIN_UNITS
+from pmemb.variation.estimator.signflip import DISCOVERY, sign_flip_p, with_q
+from pmemb.variation.estimator.words import Estimator
+
+KEPT_VARIANCE = 0.9  # the test uses the leading shapes of change, which hold this much of the prior
+
+
+class Change(NamedTuple):
+    """One word's. `when` is the estimate and its bounds; `vectors` are before and after it."""
+
+    effect: float
+    p: float
+    when: np.ndarray
+    vectors: np.ndarray
+
+
+def changes(estimator: Estimator, along: str, words: np.ndarray | None) -> pd.DataFrame:
+    """See `Regression.changes`."""
+    shared, design, asked = estimator.shared, estimator.design, words is not None
+    covariate, tested = design.covariates[design.index(along)], design.columns_with([along])
+    words = np.flatnonzero(shared.vocabulary.counts >= MIN_COUNT) if words is None else words
+    tallies = estimator.points([{}], {}).tallies(words)
+    count, units = tallies.occurrences[0], tallies.units[0]
+    usable = (count >= 2 * MIN_COUNT) & (units >= 2 * MIN_UNITS)
+    needs = f"it needs {2 * MIN_COUNT} and {2 * MIN_UNITS}"
+    masked = [
+        "" if enough else f"{shared.words[word]!r} occurs {n} times, in {k} units; {needs}"
+        for word, n, k, enough in zip(words, count, units, usable)
+    ]
+    if not asked and not usable.any():
+        example = f" For example, {masked[0]}." if masked else ""
+        raise InputError(f"No word can be tested.{example} Bring more text, or a finer unit.")
+
+    held = np.where(tested, 0, estimator.test_scales([along]))
+    columns, dating = estimator.matrix[:, np.flatnonzero(tested)], Dating(design, along)
+
+    def examine(word: WordScores) -> Change | None:
+        return _change(estimator.regression(word, held), columns, dating)
+
+    examined = estimator.map_words(examine, words[usable], "Testing words")
+    found = dict(zip(words[usable], examined))
+    unknown = Change(np.nan, np.nan, np.full(3, np.nan), np.empty(0))
+    results = {word: found.get(word) or unknown for word in words}
+    frame = pd.DataFrame({"count": count, "units": units, "masked": masked}, words)
+    constant = [word for word, change in found.items() if change is None]
+    frame.loc[constant, "masked"] = f"{along} hardly varies over its uses, given the other terms"
+    frame["effect"] = [change.effect for change in results.values()]
+    frame["p"] = [change.p for change in results.values()]
+    whens = np.array([change.when for change in results.values()])
+    for name, numbers in zip(["when", "when_lower", "when_upper"], whens.T):
+        known = ~np.isnan(numbers)
+        frame[name] = pd.Series(covariate.decode(numbers[known]), words[known])
+    frame = with_q(frame if asked else frame[frame["masked"] == ""].infer_objects())
+
+    landmarks = Landmarks(shared, np.arange(len(shared.words)))
+    nearer: list[list] = [
+        landmarks.nearer(word, results[word].vectors) if q < DISCOVERY else [[], []]
+        for word, q in frame["q"].items()
+    ]
+    for side, name in enumerate(["nearer_before", "nearer_after"]):
+        frame[name] = [[shared.words[w] for w in lists[side][:N_LISTED]] for lists in nearer]
+    frame.index = pd.Index([shared.words[word] for word in frame.index], name="word")
+    leading = ["effect", "p", "q", "when", "when_lower", "when_upper"]
+    frame = frame[[*leading, "nearer_before", "nearer_after", "count", "units", "masked"]]
+    frame.attrs = {"along": along, "interval": "90%"}
+    return frame
+
+
+def _change(null: WordRegression, columns: np.ndarray, dating: Dating) -> Change | None:
+    """The score test of `columns` against the fit `null`, which holds the other terms."""
+    word, columns = null.word, null.unexplained(columns)
+    variances, axes = np.linalg.eigh(columns.T * null.shares @ columns)
+    if variances[-1] < 1e-6:
+        return None
+    leading = np.cumsum(variances) > (1 - KEPT_VARIANCE) * variances.sum()
+    shapes = columns @ axes[:, leading]
+    absorbed = null.absorbed(null.loadings(shapes)).sum(axis=1)
+    factors = inflation(absorbed / (null.by_cluster(shapes**2).sum(axis=1) + 1e-300))
+    parts = null.parts(shapes, null.residuals).reshape(-1, len(word.vector)) @ word.whitener
+    p = sign_flip_p(parts.reshape(len(factors), -1), factors)
+
+    # Each cluster's part in the vector's move along each shape, of which a cosine sees no length.
+    moves = (parts @ word.whitener.T).reshape(len(factors), shapes.shape[1], -1)
+    moves /= np.sqrt(variances[leading])[:, None]
+    squared_length = max(word.vector @ word.vector, 1e-9)
+    moves -= (moves @ word.vector / squared_length)[..., None] * word.vector
+    # The products of different clusters' parts hold no noise, and sum to the moves' variance s².
+    variance = np.square(moves.sum(axis=0)).sum() - factors**2 @ np.square(moves).sum(axis=(1, 2))
+    effect = 2 * variance / (squared_length + abs(variance))  # 1 - cos(ρ + s, ρ - s)
+    if (found := dating.best_step(null, p)) is None:
+        return None
+    return Change(effect, p, found[0], word.vector + found[1] @ word.whitener @ word.whitener.T)

@@ -1,0 +1,137 @@
+"""Differences between groups, or between values of covariates."""
+
+import json
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from pmemb.engine.resampling import MAX_CLUSTERS, student_errors
+from pmemb.errors import InputError, warn
+from pmemb.posterior.neighbors import SHORTLIST
+from pmemb.posterior.quantities import Quantity, normalize
+from pmemb.posterior.queries import Words
+from pmemb.posterior.results import SAMPLE_DIMS, describe_interval, table, text_array
+from pmemb.posterior.wordlists import Resolver
+from pmemb.variation.answers.differences import differences
+from pmemb.variation.answers.gaps import Gaps
+from pmemb.variation.answers.levels import Levels
+from pmemb.variation.answers.varying import Slots, VaryingQueries, join_reasons
+from pmemb.variation.design.lengths import length_warnings
+from pmemb.variation.design.points import Points
+from pmemb.variation.estimator.words import Estimator
+
+# Patterns of signs, each with its opposite: a whole orthogonal set, and fewer for a ranking.
+N_FLIPS, N_RANKING_FLIPS = MAX_CLUSTERS + 1, 20
+
+
+class Contrast(VaryingQueries):
+    """The queries of `Fit`, as differences. Made by `Groups.contrast` and `Regression.contrast`.
+
+    The ``estimate`` is the gap between the levels, less ``size_effect``: the gap that their unequal
+    sizes alone would give. A smooth is the exception, because a curve is shrunk and a contrast
+    hardly is. With one in the formula, ``shrunk_gap`` is the gap between the curve's values.
+
+    Attributes
+    ----------
+    labels : list
+        The groups or values that are compared.
+    weights : ndarray
+        One for each.
+    """
+
+    def __init__(
+        self, estimator: Estimator, points: Points, weights: np.ndarray, tested: list[str]
+    ) -> None:
+        super().__init__(estimator, points, estimator.test_scales(tested))
+        self.labels, self.weights = points.labels, weights
+        self._gaps = Gaps(estimator, points, weights, self._scales, N_FLIPS)
+        assert estimator.shared.counting is not None
+        for message in length_warnings(points, estimator.shared.counting.window):
+            warn(message)
+
+    def differences(self, words: Words | None = None, *, missing: str = "raise") -> pd.DataFrame:
+        """Rank words by how surely the two sides of the contrast use them differently.
+
+        Side ``a`` is the weighted mean of the groups with positive weights, and ``b`` of the rest.
+
+        Parameters
+        ----------
+        words : sequence of str, optional
+            By default every word that is frequent enough in all the groups. The words left out
+            because one side nearly owns them are listed in ``attrs["one_sided"]``.
+        missing : {"raise", "drop"}
+
+        Returns
+        -------
+        pandas.DataFrame
+            Indexed by word, surest first. ``distance`` is one minus the cosine between the two
+            sides' vectors, ``null_mean`` what noise alone would give, and ``effect`` the excess:
+            sort by that for the largest differences. ``p`` tests that the sides do not differ,
+            ``z`` is its normal score and ``q`` the Benjamini-Hochberg value among these words.
+            Where q < 0.1, ``nearer_a`` and ``nearer_b`` list neighbours that are nearer there.
+        """
+        found = None
+        if words is not None:
+            found = np.unique(Resolver(self.vocabulary, missing).lists(words=words)[0])
+        frame = differences(replace(self._gaps, n_flips=N_RANKING_FLIPS), found)
+        frame.attrs = self.settings() | frame.attrs
+        return frame
+
+    def neighbors(self, word: str, k: int = 10, *, prob: float = 0.9) -> pd.DataFrame:
+        """Of the words near `word` on either side, the `k` whose similarity differs most surely.
+
+        The rows are those of `table`. They are picked for their size, so their intervals
+        overstate the evidence; `differences` has the test.
+        """
+        target = np.array([self._target(word, k)])
+        if reason := join_reasons(self.points.reasons(target)[:, 0]):
+            raise InputError(f"No neighbour can be compared: {reason}.")
+        words = np.setdiff1d(self._gaps.candidates, target)
+        sides = normalize(self._gaps.sides @ self._gaps.comparisons(target)[0].estimate)
+        cosines = sides @ normalize(self.estimator.shared.vectors[words]).T
+        nearest = words[np.unique(np.argsort(-cosines)[:, : max(SHORTLIST, 5 * int(k))])]
+        if not len(nearest):
+            raise InputError(f"No other word has enough data to be a neighbour of {word!r}.")
+        pairs = [(self.words[target[0]], other) for other in self.spell(nearest)]
+        frame = table(self.similarity(pairs), prob).droplevel("first").rename_axis("word")
+        strength = (frame["estimate"] / frame["se"]).abs().nlargest(k).dropna()
+        frame = frame.loc[strength.index].rename(columns={"estimate": "similarity"})
+        frame.attrs = self.settings() | {"word": pairs[0][0], "interval": describe_interval(prob)}
+        return frame
+
+    def measure(self, quantity: Quantity, draws: bool = True) -> xr.Dataset:
+        slots = Slots.of(quantity, self.estimator)
+        reasons = self._reasons(slots)
+        self._require_memory(N_FLIPS, len(slots.moving))
+        estimate, size_effect, by_chance = self._gaps.estimate(slots)
+        estimate[(reasons != "").any(axis=0)] = np.nan
+        variables: dict[str, Any] = {
+            "estimate": ("item", estimate),
+            "size_effect": ("item", size_effect),
+            "masked": ("item", text_array(map(join_reasons, reasons.T))),
+        }
+        if draws:
+            dof = self._gaps.dof(slots, by_chance)
+            settings = self.estimator.settings
+            errors = student_errors(by_chance, settings.n_draws, settings.seed, dof + 1)
+            variables["draws"] = (*SAMPLE_DIMS, "item"), (estimate + errors)[None]
+        if draws and self.estimator.design.smooth_columns.any():
+            shrunk = self._curves.measure(quantity, False)["estimate"].values
+            variables["shrunk_gap"] = "item", self.weights @ shrunk
+        return xr.Dataset(variables, self.points.coords, self.settings())
+
+    def settings(self) -> dict[str, Any]:
+        terms = json.dumps(list(zip(self.labels, self.weights)), ensure_ascii=False)
+        return super().settings() | {"method": "contrast", "contrast": terms}
+
+    @cached_property
+    def _curves(self) -> Levels:
+        return Levels(self.estimator, self.points)
+
+    def __repr__(self) -> str:
+        terms = " ".join(f"{w:+.3g} × {label}" for label, w in zip(self.labels, self.weights))
+        return f"Contrast: {terms}"

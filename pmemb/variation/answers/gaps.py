@@ -1,0 +1,108 @@
+"""A contrast of a quantity: the gap between its levels, and what noise alone would make of it.
+
+Noise moves a cosine, and a small group has more of it and is shrunk further. So the units' errors
+are given signs, and added to vectors that do not differ. The mean gap that results is the size
+effect, and its spread gives the interval.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pmemb.engine.cache import WordCache
+from pmemb.engine.regression import WordScores
+from pmemb.engine.resampling import orthogonal_signs
+from pmemb.variation.answers.varying import Slots
+from pmemb.variation.design.points import MIN_COUNT, Points
+from pmemb.variation.estimator.comparison import Comparison, compare
+from pmemb.variation.estimator.vectors import WordVectors
+from pmemb.variation.estimator.words import Estimator
+
+
+@dataclass(frozen=True, eq=False)
+class Gaps:
+    """Compares words when they are asked for, with `n_flips` patterns of signs."""
+
+    estimator: Estimator
+    points: Points
+    weights: np.ndarray
+    scales: np.ndarray
+    n_flips: int
+
+    @property
+    def sides(self) -> np.ndarray:
+        """(2, points): the weights of the mean of the positive points, and of the negative ones."""
+        weights = np.outer([1, -1], self.weights).clip(0)
+        return weights / weights.sum(axis=1, keepdims=True)
+
+    @cached_property
+    def usable(self) -> np.ndarray:
+        """The words that are masked at no point."""
+        words = np.flatnonzero(self.estimator.shared.vocabulary.counts >= MIN_COUNT)
+        return words[self.points.usable(words).all(axis=0)]
+
+    @property
+    def candidates(self) -> np.ndarray:
+        """The words that may be listed as neighbours."""
+        if self.estimator.settings.moving == "all":
+            return self.usable
+        return np.flatnonzero(self.estimator.shared.vocabulary.counts >= MIN_COUNT)
+
+    @cached_property
+    def comparisons(self) -> WordCache[Comparison]:
+        """A masked word's is all NaN."""
+        estimator, signs = (
+            self.estimator,
+            orthogonal_signs(self.n_flips, self.estimator.settings.seed),
+        )
+        shape = self.n_flips, len(self.weights), estimator.shared.vectors.shape[1]
+        unknown = np.full(shape, np.nan, np.float32)
+        masked = Comparison(unknown[0], unknown[0], unknown[0], unknown, dof=1.0, p=np.nan)
+
+        def of_word(word: WordScores) -> Comparison:
+            vectors = WordVectors(estimator.regression(word, self.scales), self.points)
+            d = WordVectors(estimator.regression(estimator.discounted(word), self.scales), self.points)
+            return compare(vectors, self.weights, signs)._replace(p=compare(d, self.weights, signs).p)
+
+        def compute(words: np.ndarray) -> list[Comparison]:
+            usable = words[self.points.usable(words).all(axis=0)]
+            found = dict(zip(usable, estimator.map_words(of_word, usable, "Comparing words")))
+            return [found.get(word, masked) for word in words]
+
+        return WordCache(compute, unknown.nbytes)
+
+    def stacked(self, words: np.ndarray) -> list[np.ndarray]:
+        """The arrays of the words' `comparisons`, each ending in (points, words, dim)."""
+        fields = zip(*(comparison[:4] for comparison in self.comparisons(words)))
+        return [np.stack(field, axis=-2) for field in fields]
+
+    def estimate(self, slots: Slots) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each item's gap less its size effect, and that size effect.
+
+        Last come the gaps that noise alone gives, (2 × flips, items).
+        """
+        shared, (estimate, null, equal, errors) = self.estimator.shared, self.stacked(slots.moving)
+
+        def gap(vectors: np.ndarray) -> np.ndarray:
+            pooled = shared.vectors[slots.pooled]
+            return self.weights @ slots.at(vectors, pooled, shared.context_vectors)
+
+        # Opposite signs cancel the part that is linear in the noise, and leave the bias.
+        by_chance = np.stack([gap(null + error) for error in (*errors, *-errors)])
+        size_effect = by_chance.mean(axis=0) - gap(equal)
+        return gap(estimate) - size_effect, size_effect, by_chance
+
+    def dof(self, slots: Slots, by_chance: np.ndarray) -> np.ndarray:
+        """Each item's degrees of freedom, for the gaps that noise alone gives.
+
+        Their variance has two parts. The one that is odd in the signs, V₁, is estimated from one
+        number a cluster, and has the words' ν. The even one, V₂, sums over every dimension too, and
+        has ν × dim. Satterthwaite's rule gives their sum (V₁ + V₂)² / (V₁² / ν + V₂² / (ν dim)).
+        """
+        plus, minus = np.split(by_chance, 2)
+        odd, even = np.square(plus - minus).mean(axis=0), (plus + minus).var(axis=0)
+        share = np.nan_to_num(odd / (odd + even + 1e-300))
+        dof = np.array([word.dof for word in self.comparisons(slots.moving)])[slots.moving_rows]
+        dim = self.estimator.shared.vectors.shape[1]
+        return dof.min(axis=1) / (share**2 + (1 - share) ** 2 / dim)

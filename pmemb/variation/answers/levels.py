@@ -1,0 +1,176 @@
+"""Levels and curves: a value for each group, or for each value of some covariates."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from pmemb.engine.cache import WordCache
+from pmemb.engine.regression import WordScores
+from pmemb.engine.resampling import FAY_FACTOR, orthogonal_signs, student_errors
+from pmemb.errors import InputError
+from pmemb.parallel import slices
+from pmemb.posterior.neighbors import SHORTLIST, neighbor_table
+from pmemb.posterior.quantities import Quantity, cosine, normalize
+from pmemb.posterior.results import SAMPLE_DIMS
+from pmemb.variation.answers.varying import Slots, VaryingQueries, join_reasons
+from pmemb.variation.design.points import MIN_COUNT, Points
+from pmemb.variation.estimator.words import Estimator
+
+SEARCH_BATCH = 512  # words whose vectors at every point are in memory at once
+
+
+class Levels(VaryingQueries):
+    """The queries of `Fit`, at some values of the covariates. Made by `Regression.at`.
+
+    A result has a dim for each covariate that was given a list. ``constant_data`` holds each word's
+    count and units near each value. ``masked`` says why a value is NaN.
+    """
+
+    def __init__(self, estimator: Estimator, points: Points, **about: str) -> None:
+        super().__init__(estimator, points, estimator.curve_scales())
+        self._about, self._shape = about, (len(points.labels), self.context_vectors.shape[1])
+
+    def measure(self, quantity: Quantity, draws: bool = True) -> xr.Dataset:
+        slots, points = Slots.of(quantity, self.estimator), self.points
+        self._require_memory(4, len(slots.moving) + len(slots.pooled))
+        reasons, pooled = self._reasons(slots), self.estimator.shared.vectors[slots.pooled]
+        estimate = slots.at(self.vectors_of(slots.moving), pooled, self.context_vectors)
+        estimate[reasons != ""] = np.nan
+        variables = {
+            "estimate": points.variable(estimate, "item"),
+            "masked": points.variable(reasons, "item"),
+        }
+        if draws:
+            values = quantity.scale.back(quantity.scale.forward(estimate) + self._errors(slots))
+            variables["draws"] = points.variable(values[None], "item", SAMPLE_DIMS)
+        return xr.Dataset(variables, points.coords, self.settings())
+
+    def neighbors(self, word: str, k: int = 10, *, prob: float = 0.9) -> pd.DataFrame:
+        """As `Fit.neighbors`, for each group or value.
+
+        Every word of ten or more occurrences is searched; with ``moving="all"``, every word that is
+        not masked. Where `word` is masked there are no rows, and ``attrs["masked"]`` says why.
+        """
+        target = self._target(word, k)
+        reasons = self.points.reasons(np.array([target]))[:, 0]
+        words, cosines = self._cosines_to(target)
+        cosines[:, words == target] = np.nan
+        n_nearest = max(SHORTLIST // len(cosines), 3 * int(k))
+        nearest = np.setdiff1d(words[np.argsort(-cosines)[:, :n_nearest]], target)
+        if not len(nearest):
+            raise InputError(f"No other word has enough data to be a neighbour of {word!r}.")
+        pairs = np.column_stack([np.full(len(nearest), target), nearest])
+        frame = neighbor_table(self, pairs, k, prob)
+        labels = self.points.labels
+        frame.attrs["masked"] = {label: why for label, why in zip(labels, reasons) if why}
+        return frame
+
+    def vectors_of(self, words: np.ndarray) -> np.ndarray:
+        """(points, words, dim)."""
+        return np.stack(self._vectors(words), axis=1)
+
+    def distances_from(self, start: "Levels", words: np.ndarray) -> xr.Dataset:
+        """`measure` for `Regression.drift`. `start` has one point.
+
+        The true distance is not negative. Moving an estimate or a bound up to zero therefore brings
+        it nearer the truth, and an interval that held the truth still does.
+        """
+        own, origin = self.vectors_of(words), start.vectors_of(words)
+        errors = list(zip(self._errors_of(words), start._errors_of(words)))
+
+        def distance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+            return 1 - cosine(np.stack(np.broadcast_arrays(first, second), axis=-2))
+
+        # What the errors alone give, between two vectors that are the same.
+        noise = [distance(origin + (a - b) / 2, origin - (a - b) / 2) for a, b in errors]
+        estimate = distance(own, origin) - np.mean(noise, axis=0)
+        reasons = [levels.points.reasons(words) for levels in (self, start)]
+        masked = np.frompyfunc(lambda *why: join_reasons(np.array(why)), 2, 1)(*reasons)
+        estimate[masked != ""] = np.nan
+
+        values = np.stack([distance(own + a, origin + b) for a, b in errors])
+        n_units = np.minimum(*(levels.points.effective_units(words) for levels in (self, start)))
+        settings, points = self.estimator.settings, self.points
+        draws = estimate + student_errors(values, settings.n_draws, settings.seed, n_units)
+        variables = {
+            "estimate": points.variable(estimate.clip(0), "item"),
+            "draws": points.variable(draws.clip(0)[None], "item", SAMPLE_DIMS),
+            "null_mean": points.variable(np.mean(noise, axis=0), "item"),
+            "masked": points.variable(masked, "item"),
+        }
+        return xr.Dataset(variables, points.coords, self.settings())
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | self._about
+
+    def _cosines_to(self, target: int) -> tuple[np.ndarray, np.ndarray]:
+        """The words that may be neighbours, and their cosines (points, words) to the target."""
+        words = np.flatnonzero(self.vocabulary.counts >= MIN_COUNT)
+        own = normalize(self.vectors_of(np.array([target])))
+        if self.estimator.settings.moving == "targets":
+            return words, own[:, 0] @ normalize(self.estimator.shared.vectors[words]).T
+        usable = self.points.usable(words)
+        words, usable = words[usable.any(axis=0)], usable[:, usable.any(axis=0)]
+        cosines = np.empty(usable.shape)
+        for part in slices(len(words), SEARCH_BATCH):
+            cosines[:, part] = np.vecdot(own, normalize(self.vectors_of(words[part])))
+        return words, np.where(usable, cosines, np.nan)
+
+    def _errors(self, slots: Slots) -> np.ndarray:
+        """(draws, points, items), on the quantity's unbounded scale.
+
+        The units' errors, against fixed contexts, add to those that the contexts pass on.
+        """
+        estimator, alpha = self.estimator, self.context_vectors
+        settings, forward = estimator.settings, slots.quantity.scale.forward
+        moving, pooled = self.vectors_of(slots.moving), estimator.shared.vectors[slots.pooled]
+        of_pooled = estimator.pooled_errors(slots.pooled, self._signs)
+        replicates = zip(self._errors_of(slots.moving), of_pooled)
+        values = forward(np.stack([slots.at(moving + a, pooled + b, alpha) for a, b in replicates]))
+        inherited = None
+        if len(estimator.context_refits):
+            moves = estimator.inherited_errors(np.concatenate([slots.moving, slots.pooled]))
+            refits = zip(*np.hsplit(moves, [len(slots.moving)]), estimator.context_refits)
+            inherited = np.stack([slots.at(moving + a, pooled + b, c) for a, b, c in refits])
+            inherited = forward(inherited) / FAY_FACTOR
+        n_units = self.points.effective_units(slots.moving)[:, slots.moving_rows].min(axis=-1)
+        return student_errors(values, settings.n_draws, settings.seed, n_units, inherited)
+
+    def _errors_of(self, words: np.ndarray) -> np.ndarray:
+        """(replicates, points, words, dim)."""
+        self._require_memory(len(self._signs), len(words))
+        return np.stack(self._vector_errors(words), axis=2)
+
+    @cached_property
+    def _vectors(self) -> WordCache[np.ndarray]:
+        return self._cached(lambda word: self._at_points(word).estimate, self._shape)
+
+    @cached_property
+    def _vector_errors(self) -> WordCache[np.ndarray]:
+        shape = len(self._signs), *self._shape
+        return self._cached(lambda w: self._at_points(w).errors(self._signs, pooled=True), shape)
+
+    def _cached(
+        self, function: Callable[[WordScores], np.ndarray], shape: tuple[int, ...]
+    ) -> WordCache[np.ndarray]:
+        unseen = np.full(shape, np.nan, np.float32)
+
+        def compute(words: np.ndarray) -> list[np.ndarray]:
+            seen = words[self.vocabulary.counts[words] > 0]
+            found = dict(zip(seen, self.estimator.map_words(function, seen, "Fitting words")))
+            return [found.get(word, unseen) for word in words]
+
+        return WordCache(compute, 2 * unseen.nbytes)
+
+    @cached_property
+    def _signs(self) -> np.ndarray:
+        return orthogonal_signs(self.estimator.settings.n_resamples, self.estimator.settings.seed)
+
+    def __repr__(self) -> str:
+        labels = self.points.labels
+        more = f", to {labels[-1]} ({len(labels):,} points)" if len(labels) > 1 else ""
+        return f"Regression at {labels[0]}{more}"

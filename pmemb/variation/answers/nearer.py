@@ -1,0 +1,30 @@
+"""Saying how two vectors of one word differ: by the neighbours that each is nearer to."""
+
+import numpy as np
+
+from pmemb.posterior.fit import Fit
+from pmemb.posterior.quantities import normalize
+
+N_LISTED, N_NEAREST = 5, 30
+
+
+class Landmarks:
+    """The core words among `words`, at their pooled vectors. Rarer words would be noise."""
+
+    def __init__(self, shared: Fit, words: np.ndarray) -> None:
+        self._words = words[words < len(shared.context_vectors)]
+        self._directions = np.nan_to_num(normalize(shared.vectors[self._words]))
+
+    def nearer(self, word: int, vectors: np.ndarray) -> list[np.ndarray]:
+        """For each of two vectors, those of its neighbours that gain on the other's, most first."""
+        others = self._words != word
+        cosines = (normalize(vectors).astype(self._directions.dtype) @ self._directions.T)[
+            :, others
+        ]
+        lists = []
+        for own, other in (cosines, cosines[::-1]):
+            nearest = np.argsort(-own)[:N_NEAREST]
+            gains = (own - other)[nearest]
+            ranked = nearest[np.argsort(-gains)][: (gains > 0).sum()]
+            lists.append(self._words[others][ranked])
+        return lists

@@ -1,0 +1,280 @@
+"""Word vectors that depend on the documents' covariates."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import compress
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from pmemb import storage
+from pmemb.errors import InputError, InputTypeError
+from pmemb.posterior.queries import Words
+from pmemb.posterior.results import SAMPLE_DIMS, pack, text_array, unique_labels
+from pmemb.posterior.wordlists import Resolver
+from pmemb.sgns import SGNS
+from pmemb.variation.answers.changes import changes
+from pmemb.variation.answers.contrast import Contrast
+from pmemb.variation.answers.levels import Levels
+from pmemb.variation.design.matrix import Design
+from pmemb.variation.estimator.fitting import fit_estimator, noting, require_documents
+from pmemb.variation.estimator.words import Estimator, Settings
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+MAX_LISTED_VALUES = 250
+
+# Results use these as dims and variables, so a covariate of such a name cannot be a dim too.
+RESERVED = {*SAMPLE_DIMS, "item", "pair", "word", "measure", "first", "second", "list", "rank"}
+RESERVED |= {"estimate", "draws", "masked", "count", "units", "se", "lower", "upper", "method"}
+
+
+def fit_regression(
+    model: SGNS,
+    formula: str,
+    *,
+    unit: str | None = None,
+    background: str = "own",
+    moving: str = "targets",
+    seed: int = 0,
+    draws: int = 1000,
+    resamples: int = 64,
+    client: Any = None,
+    progressbar: bool | None = None,
+) -> "Regression":
+    r"""Let each word's vector depend on covariates of the documents, such as their year.
+
+    .. math:: \rho_w(x) = \rho_w + \sum_k (x_k - \bar x_{wk})\, \beta_{wk}
+
+    The contexts are fitted once, to the whole corpus. A word's coefficients are one Newton step
+    from its pooled vector, taken when a query asks for it. A smooth's are shrunk, by the prior
+    scale that best predicts held-out units.
+
+    Parameters
+    ----------
+    model : SGNS
+        Made from a `Corpus`.
+    formula : str
+        Metadata columns, ``C(x)`` for a number as a category, ``smooth(x)`` of a number or a date,
+        and interactions, as in ``"party + smooth(year)"`` or ``"smooth(year, by=party)"``. There
+        is no left side. Documents that lack a covariate are dropped.
+    unit : str, optional
+        As for `fit_bootstrap`. A unit may span years and levels.
+    background : {"own", "pooled"}
+        ``"own"`` compares a word net of what is common in its group or period at all.
+        ``"pooled"`` keeps that in, which suits a corpus that was collected around the word.
+    moving : {"targets", "all"}
+        Which words of a query vary. With ``"targets"``, only a pair's first word, a query's
+        `words`, or WEAT's `x` and `y`; the rest keep their pooled vectors.
+    seed : int
+    draws : int
+        The number of joint draws that each query returns.
+    resamples : int
+        The reweightings of the units behind the intervals of levels and curves.
+    client, progressbar
+        As for `fit_map`.
+
+    Returns
+    -------
+    Regression
+    """
+    corpus = require_documents(model)
+    settings = Settings.checked(background, moving, seed, draws, resamples)
+    design, missing = Design.read(corpus, formula)
+    complete = ~missing.any(axis=1)
+    lacking = f"value for {' or '.join(compress(design.names, missing.any(axis=0)))}"
+    estimator = fit_estimator(model, design, complete, lacking, unit, settings, client, progressbar)
+    return Regression(noting(estimator, [], formula=formula))
+
+
+class Regression:
+    """Word vectors as functions of covariates. Made by `fit_regression`.
+
+    Attributes
+    ----------
+    formula : str
+    words, covariates : list of str
+    scales : dict
+        Each term's prior scale. A smooth's is learnt, and is about how far it moves each entry of
+        a typical word's vector. The others have the model's `prior_scale`.
+    diagnostics : dict
+        The shared fit's, with ``unit``, ``n_units``, ``dropped_documents`` and ``scales``.
+    """
+
+    def __init__(self, estimator: Estimator) -> None:
+        self._estimator, self._design = estimator, estimator.design
+        self.formula, self.vocabulary = (
+            estimator.shared.diagnostics["formula"],
+            estimator.shared.vocabulary,
+        )
+        self.words, self.covariates = self.vocabulary.words, estimator.design.names
+        self.scales = dict(zip(estimator.design.term_names, estimator.scales.tolist()))
+
+    @property
+    def diagnostics(self) -> dict[str, Any]:
+        own = {"scales": self.scales, "n_units": self._estimator.documents.n_units}
+        return self._estimator.shared.diagnostics | {"method": "regression"} | own
+
+    def at(self, /, **values: Any) -> Levels:
+        """The queries of `Fit`, at some values of the covariates.
+
+        Parameters
+        ----------
+        **values
+            A value, or a list of them, which gives results a dim of that name. The covariates
+            that are left out are averaged over each word's uses.
+
+        Returns
+        -------
+        Levels
+        """
+        settings, coords = self._design.grid(values)
+        if reserved := sorted(RESERVED & set(coords)):
+            raise InputError(
+                f"Results use the name {reserved[0]!r} themselves. Rename that column of the "
+                "metadata, or give it one value at a time."
+            )
+        if slashed := [name for name in coords if "/" in name]:
+            raise InputError(
+                f"A result's dim cannot have a slash in its name, as {slashed[0]!r} has. Rename "
+                "that column of the metadata, or give it one value at a time."
+            )
+        fixed = ", ".join(f"{name}={value}" for name, value in values.items() if name not in coords)
+        points = self._estimator.points(settings, coords)
+        return Levels(self._estimator, points, method="regression", at=fixed)
+
+    def values(self, covariate: str) -> list[Any]:
+        """The distinct values that a covariate has in the documents, in order, or 250 of them."""
+        index = self._design.index(covariate)
+        values = np.unique(self._design.values[:, index])
+        chosen = np.linspace(0, len(values) - 1, MAX_LISTED_VALUES).round().astype(int)
+        return pd.Index(self._design.covariates[index].decode(values[np.unique(chosen)])).tolist()
+
+    def contrast(self, a: Mapping[str, Any], b: Mapping[str, Any]) -> Contrast:
+        """The difference between two sets of values, with the other covariates held fixed.
+
+        Parameters
+        ----------
+        a, b : dict
+            A value for each of the same covariates. The result is `a` minus `b`.
+
+        Returns
+        -------
+        Contrast
+        """
+        design = self._design
+        if not isinstance(a, Mapping) or not isinstance(b, Mapping):
+            raise InputTypeError('contrast takes two dicts, as in {"year": 2000}, {"year": 1950}.')
+        first, second = design.encode(dict(a)), design.encode(dict(b))
+        if first.keys() != second.keys() or first == second:
+            raise InputError(
+                f"A contrast needs different values for the same covariates, not {a} and {b}."
+            )
+        varied = [name for name in first if first[name] != second[name]]
+        points = self._estimator.points([first, second], {})
+        points = replace(points, coords={"group": text_array(points.labels)})
+        return Contrast(self._estimator, points, np.array([1.0, -1.0]), varied)
+
+    def drift(
+        self, words: Words, *, along: str, since: Any, at: Any = None, missing: str = "raise"
+    ) -> xr.DataTree:
+        """How far each word is from its own vector at `since`.
+
+        That is one minus their cosine, less ``null_mean``, which noise alone would give. It is
+        never under zero.
+
+        Parameters
+        ----------
+        words : sequence of str
+        along : str
+            A number or a date in the formula.
+        since : number or date
+        at : sequence, optional
+            The values of `along`. By default those of the documents, or 250 of them.
+        missing : {"raise", "drop"}
+
+        Returns
+        -------
+        xarray.DataTree
+            Like a query's, with the dims `along` and ``word``.
+        """
+        self._require_ordered(along)
+        self._design.encode({along: since})  # refuses a list
+        start = self.at(**{along: since})
+        at = self.values(along) if at is None else at
+        curves, resolver = self.at(**{along: at}), Resolver(self.vocabulary, missing)
+        (found,) = resolver.lists(words=words)
+        measured = curves.distances_from(start, found).rename(item="word")
+        measured = measured.assign(curves.tallies(found, "word")).assign_attrs(since=str(since))
+        labels = unique_labels(curves.spell(found))
+        return pack(
+            "drift", measured.assign_coords(word=labels), resolver.dropped, resolver.warnings
+        )
+
+    def changes(
+        self, words: Words | None = None, *, along: str, missing: str = "raise"
+    ) -> pd.DataFrame:
+        """Rank words by how surely they change along a covariate, with the others held fixed.
+
+        Parameters
+        ----------
+        words : sequence of str, optional
+            By default every word with 20 occurrences, in 6 units.
+        along : str
+            A number or a date in the formula.
+        missing : {"raise", "drop"}
+
+        Returns
+        -------
+        pandas.DataFrame
+            Indexed by word, surest first. ``effect`` is about one minus the cosine between the
+            word's vectors at two of its uses, less what noise would give: sort by that for the
+            largest changes. ``p`` tests that there is no change, and ``q`` is the
+            Benjamini-Hochberg value among these words. ``when`` is the first value after the one
+            step that fits best, and ``when_lower`` and ``when_upper`` bound it at 90%. Where
+            q < 0.1, ``nearer_before`` and ``nearer_after`` list the neighbours on each side.
+        """
+        self._require_ordered(along)
+        found = None
+        if words is not None:
+            found = np.unique(Resolver(self.vocabulary, missing).lists(words=words)[0])
+        frame = changes(self._estimator, along, found)
+        frame.attrs = self.at().settings() | frame.attrs
+        return frame
+
+    def pymc_model(self, words: Words) -> "pm.Model":
+        """The model of these words against the fixed contexts and background.
+
+        `at` is one Newton step toward its mode. Its variables are ``rho``, (word, dim), and for
+        each term ``beta_{term}``, (word, column, dim). Its posterior takes all pairs as
+        independent, so it is narrower than the intervals of queries, which respect `unit`.
+        """
+        from pmemb.variation.estimator.declaration import regression_model  # imports PyMC
+
+        found = np.unique(Resolver(self.vocabulary, "raise", may_drop=False).lists(words=words)[0])
+        if absent := [self.words[word] for word in found if not self.vocabulary.counts[word]]:
+            raise InputError(f"{absent} occur in none of the documents. Leave them out.")
+        return regression_model(self._estimator, found)
+
+    def save(self, path: storage.PathLike) -> None:
+        """Write one self-contained file for `load`. It holds the corpus's tokens, in order."""
+        storage.write(path, {"kind": "regression"} | self._estimator.to_record())
+
+    def _require_ordered(self, name: str) -> None:
+        """Refuse a covariate that is not a number or a date."""
+        if self._design.covariates[self._design.index(name)].kind == "category":
+            raise InputError(
+                f"along must be a number or a date, and {name} is a category. Compare its levels "
+                "with contrast(a, b).differences()."
+            )
+
+    def __repr__(self) -> str:
+        scales = ", ".join(f"{name} {scale:.2g}" for name, scale in self.scales.items())
+        return (
+            f"Regression on {self.formula}, with {self.diagnostics['n_units']:,} units "
+            f"({self.diagnostics['unit']})\nPrior scales: {scales}\n"
+            f"Shared contexts: {self._estimator.shared!r}"
+        )

@@ -1,0 +1,161 @@
+"""What levels and contrasts share: queries whose words can move."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from pmemb.corpus.corpus import Corpus
+from pmemb.engine.regression import WordScores
+from pmemb.errors import require_memory
+from pmemb.posterior.neighbors import shortlist
+from pmemb.posterior.quantities import PLAIN, Quantity
+from pmemb.posterior.queries import Queries
+from pmemb.variation.design.points import Points
+from pmemb.variation.estimator.vectors import WordVectors
+from pmemb.variation.estimator.words import Estimator
+
+
+class Slots(NamedTuple):
+    """A quantity over one array that holds the words that move, and then those that do not.
+
+    The quantity's `n_targets` leading slots are the ones that move.
+    """
+
+    quantity: Quantity
+    moving: np.ndarray
+    pooled: np.ndarray
+
+    @classmethod
+    def of(cls, quantity: Quantity, estimator: Estimator) -> "Slots":
+        n_moving = quantity.n_targets
+        if estimator.settings.moving == "all" or n_moving is None:
+            n_moving = quantity.words.shape[1]
+        leading, trailing = np.hsplit(quantity.words, [n_moving])
+        moving, pooled = np.unique(leading), np.unique(trailing)
+        rows = np.hstack(
+            [moving.searchsorted(leading), len(moving) + pooled.searchsorted(trailing)]
+        )
+        return cls(replace(quantity, words=rows, n_targets=n_moving), moving, pooled)
+
+    @property
+    def moving_rows(self) -> np.ndarray:
+        """(items, slots that move): positions in `moving`."""
+        return self.quantity.words[:, : self.quantity.n_targets]
+
+    def joined(self, moving: np.ndarray, pooled: np.ndarray) -> np.ndarray:
+        """The one array, given (points, moving, dim) and (pooled, dim)."""
+        return np.hstack([moving, np.broadcast_to(pooled, (len(moving), *pooled.shape))])
+
+    def at(self, moving: np.ndarray, pooled: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+        """The values (points, items)."""
+        return self.quantity.at(self.joined(moving, pooled), alpha)
+
+
+class Influence(NamedTuple):
+    """How one value depends on the text.
+
+    Attributes
+    ----------
+    gradient : ndarray
+        (slots, dim): through the shared fit.
+    by_token, by_document : ndarray
+        Through the moves away from it: of the words' own occurrences, and of the background.
+    """
+
+    gradient: np.ndarray
+    by_token: np.ndarray
+    by_document: np.ndarray
+
+
+class VaryingQueries(Queries):
+    """Queries at some `Points`, with these prior `scales`. Thinly observed values are masked."""
+
+    def __init__(self, estimator: Estimator, points: Points, scales: np.ndarray) -> None:
+        self.estimator, self.points, self._scales = estimator, points, scales
+        self.vocabulary = estimator.shared.vocabulary
+        self.context_vectors = estimator.shared.context_vectors
+
+    def settings(self) -> dict[str, Any]:
+        shared, settings = self.estimator.shared, self.estimator.settings
+        known = {key: value for key, value in shared.diagnostics.items() if key == "formula"}
+        return shared.settings() | {
+            **known,
+            "n_units": self.estimator.documents.n_units,
+            "background": settings.background,
+            "moving": settings.moving,
+            "seed": settings.seed,
+        }
+
+    def fitted_part(self, corpus: Corpus) -> Corpus | None:
+        kept = np.unique(self.estimator.documents.origins[:, 0])
+        n_dropped = self.estimator.shared.diagnostics["dropped_documents"]
+        if len(kept) + n_dropped != corpus.n_documents:
+            return None
+        return self.estimator.shared.fitted_part(corpus.subset(kept) if n_dropped else corpus)
+
+    def tallies(self, words: np.ndarray, dim: str) -> dict[str, xr.Variable]:
+        tallies = self.points.tallies(words)
+        return {
+            "count": self.points.variable(tallies.occurrences, dim),
+            "units": self.points.variable(tallies.units, dim),
+        }
+
+    def influence(self, item: Quantity, weights: np.ndarray) -> Influence:
+        """On Σ_p weight_p × the item's value at point p."""
+        estimator, documents, slots = (
+            self.estimator,
+            self.estimator.documents,
+            Slots.of(item, self.estimator),
+        )
+        background = estimator.background(np.arange(len(documents.units)))
+        scores = estimator.scores(slots.moving, background, by_occurrence=True)
+        words = [self._at_points(word) for word in scores]
+        moving = np.stack([word.estimate for word in words], axis=1)
+        vectors = slots.joined(moving, estimator.shared.vectors[slots.pooled])
+        plain = replace(slots.quantity, scale=PLAIN)
+        gradients = plain.gradient(plain.gather(vectors, self.context_vectors)[:, 0])
+        gradients *= weights[:, None, None]
+
+        known = np.flatnonzero(np.asarray(documents.stream.tokens) < len(self.words))
+        by_token, by_document = (
+            np.zeros(len(documents.stream.tokens)),
+            np.zeros(len(documents.units)),
+        )
+        for row, word in enumerate(words):
+            own_slots = np.flatnonzero(slots.moving_rows[0] == row)
+            influence = word.influence(gradients[:, own_slots].sum(axis=1))
+            places = documents.occurrences.places(slots.moving[row])
+            by_token[known[places]] = influence[: len(places)]
+            by_document[word.word.documents[len(places) :]] += influence[len(places) :]
+        return Influence(gradients.sum(axis=0), by_token, by_document)
+
+    def _at_points(self, word: WordScores) -> WordVectors:
+        return WordVectors(self.estimator.regression(word, self._scales), self.points)
+
+    def _reasons(self, slots: Slots) -> np.ndarray:
+        """(points, items): why the value is masked, or an empty string."""
+        by_slot = self.points.reasons(slots.moving)[:, slots.moving_rows]
+        contexts = slots.quantity.contexts
+        if contexts is not None and self.estimator.settings.moving == "all":
+            by_slot = np.dstack([by_slot, self.points.reasons(contexts)])
+        reasons = np.full(by_slot.shape[:2], "", object)
+        for place in zip(*np.nonzero((by_slot != "").any(axis=-1))):
+            reasons[place] = join_reasons(by_slot[place])
+        return reasons
+
+    def _require_memory(self, n_vectors: int, n_words: int) -> None:
+        require_memory(
+            8.0 * n_vectors * len(self.points.labels) * n_words * self.context_vectors.shape[1],
+            f"Fitting {n_words:,} words at {len(self.points.labels):,} groups or values",
+            "Ask for fewer words at a time.",
+        )
+
+    def _target(self, word: str, k: int) -> int:
+        """The word that `neighbors` is asked about, after the checks that any fit makes."""
+        return shortlist(self.vocabulary, self.estimator.shared.vectors, word, k)[0, 0]
+
+
+def join_reasons(reasons: np.ndarray) -> str:
+    return "; ".join(dict.fromkeys(filter(None, reasons)))

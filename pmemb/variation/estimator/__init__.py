@@ -1,0 +1,1 @@
+"""The estimator: one regression for each word, against the shared contexts."""

@@ -1,0 +1,60 @@
+"""A contrast Σ_p weight_p ρ(x_p) for one word: its test, and what noise alone would give."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pmemb.engine.regression import inflation
+from pmemb.variation.estimator.signflip import sign_flip_p
+from pmemb.variation.estimator.vectors import WordVectors
+
+
+class Comparison(NamedTuple):
+    """Vectors are (points, dim).
+
+    Attributes
+    ----------
+    estimate : ndarray
+    null : ndarray
+        The estimate, had the contrast of the mean scores been zero.
+    equal : ndarray
+        The same, had all the points been of one size, and so shrunk alike.
+    errors : ndarray
+        (replicates, points, dim), from flipping the signs of the clusters' errors.
+    dof : float
+        The degrees of freedom of those errors.
+    p : float
+        Of the hypothesis that the contrast is zero.
+    """
+
+    estimate: np.ndarray
+    null: np.ndarray
+    equal: np.ndarray
+    errors: np.ndarray
+    dof: float
+    p: float
+
+
+def compare(vectors: WordVectors, weights: np.ndarray, signs: np.ndarray) -> Comparison:
+    """`weights` has one for each point, and `signs` is (replicates, clusters)."""
+    regression, word = vectors.regression, vectors.word
+    contrast = vectors.weights @ weights[:, None]
+    variances = regression.by_cluster(contrast**2)[:, 0] + 1e-300
+    shares, loadings = variances / variances.sum(), regression.loadings(contrast)[:, 0]
+
+    # Given that the contrast is zero, each point loses its regression on the contrast.
+    slopes = regression.shares * contrast[:, 0] @ vectors.weights / variances.sum()
+    null_scores = vectors.mean_scores - np.outer(slopes, weights @ vectors.mean_scores)
+    null = word.vector + vectors.moves(null_scores)
+    equal = word.vector + null_scores @ vectors.covariances[vectors.shares.min()]
+
+    # Under the hypothesis the fitted difference is noise too, so each cluster takes back its
+    # share of it. The parts then add up to the whole difference.
+    parts = regression.parts(contrast, regression.residuals)[:, 0]
+    parts += np.outer(shares, weights @ vectors.mean_scores - parts.sum(axis=0))
+    absorbed = regression.absorbed(loadings, loadings - np.outer(shares, loadings.sum(axis=0)))
+    p = sign_flip_p(parts @ word.whitener, inflation(absorbed / variances))
+
+    # Satterthwaite's degrees of freedom for the sum of the clusters' squares, less the fit's.
+    dof = (1 - regression.absorbed(loadings).sum() / variances.sum()) / np.square(shares).sum()
+    return Comparison(vectors.estimate, null, equal, vectors.errors(signs), float(dof), p)

@@ -1,0 +1,47 @@
+"""A regression as a PyMC model: some words' coefficients, against the fixed contexts."""
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from pmemb.engine.regression import WordScores
+from pmemb.model.components import sgns_likelihood
+from pmemb.variation.estimator.words import Estimator
+
+
+def regression_model(estimator: Estimator, words: np.ndarray) -> pm.Model:
+    """See `Regression.pymc_model`."""
+    shared, design = estimator.shared, estimator.design
+    # An observation is one word in the documents of one covariate pattern.
+    text, positions, starts = estimator.documents.occurrences.take(words)
+    owners = np.repeat(np.arange(len(words)), np.diff(starts))
+    keys = owners * len(design.matrix) + design.patterns[text.documents[positions]]
+    distinct, sizes = np.unique(keys, return_counts=True)
+    owners, patterns = np.divmod(distinct, len(design.matrix))
+    index = positions[np.argsort(keys, kind="stable")], np.cumsum([0, *sizes])
+    counts = estimator.counts(words[owners], text, *index)
+
+    def centred_and_drift(word: WordScores) -> tuple[np.ndarray, np.ndarray]:
+        """x - x̄ and the background's move xᵀd, for each pattern."""
+        regression = estimator.regression(word, estimator.curve_scales())
+        rows = design.matrix - regression.shares[: len(design.matrix)] @ design.matrix
+        drift = regression.coefficients[rows.shape[1] + 1 : -1]
+        return rows, rows[:, : len(drift)] @ drift @ np.linalg.pinv(word.information)
+
+    prior, dim = shared.word_prior.take(words), shared.vectors.shape[1]
+    with pm.Model(coords={"word": shared.spell(words), "dim": range(dim)}) as model:
+        rho = pm.MvNormal("rho", prior.mean, tau=prior.blocks(), dims=("word", "dim"))
+        betas = []
+        for term, (name, scale) in enumerate(zip(design.term_names, estimator.scales)):
+            name = name.replace("/", "_").replace("::", "_")  # PyMC reserves those
+            model.add_coord(f"{name}_column", range((design.column_terms == term).sum()))
+            betas.append(
+                pm.Normal(f"beta_{name}", 0, scale, dims=("word", f"{name}_column", "dim"))
+            )
+        beta, vectors = pt.concatenate(betas, axis=1), []
+        for word, (rows, drift) in enumerate(estimator.map_words(centred_and_drift, words, "")):
+            own = patterns[owners == word]
+            vectors.append(rho[word] + pt.dot(rows[own], beta[word]) + drift[own])
+        alpha = shared.context_vectors.astype(float)
+        sgns_likelihood("pairs", pt.concatenate(vectors), alpha, counts, likelihood="kernel")
+    return model

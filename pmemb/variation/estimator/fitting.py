@@ -1,0 +1,78 @@
+"""The work that is done once: the shared fit, its refits, and the scales of the smooths."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pmemb.corpus.corpus import Corpus
+from pmemb.corpus.units import choose_units
+from pmemb.counts.spectral import information
+from pmemb.errors import InputError, warn
+from pmemb.inference.bootstrap.replicates import Replicates
+from pmemb.inference.map import find_mode, make_fit
+from pmemb.parallel import parallel_map
+from pmemb.progress import track
+from pmemb.sgns import SGNS, require_model
+from pmemb.variation.design.documents import Documents
+from pmemb.variation.design.matrix import Design
+from pmemb.variation.estimator.scales import choose_scales
+from pmemb.variation.estimator.words import Estimator, Settings
+
+N_REFITS = 4  # of the contexts, whose error a level inherits
+TIED_WORDS = (
+    "This prior ties words together. Each group, or value of a covariate, holds a word to its "
+    "partners' vectors in the whole corpus, so tied words cannot move together and their "
+    "differences come out too small. Use the default prior to compare them."
+)
+
+
+def fit_estimator(
+    model: SGNS,
+    design: Design,
+    kept: np.ndarray,
+    lacking: str,
+    unit: str | None,
+    settings: Settings,
+    client: Any,
+    progressbar: bool | None,
+) -> Estimator:
+    """`design` is that of the documents marked in `kept`. The others have no `lacking`."""
+    corpus, warnings, n_dropped = require_documents(model), [], int((~kept).sum())
+    if n_dropped:
+        warnings.append(f"Dropped {n_dropped:,} of {len(kept):,} documents that have no {lacking}.")
+        model = model.on(corpus.subset(kept))
+    units = choose_units(require_documents(model), unit)
+    documents = Documents.of(corpus, kept, units)
+    # The documents may be blocks of the design's.
+    design = replace(design, values=design.values[np.cumsum(kept)[documents.origins[:, 0]] - 1])
+
+    mode = find_mode(model, client=client, progressbar=progressbar)
+    refit, numbers = Replicates(model, units, mode, settings.seed).contexts, range(N_REFITS)
+    # Without a cluster the threads work inside each refit, which keeps one in memory.
+    refits = parallel_map(refit, numbers, client) if client else map(refit, numbers)
+    contexts = np.array(list(track(refits, "Refitting", N_REFITS, progressbar)))
+
+    scales = np.full(len(design.terms), model.prior_scale)
+    weights, shared = information(model.core_cells, axis=0), make_fit(model, "map", mode)
+    estimator = Estimator(shared, documents, design, settings, scales, weights, contexts)
+    warnings += [TIED_WORDS] * mode.coupled + units.warnings
+    estimator = noting(estimator, warnings, unit=units.name, dropped_documents=n_dropped)
+    return replace(estimator, scales=choose_scales(estimator))
+
+
+def noting(estimator: Estimator, warnings: list[str], **facts: Any) -> Estimator:
+    """Issue the warnings, and keep them and the facts in the diagnostics."""
+    for message in warnings:
+        warn(message)
+    diagnostics = estimator.shared.diagnostics | facts
+    diagnostics["warnings"] = diagnostics["warnings"] + warnings
+    return replace(estimator, shared=replace(estimator.shared, diagnostics=diagnostics))
+
+
+def require_documents(model: SGNS) -> Corpus:
+    """The model's corpus."""
+    require_model(model)
+    if not isinstance(model.data, Corpus):
+        raise InputError("Pair counts have no documents to compare. Give SGNS the corpus.")
+    return model.data

@@ -1,0 +1,252 @@
+"""From the text and the shared fit to each word's regression, when a query asks for it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pmemb.counts.cells import Cells
+from pmemb.counts.windows import Shard, TokenStream, Window
+from pmemb.engine.blocks import WordBlocks
+from pmemb.engine.regression import WordRegression, WordScores
+from pmemb.engine.resampling import MAX_CLUSTERS
+from pmemb.engine.scores import unit_scores
+from pmemb.errors import require_choice, require_integer
+from pmemb.parallel import parallel_map, slices
+from pmemb.posterior.fit import Fit
+from pmemb.progress import track
+from pmemb.storage import Record
+from pmemb.variation.design.documents import Documents
+from pmemb.variation.design.matrix import Design
+from pmemb.variation.design.points import Points
+from pmemb.variation.estimator.background import Background
+
+BATCH = 32  # words that one thread takes at a time
+QUICK_WORDS = 200  # need no progress bar
+
+# A term that is shrunk leaks into those correlated with it, so one that is held fixed is nearly
+# free. A smooth under test is as loose as a vector's usual prior.
+HELD_SCALE, TESTED_SCALE = 4.0, 0.4
+CORRELATION = 0.2  # see `Estimator.discounted`
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The arguments of `fit_groups` and `fit_regression` that queries need."""
+
+    background: str
+    moving: str
+    seed: int
+    n_draws: int
+    n_resamples: int
+
+    @classmethod
+    def checked(
+        cls, background: str, moving: str, seed: int, draws: int, resamples: int
+    ) -> "Settings":
+        require_choice("background", background, ["own", "pooled"])
+        require_choice("moving", moving, ["targets", "all"])
+        return cls(
+            background,
+            moving,
+            require_integer("seed", seed, least=0),
+            require_integer("draws", draws, least=2),
+            require_integer("resamples", resamples, least=5),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Estimator:
+    """Everything that a word's regression needs.
+
+    With the own background, a regression has two kinds of row. The word's own have the mean score
+    a + xᵀβ + xᵀd, and those of the `Background` have b + xᵀd. So β is a difference in differences,
+    and a unit's error in the background counts as its error in the word does.
+
+    Attributes
+    ----------
+    shared : Fit
+        The fit to all the documents. Its word vectors are the pooled ones.
+    scales : ndarray
+        Each term's prior scale in a curve. Only a smooth's is used.
+    context_information : ndarray
+        How much data each context has.
+    context_refits : ndarray
+        (refits, contexts, dim): the contexts under other weights of the units. There may be none.
+    """
+
+    shared: Fit
+    documents: Documents
+    design: Design
+    settings: Settings
+    scales: np.ndarray
+    context_information: np.ndarray
+    context_refits: np.ndarray
+
+    def points(self, settings: list[dict[str, float]], coords: dict[str, Any]) -> Points:
+        return self.design.points(self.documents, settings, coords)
+
+    def curve_scales(self) -> np.ndarray:
+        """Each column's prior scale in a level or a curve. Factors and lines are free."""
+        return np.where(self.design.smooth_columns, self.scales[self.design.column_terms], np.inf)
+
+    def test_scales(self, tested: list[str]) -> np.ndarray:
+        """The same in a test of these covariates."""
+        loose = np.where(self.design.columns_with(tested), TESTED_SCALE, HELD_SCALE)
+        return np.maximum(self.curve_scales(), loose)
+
+    def regression(self, word: WordScores, scales: np.ndarray) -> WordRegression:
+        """A column whose scale is zero is left out of β."""
+        n_columns = len(scales)
+        scales = np.concatenate([scales, [np.inf], np.full(n_columns, HELD_SCALE), [np.inf]])
+        scales = scales[: self.matrix.shape[1]]
+        matrix = self.matrix if scales.all() else self.matrix[:, scales > 0]
+        return WordRegression(word, matrix, scales[scales > 0])
+
+    @cached_property
+    def matrix(self) -> np.ndarray:
+        """The columns of β, a, d and b, for the word's patterns and then the background's."""
+        own = np.column_stack([self.design.matrix, np.ones(len(self.design.matrix))])
+        if self.settings.background == "pooled":
+            return own
+        return np.block([[own, own * (np.arange(own.shape[1]) < own.shape[1] - 1)], [0 * own, own]])
+
+    def map_words[T](
+        self, function: Callable[[WordScores], T], words: np.ndarray, label: str
+    ) -> list[T]:
+        """`function` of each word's `scores`, on several threads, under a bar if it takes long."""
+        background = self._background
+
+        def batch(part: slice) -> list[T]:
+            return list(map(function, self.scores(words[part], background)))
+
+        batches = slices(len(words), min(BATCH, len(words) // 4 + 1))
+        show = None if len(words) > QUICK_WORDS else False
+        done = track(parallel_map(batch, batches), label, len(batches), show)
+        return [result for results in done for result in results]
+
+    def scores(
+        self, words: np.ndarray, background: Background | None, by_occurrence: bool = False
+    ) -> Iterator[WordScores]:
+        """Each word's rows, and then the `background`'s."""
+        shared, (text, positions, starts) = self.shared, self.documents.occurrences.take(words)
+        vectors, alpha = shared.vectors[words], shared.context_vectors
+        found = unit_scores(text, self._window, positions, starts, vectors, alpha, by_occurrence)
+        informations, rest = self.blocks(words).likelihood_blocks(), background and background.without(words)
+        for word, information, own in zip(words, informations, found.by_word(len(words))):
+            documents = own.documents
+            weights, patterns = self.documents.weights[documents], self.design.patterns[documents]
+            scores = weights.astype(np.float32)[:, None] * own.scores
+            pairs = weights * own.pairs + 1e-9  # a window may be empty
+            total = pairs.sum()
+            if background and rest:
+                sums, other_pairs = next(rest)
+                documents = np.append(documents, background.documents)
+                scores = np.vstack([scores, sums @ (information / total).astype(np.float32)])
+                pairs = np.append(pairs, other_pairs)
+                others = len(self.design.matrix) + self.design.patterns[background.documents]
+                patterns = np.append(patterns, others)
+            precision = shared.word_prior.take(np.array([word])).blocks()[0]
+            rows = documents, scores, pairs / total, patterns, self.documents.clusters[documents]
+            yield WordScores(word, shared.vectors[word], information, precision, *rows)
+
+    def discounted(self, word: WordScores) -> WordScores:
+        """For a test: a stratum with n of the word's uses weighs 1 / (1 + r n).
+
+        Uses that stand together repeat one another, and these are the weights of generalised least
+        squares for a correlation r between them. A wrong r costs power, and not validity.
+        """
+        strata, own = self._strata[word.documents], word.patterns < len(self.design.matrix)
+        uses = np.bincount(strata, own * word.shares) * self.shared.vocabulary.counts[word.word]
+        weights = 1 / (1 + CORRELATION * uses[strata])
+        weights /= weights @ (own * word.shares)
+        scores = weights.astype(np.float32)[:, None] * word.scores
+        return replace(word, scores=scores, shares=weights * word.shares)
+
+    def pooled_errors(self, words: np.ndarray, signs: np.ndarray) -> np.ndarray:
+        """(replicates, words, dim): each pooled vector's move (H + Λ)⁻¹ Σᵢ ±gᵢ."""
+        errors = np.zeros((len(signs), len(words), self.shared.vectors.shape[1]))
+        ones = np.ones((len(self.design.matrix), 1))
+
+        def add(part: slice) -> None:
+            for column, word in enumerate(self.scores(words[part], None), part.start):
+                mean = WordRegression(word, ones, np.array([np.inf]))
+                parts = mean.parts(ones, mean.inflated_residuals())[:, 0]
+                errors[:, column] = signs[:, mean.present] @ parts @ word.covariance()
+
+        list(parallel_map(add, slices(len(words), BATCH)))
+        return errors
+
+    def inherited_errors(self, words: np.ndarray) -> np.ndarray:
+        """(refits, words, dim): each pooled vector's response to each of `context_refits`."""
+        shifts = self.context_refits - self.shared.context_vectors
+        batches = (words[part] for part in slices(len(words), BATCH))
+        responses = parallel_map(lambda batch: self.blocks(batch).response(shifts), batches)
+        return np.vstack(list(responses)).swapaxes(0, 1)
+
+    def background(self, strata: np.ndarray) -> Background | None:
+        """None where it is pooled."""
+        if self.settings.background == "pooled":
+            return None
+        contexts = self.shared.context_vectors, self.context_information
+        return Background(self.documents.occurrences, strata, self._window, *contexts)
+
+    def blocks(self, words: np.ndarray) -> WordBlocks:
+        """These words' parts of the Hessian, at their pooled vectors."""
+        shared, cells = self.shared, self.counts(words, *self.documents.occurrences.take(words))
+        precision = shared.word_prior.take(words).blocks()
+        return WordBlocks(cells, shared.vectors[words], shared.context_vectors, precision)
+
+    def counts(
+        self, words: np.ndarray, text: Shard, positions: np.ndarray, starts: np.ndarray
+    ) -> Cells:
+        """A row of counts for each run of `positions`, which are occurrences of `words`."""
+        assert self.shared.counting is not None
+        counted, keep = self._window.count(text, positions, starts), self._window.keep
+        return self.shared.counting.cells(*counted, keep[words], self.shared.vocabulary.counts)
+
+    def to_record(self) -> Record:
+        return vars(self.settings) | {
+            "shared": self.shared.to_record(),
+            "tokens": np.asarray(self.documents.stream.tokens),
+            "offsets": self.documents.stream.offsets,
+            "units": self.documents.units,
+            "origins": self.documents.origins,
+            "design": self.design.to_record(),
+            "scales": self.scales,
+            "context_information": self.context_information,
+            "context_refits": self.context_refits,
+        }
+
+    @classmethod
+    def from_record(cls, record: Record, shared: Fit) -> "Estimator":
+        """The design is read as data. The formula is only a label, and is not parsed again."""
+        stream = TokenStream(record["tokens"], record["offsets"], shared.words)
+        return cls(
+            shared,
+            Documents(stream, record["units"], record["origins"]),
+            Design.from_record(record["design"]),
+            Settings(*(record[name] for name in Settings.__annotations__)),
+            record["scales"],
+            record["context_information"],
+            record["context_refits"],
+        )
+
+    @cached_property
+    def _window(self) -> Window:
+        shared = self.shared
+        assert shared.counting is not None
+        n_contexts, weights = len(shared.context_vectors), self.documents.weights
+        return shared.counting.window_over(shared.vocabulary.counts, n_contexts, weights)
+
+    @cached_property
+    def _strata(self) -> np.ndarray:
+        """Documents of one pattern and one cluster are alike to every estimate and its error."""
+        keys = self.design.patterns * MAX_CLUSTERS + self.documents.clusters
+        return np.unique(keys, return_inverse=True)[1]
+
+    @cached_property
+    def _background(self) -> Background | None:
+        return self.background(self._strata)
