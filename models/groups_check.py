@@ -9,7 +9,8 @@ import pandas as pd
 
 import pmemb
 
-PARTS = ["null", "spanning", "thinned", "sprinkled", "lengths", "planted"]
+PARTS = ["levels", "null", "spanning", "thinned", "sprinkled", "lengths", "planted"]
+STRATA = {"100-300": (100, 300), "300-1000": (300, 1000), "over 1000": (1000, np.inf)}
 
 
 def main() -> None:
@@ -34,6 +35,23 @@ class Check:
 
     def model(self, corpus):
         return pmemb.SGNS(corpus, dim=4 if self.quick else 50, core=64 if self.quick else 1024)
+
+    def levels(self) -> pd.DataFrame:
+        """How often two halves of the documents, fitted apart, agree on each era's level."""
+        fit, rows = pmemb.fit_map(self.model(self.corpus)), []
+        partners, middle = (
+            self.common_words(self.corpus, 100),
+            self.corpus.metadata["year"].median(),
+        )
+        for trial in range(self.trials):
+            halves = self.corpus.split(0.5, seed=trial)
+            fits = [pmemb.fit_groups(self.model(h), h.metadata["year"] > middle) for h in halves]
+            seen = np.array(fit.words)[(halves[0].word_counts > 0) & (halves[1].word_counts > 0)]
+            for stratum, words in self.strata(self.n_pairs).items():
+                firsts = np.intersect1d(np.array(fit.words)[words], seen)
+                pairs = self.pairs(fit, firsts, np.intersect1d(partners, seen))
+                rows.append({"occurrences": stratum} | self.agreement(fits, pairs))
+        return summarise(rows, ["occurrences"])
 
     def null(self) -> pd.DataFrame:
         """The share of 90% intervals that exclude zero, and of trials with any q under 0.1."""
@@ -151,6 +169,20 @@ class Check:
         cosines = vectors.loc[firsts] @ vectors.loc[seconds].T
         near = cosines.where(cosines < 0.9999).idxmax(axis=1)
         return [*zip(firsts, self.rng.choice(seconds, len(firsts))), *zip(firsts, near)]
+
+    def agreement(self, fits, pairs) -> dict:
+        """The share of `pairs` on which two independent fits agree within their 90% intervals."""
+        a, b = (fit.similarity(pairs)["posterior"]["similarity"].values[0] for fit in fits)
+        lower, upper = np.quantile(a - self.rng.permutation(b), [0.05, 0.95], axis=0)
+        agree = np.where(np.isnan(lower), np.nan, (lower < 0) & (upper > 0))
+        return dict(zip(["random", "near"], map(np.nanmean, np.hsplit(agree, 2))))
+
+    def strata(self, size: int) -> dict[str, np.ndarray]:
+        """A sample of words for each range of frequency."""
+        counts, size = self.corpus.word_counts, 3 if self.quick else size
+        ranges = {name: (low <= counts) & (counts < high) for name, (low, high) in STRATA.items()}
+        samples = {n: self.rng.permutation(np.flatnonzero(r))[:size] for n, r in ranges.items()}
+        return {name: np.sort(words) for name, words in samples.items() if len(words)}
 
     def false_alarms(self, contrast, fit, firsts, seconds) -> dict:
         a = self.rng.choice(firsts, self.n_pairs)

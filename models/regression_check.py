@@ -14,7 +14,6 @@ from pmemb.counts.windows import index_positions
 from pmemb.likelihood.kernels import kernel_for
 
 PARTS = ["heldout", "null", "halves", "takeover"]
-STRATA = {"100-300": (100, 300), "300-1000": (300, 1000), "over 1000": (1000, np.inf)}
 
 
 def main() -> None:
@@ -121,13 +120,8 @@ class RegressionCheck(Check):
                     np.intersect1d(np.array(fit.words)[words], seen),
                     np.intersect1d(partners, seen),
                 )
-                a, b = (f.at(year=years).similarity(pairs)["posterior"]["similarity"] for f in fits)
-                # The halves are independent, so their draws are paired at random.
-                gaps = a.values[0] - self.rng.permutation(b.values[0])
-                lower, upper = np.quantile(gaps, [0.05, 0.95], axis=0)
-                agree = np.where(np.isnan(lower), np.nan, (lower < 0) & (upper > 0))
-                random, near = map(np.nanmean, np.hsplit(agree, 2))
-                rows.append({"occurrences": stratum, "random": random, "near": near})
+                curves = [each.at(year=years) for each in fits]
+                rows.append({"occurrences": stratum} | self.agreement(curves, pairs))
         return summarise(rows, ["occurrences"])
 
     def takeover(self) -> pd.DataFrame:
@@ -178,13 +172,6 @@ class RegressionCheck(Check):
             forms = {victim: word for victim, (word, start, _) in planted.items() if year >= start}
             texts.append(" ".join(forms.get(word, word) for word in document))
         return pmemb.read_corpus(self.corpus.metadata.assign(text=texts, year=years))
-
-    def strata(self, size: int) -> dict[str, np.ndarray]:
-        """A sample of words for each range of frequency."""
-        counts, size = self.corpus.word_counts, 3 if self.quick else size
-        ranges = {name: (low <= counts) & (counts < high) for name, (low, high) in STRATA.items()}
-        samples = {n: self.rng.permutation(np.flatnonzero(r))[:size] for n, r in ranges.items()}
-        return {name: np.sort(words) for name, words in samples.items() if len(words)}
 
 
 def held_out_score(shared: pmemb.Fit, test: pmemb.Corpus, words: np.ndarray):

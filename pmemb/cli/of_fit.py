@@ -71,8 +71,8 @@ def drift(args: Namespace) -> Any:
 def _ranked(rank: Callable[..., Any], args: Namespace) -> Any:
     top = None if args.top is None else require_integer("--top", args.top)
     frame = rank(values.words(args.words) if args.words else None, **given(args, "missing"))
-    if args.sort == "effect":
-        frame = frame.sort_values("effect", ascending=False)
+    if args.sort:
+        frame = frame.sort_values(args.sort, ascending=args.sort == "p", kind="stable")
     return frame.iloc[:top]
 
 

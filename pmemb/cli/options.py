@@ -207,7 +207,7 @@ def contrast(add: Add) -> None:
 
 def ranking(add: Add) -> None:
     add("words", nargs="*", metavar="WORD", help=f"by default all; {OR_FILE}")
-    add("--sort", choices=["p", "effect"], default="p", help="surest first, or largest first")
+    add("--sort", choices=["p", "effect"], help="default: words with q < 0.1 first, by effect")
     add("--top", type=int, metavar="N", help="keep only the first N")
     missing(add)
 

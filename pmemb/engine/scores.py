@@ -58,9 +58,9 @@ class UnitScores(NamedTuple):
 
 def unit_scores(
     shard: Shard,
-    window: Window,
     positions: np.ndarray,
     starts: np.ndarray,
+    window: Window,
     vectors: np.ndarray,
     others: np.ndarray,
     by_occurrence: bool = False,
@@ -88,7 +88,7 @@ def corpus_scores(
 
     def of_band(shard: Shard, positions: np.ndarray, starts: np.ndarray, band: slice) -> UnitScores:
         starts = starts[band.start : band.stop + 1]
-        found = unit_scores(shard, window, positions, starts, vectors[band], others, by_occurrence)
+        found = unit_scores(shard, positions, starts, window, vectors[band], others, by_occurrence)
         return found._replace(words=band.start + found.words)
 
     for shard in shards(corpus, len(window.offset_weights), long=True):

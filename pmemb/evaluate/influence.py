@@ -27,6 +27,7 @@ from pmemb.engine.blocks import WordBlocks
 from pmemb.engine.hessian import Hessian
 from pmemb.engine.scores import corpus_scores
 from pmemb.errors import require_memory
+from pmemb.model.symmetry import Symmetries
 from pmemb.parallel import parallel_map, slices
 from pmemb.posterior.fit import Fit
 from pmemb.posterior.quantities import Quantity
@@ -80,6 +81,8 @@ def _solve(fit: Fit, cells: Cells, item: Quantity, gradient: np.ndarray) -> tupl
     hessian = Hessian(cells.take(slice(core)), theta, fit.prior_scale**-2, prior)
     damping = np.clip(2 * fit.diagnostics.get("tolerance", np.inf), LEAST_DAMPING, MOST_DAMPING)
     solution, _ = hessian.solve(np.stack([by_rho[:core], by_alpha]), TOLERANCE, True, damping)
+    # A stretch changes no score, but would charge a pair's two tokens with opposite amounts.
+    solution = Symmetries(theta).remove(solution)
     by_rho[:core] = solution[0]
     return by_rho, solution[1].astype(np.float32)
 

@@ -48,16 +48,16 @@ def test_counts_match_a_plain_loop_however_the_text_is_cut(docs, window, subsamp
     np.testing.assert_allclose(counts.negative.toarray(), negative[:, :2], rtol=1e-5)
 
 
-@given(documents, st.integers(1, 40))
-def test_occurrences_add_up_to_the_pair_counts(docs, shard):
-    corpus = read(docs)
-    size, counting = len(corpus.words), Counting(subsample=0.05)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(windows, "SHARD_TOKENS", shard)
-        found = Occurrences.find(corpus, np.arange(size), counting, corpus.word_counts, size)
-    cells = found.added_up(found.which, np.ones(len(found.which)), np.arange(size))
+@given(documents)
+def test_occurrences_add_up_to_the_pair_counts(docs):
+    corpus, counting = read(docs), Counting(subsample=0.05)
+    counts, words = corpus.word_counts, np.arange(len(corpus.words))[::-1]
+    text, positions, starts = Occurrences.of(corpus).take(words)
+    window = counting.window_over(counts, len(words), np.ones(corpus.n_documents))
+    cells = counting.cells(*window.count(text, positions, starts), window.keep[words], counts)
+    cells = cells.take(words)
     positive, negative = by_loop(corpus, 5, 0.05, False, np.ones(corpus.n_documents))
-    np.testing.assert_array_equal(np.bincount(found.which), corpus.word_counts)
+    np.testing.assert_array_equal(text.tokens[positions], words.repeat(counts[words]))
     np.testing.assert_allclose(cells.positive.toarray(), positive, rtol=1e-5)
     np.testing.assert_allclose(cells.negative.toarray(), negative, rtol=1e-5)
 

@@ -42,6 +42,28 @@ def test_changes_are_those_of_real_refits(query, refits, topics):
     assert np.linalg.norm(error) < 0.2 * np.linalg.norm(real)
 
 
+@pytest.mark.parametrize(
+    ("method", "select"),
+    [
+        (lambda model: pmemb.fit_groups(model, "party"), lambda r: r.sel(group="left")),
+        (lambda model: pmemb.fit_groups(model, "era", moving="all"), lambda r: r.sel(group=2)),
+        (lambda model: pmemb.fit_regression(model, "era + party").at(era=2), lambda r: r),
+        (
+            lambda model: pmemb.fit_regression(model, "era").contrast({"era": 2}, {"era": 0}),
+            lambda r: r,
+        ),
+    ],
+)
+def test_changes_of_levels_and_slopes_are_those_of_real_refits(method, select, text_model, topics):
+    def query(fit):
+        return select(similarity(fit))
+
+    explanation = pmemb.explain(method(text_model), topics, query, unit="author")
+    parts = [topics.subset(topics.metadata["author"] != author) for author in range(6)]
+    real = [last(query(method(text_model.on(part)))) - explanation.estimate for part in parts]
+    assert np.linalg.norm(explanation.units["change"][:6] - real) < 0.25 * np.linalg.norm(real)
+
+
 def test_a_contrasts_changes_follow_real_refits(text_model, topics):
     def query(groups):
         return groups.contrast("left", "right").similarity(PAIR)
@@ -69,7 +91,7 @@ def planted(speeches):
     [
         (pmemb.fit_map, similarity),
         (
-            lambda model: pmemb.fit_groups(model, "party").contrast("left", "right"),
+            lambda model: pmemb.fit_groups(model, "party", moving="all").contrast("left", "right"),
             similarity,
         ),
         (

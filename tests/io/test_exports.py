@@ -251,7 +251,7 @@ def test_the_command_takes_a_format_stop_words_and_dotted_names(speeches):
     rows = [{"post": {"body": text}} for text in speeches["text"][:20]]
     write("dump", "\n".join(map(json.dumps, rows)))
     write("stop.txt", "T0W0\n")
-    options = "--format jsonl --text post.body --stopwords stop.txt --method map --dim 2"
+    options = "--input-format jsonl --text post.body --stopwords stop.txt --method map --dim 2"
     with warnings.catch_warnings(action="ignore"):  # so little text draws a warning
         assert main(["fit", "dump", "-o", "fit.nc", *options.split()]) == 0
     fit = load("fit.nc")

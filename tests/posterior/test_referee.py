@@ -25,8 +25,11 @@ class Known(Queries):
         self.vocabulary = Vocabulary.from_words(map(str, range(N_WORDS)), counts)
         self.context_vectors = self.rho
 
+    def fitted_part(self, corpus):
+        return None
+
     def measure(self, quantity, draws=True):
-        words, local = quantity.compact()
+        words, _, local = quantity.compact()
         values = {"estimate": ("item", local.at(self.rho[words], self.rho))}
         if draws and self.noise:
             errors = np.random.default_rng(0).normal(0, self.noise, (400, len(words), DIM))

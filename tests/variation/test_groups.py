@@ -139,7 +139,7 @@ def test_units_that_span_groups_keep_a_planted_change(planted, planted_model):
 def test_a_context_that_a_group_lacks_is_masked(speeches):
     texts = speeches.text.mask(speeches.party == "left", speeches.text.str.replace("t4w0", ""))
     model = pmemb.SGNS(pmemb.read_corpus(speeches.assign(text=texts)), 2, subsample=0)
-    groups, pair = pmemb.fit_groups(model, "party"), ("t4w1", "t4w0")
+    groups, pair = pmemb.fit_groups(model, "party", moving="all"), ("t4w1", "t4w0")
     assert pmemb.table(groups.cooccurrence(pair))["upper"].isna().tolist() == [True, False]
     row = pmemb.table(groups.contrast("left", "right").cooccurrence(pair)).iloc[0]
     assert np.isnan(row["estimate"]) and "'t4w0' occurs 0 times" in row["masked"]

@@ -10,7 +10,6 @@ from scipy import optimize
 
 import pmemb
 from pmemb import storage
-from pmemb.posterior.quantities import Quantity, cosine
 from pmemb.variation.design.formula import parse
 from pmemb.variation.design.matrix import Design
 from pmemb.variation.estimator.signflip import sign_flip_p
@@ -72,7 +71,7 @@ def test_p_values_are_uniform_where_nothing_differs(regression):
         assert 0.35 < p.median() < 0.65 and (p < 0.1).mean() < 0.2
 
 
-def test_the_estimate_is_the_mode_of_the_declared_model(regression, model):
+def test_the_estimate_is_near_the_mode_of_the_declared_model(regression, model):
     declared = regression.pymc_model(["t0w2"])
     outputs = [-declared.logp(), -declared.dlogp()]
     energy = declared.compile_fn(outputs, inputs=declared.value_vars, mode=Mode("py", None))
@@ -90,14 +89,30 @@ def test_the_estimate_is_the_mode_of_the_declared_model(regression, model):
     cosines = np.sqrt(12) / np.pi * np.cos(np.pi * np.outer([5 / 39, 35 / 39], range(1, 7)))
     exact = np.diff(cosines / np.arange(1, 7) @ mode["beta_smooth(year)"][0], axis=0)[0]
     fast = regression.at(year=[1965, 1995]).vectors_of(np.array([model.words.index("t0w2")]))
-    assert np.linalg.norm(fast[1, 0] - fast[0, 0] - exact) < 0.02 * np.linalg.norm(exact)
+    # One Newton step, for a word that has taken over another's meaning.
+    assert np.linalg.norm(fast[1, 0] - fast[0, 0] - exact) < 0.2 * np.linalg.norm(exact)
 
 
-def test_groups_are_the_regression_on_one_factor(model):
-    groups = pmemb.fit_groups(model, "late", moving="targets").contrast(True, False)
-    factor = pmemb.fit_regression(model, "late").contrast({"late": True}, {"late": False})
-    a, b = (pmemb.table(each.similarity(PAIR))[["estimate", "se"]] for each in (groups, factor))
-    np.testing.assert_allclose(a, b, rtol=1e-3)
+@pytest.mark.parametrize("background", ["own", "pooled"])
+def test_groups_are_the_regression_on_one_factor(model, background):
+    groups = pmemb.fit_groups(model, "late", background=background)
+    factor = pmemb.fit_regression(model, "late", background=background)
+    for one, other in [
+        (groups.contrast(True, False), factor.contrast({"late": True}, {"late": False})),
+        (groups, factor.at(late=[False, True])),
+    ]:
+        a, b = (pmemb.table(each.similarity(PAIR))[["estimate", "se"]] for each in (one, other))
+        np.testing.assert_allclose(a, b, rtol=1e-3)
+
+
+@pytest.mark.parametrize("formula", ["C(era)", "era * party + late", "era + smooth(year, k=6)"])
+def test_a_contrast_and_its_levels_add_up(model, formula):
+    regression = pmemb.fit_regression(model, formula)
+    low, high = pmemb.table(regression.at(era=[0, 2]).similarity(PAIR))["estimate"]
+    row = pmemb.table(regression.contrast({"era": 2}, {"era": 0}).similarity(PAIR)).iloc[0]
+    assert ("shrunk_gap" in row) == ("smooth" in formula)
+    gap = row.get("shrunk_gap", row["estimate"] + row["size_effect"])
+    assert gap == pytest.approx(high - low, abs=1e-5)
 
 
 def test_only_targets_move_unless_all_are_asked_to(model):
@@ -113,7 +128,7 @@ def test_only_targets_move_unless_all_are_asked_to(model):
 
 
 def test_neighbors_equal_a_search_of_all_words(model):
-    groups = pmemb.fit_groups(model, "era")
+    groups = pmemb.fit_groups(model, "era", moving="all")
     others = [word for word in model.words if word != "t0w2"]
     cosines = pmemb.table(groups.similarity([("t0w2", word) for word in others]))["estimate"]
     found = groups.neighbors("t0w2", k=4)
@@ -133,14 +148,11 @@ def test_a_ranking_takes_any_weights_and_names_what_one_side_owns(model):
 
 
 def test_influences_add_up_to_the_standard_error(regression, model):
-    words = model.vocabulary.indices(list(PAIR[0]))
     contrast = regression.contrast({"party": "left"}, {"party": "right"})
     for source in (contrast, regression.at(year=1990)):
-        uses = source.influence(Quantity(cosine, words[None], n_targets=1))
-        np.testing.assert_array_equal(model.data.tokens[uses["position"]], uses["word"])
-        by_author = uses.groupby(uses["document"] % 30)["influence"].sum()
+        why = pmemb.explain(source, model.data, lambda fit: fit.similarity(PAIR), unit="author")
         se = pmemb.table(source.similarity(PAIR))["se"].item()
-        assert 0.55 * se < np.linalg.norm(by_author) < 1.1 * se
+        assert 0.55 * se < np.linalg.norm(why.units["change"]) < 1.1 * se
 
 
 def test_a_file_holds_the_design_as_data(regression, tmp_path):

@@ -54,7 +54,7 @@ class Contrast(VaryingQueries):
             warn(message)
 
     def differences(self, words: Words | None = None, *, missing: str = "raise") -> pd.DataFrame:
-        """Rank words by how surely the two sides of the contrast use them differently.
+        """Rank words by how differently the two sides of the contrast use them.
 
         Side ``a`` is the weighted mean of the groups with positive weights, and ``b`` of the rest.
 
@@ -68,10 +68,10 @@ class Contrast(VaryingQueries):
         Returns
         -------
         pandas.DataFrame
-            Indexed by word, surest first. ``distance`` is one minus the cosine between the two
-            sides' vectors, ``null_mean`` what noise alone would give, and ``effect`` the excess:
-            sort by that for the largest differences. ``p`` tests that the sides do not differ,
-            ``z`` is its normal score and ``q`` the Benjamini-Hochberg value among these words.
+            Indexed by word. ``distance`` is one minus the cosine between the two sides' vectors,
+            ``null_mean`` what noise alone would give, and ``effect`` the excess. ``p`` tests that
+            the sides do not differ, ``z`` is its normal score and ``q`` the Benjamini-Hochberg
+            value among these words. Words with q < 0.1 come first, by ``effect``, then the rest.
             Where q < 0.1, ``nearer_a`` and ``nearer_b`` list neighbours that are nearer there.
         """
         found = None

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from pmemb.engine.regression import WordScores
+from pmemb.engine.resampling import orthogonal_signs
 from pmemb.errors import InputError
 from pmemb.parallel import slices
 from pmemb.posterior.quantities import Quantity, cosine
@@ -14,9 +16,10 @@ from pmemb.variation.answers.gaps import Gaps
 from pmemb.variation.answers.nearer import N_LISTED, Landmarks
 from pmemb.variation.answers.varying import Slots, join_reasons
 from pmemb.variation.design.points import MIN_COUNT, MIN_UNITS
+from pmemb.variation.estimator.comparison import compare, contrast_p
 from pmemb.variation.estimator.signflip import DISCOVERY, with_q
 
-TEST_BATCH, LIST_BATCH = 1024, 64  # words at once
+LIST_BATCH = 64  # words at once
 COLUMNS = ["distance", "null_mean", "z", "p", "q", "nearer_a", "nearer_b"]
 COLUMNS += ["count_a", "count_b", "units_a", "units_b", "masked", "effect"]
 
@@ -32,8 +35,7 @@ def differences(gaps: Gaps, words: np.ndarray | None) -> pd.DataFrame:
                 f"{gaps.points.labels}. Merge small groups, or choose a finer unit."
             )
         attrs["one_sided"] = _one_sided(gaps)
-    batches = slices(len(words), TEST_BATCH)
-    frame = with_q(pd.concat(_tested(gaps, words[batch]) for batch in batches))
+    frame = with_q(_tested(gaps, words))
     frame["z"] = -special.ndtri(frame["p"].clip(upper=1 - 1e-16))
     nearer = _nearer(gaps, np.sort(frame.index[frame["q"] < DISCOVERY]))
     for side, name in enumerate(["nearer_a", "nearer_b"]):
@@ -44,21 +46,24 @@ def differences(gaps: Gaps, words: np.ndarray | None) -> pd.DataFrame:
 
 
 def _tested(gaps: Gaps, words: np.ndarray) -> pd.DataFrame:
-    def distance(vectors: np.ndarray) -> np.ndarray:
-        return 1 - cosine(gaps.sides @ vectors.swapaxes(0, 1))
+    estimator, points = gaps.estimator, gaps.points
+    signs = orthogonal_signs(gaps.n_flips, estimator.settings.seed)
 
-    estimate, null, _, noise = gaps.stacked(words)
-    columns: dict[str, Any] = {
-        "distance": distance(estimate),
-        "null_mean": np.mean([distance(null + error) for error in (*noise, *-noise)], axis=0),
-        "p": [word.p for word in gaps.comparisons(words)],
-        "masked": list(map(join_reasons, gaps.points.reasons(words).T)),
-    }
-    columns["effect"] = columns["distance"] - columns["null_mean"]
-    tallies = gaps.points.merged(gaps.sides > 0).tallies(words)
-    columns["count_a"], columns["count_b"] = tallies.occurrences
-    columns["units_a"], columns["units_b"] = tallies.units
-    return pd.DataFrame(columns, words)
+    def examine(word: WordScores) -> tuple[float, float, float]:
+        estimate, null, _, errors, _ = compare(gaps.vectors(word), gaps.weights, signs)
+        distances = 1 - cosine(gaps.sides @ np.vstack([[estimate], null + errors, null - errors]))
+        p = contrast_p(gaps.vectors(estimator.discounted(word)), gaps.weights)
+        return distances[0], distances[1:].mean(), p
+
+    usable = words[points.usable(words).all(axis=0)]
+    rows = estimator.map_words(examine, usable, "Testing words")
+    frame = pd.DataFrame(rows, usable, ["distance", "null_mean", "p"], float).reindex(words)
+    frame["effect"] = frame["distance"] - frame["null_mean"]
+    frame["masked"] = list(map(join_reasons, points.reasons(words).T))
+    tallies = points.merged(gaps.sides > 0).tallies(words)
+    frame["count_a"], frame["count_b"] = tallies.occurrences
+    frame["units_a"], frame["units_b"] = tallies.units
+    return frame
 
 
 def _nearer(gaps: Gaps, words: np.ndarray) -> dict[tuple[int, int], list[int]]:

@@ -58,19 +58,26 @@ class Gaps:
         )
         shape = self.n_flips, len(self.weights), estimator.shared.vectors.shape[1]
         unknown = np.full(shape, np.nan, np.float32)
-        masked = Comparison(unknown[0], unknown[0], unknown[0], unknown, dof=1.0, p=np.nan)
-
-        def of_word(word: WordScores) -> Comparison:
-            vectors = WordVectors(estimator.regression(word, self.scales), self.points)
-            d = WordVectors(estimator.regression(estimator.discounted(word), self.scales), self.points)
-            return compare(vectors, self.weights, signs)._replace(p=compare(d, self.weights, signs).p)
+        masked = Comparison(unknown[0], unknown[0], unknown[0], unknown, dof=1.0)
 
         def compute(words: np.ndarray) -> list[Comparison]:
             usable = words[self.points.usable(words).all(axis=0)]
-            found = dict(zip(usable, estimator.map_words(of_word, usable, "Comparing words")))
+            found = dict(
+                zip(
+                    usable,
+                    estimator.map_words(
+                        lambda word: compare(self.vectors(word), self.weights, signs),
+                        usable,
+                        "Comparing words",
+                    ),
+                )
+            )
             return [found.get(word, masked) for word in words]
 
         return WordCache(compute, unknown.nbytes)
+
+    def vectors(self, word: WordScores) -> WordVectors:
+        return WordVectors(self.estimator.regression(word, self.scales), self.points)
 
     def stacked(self, words: np.ndarray) -> list[np.ndarray]:
         """The arrays of the words' `comparisons`, each ending in (points, words, dim)."""

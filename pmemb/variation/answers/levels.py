@@ -14,7 +14,7 @@ from pmemb.engine.resampling import FAY_FACTOR, orthogonal_signs, student_errors
 from pmemb.errors import InputError
 from pmemb.parallel import slices
 from pmemb.posterior.neighbors import SHORTLIST, neighbor_table
-from pmemb.posterior.quantities import Quantity, cosine, normalize
+from pmemb.posterior.quantities import Quantity, normalize
 from pmemb.posterior.results import SAMPLE_DIMS
 from pmemb.variation.answers.varying import Slots, VaryingQueries, join_reasons
 from pmemb.variation.design.points import MIN_COUNT, Points
@@ -83,23 +83,25 @@ class Levels(VaryingQueries):
         errors = list(zip(self._errors_of(words), start._errors_of(words)))
 
         def distance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-            return 1 - cosine(np.stack(np.broadcast_arrays(first, second), axis=-2))
+            return np.square(normalize(first) - normalize(second)).sum(axis=-1) / 2  # 1 - cosine
 
         # What the errors alone give, between two vectors that are the same.
         noise = [distance(origin + (a - b) / 2, origin - (a - b) / 2) for a, b in errors]
-        estimate = distance(own, origin) - np.mean(noise, axis=0)
+        observed, null_mean = distance(own, origin), np.mean(noise, axis=0)
         reasons = [levels.points.reasons(words) for levels in (self, start)]
         masked = np.frompyfunc(lambda *why: join_reasons(np.array(why)), 2, 1)(*reasons)
-        estimate[masked != ""] = np.nan
+        observed[masked != ""] = np.nan
 
-        values = np.stack([distance(own + a, origin + b) for a, b in errors])
+        # A distance is quadratic in the vectors, so it is its root that has a symmetric error.
+        roots = np.sqrt([distance(own + a, origin + b) for a, b in errors])
         n_units = np.minimum(*(levels.points.effective_units(words) for levels in (self, start)))
         settings, points = self.estimator.settings, self.points
-        draws = estimate + student_errors(values, settings.n_draws, settings.seed, n_units)
+        roots = np.sqrt(observed) + student_errors(roots, settings.n_draws, settings.seed, n_units)
+        draws = (roots.clip(0) ** 2 - null_mean).clip(0)
         variables = {
-            "estimate": points.variable(estimate.clip(0), "item"),
-            "draws": points.variable(draws.clip(0)[None], "item", SAMPLE_DIMS),
-            "null_mean": points.variable(np.mean(noise, axis=0), "item"),
+            "estimate": points.variable((observed - null_mean).clip(0), "item"),
+            "draws": points.variable(draws[None], "item", SAMPLE_DIMS),
+            "null_mean": points.variable(null_mean, "item"),
             "masked": points.variable(masked, "item"),
         }
         return xr.Dataset(variables, points.coords, self.settings())
@@ -132,9 +134,9 @@ class Levels(VaryingQueries):
         replicates = zip(self._errors_of(slots.moving), of_pooled)
         values = forward(np.stack([slots.at(moving + a, pooled + b, alpha) for a, b in replicates]))
         inherited = None
-        if len(estimator.context_refits):
+        if len(estimator.context_refits()):
             moves = estimator.inherited_errors(np.concatenate([slots.moving, slots.pooled]))
-            refits = zip(*np.hsplit(moves, [len(slots.moving)]), estimator.context_refits)
+            refits = zip(*np.hsplit(moves, [len(slots.moving)]), estimator.context_refits())
             inherited = np.stack([slots.at(moving + a, pooled + b, c) for a, b, c in refits])
             inherited = forward(inherited) / FAY_FACTOR
         n_units = self.points.effective_units(slots.moving)[:, slots.moving_rows].min(axis=-1)

@@ -87,6 +87,7 @@ def fit_regression(
     complete = ~missing.any(axis=1)
     lacking = f"value for {' or '.join(compress(design.names, missing.any(axis=0)))}"
     estimator = fit_estimator(model, design, complete, lacking, unit, settings, client, progressbar)
+    estimator.context_refits()  # every curve needs them
     return Regression(noting(estimator, [], formula=formula))
 
 
@@ -217,7 +218,7 @@ class Regression:
     def changes(
         self, words: Words | None = None, *, along: str, missing: str = "raise"
     ) -> pd.DataFrame:
-        """Rank words by how surely they change along a covariate, with the others held fixed.
+        """Rank words by how much they change along a covariate, with the others held fixed.
 
         Parameters
         ----------
@@ -230,10 +231,10 @@ class Regression:
         Returns
         -------
         pandas.DataFrame
-            Indexed by word, surest first. ``effect`` is about one minus the cosine between the
-            word's vectors at two of its uses, less what noise would give: sort by that for the
-            largest changes. ``p`` tests that there is no change, and ``q`` is the
-            Benjamini-Hochberg value among these words. ``when`` is the first value after the one
+            Indexed by word. Words with q < 0.1 come first, by ``effect``, then the rest by ``p``.
+            ``effect`` is one minus the cosine between the word's vectors a standard deviation to
+            either side of its mean, net of noise. ``p`` tests that there is no change, and ``q`` is
+            the Benjamini-Hochberg value among these words. ``when`` is the first value after the
             step that fits best, and ``when_lower`` and ``when_upper`` bound it at 90%. Where
             q < 0.1, ``nearer_before`` and ``nearer_after`` list the neighbours on each side.
         """

@@ -109,7 +109,8 @@ class VaryingQueries(Queries):
             self.estimator.documents,
             Slots.of(item, self.estimator),
         )
-        background = estimator.background(np.arange(len(documents.units)))
+        each_alone = np.arange(len(documents.units))
+        background = estimator.background and replace(estimator.background, strata=each_alone)
         scores = estimator.scores(slots.moving, background, by_occurrence=True)
         words = [self._at_points(word) for word in scores]
         moving = np.stack([word.estimate for word in words], axis=1)

@@ -1,68 +1,105 @@
 """The background: how the windows of all the other words differ between documents.
 
-Where context v is r_v times as common as in the corpus, every word meets it r_v times as often,
-whatever the word means. That adds Σ_v W_v (r_v - 1) α_v to a word's score, with W_v the information
-that the word has from v. For a typical word, whose W is the contexts' own, the vector moves by
+Where context v is r_v times as common as in the corpus, a word whose meaning is the same meets it
+r_v times as often, relative to its other contexts. Let n_v be the word's expected pairs with v,
+W_v = n_v σ(-s_v), and ḡ = Σ W_v α_v / Σ n_v. To first order, its score then gains
 
-    d = M⁻¹ Σ_v W_v (r_v - 1) α_v,        M = Σ_v W_v α_v α_vᵀ.
+    Σ_v r_v (W_v α_v - n_v ḡ).
 
-With p_v the share of all pairs that have context v, d is, but for a constant, the pairs' mean of
-
-    φ_v = M⁻¹ α_v W_v / p_v.
-
-So the other words' pairs are one more source of scores H d, which a word's regression sets its own
+So the other words' pairs are one more source of scores, which a word's regression sets its own
 against. The word's own windows are left out, or a change in them would partly cancel itself.
+
+That sum over contexts, for each word and stratum, would take far longer than all the rest. So r is
+taken in the leading axes φ of a correspondence analysis of the strata: r_v = φ_v · (mean of φ over
+the stratum's pairs). The words that are not contexts count as one.
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 from pmemb.counts.occurrences import Occurrences
-from pmemb.counts.windows import Window
+from pmemb.counts.windows import Window, summing
+from pmemb.engine.blocks import WordBlocks
 from pmemb.engine.regression import add_up
 from pmemb.engine.scores import unit_scores
 
+N_AXES, PASSES = 100, 3
 
+
+@dataclass(frozen=True, eq=False)
 class Background:
-    """Σ φ and the number of pairs in each stratum. `strata` numbers each document's, from zero.
+    """The contexts in each stratum of the documents.
 
     Attributes
     ----------
-    documents : ndarray
-        The first of each stratum.
+    strata : ndarray
+        Each document's, numbered from zero.
+    pairs : sparse array
+        (documents, contexts + 1): the number of pairs that have each context.
+    axes : ndarray
+        φ, with a row for every word.
     """
 
-    def __init__(
-        self,
-        occurrences: Occurrences,
-        strata: np.ndarray,
-        window: Window,
-        alpha: np.ndarray,
-        information: np.ndarray,
-    ) -> None:
-        self._occurrences, self._strata, self._window = occurrences, strata, window
-        self.documents, n_words = np.unique(strata, return_index=True)[1], len(window.keep)
-        # Windows are symmetric, so a word is the context of as many pairs as it is the centre of.
-        text, positions, starts = occurrences.take(np.arange(n_words))
-        found = unit_scores(text, window, positions, starts, np.empty((n_words, 0)), alpha[:0, :0])
-        pairs = found.pairs * window.document_weights[found.documents]
-        pairs = sparse.csr_array((pairs, (strata[found.documents], found.words)), (len(self.documents), n_words))
-        shares = pairs.sum(axis=0)[: len(alpha)].clip(1e-9) / pairs.sum()
-        weighted = alpha * information[:, None]
-        phi = weighted @ np.linalg.pinv(weighted.T @ alpha, rtol=1e-6) / shares[:, None]
-        self._phi = phi.astype(np.float32)
-        self._sums, self._pairs = (pairs[:, : len(alpha)] @ phi).astype(np.float32), pairs.sum(axis=1)
+    occurrences: Occurrences
+    window: Window
+    strata: np.ndarray
+    pairs: sparse.csr_array
+    axes: np.ndarray
 
-    def without(self, words: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """For each word: Σ φ, (strata, dim), and the pairs, outside its windows."""
-        text, positions, starts = self._occurrences.take(words)
+    @classmethod
+    def of(cls, occurrences: Occurrences, window: Window, strata: np.ndarray) -> "Background":
+        # Windows are symmetric, so a word is the context of as many pairs as it is the centre of.
+        words, nothing = np.arange(len(window.keep)), np.empty((len(window.keep), 0))
+        found = unit_scores(*occurrences.take(words), window, nothing, nothing[:0])
+        columns, shape = words.clip(max=window.n_contexts), (len(strata), window.n_contexts + 1)
+        counts = found.pairs * window.document_weights[found.documents]
+        pairs = sparse.csr_array((counts, (found.documents, columns[found.words])), shape, "f4")
+        table = summing(strata, np.ones(len(strata)), strata.max() + 1) @ pairs
+        return cls(occurrences, window, strata, pairs, _leading_axes(table)[columns])
+
+    @cached_property
+    def documents(self) -> np.ndarray:
+        """The first of each stratum."""
+        return np.unique(self.strata, return_index=True)[1]
+
+    def scores(self, words: np.ndarray, blocks: WordBlocks) -> Iterator[tuple[np.ndarray, ...]]:
+        """For each word: the strata's scores, (strata, dim), and their numbers of pairs."""
         # At a vector of zero, every pair's score is half of the other side's vector.
-        zeros = np.zeros((len(words), self._phi.shape[1]))
-        found = unit_scores(text, self._window, positions, starts, zeros, self._phi)
-        for own in found.by_word(len(words)):
-            strata, weights = self._strata[own.documents], self._window.document_weights[own.documents]
-            sums = add_up(strata, 2 * weights.astype("f4")[:, None] * own.scores, len(self._sums))
-            pairs = np.bincount(strata, weights * own.pairs, len(self._sums))
-            yield self._sums - sums, (self._pairs - pairs).clip(1e-9)
+        zeros, (sums, pairs) = np.zeros((len(words), self.axes.shape[1])), self._totals
+        found = unit_scores(*self.occurrences.take(words), self.window, zeros, self.axes)
+        expected = blocks.weights / special.expit(-blocks.rho @ blocks.alpha.T)
+        of_contexts = self.axes[: len(blocks.alpha)].T
+        for own, weights, n in zip(found.by_word(len(words)), blocks.weights, expected):
+            strata, copies = self.strata[own.documents], self.window.document_weights[own.documents]
+            own_sums = add_up(strata, 2 * copies.astype("f4")[:, None] * own.scores, len(sums))
+            own_pairs = np.bincount(strata, copies * own.pairs, len(sums))
+            total = float(own_pairs.sum()) + 1e-9
+            mean_axes = (of_contexts @ n + (total - n.sum()) * self.axes[-1]) / total
+            loadings = (of_contexts * weights) @ blocks.alpha - np.outer(
+                mean_axes, weights @ blocks.alpha
+            )
+            yield (sums - own_sums) @ (loadings / total), (pairs - own_pairs).clip(1e-9)
+
+    @cached_property
+    def _totals(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each stratum's Σ φ, and its pairs."""
+        axes = self.axes.take(np.arange(self.pairs.shape[1]), axis=0, mode="clip")
+        sums = add_up(self.strata, self.pairs @ axes, len(self.documents))
+        return sums, np.bincount(self.strata, self.pairs.sum(axis=1))
+
+
+def _leading_axes(table: sparse.csr_array) -> np.ndarray:
+    """A basis of the columns' leading standard coordinates, by subspace iteration."""
+    rows, columns = (table.sum(axis=axis).clip(1e-9) ** -0.5 for axis in (1, 0))
+    scaled = (table * rows[:, None] * columns).tocsr()
+    basis = np.random.default_rng(0).standard_normal(
+        (len(columns), min(N_AXES, *table.shape)), "f4"
+    )
+    for _ in range(PASSES):
+        basis = np.linalg.qr(scaled.T @ (scaled @ basis))[0]
+    seen = table.sum(axis=0) > 0
+    return (basis * (seen * columns * table.sum() ** 0.5)[:, None]).astype(np.float32)

@@ -23,8 +23,6 @@ class Comparison(NamedTuple):
         (replicates, points, dim), from flipping the signs of the clusters' errors.
     dof : float
         The degrees of freedom of those errors.
-    p : float
-        Of the hypothesis that the contrast is zero.
     """
 
     estimate: np.ndarray
@@ -32,29 +30,35 @@ class Comparison(NamedTuple):
     equal: np.ndarray
     errors: np.ndarray
     dof: float
-    p: float
 
 
 def compare(vectors: WordVectors, weights: np.ndarray, signs: np.ndarray) -> Comparison:
     """`weights` has one for each point, and `signs` is (replicates, clusters)."""
-    regression, word = vectors.regression, vectors.word
-    contrast = vectors.weights @ weights[:, None]
-    variances = regression.by_cluster(contrast**2)[:, 0] + 1e-300
-    shares, loadings = variances / variances.sum(), regression.loadings(contrast)[:, 0]
-
+    regression, (contrast, variances, loadings) = vectors.regression, _terms(vectors, weights)
     # Given that the contrast is zero, each point loses its regression on the contrast.
     slopes = regression.shares * contrast[:, 0] @ vectors.weights / variances.sum()
     null_scores = vectors.mean_scores - np.outer(slopes, weights @ vectors.mean_scores)
-    null = word.vector + vectors.moves(null_scores)
-    equal = word.vector + null_scores @ vectors.covariances[vectors.shares.min()]
+    null = vectors.word.vector + vectors.moves(null_scores)
+    equal = vectors.word.vector + null_scores @ vectors.covariances[vectors.shares.min()]
+    # Satterthwaite's degrees of freedom for the sum of the clusters' squares, less the fit's.
+    left = 1 - regression.absorbed(loadings).sum() / variances.sum()
+    dof = left / np.square(variances / variances.sum()).sum()
+    return Comparison(vectors.estimate, null, equal, vectors.errors(signs), float(dof))
 
+
+def contrast_p(vectors: WordVectors, weights: np.ndarray) -> float:
+    """The p-value of the hypothesis that the contrast is zero."""
+    regression, (contrast, variances, loadings) = vectors.regression, _terms(vectors, weights)
     # Under the hypothesis the fitted difference is noise too, so each cluster takes back its
     # share of it. The parts then add up to the whole difference.
-    parts = regression.parts(contrast, regression.residuals)[:, 0]
-    parts += np.outer(shares, weights @ vectors.mean_scores - parts.sum(axis=0))
+    shares, parts = variances / variances.sum(), regression.parts(contrast, regression.residuals)
+    parts = parts[:, 0] + np.outer(shares, weights @ vectors.mean_scores - parts.sum(axis=0))
     absorbed = regression.absorbed(loadings, loadings - np.outer(shares, loadings.sum(axis=0)))
-    p = sign_flip_p(parts @ word.whitener, inflation(absorbed / variances))
+    return sign_flip_p(parts @ vectors.word.whitener, inflation(absorbed / variances))
 
-    # Satterthwaite's degrees of freedom for the sum of the clusters' squares, less the fit's.
-    dof = (1 - regression.absorbed(loadings).sum() / variances.sum()) / np.square(shares).sum()
-    return Comparison(vectors.estimate, null, equal, vectors.errors(signs), float(dof), p)
+
+def _terms(vectors: WordVectors, weights: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The contrast's own weights c, and each cluster's variance and loadings under them."""
+    regression, contrast = vectors.regression, vectors.weights @ weights[:, None]
+    variances = regression.by_cluster(contrast**2)[:, 0] + 1e-300
+    return contrast, variances, regression.loadings(contrast)[:, 0]

@@ -7,19 +7,16 @@ import numpy as np
 
 from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.units import choose_units
-from pmemb.counts.spectral import information
 from pmemb.errors import InputError, warn
 from pmemb.inference.bootstrap.replicates import Replicates
 from pmemb.inference.map import find_mode, make_fit
-from pmemb.parallel import parallel_map
-from pmemb.progress import track
 from pmemb.sgns import SGNS, require_model
 from pmemb.variation.design.documents import Documents
 from pmemb.variation.design.matrix import Design
+from pmemb.variation.estimator.refits import ContextRefits
 from pmemb.variation.estimator.scales import choose_scales
 from pmemb.variation.estimator.words import Estimator, Settings
 
-N_REFITS = 4  # of the contexts, whose error a level inherits
 TIED_WORDS = (
     "This prior ties words together. Each group, or value of a covariate, holds a word to its "
     "partners' vectors in the whole corpus, so tied words cannot move together and their "
@@ -48,14 +45,12 @@ def fit_estimator(
     design = replace(design, values=design.values[np.cumsum(kept)[documents.origins[:, 0]] - 1])
 
     mode = find_mode(model, client=client, progressbar=progressbar)
-    refit, numbers = Replicates(model, units, mode, settings.seed).contexts, range(N_REFITS)
-    # Without a cluster the threads work inside each refit, which keeps one in memory.
-    refits = parallel_map(refit, numbers, client) if client else map(refit, numbers)
-    contexts = np.array(list(track(refits, "Refitting", N_REFITS, progressbar)))
-
+    contexts = ContextRefits(Replicates(model, units, mode, settings.seed), progressbar)
+    if client is not None:  # it may be closed by the time of a query
+        contexts(client)
     scales = np.full(len(design.terms), model.prior_scale)
-    weights, shared = information(model.core_cells, axis=0), make_fit(model, "map", mode)
-    estimator = Estimator(shared, documents, design, settings, scales, weights, contexts)
+    shared = make_fit(model, "map", mode)
+    estimator = Estimator(shared, documents, design, settings, scales, contexts)
     warnings += [TIED_WORDS] * mode.coupled + units.warnings
     estimator = noting(estimator, warnings, unit=units.name, dropped_documents=n_dropped)
     return replace(estimator, scales=choose_scales(estimator))

@@ -32,10 +32,14 @@ def sign_flip_p(parts: np.ndarray, inflation: np.ndarray) -> float:
 
 
 def with_q(frame: pd.DataFrame) -> pd.DataFrame:
-    """Add ``q``, the Benjamini-Hochberg value of ``p``, and put the surest rows first."""
+    """Add ``q``, the Benjamini-Hochberg value of ``p``, and sort the rows.
+
+    Discoveries come first, by ``effect``. By ``p`` the commonest words would lead, however little
+    they differ; by ``effect`` alone, the noisiest.
+    """
     from scipy import stats  # slow to import
 
     frame = frame.assign(q=np.nan)
     if (tested := frame["p"].notna()).any():
         frame.loc[tested, "q"] = stats.false_discovery_control(frame["p"][tested])
-    return frame.sort_values(["p", "effect"], ascending=[True, False], kind="stable")
+    return frame.iloc[np.lexsort([frame["p"], -frame["effect"].where(frame["q"] < DISCOVERY)])]

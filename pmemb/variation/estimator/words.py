@@ -22,6 +22,7 @@ from pmemb.variation.design.documents import Documents
 from pmemb.variation.design.matrix import Design
 from pmemb.variation.design.points import Points
 from pmemb.variation.estimator.background import Background
+from pmemb.variation.estimator.refits import ContextRefits
 
 BATCH = 32  # words that one thread takes at a time
 QUICK_WORDS = 200  # need no progress bar
@@ -71,10 +72,6 @@ class Estimator:
         The fit to all the documents. Its word vectors are the pooled ones.
     scales : ndarray
         Each term's prior scale in a curve. Only a smooth's is used.
-    context_information : ndarray
-        How much data each context has.
-    context_refits : ndarray
-        (refits, contexts, dim): the contexts under other weights of the units. There may be none.
     """
 
     shared: Fit
@@ -82,8 +79,7 @@ class Estimator:
     design: Design
     settings: Settings
     scales: np.ndarray
-    context_information: np.ndarray
-    context_refits: np.ndarray
+    context_refits: ContextRefits
 
     def points(self, settings: list[dict[str, float]], coords: dict[str, Any]) -> Points:
         return self.design.points(self.documents, settings, coords)
@@ -113,11 +109,18 @@ class Estimator:
             return own
         return np.block([[own, own * (np.arange(own.shape[1]) < own.shape[1] - 1)], [0 * own, own]])
 
+    @cached_property
+    def background(self) -> Background | None:
+        """None where it is pooled."""
+        if self.settings.background == "pooled":
+            return None
+        return Background.of(self.documents.occurrences, self._window, self._strata)
+
     def map_words[T](
         self, function: Callable[[WordScores], T], words: np.ndarray, label: str
     ) -> list[T]:
         """`function` of each word's `scores`, on several threads, under a bar if it takes long."""
-        background = self._background
+        background = self.background
 
         def batch(part: slice) -> list[T]:
             return list(map(function, self.scores(words[part], background)))
@@ -131,10 +134,10 @@ class Estimator:
         self, words: np.ndarray, background: Background | None, by_occurrence: bool = False
     ) -> Iterator[WordScores]:
         """Each word's rows, and then the `background`'s."""
-        shared, (text, positions, starts) = self.shared, self.documents.occurrences.take(words)
-        vectors, alpha = shared.vectors[words], shared.context_vectors
-        found = unit_scores(text, self._window, positions, starts, vectors, alpha, by_occurrence)
-        informations, rest = self.blocks(words).likelihood_blocks(), background and background.without(words)
+        shared, blocks = self.shared, self.blocks(words)
+        index, informations = self.documents.occurrences.take(words), blocks.likelihood_blocks()
+        found = unit_scores(*index, self._window, blocks.rho, blocks.alpha, by_occurrence)
+        rest = background and background.scores(words, blocks)
         for word, information, own in zip(words, informations, found.by_word(len(words))):
             documents = own.documents
             weights, patterns = self.documents.weights[documents], self.design.patterns[documents]
@@ -142,9 +145,9 @@ class Estimator:
             pairs = weights * own.pairs + 1e-9  # a window may be empty
             total = pairs.sum()
             if background and rest:
-                sums, other_pairs = next(rest)
+                other_scores, other_pairs = next(rest)
                 documents = np.append(documents, background.documents)
-                scores = np.vstack([scores, sums @ (information / total).astype(np.float32)])
+                scores = np.vstack([scores, other_scores])
                 pairs = np.append(pairs, other_pairs)
                 others = len(self.design.matrix) + self.design.patterns[background.documents]
                 patterns = np.append(patterns, others)
@@ -181,17 +184,10 @@ class Estimator:
 
     def inherited_errors(self, words: np.ndarray) -> np.ndarray:
         """(refits, words, dim): each pooled vector's response to each of `context_refits`."""
-        shifts = self.context_refits - self.shared.context_vectors
+        shifts = self.context_refits() - self.shared.context_vectors
         batches = (words[part] for part in slices(len(words), BATCH))
         responses = parallel_map(lambda batch: self.blocks(batch).response(shifts), batches)
         return np.vstack(list(responses)).swapaxes(0, 1)
-
-    def background(self, strata: np.ndarray) -> Background | None:
-        """None where it is pooled."""
-        if self.settings.background == "pooled":
-            return None
-        contexts = self.shared.context_vectors, self.context_information
-        return Background(self.documents.occurrences, strata, self._window, *contexts)
 
     def blocks(self, words: np.ndarray) -> WordBlocks:
         """These words' parts of the Hessian, at their pooled vectors."""
@@ -216,8 +212,7 @@ class Estimator:
             "origins": self.documents.origins,
             "design": self.design.to_record(),
             "scales": self.scales,
-            "context_information": self.context_information,
-            "context_refits": self.context_refits,
+            "context_refits": self.context_refits(),
         }
 
     @classmethod
@@ -230,8 +225,7 @@ class Estimator:
             Design.from_record(record["design"]),
             Settings(*(record[name] for name in Settings.__annotations__)),
             record["scales"],
-            record["context_information"],
-            record["context_refits"],
+            ContextRefits(record["context_refits"]),
         )
 
     @cached_property
@@ -246,7 +240,3 @@ class Estimator:
         """Documents of one pattern and one cluster are alike to every estimate and its error."""
         keys = self.design.patterns * MAX_CLUSTERS + self.documents.clusters
         return np.unique(keys, return_inverse=True)[1]
-
-    @cached_property
-    def _background(self) -> Background | None:
-        return self.background(self._strata)
