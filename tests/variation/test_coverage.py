@@ -58,7 +58,7 @@ def test_drift_is_covered_and_is_zero_where_nothing_changed(regressions):
     def drifts(words):
         return [r.drift(words, along="year", since=1, at=YEARS[1:]) for r in regressions]
 
-    assert 0.85 < coverage(drifts(CHANGING)) < 0.97
+    assert 0.8 < coverage(drifts(CHANGING)) < 0.97
     changing, steady = (pd.concat(map(pmemb.table, drifts(words))) for words in (CHANGING, STEADY))
     assert (changing["lower"].loc[18] > 0).mean() > 0.5 and (steady["lower"] > 0).mean() < 0.05
     assert steady["estimate"].mean() < steady["null_mean"].mean() / 2

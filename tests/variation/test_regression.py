@@ -56,6 +56,18 @@ def test_a_takeover_is_found_dated_and_traced(regression):
     assert drift.loc["t0w2", "lower"] > 0.05 and drift.loc["t3w2", "lower"] == 0
 
 
+def test_discoveries_come_first_by_their_size(regression):
+    changes = regression.changes(along="year")
+    n_found = (changes["q"] < 0.1).sum()
+    assert n_found > 1 and changes["effect"][:n_found].is_monotonic_decreasing
+    assert (changes["q"][:n_found] < 0.1).all() and changes["p"][n_found:].is_monotonic_increasing
+
+
+def test_a_word_that_changes_far_more_than_most_is_not_drawn_flat(regression):
+    row = pmemb.table(regression.contrast({"year": 1995}, {"year": 1965}).similarity(PAIR)).iloc[0]
+    assert row["shrunk_gap"] == pytest.approx(row["estimate"], rel=0.1)
+
+
 def test_a_trend_does_not_leak_into_a_label_that_follows_it(model):
     def p(formula):
         contrast = pmemb.fit_regression(model, formula).contrast({"late": True}, {"late": False})

@@ -18,6 +18,7 @@ from pmemb.posterior.quantities import Quantity, normalize
 from pmemb.posterior.results import SAMPLE_DIMS
 from pmemb.variation.answers.varying import Slots, VaryingQueries, join_reasons
 from pmemb.variation.design.points import MIN_COUNT, Points
+from pmemb.variation.estimator.vectors import WordVectors
 from pmemb.variation.estimator.words import Estimator
 
 SEARCH_BATCH = 512  # words whose vectors at every point are in memory at once
@@ -108,6 +109,10 @@ class Levels(VaryingQueries):
 
     def settings(self) -> dict[str, Any]:
         return super().settings() | self._about
+
+    def _at_points(self, word: WordScores) -> WordVectors:
+        scales = self.estimator.word_scales(word)
+        return WordVectors(self.estimator.regression(word, scales), self.points)
 
     def _cosines_to(self, target: int) -> tuple[np.ndarray, np.ndarray]:
         """The words that may be neighbours, and their cosines (points, words) to the target."""

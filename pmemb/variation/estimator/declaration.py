@@ -21,27 +21,28 @@ def regression_model(estimator: Estimator, words: np.ndarray) -> pm.Model:
     index = positions[np.argsort(keys, kind="stable")], np.cumsum([0, *sizes])
     counts = estimator.counts(words[owners], text, *index)
 
-    def centred_and_drift(word: WordScores) -> tuple[np.ndarray, np.ndarray]:
-        """x - x̄ and the background's move xᵀd, for each pattern."""
-        regression = estimator.regression(word, estimator.curve_scales())
+    def parts(word: WordScores) -> tuple[np.ndarray, ...]:
+        """For each pattern, x - x̄ and the background's move xᵀd; and each column's scale."""
+        scales = estimator.word_scales(word)
+        regression = estimator.regression(word, scales)
         rows = design.matrix - regression.shares[: len(design.matrix)] @ design.matrix
-        drift = regression.coefficients[rows.shape[1] + 1 : -1]
-        return rows, rows[:, : len(drift)] @ drift @ np.linalg.pinv(word.information)
+        drift = regression.coefficients[rows.shape[1] + 1 : -1] @ np.linalg.pinv(word.information)
+        return rows, rows[:, : len(drift)] @ drift, np.nan_to_num(scales, posinf=shared.prior_scale)
 
+    rows, drifts, scales = map(np.array, zip(*estimator.map_words(parts, words, "Fitting words")))
     prior, dim = shared.word_prior.take(words), shared.vectors.shape[1]
     with pm.Model(coords={"word": shared.spell(words), "dim": range(dim)}) as model:
         rho = pm.MvNormal("rho", prior.mean, tau=prior.blocks(), dims=("word", "dim"))
         betas = []
-        for term, (name, scale) in enumerate(zip(design.term_names, estimator.scales)):
+        for term, name in enumerate(design.term_names):
             name = name.replace("/", "_").replace("::", "_")  # PyMC reserves those
-            model.add_coord(f"{name}_column", range((design.column_terms == term).sum()))
-            betas.append(
-                pm.Normal(f"beta_{name}", 0, scale, dims=("word", f"{name}_column", "dim"))
-            )
+            sd, column = scales[:, design.column_terms == term, None], f"{name}_column"
+            model.add_coord(column, range(sd.shape[1]))
+            betas.append(pm.Normal(f"beta_{name}", 0, sd, dims=("word", column, "dim")))
         beta, vectors = pt.concatenate(betas, axis=1), []
-        for word, (rows, drift) in enumerate(estimator.map_words(centred_and_drift, words, "")):
+        for word in range(len(words)):
             own = patterns[owners == word]
-            vectors.append(rho[word] + pt.dot(rows[own], beta[word]) + drift[own])
+            vectors.append(rho[word] + pt.dot(rows[word, own], beta[word]) + drifts[word, own])
         alpha = shared.context_vectors.astype(float)
         sgns_likelihood("pairs", pt.concatenate(vectors), alpha, counts, likelihood="kernel")
     return model

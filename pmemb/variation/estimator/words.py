@@ -10,7 +10,7 @@ import numpy as np
 from pmemb.counts.cells import Cells
 from pmemb.counts.windows import Shard, TokenStream, Window
 from pmemb.engine.blocks import WordBlocks
-from pmemb.engine.regression import WordRegression, WordScores
+from pmemb.engine.regression import WordRegression, WordScores, mean_information
 from pmemb.engine.resampling import MAX_CLUSTERS
 from pmemb.engine.scores import unit_scores
 from pmemb.errors import require_choice, require_integer
@@ -87,6 +87,23 @@ class Estimator:
     def curve_scales(self) -> np.ndarray:
         """Each column's prior scale in a level or a curve. Factors and lines are free."""
         return np.where(self.design.smooth_columns, self.scales[self.design.column_terms], np.inf)
+
+    def word_scales(self, word: WordScores) -> np.ndarray:
+        """`curve_scales`, widened for a word that changes more than they allow.
+
+        The smooths' scores T have the expectation Fβ, and the products of different clusters' parts
+        sum to |Fβ|² without noise. The method of moments sets that equal to its prior mean.
+        """
+        scales, smooth = self.curve_scales(), np.flatnonzero(self.design.smooth_columns)
+        if not len(smooth):
+            return scales
+        null = self.regression(word, np.where(self.design.smooth_columns, 0, np.inf))
+        columns = null.unexplained(self.matrix[:, smooth])
+        parts = null.parts(columns, null.residuals) @ word.whitener
+        observed = np.square(parts.sum(axis=0)).sum() - np.square(parts).sum()
+        noise = mean_information(word) * np.vdot(word.information, word.covariance())
+        expected = noise * np.square(columns.T * null.shares @ columns * scales[smooth]).sum()
+        return scales * np.sqrt(max(observed / (expected + 1e-300), 1))
 
     def test_scales(self, tested: list[str]) -> np.ndarray:
         """The same in a test of these covariates."""
