@@ -136,6 +136,24 @@ def read_with_version(path: PathLike) -> tuple[Record, int]:
     )
 
 
+def read_checkpoint(path: PathLike, kind: str, name: str) -> Record | None:
+    """The record of this `kind` that a run left here, if any. `name` is for the refusal."""
+    require_writable(path)
+    if not Path(path).expanduser().exists():
+        return None
+    refusal = InputError(
+        f"{path} is not a {name} checkpoint that this pmemb can read: it is damaged, newer or "
+        "another kind of file. Name another checkpoint; this file is unchanged."
+    )
+    try:
+        record = read(path)
+    except InputError as error:
+        raise refusal from error
+    if record.get("kind") != kind:
+        raise refusal
+    return record
+
+
 def _write_group(group: Any, record: Record, prefix: str) -> int:
     """Write a record, and return the checksum of its content."""
     groups = {name: value for name, value in record.items() if isinstance(value, dict)}

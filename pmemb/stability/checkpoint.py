@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from pathlib import Path
 
 import numpy as np
 
@@ -30,10 +29,9 @@ def save(path: PathLike, settings: Record, pairs: list[Record]) -> None:
 
 def resume(path: PathLike, settings: Record) -> list[Record]:
     """The pairs that a study with these very settings has finished."""
-    storage.require_writable(path)
-    if not Path(path).expanduser().exists():
+    record = storage.read_checkpoint(path, _KIND, "stability")
+    if record is None:
         return []
-    record = _read(path)
     for name, value in settings.items():
         if (saved := record["settings"].get(name)) != value:
             raise InputError(
@@ -42,17 +40,3 @@ def resume(path: PathLike, settings: Record) -> list[Record]:
             )
     measures = record["measures"]
     return [dict(zip(measures, arrays)) for arrays in zip(*measures.values())]
-
-
-def _read(path: PathLike) -> Record:
-    refusal = InputError(
-        f"{path} is not a stability checkpoint that this pmemb can read: it is damaged, newer or "
-        "another kind of file. Name another checkpoint; this file is unchanged."
-    )
-    try:
-        record = storage.read(path)
-    except InputError as error:
-        raise refusal from error
-    if record.get("kind") != _KIND:
-        raise refusal
-    return record

@@ -2,7 +2,6 @@
 
 import hashlib
 from dataclasses import asdict
-from pathlib import Path
 from typing import NoReturn
 
 import numpy as np
@@ -24,7 +23,6 @@ class Checkpoint:
     """
 
     def __init__(self, path: storage.PathLike, model: SGNS, units: Units | None, seed: int) -> None:
-        storage.require_writable(path)
         self._path = path
         self._settings = {
             "seed": seed,
@@ -35,7 +33,10 @@ class Checkpoint:
             "data": _digest(*_data(model, units)),
             "unit": units and _digest(units.codes),
         }
-        self._saved = self._read() if Path(path).expanduser().exists() else None
+        self._saved = storage.read_checkpoint(path, KIND, "bootstrap")
+        for name, value in self._settings.items():
+            if self._saved and self._saved["settings"].get(name) != value:
+                self._refuse(name)
 
     def restore(self, mode: Mode, refits: dict[str, np.ndarray]) -> int:
         """Fill the leading rows of these arrays with saved refits, and say how many."""
@@ -53,22 +54,6 @@ class Checkpoint:
         """Write the refits finished so far."""
         header = {"kind": KIND, "settings": self._settings, "estimate": mode.alpha}
         storage.write(self._path, header | {name: rows[:n_done] for name, rows in refits.items()})
-
-    def _read(self) -> storage.Record:
-        refusal = InputError(
-            f"{self._path} is not a bootstrap checkpoint that this pmemb can read: it is damaged, "
-            "newer or another kind of file. Name another checkpoint; this file is unchanged."
-        )
-        try:
-            record = storage.read(self._path)
-        except InputError as error:
-            raise refusal from error
-        if record.get("kind") != KIND:
-            raise refusal
-        for name, value in self._settings.items():
-            if record["settings"].get(name) != value:
-                self._refuse(name)
-        return record
 
     def _refuse(self, difference: str) -> NoReturn:
         raise InputError(
