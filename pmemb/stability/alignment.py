@@ -7,11 +7,14 @@ import numpy as np
 import pandas as pd
 
 from pmemb.errors import InputError, InputTypeError, require_choice, require_integer, warn
+from pmemb.model.symmetry import procrustes
+from pmemb.parallel import parallel_map, slices
+from pmemb.posterior.quantities import cosine, distance, normalize
 from pmemb.stability.embeddings import Embedding, match_words
-from pmemb.stability.geometry import cosines, distances, overlaps, rotated
 
 _MAX_ROUNDS = 50
 _TOLERANCE = 1e-6
+_CELLS_AT_ONCE = 2**21
 
 
 def displacement(
@@ -52,8 +55,7 @@ def displacement(
     if align:
         _warn_if_few(first)
         second = rotated(second, onto=first)
-    measures = {"distance": distances(first, second), "cosine": cosines(first, second)}
-    return pd.DataFrame(measures | {"overlap": overlap}, words)
+    return pd.DataFrame(moves(first, second) | {"overlap": overlap}, words)
 
 
 def average(runs: Iterable[Embedding]) -> pd.DataFrame:
@@ -80,6 +82,40 @@ def average(runs: Iterable[Embedding]) -> pd.DataFrame:
         if np.linalg.norm(mean - previous) <= _TOLERANCE * np.linalg.norm(mean):
             break
     return pd.DataFrame(rotated(mean, onto=arrays[0]), words)
+
+
+def rotated(vectors: np.ndarray, onto: np.ndarray) -> np.ndarray:
+    """The rotation or reflection of `vectors` that lies closest to `onto`."""
+    return vectors @ procrustes(vectors, onto)
+
+
+def moves(a: np.ndarray, b: np.ndarray) -> dict[str, np.ndarray]:
+    """Each row's ``distance`` and ``cosine`` between the two. A zero vector's cosine is NaN."""
+    pairs = np.stack([a, b], axis=1)
+    return {"distance": distance(pairs), "cosine": cosine(pairs).clip(-1, 1)}
+
+
+def overlaps(a: np.ndarray, b: np.ndarray, k: int, among: int | None) -> np.ndarray:
+    """The share of each row's k neighbours that agree; NaN for zero vectors and past `among`."""
+    shares = np.full(len(a), np.nan)
+    rows = np.flatnonzero(a[:among].any(axis=1) & b[:among].any(axis=1))
+    k = min(k, len(rows) - 1)
+    if k > 0:
+        both = np.sort(np.hstack([_nearest(a[rows], k), _nearest(b[rows], k)]))
+        shares[rows] = (both[:, 1:] == both[:, :-1]).sum(axis=1) / k
+    return shares
+
+
+def _nearest(vectors: np.ndarray, k: int) -> np.ndarray:
+    directions = normalize(vectors)
+
+    def search(rows: slice) -> np.ndarray:
+        similarity = directions[rows] @ directions.T
+        np.fill_diagonal(similarity[:, rows], -np.inf)
+        return np.argpartition(similarity, -k)[:, -k:].copy()  # a view would keep the whole block
+
+    blocks = slices(len(vectors), max(32, _CELLS_AT_ONCE // len(vectors)))
+    return np.vstack(list(parallel_map(search, blocks)))
 
 
 def require_neighbors(k: int, among: int | None) -> tuple[int, int | None]:

@@ -16,9 +16,8 @@ from pmemb.errors import InputError, InputTypeError, require_choice, require_cli
 from pmemb.parallel import parallel_map
 from pmemb.progress import track
 from pmemb.stability import checkpoint as checkpoints
-from pmemb.stability.alignment import require_neighbors
+from pmemb.stability.alignment import moves, overlaps, require_neighbors, rotated
 from pmemb.stability.embeddings import Embedding, match_words
-from pmemb.stability.geometry import cosines, distances, overlaps, rotated
 from pmemb.stability.results import label
 from pmemb.stability.trainers import (
     GENSIM_TRAINERS,
@@ -199,12 +198,9 @@ def _compare(
 ) -> Record:
     """The measures of two runs for each of the corpus's words: NaN where a trainer dropped it."""
     shared, (a, b) = match_words([first.loc[words[words.isin(first.index)]], second])
-    raw_and_aligned = b, rotated(b, onto=a)
-    measures = {
-        "distance": np.stack([distances(a, other) for other in raw_and_aligned]),
-        "cosine": np.stack([cosines(a, other) for other in raw_and_aligned]),
-        "overlap": overlaps(a, b, k, among),
-    }
+    raw, aligned = moves(a, b), moves(a, rotated(b, onto=a))
+    measures = {name: np.stack([raw[name], aligned[name]]) for name in raw}
+    measures["overlap"] = overlaps(a, b, k, among)
     places = shared.get_indexer(words)
     return {
         name: np.where(places < 0, np.nan, values[..., places]).astype(np.float32)
