@@ -20,13 +20,12 @@ from pmemb.errors import (
     warn,
 )
 from pmemb.evaluate.growth import growth_trial, summarise_growth
-from pmemb.evaluate.strata import MIN_COUNT, Strata, coverage_table
+from pmemb.evaluate.strata import MIN_COUNT, UNIT_COLUMN, Strata, compare, coverage_table, part_of
 from pmemb.inference.advi import fit_advi
 from pmemb.inference.bootstrap.fit import fit_bootstrap
 from pmemb.inference.laplace.fit import fit_laplace
 from pmemb.inference.nuts import fit_nuts
 from pmemb.posterior.fit import Fit
-from pmemb.posterior.quantities import Quantity
 from pmemb.posterior.queries import Pairs
 from pmemb.posterior.wordlists import Resolver
 from pmemb.progress import track
@@ -38,7 +37,6 @@ METHODS: dict[str, Callable[..., Fit]] = {
     "advi": fit_advi,
     "nuts": fit_nuts,
 }
-UNIT_COLUMN = "pmemb unit"
 
 
 def check_calibration(
@@ -126,15 +124,16 @@ def check_calibration(
         rng = np.random.default_rng([seed, split])
         with warnings.catch_warnings(action="ignore", category=PmembWarning):
             if test == "growth":
-                settings = UNIT_COLUMN, own, n_pairs, prob, rng, progressbar
+                settings = own, n_pairs, prob, rng, progressbar
                 trial, fit = growth_trial(model, units, partial(fit_part, rng=rng), *settings)
                 fits, part = [fit], "an eighth"
                 outcomes.append(trial)
             else:
                 fits, part = [fit_part(half, rng) for half in _halves(units, rng)], "a half"
                 for name, chosen in strata.draw(fits, rng).items():
-                    misses = _misses(fits, chosen, prob)
-                    outcomes.append(pd.DataFrame({"stratum": name, "split": split, "miss": misses}))
+                    if len(chosen):
+                        outcome = compare(fits[0], fits[1], chosen, prob)
+                        outcomes.append(outcome.assign(stratum=name, split=split))
         notes |= dict.fromkeys(f"In {part}: {w}" for f in fits for w in f.diagnostics["warnings"])
     for note in list(notes)[:5]:
         warn(note)
@@ -150,7 +149,7 @@ def check_calibration(
     return summary
 
 
-def _halves(units: Units, rng: np.random.Generator) -> tuple[Corpus, "Corpus"]:
+def _halves(units: Units, rng: np.random.Generator) -> tuple[Corpus, Corpus]:
     """Halves of nearly equal length, since length alone moves cosines.
 
     Units are paired off by size, and each pair is dealt out at random.
@@ -158,29 +157,14 @@ def _halves(units: Units, rng: np.random.Generator) -> tuple[Corpus, "Corpus"]:
     sizes = np.bincount(units.codes, np.diff(units.corpus.offsets))
     ranks = np.argsort(np.lexsort([rng.random(len(sizes)), -sizes]))
     first = (ranks + rng.integers(2, size=len(sizes))[ranks // 2])[units.codes] % 2 == 0
-    halves = units.corpus.subset(first), units.corpus.subset(~first)
-    for half, documents in zip(halves, [first, ~first]):
-        half.metadata[UNIT_COLUMN] = units.codes[documents]
-    return halves
-
-
-def _misses(fits: list[Fit], quantity: Quantity, prob: float) -> np.ndarray:
-    """How far zero lies from the centre of each difference, in half-widths of its interval."""
-    if not len(quantity):
-        return np.empty(0)
-    measured = [fit.measure(quantity) for fit in fits]
-    if "draws" not in measured[0]:
-        raise InputError(f"This method gives no intervals to check. Choose from {list(METHODS)}.")
-    a, b = (quantity.scale.forward(m["draws"].values).reshape(-1, len(quantity)) for m in measured)
-    lower, upper = np.quantile(a - b, [(1 - prob) / 2, (1 + prob) / 2], axis=0)
-    return abs(upper + lower) / np.maximum(upper - lower, 1e-12)
+    return part_of(units, first), part_of(units, ~first)
 
 
 def _summarise(outcomes: list[pd.DataFrame], prob: float) -> pd.DataFrame:
-    tested = pd.concat(outcomes).dropna()
+    tested = pd.concat(outcomes).dropna() if outcomes else pd.DataFrame()
     if tested.empty:
         raise InputError(
             f"No pair could be tested: each word needs {MIN_COUNT} occurrences in both halves."
         )
-    strata = tested.assign(held=tested["miss"] <= 1).groupby("stratum", sort=False)
+    strata = tested.groupby("stratum", sort=False)
     return coverage_table(strata, prob).assign(width_factor=strata["miss"].quantile(prob))

@@ -24,11 +24,10 @@ from pmemb.errors import (
     require_integer,
     warn,
 )
-from pmemb.inference.advi import fit_advi
+from pmemb.evaluate import calibration
 from pmemb.inference.bootstrap.fit import fit_bootstrap
 from pmemb.inference.laplace.fit import fit_laplace
 from pmemb.inference.map import fit_map
-from pmemb.inference.nuts import fit_nuts
 from pmemb.parallel import parallel_map
 from pmemb.posterior.results import table
 from pmemb.progress import track
@@ -36,13 +35,7 @@ from pmemb.sgns import SGNS, require_model
 
 type Setting = dict[str, Any]
 
-METHODS: dict[str, Callable[..., Any]] = {
-    "map": fit_map,
-    "laplace": fit_laplace,
-    "bootstrap": fit_bootstrap,
-    "advi": fit_advi,
-    "nuts": fit_nuts,
-}
+METHODS = {"map": fit_map, **calibration.METHODS}
 OF_COUNTS = {field.name for field in fields(Counting)} - {"seed"} | {"core"}
 OF_MODEL = OF_COUNTS | {"dim", "prior", "prior_scale", "constraint", "likelihood"}
 MOST_SETTINGS = 10_000

@@ -1,9 +1,10 @@
-"""The kinds of word and of query on which intervals are tested, each kind on its own."""
+"""What both calibration tests share: parts of a corpus, the items tested, and their coverage."""
 
 import numpy as np
 import pandas as pd
 from pandas.api.typing import DataFrameGroupBy
 
+from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.units import Units
 from pmemb.counts.windows import summing, words_by_document
 from pmemb.errors import InputError
@@ -11,6 +12,7 @@ from pmemb.posterior import quantities as q
 from pmemb.posterior.fit import Fit
 from pmemb.posterior.quantities import Quantity
 
+UNIT_COLUMN = "pmemb unit"
 MIN_COUNT = 5  # in each fit: what read_corpus would ask of a word there
 FEWEST_WORDS = 20
 COMMONEST = 300
@@ -29,9 +31,9 @@ class Strata:
 
     def draw(self, fits: list[Fit], rng: np.random.Generator) -> dict[str, Quantity]:
         """Each stratum's items, of words that all `fits` have seen."""
-        present = np.min([fit.vocabulary.counts for fit in fits], axis=0) >= MIN_COUNT
+        present = seen_by_all(fits)
         if self._own is not None:
-            return {"given pairs": _cosines(self._own[present[self._own].all(axis=1)])}
+            return {"given pairs": cosines(self._own[present[self._own].all(axis=1)])}
         words = np.flatnonzero(present)
         if len(words) < FEWEST_WORDS:
             raise InputError(
@@ -45,16 +47,16 @@ class Strata:
             return np.array([rng.choice(pool, size, replace=False) for _ in range(self._n_items)])
 
         strata = {
-            "frequent": _cosines(sample(by_count[:tenth], 2)),
-            "rare": _cosines(sample(by_count[half:], 2)),
-            "bursty": _cosines(sample(by_burstiness[:tenth], 2)),
-            "near neighbours": _cosines(_nearest(fits, rng.choice(words, self._n_items), present)),
+            "frequent": cosines(sample(by_count[:tenth], 2)),
+            "rare": cosines(sample(by_count[half:], 2)),
+            "bursty": cosines(sample(by_burstiness[:tenth], 2)),
+            "near neighbours": cosines(nearest(fits, rng.choice(words, self._n_items), present)),
         }
         if len(words) <= COMMONEST:  # random lists would then be much alike
             return strata
         n = LIST_LENGTH
         return strata | {
-            f"{COMMONEST} commonest": _cosines(sample(by_count[:COMMONEST], 2)),
+            f"{COMMONEST} commonest": cosines(sample(by_count[:COMMONEST], 2)),
             "association": Quantity(q.Association(n), sample(by_count[:half], 1 + 2 * n)),
             "WEAT": Quantity(
                 q.WeatEffectSize(n, 2 * n, n),
@@ -64,17 +66,50 @@ class Strata:
         }
 
 
-def _cosines(pairs: np.ndarray) -> Quantity:
+def part_of(units: Units, documents: np.ndarray) -> Corpus:
+    """Some documents, with their units in `UNIT_COLUMN` for a bootstrap to resample by."""
+    part = units.corpus.subset(documents)
+    part.metadata[UNIT_COLUMN] = units.codes[documents]
+    return part
+
+
+def seen_by_all(fits: list[Fit]) -> np.ndarray:
+    """Whether each word occurs often enough in every fit."""
+    return np.min([fit.vocabulary.counts for fit in fits], axis=0) >= MIN_COUNT
+
+
+def cosines(pairs: np.ndarray) -> Quantity:
     return Quantity(q.cosine, pairs, q.FISHER_Z)
 
 
-def _nearest(fits: list[Fit], words: np.ndarray, present: np.ndarray) -> np.ndarray:
-    """Pair each word with the core word that is nearest to it in all fits together."""
+def nearest(fits: list[Fit], words: np.ndarray, present: np.ndarray) -> np.ndarray:
+    """Pair each word with the `present` core word that is nearest to it in all fits together."""
     core = len(fits[0].context_vectors)
     each = [q.normalize(fit.vectors[words]) @ q.normalize(fit.vectors[:core]).T for fit in fits]
-    cosines = np.nan_to_num(np.sum(each, axis=0))
-    cosines[(words[:, None] == np.arange(core)) | ~present[:core]] = -np.inf
-    return np.column_stack([words, cosines.argmax(axis=1)])
+    together = np.nan_to_num(np.sum(each, axis=0))
+    together[(words[:, None] == np.arange(core)) | ~present[:core]] = -np.inf
+    return np.column_stack([words, together.argmax(axis=1)])
+
+
+def compare(fit: Fit, other: Fit, quantity: Quantity, prob: float) -> pd.DataFrame:
+    """A row for each item: how the two fits' values differ.
+
+    ``miss`` is how far zero lies from the centre of the difference, in half-widths of its interval.
+    ``error`` is the difference of the estimates, and ``width`` that of `fit`'s own interval.
+    """
+    ours, theirs = fit.measure(quantity), other.measure(quantity)
+    if "draws" not in ours:
+        raise InputError('This method gives no intervals to check. Choose one such as "laplace".')
+    draws, other_draws = (m["draws"].values.reshape(-1, len(quantity)) for m in (ours, theirs))
+    other_draws = other_draws[np.arange(len(draws)) % len(other_draws)]
+    ends, unbounded = [(1 - prob) / 2, (1 + prob) / 2], quantity.scale.forward
+    lower, upper = np.quantile(unbounded(draws) - unbounded(other_draws), ends, axis=0)
+    columns = {
+        "miss": abs(upper + lower) / np.maximum(upper - lower, 1e-12),
+        "error": (ours["estimate"] - theirs["estimate"]).values,
+        "width": np.diff(np.quantile(draws, ends, axis=0), axis=0)[0],
+    }
+    return pd.DataFrame(columns).assign(held=columns["miss"] <= 1)
 
 
 def _burstiness(units: Units) -> np.ndarray:
