@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,16 +11,16 @@ from scipy import sparse, special
 
 from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.units import choose_units
-from pmemb.counts.cells import Cells, RankOne
+from pmemb.counts.cells import Cells, RankOne, Rows
 from pmemb.counts.counting import Counting
 from pmemb.counts.pairs import PairCounts
-from pmemb.counts.windows import TokenStream, shards
+from pmemb.counts.windows import Shard, TokenStream, index_positions, shards
 from pmemb.errors import InputError, InputTypeError, warn
 from pmemb.likelihood.kernels import kernel_for
 from pmemb.parallel import parallel_map, slices
 from pmemb.posterior.fit import Fit
 
-type Units = tuple[np.ndarray, np.ndarray]
+type Scores = tuple[np.ndarray, np.ndarray]
 """For each independent unit: each fit's score followed by the unit's size, and its multiplicity."""
 
 
@@ -124,7 +125,7 @@ def _positions(fit: Fit, words: Any) -> np.ndarray:
     return np.array([rows.get(word, len(rows)) for word in words], np.int32)
 
 
-def _by_observation(fits: list[Fit], heldout: PairCounts) -> Iterator[Units]:
+def _by_observation(fits: list[Fit], heldout: PairCounts) -> Iterator[Scores]:
     first, theirs = fits[0], heldout.counting
     if first.counting and theirs and replace(theirs, seed=first.counting.seed) != first.counting:
         raise InputError(f"The held-out pairs need the fits' own settings: {first.counting}.")
@@ -141,7 +142,7 @@ def _by_observation(fits: list[Fit], heldout: PairCounts) -> Iterator[Units]:
             yield np.vstack([special.log_expit(sign * scores), np.ones_like(times)]), times
 
 
-def _by_document(fits: list[Fit], heldout: Corpus, unit: str | None) -> Units:
+def _by_document(fits: list[Fit], heldout: Corpus, unit: str | None) -> Scores:
     first, counting = fits[0], fits[0].counting
     if counting is None:
         raise InputError(
@@ -152,47 +153,40 @@ def _by_document(fits: list[Fit], heldout: Corpus, unit: str | None) -> Units:
         warn(warning)
     tokens = _positions(first, heldout.vocabulary.token_words)[heldout.tokens]
     stream = TokenStream(tokens, units.corpus.offsets, first.words)
-    scorer = _Scorer(fits, counting, np.bincount(tokens, minlength=len(first.words) + 1)[:-1])
-    scores = np.zeros((len(fits) + 1, units.codes.max() + 1))
-    for documents, values in parallel_map(scorer, _pairs(stream, counting.window)):
-        scores += [np.bincount(units.codes[documents], row, scores.shape[1]) for row in values]
-    return scores, np.ones(scores.shape[1])
+    n_words, core, n_units = len(first.words), len(first.context_vectors), units.codes.max() + 1
+    frequencies = np.bincount(tokens, minlength=n_words + 1)[:-1]
+    window = counting.window_over(frequencies, core, np.ones(units.corpus.n_documents))
+    # All of a word's negatives are spread alike over the contexts, so one is scored for each word.
+    one_negative = RankOne(np.ones(n_words), counting.noise(frequencies)[:core])
+    per_negative = _row_scores(fits, slice(None), Cells(_no_counts(n_words, core), one_negative))
+
+    def score(shard: Shard, positions: np.ndarray, starts: np.ndarray) -> np.ndarray:
+        centres = positions[starts[:-1]]  # one token of each row
+        words, codes = shard.tokens[centres], units.codes[shard.documents[centres]]
+        counted = window.count(shard, positions, starts)
+        cells = counting.cells(*counted, window.keep[words], frequencies)
+        assert isinstance(cells.negative, RankOne)
+        values = _row_scores(fits, words, Cells(cells.positive, _no_counts(*cells.shape)))
+        values += per_negative[:, words] * cells.negative.rows
+        return np.array([np.bincount(codes, row, n_units) for row in values])
+
+    scores = np.zeros((len(fits) + 1, n_units))
+    for shard in shards(stream, counting.window):
+        # A row of counts for each word in each document.
+        rows, keys = pd.factorize(shard.documents.astype(int) * n_words + shard.tokens)
+        positions, starts = index_positions(rows, len(keys))
+        bands = slices(len(keys), 2**17 // counting.window)
+        band_starts = (starts[band.start : band.stop + 1] for band in bands)
+        scores += sum(parallel_map(partial(score, shard, positions), band_starts))
+    return scores, np.ones(n_units)
 
 
-def _pairs(stream: TokenStream, window: int) -> Iterator[tuple[Any, ...]]:
-    """Batches of (words, neighbours, documents, the distance between them)."""
-    for tokens, documents, overlap, _ in shards(stream, window):
-        longest = int(np.bincount(documents).max(initial=1))
-        for offset in range(1, min(window, longest) + 1):
-            later = np.arange(max(overlap, offset), len(tokens))
-            later = later[documents[later] == documents[later - offset]]
-            for part in slices(len(later), 2**14):
-                a, b = tokens[later[part]], tokens[later[part] - offset]
-                yield np.append(a, b), np.append(b, a), np.tile(documents[later[part]], 2), offset
+def _row_scores(fits: list[Fit], words: Rows, cells: Cells) -> np.ndarray:
+    """Each fit's log-likelihood of each row of `cells`, followed by the row's observations."""
+    kernel, ones = kernel_for(cells), np.ones(cells.shape[1])
+    values = [kernel.gradient(fit.vectors[words], fit.context_vectors, True)[0] for fit in fits]
+    return np.array([*values, cells.positive @ ones + cells.negative @ ones])
 
 
-class _Scorer:
-    """What a pair adds to each fit's log-likelihood, with its share of expected negatives."""
-
-    def __init__(self, fits: list[Fit], counting: Counting, frequencies: np.ndarray) -> None:
-        n_words, self._core = len(frequencies), len(fits[0].context_vectors)
-        self._fits, self._counting = fits, counting
-        self._window = counting.window_over(frequencies, self._core, np.ones(0))
-        shares = counting.noise(frequencies)[: self._core]
-        negative = RankOne(np.full(n_words, float(counting.negatives)), shares)
-        kernel = kernel_for(Cells(sparse.csr_array(negative.shape, dtype=np.float32), negative))
-        values = [kernel.gradient(fit.vectors, fit.context_vectors, True)[0] for fit in fits]
-        self._negatives = np.array([*values, negative.rows * shares.sum()])
-
-    def __call__(self, batch: tuple[Any, ...]) -> tuple[np.ndarray, np.ndarray]:
-        words, neighbours, documents, offset = batch
-        values, seen = self._negatives[:, words], neighbours < self._core
-        for row, fit in zip(values, self._fits):
-            scores = np.vecdot(fit.vectors[words[seen]], fit.context_vectors[neighbours[seen]])
-            row[seen] += special.log_expit(scores)
-        values[-1] += seen
-        keep, weight = (
-            self._window.keep,
-            self._window.offset_weights[offset - 1] / self._counting.window,
-        )
-        return documents, values * weight * keep[words] * keep[neighbours]
+def _no_counts(n_rows: int, n_columns: int) -> sparse.csr_array:
+    return sparse.csr_array((n_rows, n_columns), dtype=np.float32)
