@@ -9,6 +9,7 @@ from scipy import sparse, special
 from pmemb.counts.pairs import PairCounts
 from pmemb.errors import InputError, InputTypeError, require_between, require_integer
 from pmemb.parallel import parallel_map, slices
+from pmemb.posterior.fit import Fit
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +136,7 @@ def cooccurrence_divergence(a: Any, b: Any) -> float:
 def _embedding(source: Any) -> tuple[np.ndarray, np.ndarray, list[str] | None]:
     if isinstance(source, Simulation):
         return source.rho, source.alpha, source.counts.words
-    if hasattr(source, "vectors") and hasattr(source, "context_vectors"):
+    if isinstance(source, Fit):
         return source.vectors, source.context_vectors, source.words
     if isinstance(source, tuple | list) and len(source) == 2:
         rho, alpha = map(np.asarray, source)
