@@ -133,19 +133,17 @@ class SGNS:
             data = commonest_first(data)
         for warning in data_warnings(data, core, prior):
             warn(warning)
-        values = {
-            "data": data,
-            "dim": dim,
-            "prior_scale": float(prior_scale),
-            "constraint": constraint if prior is None else "none",
-            "core": core,
-            "likelihood": likelihood,
-            "counting": settings,
-            "prior": as_prior(prior),
-            "_computed": _Computed(),
-        }
-        for name, value in values.items():
-            object.__setattr__(self, name, value)  # as a frozen dataclass's own __init__ does
+        vars(self).update(  # past the frozen dataclass's __setattr__
+            data=data,
+            dim=dim,
+            prior_scale=float(prior_scale),
+            constraint=constraint if prior is None else "none",
+            core=core,
+            likelihood=likelihood,
+            counting=settings,
+            prior=as_prior(prior),
+            _computed=_Computed(),
+        )
         require_memory(
             self.bytes_to_fit(),
             f"Fitting {len(self.words):,} words with core={core:,} and dim={dim:,}",

@@ -1,6 +1,7 @@
 """Finding the posterior mode: the core jointly, then each other word against its contexts."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -93,13 +94,10 @@ class Solver:
     def __init__(self, description: Description, words: list[str]) -> None:
         self.description, self._n_words = description, len(words)
         self._contexts = list(words[: description.core])
-        self._objective: Objective | None = None
 
-    @property
+    @cached_property
     def objective(self) -> Objective:
-        if self._objective is None:
-            self._objective = Objective(declare_prior(self.description, self._contexts))
-        return self._objective
+        return Objective(declare_prior(self.description, self._contexts))
 
     def default_tolerance(self, counts: Cells) -> float:
         work = self.description.core**2 * self.description.dim
@@ -201,7 +199,7 @@ class Solver:
 
     def __getstate__(self) -> dict[str, Any]:
         """Compiled code stays behind; a worker compiles its own."""
-        return self.__dict__ | {"_objective": None}
+        return {name: value for name, value in vars(self).items() if name != "objective"}
 
 
 def _supported_axes(theta: np.ndarray, noise: float) -> np.ndarray:

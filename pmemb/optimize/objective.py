@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -56,6 +56,7 @@ class Objective:
         self._shapes = [value.shape for value in graph.initial]
         self._cuts = np.cumsum([value.size for value in graph.initial])[:-1]
         self.prior_model = prior_model
+        self._gradient, self._product = cache(self._compile_gradient), cache(self._compile_product)
 
     def with_counts(self, cells: Cells) -> "Energy":
         """The objective for these counts of the core. Nothing is compiled again."""
@@ -87,20 +88,14 @@ class Objective:
 
     def energy(self, x: np.ndarray, kernel: Kernel | None = None) -> tuple[float, np.ndarray]:
         """Minus the log-posterior and its gradient; without a kernel, minus the log-prior."""
-        if kernel is None:
-            value, *gradients = self._call(self._prior_gradient, x)
-        else:
-            value, *gradients = self._call(self._gradient, x, also=[kernel])
+        value, *gradients = self._call(self._gradient(kernel is not None), x, also=[kernel])
         return float(value), _flatten(gradients, x.dtype)
 
     def hessian_product(
         self, x: np.ndarray, direction: np.ndarray, kernel: Kernel | None = None
     ) -> np.ndarray:
         """The Hessian of `energy` at x, times `direction`."""
-        if kernel is None:
-            products = self._call(self._prior_product, x, direction)
-        else:
-            products = self._call(self._product, x, direction, also=[kernel])
+        products = self._call(self._product(kernel is not None), x, direction, also=[kernel])
         return _flatten(products, direction.dtype)
 
     def _call(self, function: Compiled, *flats: np.ndarray, also: Any = ()) -> list[np.ndarray]:
@@ -112,22 +107,6 @@ class Objective:
         # A line search may try a point of zero density, and then steps back.
         with self._lock, np.errstate(all="ignore"):
             return function(*arrays, *also)
-
-    @cached_property
-    def _gradient(self) -> Compiled:
-        return self._compile_gradient(self._energy, self._kernel)
-
-    @cached_property
-    def _prior_gradient(self) -> Compiled:
-        return self._compile_gradient(self._graph.prior_energy)
-
-    @cached_property
-    def _product(self) -> Compiled:
-        return self._compile_product(self._energy, self._kernel)
-
-    @cached_property
-    def _prior_product(self) -> Compiled:
-        return self._compile_product(self._graph.prior_energy)
 
     @cached_property
     def _vectors(self) -> Compiled:
@@ -148,15 +127,19 @@ class Objective:
             overlap = sum((a * b).sum() for a, b in zip(self._graph.vectors, by_theta))
             return compile_quickly([*self._graph.inputs, *by_theta], self._derive(overlap))
 
-    def _compile_gradient(self, energy: Any, *kernel: Any) -> Compiled:
+    def _compile_gradient(self, with_likelihood: bool) -> Compiled:
+        energy = self._energy if with_likelihood else self._graph.prior_energy
         with building_graphs():
-            return compile_quickly([*self._graph.inputs, *kernel], [energy, *self._derive(energy)])
+            inputs = [*self._graph.inputs, self._kernel]
+            return compile_quickly(inputs, [energy, *self._derive(energy)])
 
-    def _compile_product(self, energy: Any, *kernel: Any) -> Compiled:
+    def _compile_product(self, with_likelihood: bool) -> Compiled:
+        energy = self._energy if with_likelihood else self._graph.prior_energy
         with building_graphs():
             direction = [variable.type() for variable in self._graph.inputs]
             slope = sum((a * b).sum() for a, b in zip(self._derive(energy), direction))
-            return compile_quickly([*self._graph.inputs, *direction, *kernel], self._derive(slope))
+            inputs = [*self._graph.inputs, *direction, self._kernel]
+            return compile_quickly(inputs, self._derive(slope))
 
     def _derive(self, value: Any) -> list[Any]:
         from pytensor.gradient import NullTypeGradError, grad

@@ -1,14 +1,13 @@
 """The trial fits from which a prior learns its own settings."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
 from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.units import choose_units
-from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.counts.cells import Cells, RankOne
 from pmemb.counts.pairs import PairCounts
 from pmemb.counts.spectral import spectral_estimate
@@ -22,42 +21,24 @@ HELD_OUT = 0.2
 TOLERANCE = 0.03  # a score is second order in the error of the mode
 
 
-@dataclass(frozen=True, eq=False)
 class PilotFits:
-    """The `Pilot` of a model.
+    """The `Pilot` of a model. `description` has the default prior, and `count` gives the counts."""
 
-    Attributes
-    ----------
-    description : Description
-        The model's, with the default prior.
-    count : callable
-        Returns the model's counts.
-    """
-
-    description: Description
-    data: Corpus | PairCounts
-    count: Callable[[], PairCounts]
-    progressbar: bool | None
-
-    @property
-    def vocabulary(self) -> Vocabulary:
-        return self.data.vocabulary
+    def __init__(
+        self,
+        description: Description,
+        data: Corpus | PairCounts,
+        count: Callable[[], PairCounts],
+        progressbar: bool | None,
+    ) -> None:
+        self.description, self.data, self.vocabulary = description, data, data.vocabulary
+        self.core, self.dim = description.core, description.dim
+        self.prior_scale = description.prior_scale
+        self.count, self.progressbar = count, progressbar
 
     @property
     def counts(self) -> Cells:
         return self.count()
-
-    @property
-    def core(self) -> int:
-        return self.description.core
-
-    @property
-    def dim(self) -> int:
-        return self.description.dim
-
-    @property
-    def prior_scale(self) -> float:
-        return self.description.prior_scale
 
     def default_mode(self, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Under the default prior: the core's θ, and ρ of `words`."""
@@ -76,7 +57,7 @@ class PilotFits:
         parabola through the last three then places the peak.
         """
         training, held_out = self._split()
-        start: np.ndarray | Mode = np.stack(spectral_estimate(training, self.description.dim))
+        start: np.ndarray | Mode = np.stack(spectral_estimate(training, self.dim))
         scores: list[float] = []
         for scale in track(scales, "Choosing the prior's scale", len(scales), self.progressbar):
             solver = Solver(replace(self.description, prior=prior_at(scale)), self.vocabulary.words)

@@ -66,15 +66,15 @@ def prior_blocks(objective: Objective, x: np.ndarray) -> PriorBlocks:
         return error <= 1e-6 * np.linalg.norm(expected, axis=1)
 
     diagonals = prior_diagonal(objective, x, slice(size * dim)).reshape(size, dim)
-    is_diagonal = explains(diagonals * trial)
-    if is_diagonal.all():
-        return PriorBlocks(diagonals, ~is_diagonal)
+    explained = explains(diagonals * trial)
+    if explained.all():
+        return PriorBlocks(diagonals, ~explained)
     # One product gives a column of every block, if no word is coupled to another.
     signs = rng.choice([-1.0, 1.0], (size, 1))
     blocks = np.stack([signs * product(signs * column) for column in np.eye(dim)], axis=-1)
     coupled = ~explains(np.matvec(blocks, trial))
     diagonals[coupled] = abs(diagonals[coupled].mean(axis=1, keepdims=True))
-    if (is_diagonal | coupled).all():
+    if (explained | coupled).all():
         return PriorBlocks(diagonals, coupled)
     blocks[coupled] = diagonals[coupled, None] * np.eye(dim)
     return PriorBlocks(blocks, coupled)

@@ -17,20 +17,13 @@ WORD_DIMS, CONTEXT_DIMS = ("word", "dim"), ("context", "dim")
 class Pilot(Protocol):
     """The data, as a prior sees them while it learns its own settings."""
 
-    @property
-    def vocabulary(self) -> Vocabulary: ...
+    vocabulary: Vocabulary
+    core: int
+    dim: int
+    prior_scale: float
 
     @property
     def counts(self) -> Cells: ...
-
-    @property
-    def core(self) -> int: ...
-
-    @property
-    def dim(self) -> int: ...
-
-    @property
-    def prior_scale(self) -> float: ...
 
     def default_mode(self, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Under the default prior: the core's θ, and ρ of `words`."""
