@@ -18,6 +18,7 @@ OF_FIT = {
     "WEAT": lambda fit: fit.weat(X, Y, MARTIAL, CIVIL, placebo=False),
 }
 OF_GROUPS = {
+    "a group's level": lambda groups: groups.similarity([("war", "peace")]).sel(group=True),
     "contrast": lambda groups: groups.contrast(True, False).similarity([("war", "peace")]),
 }
 OF_REGRESSION = {

@@ -83,7 +83,8 @@ def test_p_values_are_uniform_where_nothing_differs(regression):
         assert 0.35 < p.median() < 0.65 and (p < 0.1).mean() < 0.2
 
 
-def test_the_estimate_is_near_the_mode_of_the_declared_model(regression, model):
+def test_the_estimate_is_near_the_mode_of_the_declared_model(model):
+    regression = pmemb.fit_regression(model, "late")
     declared = regression.pymc_model(["t0w2"])
     outputs = [-declared.logp(), -declared.dlogp()]
     energy = declared.compile_fn(outputs, inputs=declared.value_vars, mode=Mode("py", None))
@@ -98,11 +99,9 @@ def test_the_estimate_is_near_the_mode_of_the_declared_model(regression, model):
             lambda x: energy(point(x)), np.zeros(ends[-1]), jac=True, method="L-BFGS-B"
         ).x
     )
-    cosines = np.sqrt(12) / np.pi * np.cos(np.pi * np.outer([5 / 39, 35 / 39], range(1, 7)))
-    exact = np.diff(cosines / np.arange(1, 7) @ mode["beta_smooth(year)"][0], axis=0)[0]
-    fast = regression.at(year=[1965, 1995]).vectors_of(np.array([model.words.index("t0w2")]))
-    # One Newton step, for a word that has taken over another's meaning.
-    assert np.linalg.norm(fast[1, 0] - fast[0, 0] - exact) < 0.2 * np.linalg.norm(exact)
+    exact = np.diff(mode["beta_late"][0], axis=0)[0]
+    fast = regression.at(late=[False, True]).vectors_of(np.array([model.words.index("t0w2")]))
+    assert np.linalg.norm(fast[1, 0] - fast[0, 0] - exact) < 0.1 * np.linalg.norm(exact)
 
 
 @pytest.mark.parametrize("background", ["own", "pooled"])
