@@ -4,7 +4,7 @@ Arrow splits at whitespace and finds the distinct chunks, without the GIL. The t
 then run once for each distinct chunk, and not at all for a plain word between punctuation.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import chain
 
@@ -14,17 +14,12 @@ import pyarrow.compute as pc
 import regex
 
 from pmemb.corpus.spelling import Tokenizer
+from pmemb.corpus.text import Piece
 from pmemb.corpus.tokenizer import compose, tokenize
 from pmemb.corpus.tokens import offsets_of
 from pmemb.errors import InputError, InputTypeError
 
 LONGEST_TOKEN = 1_000
-
-type Piece = str | list[str]
-"""The text or tokens of a document, or of a part of a long one."""
-
-type Pieces = Iterator[tuple[Piece, bool]]
-"""Each piece comes with whether it starts a document."""
 
 # Trimming these from a chunk that is otherwise plain gives just what `tokenize` gives.
 _PUNCTUATION = ".,;:!?\"'()[]*-“”„‘’«»—–…"

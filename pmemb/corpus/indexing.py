@@ -11,9 +11,10 @@ import numpy as np
 
 from pmemb.corpus import tokens as arrays
 from pmemb.corpus.debris import Sample
-from pmemb.corpus.encode import Encoded, Piece, Pieces, encode_text, encode_tokens, encode_with
+from pmemb.corpus.encode import Encoded, encode_text, encode_tokens, encode_with
 from pmemb.corpus.phrases import join_phrases
 from pmemb.corpus.spelling import Spelling, Tokenizer
+from pmemb.corpus.text import Piece, Pieces
 from pmemb.corpus.written import Written, concatenate, locate
 from pmemb.parallel import parallel_map
 from pmemb.progress import track

@@ -30,8 +30,7 @@ from pmemb.errors import (
     require_integer,
 )
 from pmemb.io.files import read_words
-from pmemb.io.formats import checked_format
-from pmemb.io.sources import Reading
+from pmemb.io.formats import Reading, checked_format
 from pmemb.io.streams import require_encoding
 
 
@@ -106,9 +105,9 @@ def read_corpus(
     require_client(client)
     stop_list = _stop_list(stopwords)
 
-    reader = Reader(join_lines=tokenizer is not None)
-    parts = Reading(text, checked_format(format), encoding).parts(source)
-    pieces, given_as_tokens = peek(reader.pieces(parts))
+    reading = Reading(text, checked_format(format), encoding)
+    reader = Reader(reading, join_lines=tokenizer is not None)
+    pieces, given_as_tokens = peek(reader.pieces(source))
     spelling = build_spelling(
         tokenizer is None and not given_as_tokens, tokenizer, phrases, replace
     )

@@ -1,101 +1,159 @@
-"""The parts of a source as pieces to tokenize, and as one table of metadata."""
+"""Whatever the user brings, as one stream of pieces to tokenize and one table of metadata."""
 
-from collections.abc import Hashable, Iterable, Mapping, Set
-from io import IOBase
-from numbers import Number
-from typing import Any
+import os
+import re
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Set
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pandas.io.parsers import TextFileReader
 
-from pmemb.corpus.encode import Piece, Pieces
-from pmemb.corpus.text import CHUNK, cut
-from pmemb.errors import InputTypeError
-from pmemb.io.columns import joined
-from pmemb.io.sources import Parts, Rows, Text
+from pmemb.corpus.text import Pieces, each_cell, each_line, one_document
+from pmemb.errors import InputError, InputTypeError
+from pmemb.io import streams, tables
+from pmemb.io.collection import Collection, partition_keys, readable
+from pmemb.io.columns import column_key, joined, split_text, text_column
+from pmemb.io.files import File, find_files, list_files, open_each
+from pmemb.io.formats import Reading
+
+_FILE_NAME = re.compile(r"(?!\w+://)\S+\.(txt|csv|tsv|jsonl|parquet|xlsx|gz|bz2|xz|zip)")
 
 
 class Reader:
     """Reads a source once, and gathers its metadata on the way."""
 
-    def __init__(self, join_lines: bool) -> None:
+    def __init__(self, reading: Reading, join_lines: bool) -> None:
+        self.reading = reading
         self.join_lines = join_lines  # in a file that is one document
         self.n_documents = 0  # blank ones too
         self.by_line = False
-        self.guessed_columns: set[Hashable] = set()
-        self._untyped: set[Hashable] = set()
+        self.guessed_columns: set[Hashable] = set()  # of text, where no name marked it out
+        self._untyped: set[Hashable] = set()  # columns that a file holds as text, numbers too
         self._tables: list[pd.DataFrame] = []  # indexed by document
-        self._files: list[tuple[str, int]] = []  # label and number of documents
+        self._files: list[str] = []  # each document's, in a collection
 
-    def pieces(self, parts: Parts) -> Pieces:
+    def pieces(self, source: Any) -> Pieces:
         """Yield the documents in order, long ones in several pieces."""
-        for part in parts:
-            before = self.n_documents
-            for piece, starts in self._text(part) if isinstance(part, Text) else self._rows(part):
-                self.n_documents += starts
-                yield piece, starts
-            if part.file is not None:
-                self._files.append((part.file, self.n_documents - before))
+        for piece, starts in self._source(source):
+            self.n_documents += starts
+            yield piece, starts
 
     def metadata(self, documents: np.ndarray) -> pd.DataFrame:
         """A row for each listed document, once all are read."""
         table = joined(self._tables, documents, self._untyped)
         if self._files:
-            labels, sizes = zip(*self._files)
-            files = pd.Series(labels).repeat(sizes).array[documents]
+            files = pd.Series(self._files).array[documents]
             table.insert(0, "source_file" if "file" in table else "file", files, True)
         return table
 
-    def _text(self, text: Text) -> Pieces:
-        parts = cut(text.chunks)
-        if text.file is None:
-            self.by_line = True
-            return _lines(parts)
-        return _one_document(part.replace("\n", " ") if self.join_lines else part for part in parts)
+    def _source(self, source: Any) -> Pieces:
+        if isinstance(source, str | os.PathLike):
+            files, is_collection = find_files(source)
+            return self._collection(files) if is_collection else self._file_on_disk(files)
+        if isinstance(source, pd.Series):
+            self.reading = replace(self.reading, text="text")
+            return self._table([source.to_frame("text")], "The Series")
+        if isinstance(source, pd.DataFrame):
+            return self._table([source])
+        if isinstance(source, pa.Table | pa.RecordBatch):
+            return self._table([tables.arrow_frame(source)])
+        if hasattr(source, "partitions") and hasattr(source, "compute"):  # Dask
+            return chain.from_iterable(self._source(part.compute()) for part in source.partitions)
+        if hasattr(source, "to_arrow") and hasattr(source, "columns"):  # Polars
+            return self._source(source.to_arrow())
+        if hasattr(source, "to_pandas"):  # Hugging Face, among others
+            return self._source(source.to_pandas())
+        if hasattr(source, "read") and not isinstance(source, TextFileReader):
+            return self._open_file(source, getattr(source, "name", None))
+        # Another library's table would yield the names of its columns.
+        is_list = isinstance(source, Iterable) and not hasattr(source, "columns")
+        if is_list and not isinstance(source, Mapping | bytes):
+            return self._items(iter(sorted(source) if isinstance(source, Set) else source))
+        raise InputTypeError(
+            f"Cannot read a corpus from {type(source).__name__}. Give a path, a pandas DataFrame, "
+            "an open file, or a list of strings or of lists of tokens."
+        )
 
-    def _rows(self, rows: Rows) -> Pieces:
-        if rows.metadata is not None:
-            self._tables.append(rows.metadata.set_axis(rows.metadata.index + self.n_documents))
-        if rows.guessed is not None:
-            self.guessed_columns.add(rows.guessed)
-        self._untyped |= rows.untyped
-        return _documents(rows.cells, in_table=rows.metadata is not None)
+    def _items(self, items: Iterator[Any]) -> Pieces:
+        for first in items:
+            items = chain([first], items)
+            if _is_path(first):
+                paths = [Path(os.path.expanduser(str(item))) for item in items]
+                return self._collection(list_files(paths))
+            if isinstance(first, Mapping):
+                return self._table(tables.record_frames(items))
+            if isinstance(first, pd.DataFrame):
+                return self._table(items)
+            break
+        if (format := self.reading.format) not in (None, "text"):
+            raise InputError(f"format={format!r} is for files. Give a path or an open file.")
+        if (text := self.reading.text) is not None:
+            raise InputError(f"text={text!r} names a column, but this source is no table.")
+        return each_cell(items, in_table=False)
+
+    def _file_on_disk(self, files: list[File]) -> Pieces:
+        for file, raw in open_each(files if self.reading.format else readable(files)):
+            yield from self._open_file(raw, file.name)
+
+    def _open_file(self, file: IO, name: Any) -> Pieces:
+        """Each line as a document, or each row if the file's format or text= says it is a table."""
+        name = name if name and isinstance(name, str) else "The open file"
+        reading, format = self.reading, self.reading.format_for(name)
+        with streams.explained(name):
+            if isinstance(file.read(0), str):
+                file = streams.encoded(iter(partial(file.read, streams.BLOCK), ""))
+                reading = replace(reading, encoding=None)
+            if format == "text" and reading.text is None:
+                self.by_line = True
+                yield from each_line(reading.chunks(file, name))
+            else:
+                yield from self._table(reading.frames(file, name), name, format)
+
+    def _collection(self, files: list[File]) -> Pieces:
+        """Each text as a document, and each table's rows, but for files about the others."""
+        reading = replace(self.reading, mixed=True)
+        folder = Collection(readable(files), reading)
+        for file, raw in open_each(folder.files):
+            format = reading.format_for(file.name)
+            with streams.explained(file.name):
+                if format == "text":
+                    yield from one_document(reading.chunks(raw, file.name), self.join_lines)
+                else:
+                    frames = reading.frames(raw, file.name)
+                    first = next(frames, None)
+                    if first is None or folder.sets_aside(file, first):
+                        continue
+                    keys = {key: value for key, value in partition_keys(file) if key not in first}
+                    self._untyped.update(keys)
+                    frames = (frame.assign(**keys) for frame in chain([first], frames))
+                    yield from self._table(frames, file.name, format)
+            self._files += [file.label] * (self.n_documents - len(self._files))
+        folder.report()
+
+    def _table(
+        self, frames: Iterable[pd.DataFrame], name: str = "The table", format: str = ""
+    ) -> Pieces:
+        column = None
+        for frame in frames:
+            column = text_column(frame, self.reading.text, name) if column is None else column
+            cells, metadata = split_text(frame, column)
+            self._tables.append(metadata.set_axis(metadata.index + self.n_documents))
+            if format in ("csv", "tsv", "text"):
+                self._untyped.update(metadata.columns)
+            if self.reading.text is None and column_key(column) != "text":
+                self.guessed_columns.add(column)
+            yield from each_cell(cells, in_table=True)
 
 
-def _documents(cells: Iterable[Any], in_table: bool) -> Pieces:
-    for cell in cells:
-        piece = cell if isinstance(cell, str) else _piece(cell, in_table)
-        if len(piece) <= CHUNK:
-            yield piece, True
-        else:
-            parts: Any = (piece[start : start + CHUNK] for start in range(0, len(piece), CHUNK))
-            yield from _one_document(cut(parts) if isinstance(piece, str) else parts)
-
-
-def _piece(cell: Any, in_table: bool) -> Piece:
-    if isinstance(cell, Iterable) and not isinstance(cell, bytes | Mapping | Set | IOBase):
-        return cell.tolist() if isinstance(cell, np.ndarray) else list(cell)
-    if pd.isna(cell) is True:
-        return ""
-    if in_table and (isinstance(cell, Number) or hasattr(cell, "isoformat")):
-        return str(cell)  # a spreadsheet stores the text "1984" as a number
-    raise InputTypeError(
-        f"A document must be a string or a list of tokens, not {type(cell).__name__} "
-        f"such as {cell!r:.60}. Convert it to text first."
-    )
-
-
-def _one_document(parts: Iterable[Piece]) -> Pieces:
-    return ((part, number == 0) for number, part in enumerate(parts))
-
-
-def _lines(parts: Iterable[str]) -> Pieces:
-    starts = True
-    for part in parts:
-        *ended, rest = part.split("\n")
-        for line in ended:
-            yield line, starts
-            starts = True
-        if rest:
-            yield rest, starts
-            starts = False
+def _is_path(item: Any) -> bool:
+    """True also for the strings that `glob.glob` gives, which are no one-word documents."""
+    if isinstance(item, str) and len(item) < 1_000:
+        exists = os.path.exists if os.sep in item.strip(os.sep) else os.path.isfile
+        return bool(_FILE_NAME.fullmatch(item)) or (not item.isalnum() and exists(item))
+    return isinstance(item, os.PathLike)

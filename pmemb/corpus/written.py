@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import regex
 
-from pmemb.corpus.encode import LONGEST_TOKEN, Encoded, Piece
+from pmemb.corpus.encode import LONGEST_TOKEN, Encoded
 from pmemb.corpus.spelling import Tokenizer
+from pmemb.corpus.text import Piece
 from pmemb.corpus.tokenizer import fold, tokenize
 from pmemb.corpus.tokens import offsets_of
 from pmemb.errors import warn

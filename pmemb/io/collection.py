@@ -1,18 +1,16 @@
 """Telling the documents of a folder or archive from the files that describe them."""
 
 import re
-from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
 from pathlib import PurePath
-from typing import IO
 from urllib.parse import unquote
 
 import pandas as pd
 
 from pmemb.errors import InputError, warn
-from pmemb.io.columns import has_column, named_columns
+from pmemb.io.columns import named_columns
 from pmemb.io.files import File, open_each
-from pmemb.io.formats import format_of
+from pmemb.io.formats import Reading, format_of
 from pmemb.io.streams import explained
 
 _NOTES = re.compile(r"readme|licen[cs]e|citation|codebook", re.IGNORECASE)
@@ -20,22 +18,16 @@ _PARTITION = re.compile(r"([^/=]+)=([^/]*)/")
 
 
 class Collection:
-    """The files to read, given functions for a file's format and for a table's rows."""
+    """The files to read, and those to skip because they only describe the others."""
 
-    def __init__(
-        self,
-        files: list[File],
-        text: Hashable | None,
-        format: Callable[[str], str],
-        frames: Callable[[IO[bytes], File], Iterator[pd.DataFrame]],
-    ) -> None:
-        self._text, self._frames = text, frames
-        self._tables = [file for file in files if format(file.name) != "text"]
-        self._texts = [file for file in files if format(file.name) == "text"]
+    def __init__(self, files: list[File], reading: Reading) -> None:
+        self._reading, self._text = reading, reading.text
+        self._tables = [file for file in files if reading.format_for(file.name) != "text"]
+        self._texts = [file for file in files if reading.format_for(file.name) == "text"]
         self._notes = [file for file in self._texts if self._tables and _is_note(file)]
         self._side_tables: list[File] = []
         self.files = [file for file in files if file not in self._notes]
-        if text is not None and files and not self._tables:
+        if self._text is not None and files and not self._tables:
             raise self._no_table()
 
     def sets_aside(self, file: File, first_rows: pd.DataFrame) -> bool:
@@ -74,16 +66,16 @@ class Collection:
     @cached_property
     def _text_names(self) -> set[str]:
         paths = [PurePath(file.label) for file in self._texts]
-        stems = {
-            path.stem for path in paths if not path.stem.isdigit()
-        }  # any table has row numbers
+        # Not the stems that are numbers, because any table has row numbers.
+        stems = {path.stem for path in paths if not path.stem.isdigit()}
         return stems | {name for path in paths for name in (path.as_posix(), path.name)}
 
     @cached_property
     def _has_named_table(self) -> bool:
         for file, raw in open_each(self._tables):
             with explained(file.name):
-                if has_column(next(self._frames(raw, file), pd.DataFrame()), self._text):
+                first_rows = next(self._reading.frames(raw, file.name), pd.DataFrame())
+                if named_columns(first_rows, self._text):
                     return True
         return False
 

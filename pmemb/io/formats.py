@@ -2,7 +2,8 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
 from pathlib import PurePath
 from typing import IO, Any
 
@@ -44,7 +45,39 @@ def format_of(name: str) -> str | None:
     return suffix if suffix in FORMATS else None if _UNREADABLE.fullmatch(suffix) else "text"
 
 
-def require_plain_text(stream: io.BufferedReader, name: str) -> None:
+@dataclass(frozen=True)
+class Reading:
+    """The options of `read_corpus` that say how to read a file."""
+
+    text: Hashable | None
+    format: str | None
+    encoding: str | None
+    mixed: bool = False  # among files whose encodings may differ
+
+    def format_for(self, name: str) -> str:
+        return self.format or format_of(name) or "text"
+
+    def chunks(self, file: IO[bytes], name: str) -> Iterator[str]:
+        """Yield a file's text."""
+        stream = streams.decompressed(file)
+        if self.format is None and self.format_for(name) == "text":
+            _require_plain_text(stream, name)
+        return streams.decoded(stream, name, self.encoding, self.mixed)
+
+    def frames(self, file: IO[bytes], name: str) -> Iterator[pd.DataFrame]:
+        """Yield a table's rows. A file of no known format is taken as delimited."""
+        format = self.format_for(name)
+        if format == "parquet":
+            return tables.parquet_frames(_seekable(file), name)
+        if format == "xlsx":
+            return tables.excel_frames(_seekable(file), name, self.text)
+        lines = streams.lines(self.chunks(file, name))
+        if format in ("json", "jsonl"):
+            return tables.json_frames(lines, name, self.text, whole=format == "json")
+        return csv_frames(lines, name, self.text, "," if format == "csv" else "\t")
+
+
+def _require_plain_text(stream: io.BufferedReader, name: str) -> None:
     """Refuse a file whose name promises text and whose start shows another format."""
     for format, signature in _SIGNATURES.items():
         if signature.match(stream.peek()):
@@ -53,20 +86,6 @@ def require_plain_text(stream: io.BufferedReader, name: str) -> None:
                 f"{name} starts as a {format} file does, but its name does not say so. "
                 f'Pass format="{format}", or else {other}.'
             )
-
-
-def table_frames(
-    file: IO[bytes], name: str, format: str, text: Any, encoding: str | None, mixed: bool = False
-) -> Iterator[pd.DataFrame]:
-    """Yield a table's rows."""
-    if format == "parquet":
-        return tables.parquet_frames(_seekable(file), name)
-    if format == "xlsx":
-        return tables.excel_frames(_seekable(file), name, text)
-    lines = streams.lines(streams.decoded(streams.decompressed(file), name, encoding, mixed))
-    if format in ("json", "jsonl"):
-        return tables.json_frames(lines, name, text, whole=format == "json")
-    return csv_frames(lines, name, text, "," if format == "csv" else "\t")
 
 
 def _seekable(file: IO[bytes]) -> IO[bytes]:
