@@ -79,8 +79,8 @@ def index(
         tuple(ids[word] for word in words): ids[spelling.join(words)] for words in spelling.phrases
     }
     if phrases:
-        tokens, offsets, found = join_phrases(tokens, offsets, phrases)
-        written = written.merged(*found) if written else None
+        tokens, offsets, gone = join_phrases(tokens, offsets, phrases)
+        written = written.merged(gone) if written else None
     return Indexed(list(ids), tokens, offsets, sum(overlong), sample, written)
 
 

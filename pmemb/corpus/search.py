@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pmemb.corpus.phrases import find_phrases
 from pmemb.corpus.tokens import document_at, scan
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.corpus.wordlist import word_list
@@ -18,7 +19,17 @@ def lookup(
     words = word_list(words)
     unseen = len(vocabulary.token_words)  # an id that no token has
     ids = np.array([unseen if (i := vocabulary.token_id(w)) is None else i for w in words])
-    counts, documents = _tally(tokens, offsets, ids, unseen + 1)
+    n_ids = unseen + 1
+    counts, documents = np.zeros((2, n_ids), np.int64)
+    wanted, latest = np.isin(np.arange(n_ids), ids), np.full(n_ids, -1)
+    for start, block in scan(tokens):
+        at = np.flatnonzero(wanted[block])
+        pairs = pd.unique(document_at(offsets, start + at) * n_ids + block[at])
+        document, token = np.divmod(pairs, n_ids)
+        counts += np.bincount(block[at], minlength=n_ids)
+        # A document that began in an earlier block may be counted already.
+        documents += np.bincount(token[document > latest[token]], minlength=n_ids)
+        np.maximum.at(latest, token, document)
     return pd.DataFrame(
         {"count": counts[ids], "documents": documents[ids], "in_vocabulary": ids < len(vocabulary)},
         index=pd.Index(words, name="word"),
@@ -33,18 +44,8 @@ def find_runs(
     ids: dict[str, Any] = {word: vocabulary.token_id(word) for phrase in phrases for word in phrase}
     if unseen := [word for word, token in ids.items() if token is None]:
         raise vocabulary.unknown(unseen)
-    openers = np.array([ids[phrase[0]] for phrase in phrases])
-    blocks = scan(tokens)
-    starts = np.concatenate([at + np.flatnonzero(np.isin(block, openers)) for at, block in blocks])
-    tokens = np.asarray(tokens)
-    room = offsets[document_at(offsets, starts) + 1] - starts
-    sizes = np.isin(tokens[starts], [ids[p[0]] for p in phrases if len(p) == 1]).astype(np.int64)
-    for phrase in sorted((phrase for phrase in phrases if len(phrase) > 1), key=len):
-        matches = np.flatnonzero(room >= len(phrase))
-        for step, word in enumerate(phrase):
-            matches = matches[tokens[starts[matches] + step] == ids[word]]
-        sizes[matches] = len(phrase)  # the longest wins
-    return np.column_stack([starts, starts + sizes])[sizes > 0]
+    wanted = {tuple(ids[word] for word in phrase): 0 for phrase in phrases}
+    return find_phrases(tokens, offsets, wanted)[:, :2]
 
 
 def keep_near(runs: np.ndarray, others: np.ndarray, reach: int, offsets: np.ndarray) -> np.ndarray:
@@ -57,20 +58,3 @@ def keep_near(runs: np.ndarray, others: np.ndarray, reach: int, offsets: np.ndar
     before = other_ends.searchsorted(starts) > other_ends.searchsorted(firsts)
     after = other_starts.searchsorted(lasts) > other_starts.searchsorted(stops)
     return runs[before | after]
-
-
-def _tally(
-    tokens: np.ndarray, offsets: np.ndarray, ids: np.ndarray, n_ids: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The occurrences of each listed id, and the number of documents that they fall in."""
-    counts, documents = np.zeros((2, n_ids), np.int64)
-    wanted, latest = np.isin(np.arange(n_ids), ids), np.full(n_ids, -1)
-    for start, block in scan(tokens):
-        at = np.flatnonzero(wanted[block])
-        pairs = pd.unique(document_at(offsets, start + at) * n_ids + block[at])
-        document, token = np.divmod(pairs, n_ids)
-        counts += np.bincount(block[at], minlength=n_ids)
-        # A document that began in an earlier block may be counted already.
-        documents += np.bincount(token[document > latest[token]], minlength=n_ids)
-        np.maximum.at(latest, token, document)
-    return counts, documents

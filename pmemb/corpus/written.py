@@ -42,13 +42,10 @@ class Written(NamedTuple):
         cuts = left, self.spans[start, 0], self.spans[stop - 1, 1], right
         return [self.text[a:b].strip() for a, b in pairwise(cuts)]
 
-    def merged(self, starts: np.ndarray, sizes: np.ndarray) -> "Written":
-        """With each of these runs of tokens as one token."""
-        change = np.zeros(len(self.spans) + 1, np.int8)
-        change[starts + 1] += 1
-        change[starts + sizes] -= 1
-        is_first = np.cumsum(change, dtype=np.int8) == 0
-        spans = np.column_stack([self.spans[is_first[:-1], 0], self.spans[is_first[1:], 1]])
+    def merged(self, gone: np.ndarray) -> "Written":
+        """With each of these tokens joined to the one before it."""
+        starts, stops = self.spans.T
+        spans = np.column_stack([np.delete(starts, gone), np.delete(stops, gone - 1)])
         return self._replace(spans=spans)
 
     def _bounds(self, start: int, stop: int) -> Span:
