@@ -38,20 +38,13 @@ class Encoded:
     n_overlong: int  # tokens left out for their length
 
 
-def encode_text(pieces: list[Piece]) -> Encoded:
-    """Encode strings with the default tokenizer."""
-    chunks = pc.ascii_split_whitespace(_arrow(_all_of(str, pieces), pa.large_string()))
-    return _encode(chunks, _tokenize_chunks)
-
-
-def encode_with(tokenizer: Tokenizer, pieces: list[Piece]) -> Encoded:
-    """Encode strings with the user's tokenizer."""
-    texts = _all_of(str, pieces)
-    return encode_tokens([_call(tokenizer, text) if text.strip() else [] for text in texts])
-
-
-def encode_tokens(pieces: list[Piece]) -> Encoded:
-    """Encode lists of tokens as they are, but for NFC."""
+def encode(pieces: list[Piece], tokenized: bool, tokenizer: Tokenizer | None) -> Encoded:
+    """Encode strings with the default tokenizer or the user's, or tokens as given but for NFC."""
+    if tokenized:
+        texts = _arrow(_all_of(str, pieces), pa.large_string())
+        return _encode(pc.ascii_split_whitespace(texts), _tokenize_chunks)
+    if tokenizer is not None:
+        pieces = [_call(tokenizer, text) if text.strip() else [] for text in _all_of(str, pieces)]
     lists = _all_of(list, pieces)
     if not all(issubclass(kind, str) for kind in set(map(type, chain.from_iterable(lists)))):
         odd = next(token for token in chain.from_iterable(lists) if not isinstance(token, str))
@@ -67,19 +60,14 @@ def _encode(pieces: pa.Array, split: Callable[[pa.Array], pa.Array]) -> Encoded:
     chunks = pieces.flatten().dictionary_encode()
     lists = split(chunks.dictionary)
     words = lists.flatten().dictionary_encode()
-    positions, ends = _expand(lists.offsets.to_numpy(), chunks.indices.to_numpy())
-    ids, offsets = words.indices.to_numpy()[positions], ends[pieces.offsets.to_numpy()]
-    overlong = pc.utf8_length(words.dictionary).to_numpy() > LONGEST_TOKEN
+    in_distinct = pa.LargeListArray.from_arrays(lists.offsets, words.indices)
+    in_chunks = in_distinct.take(chunks.indices)
+    ids = in_chunks.values.to_numpy()
+    offsets = in_chunks.offsets.to_numpy()[pieces.offsets.to_numpy()]
+    overlong = (pc.utf8_length(words.dictionary).to_numpy() > LONGEST_TOKEN)[ids]
     if overlong.any():
-        ids, offsets = ids[~overlong[ids]], offsets_of(~overlong[ids])[offsets]
-    return Encoded(words.dictionary.to_pylist(), ids, np.diff(offsets), len(positions) - len(ids))
-
-
-def _expand(offsets: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The flat positions of the chosen lists, one after another, and each one's new offset."""
-    sizes = np.diff(offsets)[chosen]
-    ends = offsets_of(sizes)
-    return np.arange(ends[-1]) + np.repeat(offsets[chosen] - ends[:-1], sizes), ends
+        ids, offsets = ids[~overlong], offsets_of(~overlong)[offsets]
+    return Encoded(words.dictionary.to_pylist(), ids, np.diff(offsets), int(overlong.sum()))
 
 
 def _tokenize_chunks(chunks: pa.Array) -> pa.Array:

@@ -4,13 +4,14 @@ import importlib.util
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, islice, tee
 from typing import Any
 
 import pandas as pd
 
 from pmemb.errors import InputError
 from pmemb.io.grids import SAMPLE_ROWS, Row, find_header, grid_frames, n_filled
+from pmemb.io.streams import batched
 
 type Dialect = dict[str, Any]
 
@@ -26,7 +27,7 @@ _DELIMITER_LINE = re.compile(r'"?sep=(.)"?\s*')  # Excel's hint
 
 def csv_frames(lines: Iterator[str], name: str, text: Any, usual: str) -> Iterator[pd.DataFrame]:
     """Yield a delimited file's rows. `usual` is the delimiter that wins a tie."""
-    sample = _sample(lines)
+    sample = next(batched(lines, lambda line: 100 + len(line), _SAMPLE_CHARACTERS), [])
     stated = _DELIMITER_LINE.fullmatch(sample[0]) if sample else None
     if stated:
         sample[0] = "\n"
@@ -37,16 +38,6 @@ def csv_frames(lines: Iterator[str], name: str, text: Any, usual: str) -> Iterat
     quoted_header = rf'"[^"]*"({re.escape(dialect["delimiter"])}"[^"]*")*\s*'
     is_from_r = bool(sample and re.fullmatch(quoted_header, sample[0]))
     return grid_frames(_rows(chain(sample, lines), name, dialect, is_from_r), name, text)
-
-
-def _sample(lines: Iterator[str]) -> list[str]:
-    sample, size = [], 0
-    for line in lines:
-        sample.append(line)
-        size += len(line) + 100
-        if size > _SAMPLE_CHARACTERS:
-            break
-    return sample
 
 
 def _dialect(sample: list[str], delimiter: str) -> Dialect:
@@ -76,19 +67,13 @@ def _rows(
     lines: Iterable[str], name: str, dialect: Dialect, is_from_r: bool
 ) -> Iterator[tuple[int, Row]]:
     """Yield each row after the number of its first line."""
-    written: list[str] = []  # the lines of the current row
-
-    def noted() -> Iterator[str]:
-        for line in lines:
-            written.append(line)
-            yield line
-
-    number = 1
+    lines, as_written = tee(lines)
+    reader, number = csv.reader(lines, strict=True, **dialect), 1
     try:
-        for row in csv.reader(noted(), strict=True, **dialect):
+        for row in reader:
+            written = list(islice(as_written, reader.line_num + 1 - number))
             yield number, _without_bare_na(row, written, dialect) if is_from_r else row
             number += len(written)
-            written.clear()
     except csv.Error as error:
         raise InputError(
             f"{name}, line {number}: a quoted cell is not closed properly ({error}). Check that "

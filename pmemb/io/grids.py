@@ -9,10 +9,11 @@ import pandas as pd
 
 from pmemb.errors import InputError
 from pmemb.io.columns import MISSING_MARKS, column_key
-from pmemb.io.streams import BLOCK
+from pmemb.io.streams import BLOCK, batched
 
 type Row = Sequence[Any]
 
+FRAME_SIZE = 4 * BLOCK  # characters
 SAMPLE_ROWS = 60
 _DEEPEST_HEADER = 20
 
@@ -61,21 +62,13 @@ def grid_frames(rows: Iterable[tuple[int, Row]], name: str, text: Any) -> Iterat
         )
     columns = _column_names(sample[at], sample[at:])
     body = chain([(line, row) for line, row in head if line > lines[at]], rows)
-    for batch in batched_by_size(_records(body, sample[at], columns, name)):
+    for batch in batched(_records(body, sample[at], columns, name), row_size, FRAME_SIZE):
         yield pd.DataFrame(batch, columns=columns, dtype=object)
 
 
-def batched_by_size[T](rows: Iterable[T], cells: Any = iter) -> Iterator[list[T]]:
-    """Gather rows into lists that hold a few million characters."""
-    held, size = [], 0
-    for row in rows:
-        held.append(row)
-        size += 100 + sum(map(length_hint, cells(row)))
-        if size > 4 * BLOCK:
-            yield held
-            held, size = [], 0
-    if held:
-        yield held
+def row_size(cells: Iterable[Any]) -> int:
+    """Roughly the characters that a row takes up."""
+    return 100 + sum(map(length_hint, cells))
 
 
 def n_filled(row: Row) -> int:

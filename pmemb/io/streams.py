@@ -81,6 +81,19 @@ def lines(chunks: Iterable[str]) -> Iterator[str]:
     return io.TextIOWrapper(encoded(chunks), "utf-8", "surrogatepass")
 
 
+def batched[T](items: Iterable[T], size_of: Callable[[T], int], limit: int) -> Iterator[list[T]]:
+    """Gather items into lists, each ending where their sizes add up to more than `limit`."""
+    batch, size = [], 0
+    for item in items:
+        batch.append(item)
+        size += size_of(item)
+        if size > limit:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
 def is_utf8(start: bytes) -> bool:
     """Whether these first bytes of a file are valid UTF-8."""
     with suppress(UnicodeDecodeError):

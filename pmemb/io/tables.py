@@ -5,7 +5,6 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
-from operator import methodcaller
 from typing import IO, Any
 from zipfile import BadZipFile
 
@@ -15,15 +14,15 @@ import pyarrow as pa
 
 from pmemb.errors import InputError, PmembError, import_extra, warn
 from pmemb.io.columns import has_column
-from pmemb.io.grids import batched_by_size, grid_frames
-from pmemb.io.streams import BLOCK
+from pmemb.io.grids import FRAME_SIZE, grid_frames, row_size
+from pmemb.io.streams import BLOCK, batched
 
 _NOT_SPACE = re.compile(r"\S")
 
 
 def record_frames(records: Iterable[Mapping]) -> Iterator[pd.DataFrame]:
     """Gather dicts into tables of bounded size, with every cell as it came."""
-    for batch in batched_by_size(records, methodcaller("values")):
+    for batch in batched(records, lambda record: row_size(record.values()), FRAME_SIZE):
         yield pd.DataFrame(batch, dtype=object)
 
 
