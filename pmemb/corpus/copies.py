@@ -134,7 +134,7 @@ def _join_groups(
             candidates[i] = _exchange(index, sketch[i], document)
         least_votes = 1 + len(sketch) // 12  # long documents share a few shingles by chance
         for i, other in enumerate(candidates):
-            if other < 0 or other in candidates[:i] or _votes(candidates, other) < least_votes:
+            if other < 0 or other in candidates[:i] or (candidates == other).sum() < least_votes:
                 continue
             if _is_near_copy(text, tokens[offsets[other] : offsets[other + 1]], chance):
                 leader = leaders[other]
@@ -143,14 +143,6 @@ def _join_groups(
                 if leader == other or _shared(text, first, chance)[0] >= SHARED / 2 * len(text):
                     leaders[document] = leader
                     break
-
-
-@jit()
-def _votes(candidates: np.ndarray, document: int) -> int:
-    votes = 0
-    for candidate in candidates:
-        votes += candidate == document
-    return votes
 
 
 @jit()

@@ -100,7 +100,13 @@ def read_corpus(
     >>> read_corpus(["Red fox runs.", "The red wolf"], min_count=1).words
     ['red', 'fox', 'runs', 'the', 'wolf']
     """
-    _check(encoding, tokenizer, min_count, max_vocab, duplicates)
+    require_encoding(encoding)
+    require_integer("min_count", min_count, least=0)
+    if max_vocab is not None:
+        require_integer("max_vocab", max_vocab)
+    require_choice("duplicates", duplicates, ["keep", "drop"])
+    if tokenizer is not None and not callable(tokenizer):
+        raise InputTypeError(f"tokenizer must be a function, such as str.split, not {tokenizer!r}.")
     keep_text = require_boolean("keep_text", keep_text)
     require_client(client)
     stop_list = _stop_list(stopwords)
@@ -137,16 +143,6 @@ def read_corpus(
     written, starts = indexed.written, indexed.offsets[kept]
     pa.default_memory_pool().release_unused()  # Arrow would keep it through the whole fit
     return Corpus(vocabulary, tokens, offsets, table, notes, groups, written, starts)
-
-
-def _check(encoding: Any, tokenizer: Any, min_count: Any, max_vocab: Any, duplicates: Any) -> None:
-    require_encoding(encoding)
-    require_integer("min_count", min_count, least=0)
-    if max_vocab is not None:
-        require_integer("max_vocab", max_vocab)
-    require_choice("duplicates", duplicates, ["keep", "drop"])
-    if tokenizer is not None and not callable(tokenizer):
-        raise InputTypeError(f"tokenizer must be a function, such as str.split, not {tokenizer!r}.")
 
 
 def _stop_list(stopwords: Any) -> list[str]:

@@ -31,10 +31,6 @@ def named_columns(table: pd.DataFrame, text: Hashable | None) -> list[Hashable]:
     return matches or ([text] if nested_column(table, text) is not None else [])
 
 
-def has_column(table: pd.DataFrame, text: Hashable | None) -> bool:
-    return bool(named_columns(table, text))
-
-
 def text_column(table: pd.DataFrame, text: Hashable | None, name: str) -> Hashable:
     """The column that the user named, or the one called "text", or the only one with prose."""
     matches = named_columns(table, text)

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from pmemb.errors import InputError, PmembError, import_extra, warn
-from pmemb.io.columns import has_column
+from pmemb.io.columns import named_columns
 from pmemb.io.grids import FRAME_SIZE, grid_frames, row_size
 from pmemb.io.streams import BLOCK, batched
 
@@ -75,7 +75,7 @@ def excel_frames(file: IO[bytes], name: str, text: Any) -> Iterator[pd.DataFrame
             workbook = openpyxl.load_workbook(file, read_only=True, data_only=True)
         sheets = {s.title: grid_frames(_sheet_rows(s), name, text) for s in workbook.worksheets}
         firsts = {title: first for title, rest in sheets.items() for first in islice(rest, 1)}
-        titles = [title for title in firsts if has_column(firsts[title], text)] or list(firsts)
+        titles = [title for title in firsts if named_columns(firsts[title], text)] or list(firsts)
         if len(titles) > 1:
             warn(
                 f"Only the sheet {titles[0]!r} of {name} was read, not {titles[1:]}. "
@@ -131,10 +131,8 @@ def _indented_values(content: str, name: str) -> Iterator[Any]:
 def _rows_of_object(table: dict, text: Any) -> list[dict]:
     """The rows of a table in any of the layouts that pandas writes, or else the object itself."""
     values = list(table.values())
-    parts = [table.get("columns"), table.get("data")]
-    is_split = all(isinstance(part, list) for part in parts) and not has_column(
-        _frame([table]), text
-    )
+    is_split = all(isinstance(table.get(part), list) for part in ("columns", "data"))
+    is_split = is_split and not _has_text(table, text)
     if is_split and all(isinstance(row, list) for row in table["data"]):
         return [dict(zip(table["columns"], row)) for row in table["data"]]
     if all(isinstance(value, list) for value in values) and len(set(map(len, values))) == 1:
@@ -144,18 +142,16 @@ def _rows_of_object(table: dict, text: Any) -> list[dict]:
         if not is_tokens and not (len(values) == 1 and _is_records(values[0])):
             return [dict(zip(table, row)) for row in zip(*values)]
     if values and all(isinstance(value, dict) for value in values):
-        if has_column(_frame(values[:1]), text):
+        if _has_text(values[0], text):
             return [{"index": key} | row for key, row in table.items()]
         if "." not in str(text) and all(value.keys() == values[0].keys() for value in values):
             return [{name: table[name][key] for name in table} for key in values[0]]
-    inner = [
-        value for value in values if _is_records(value) and has_column(_frame(value[:1]), text)
-    ]
-    return inner[0] if len(inner) == 1 and not has_column(_frame([table]), text) else [table]
+    inner = [value for value in values if _is_records(value) and _has_text(value[0], text)]
+    return inner[0] if len(inner) == 1 and not _has_text(table, text) else [table]
 
 
-def _frame(records: list[dict]) -> pd.DataFrame:
-    return pd.DataFrame(records, dtype=object)
+def _has_text(record: dict, text: Any) -> bool:
+    return bool(named_columns(pd.DataFrame([record], dtype=object), text))
 
 
 def _is_records(value: Any) -> bool:
