@@ -1,7 +1,7 @@
 """A stream of documents to one array of token ids, encoded in parallel."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, count
@@ -16,7 +16,6 @@ from pmemb.corpus.phrases import join_phrases
 from pmemb.corpus.spelling import Spelling, Tokenizer
 from pmemb.corpus.text import Piece, Pieces
 from pmemb.corpus.written import Written, concatenate, locate
-from pmemb.io.streams import batched
 from pmemb.parallel import parallel_map
 from pmemb.progress import track
 
@@ -55,16 +54,8 @@ def index(
 ) -> Indexed:
     """Tokenize every piece, make the replacements and join the phrases."""
     ids: dict[str, int] = defaultdict(count().__next__)
-    starts, sample = bytearray(), Sample()  # whether each piece starts a document
+    starts, sample = bytearray(), Sample()
     lengths, overlong, texts = [np.zeros(0, np.int64)], [], []
-
-    def batches() -> Iterator[list[Piece]]:
-        for pairs in batched(pieces, lambda pair: 10 + len(pair[0]), BATCH):
-            batch = [piece for piece, _ in pairs]
-            starts.extend([is_first for _, is_first in pairs])
-            if spelling.tokenized:
-                sample.add("\n".join([piece for piece in batch if isinstance(piece, str)]) + "\n")
-            yield batch
 
     def renumber(result: tuple[Encoded, Written | None]) -> np.ndarray:
         """From a batch's own list of words to the one that all share."""
@@ -75,10 +66,12 @@ def index(
         words = spelling.lemmas(batch.words) if spelling.replace else batch.words
         return np.fromiter(map(ids.__getitem__, words), np.int32, len(words))[batch.ids]
 
+    batches = _batches(pieces, starts)
+    batches = _sampled(batches, sample) if spelling.tokenized else batches
     work = partial(_encode, spelling.tokenized, tokenizer, keep_text)
     # The user's tokenizer may not be safe on threads, and would hold the GIL anyway.
     is_serial = tokenizer is not None and client is None
-    results = map(work, batches()) if is_serial else parallel_map(work, batches(), client)
+    results = map(work, batches) if is_serial else parallel_map(work, batches, client)
     tokens = arrays.store(map(renumber, track(results, "Reading batches", show=progressbar)))
     offsets = arrays.offsets_of(np.concatenate(lengths))[np.frombuffer(starts + b"\1", bool)]
     written = concatenate(texts) if texts else None
@@ -89,6 +82,26 @@ def index(
         tokens, offsets, gone = join_phrases(tokens, offsets, phrases)
         written = written.merged(gone) if written else None
     return Indexed(list(ids), tokens, offsets, sum(overlong), sample, written)
+
+
+def _batches(pieces: Pieces, starts: bytearray) -> Iterator[list[Piece]]:
+    """Group pieces for the workers, noting in `starts` which of them start a document."""
+    batch, size = [], 0
+    for piece, is_first in pieces:
+        starts.append(is_first)
+        batch.append(piece)
+        size += 10 + len(piece)
+        if size >= BATCH:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _sampled(batches: Iterable[list[Piece]], sample: Sample) -> Iterator[list[Piece]]:
+    for batch in batches:
+        sample.add("\n".join([piece for piece in batch if isinstance(piece, str)]) + "\n")
+        yield batch
 
 
 def _encode(

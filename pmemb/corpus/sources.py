@@ -107,7 +107,8 @@ class Reader:
         reading, format = self.reading, self.reading.format_for(name)
         with streams.explained(name):
             if isinstance(file.read(0), str):
-                file = streams.encoded(iter(partial(file.read, streams.BLOCK), ""))
+                chunks = iter(partial(file.read, streams.BLOCK), "")
+                file = streams.buffered(chunk.encode(errors="surrogatepass") for chunk in chunks)
                 reading = replace(reading, encoding=None)
             if format == "text" and reading.text is None:
                 self.by_line = True

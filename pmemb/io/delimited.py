@@ -4,7 +4,7 @@ import importlib.util
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, islice, tee
+from itertools import chain, islice
 from typing import Any
 
 import pandas as pd
@@ -67,13 +67,19 @@ def _rows(
     lines: Iterable[str], name: str, dialect: Dialect, is_from_r: bool
 ) -> Iterator[tuple[int, Row]]:
     """Yield each row after the number of its first line."""
-    lines, as_written = tee(lines)
-    reader, number = csv.reader(lines, strict=True, **dialect), 1
+    written: list[str] = []  # the lines of the current row
+
+    def noted() -> Iterator[str]:
+        for line in lines:
+            written.append(line)
+            yield line
+
+    number = 1
     try:
-        for row in reader:
-            written = list(islice(as_written, reader.line_num + 1 - number))
+        for row in csv.reader(noted(), strict=True, **dialect):
             yield number, _without_bare_na(row, written, dialect) if is_from_r else row
             number += len(written)
+            written.clear()
     except csv.Error as error:
         raise InputError(
             f"{name}, line {number}: a quoted cell is not closed properly ({error}). Check that "

@@ -71,14 +71,17 @@ def decoded(
         raise _not_text(name, line, encoding, 0) from error
 
 
-def encoded(chunks: Iterable[str]) -> io.BufferedReader:
-    """A stream of this text in UTF-8."""
-    return buffered(chunk.encode(errors="surrogatepass") for chunk in chunks)
-
-
 def lines(chunks: Iterable[str]) -> Iterator[str]:
     """Yield each line with its line feed, however long it is."""
-    return io.TextIOWrapper(encoded(chunks), "utf-8", "surrogatepass")
+    held: list[str] = []
+    for chunk in chunks:
+        ended, feed, rest = chunk.rpartition("\n")
+        if feed:
+            yield from io.StringIO("".join([*held, ended, feed]))
+            held = []
+        held.append(rest)
+    if last := "".join(held):
+        yield last
 
 
 def batched[T](items: Iterable[T], size_of: Callable[[T], int], limit: int) -> Iterator[list[T]]:
