@@ -11,9 +11,10 @@ import numpy as np
 
 from pmemb.corpus import tokens as arrays
 from pmemb.corpus.debris import Sample
-from pmemb.corpus.encode import Encoded, Piece, Pieces, encode_text, encode_tokens, encode_with
+from pmemb.corpus.encode import Encoded, encode
 from pmemb.corpus.phrases import join_phrases
 from pmemb.corpus.spelling import Spelling, Tokenizer
+from pmemb.corpus.text import Piece, Pieces
 from pmemb.corpus.written import Written, concatenate, locate
 from pmemb.parallel import parallel_map
 from pmemb.progress import track
@@ -67,10 +68,10 @@ def index(
 
     batches = _batches(pieces, starts)
     batches = _sampled(batches, sample) if spelling.tokenized else batches
-    encode = partial(_encode, spelling.tokenized, tokenizer, keep_text)
+    work = partial(_encode, spelling.tokenized, tokenizer, keep_text)
     # The user's tokenizer may not be safe on threads, and would hold the GIL anyway.
     is_serial = tokenizer is not None and client is None
-    results = map(encode, batches) if is_serial else parallel_map(encode, batches, client)
+    results = map(work, batches) if is_serial else parallel_map(work, batches, client)
     tokens = arrays.store(map(renumber, track(results, "Reading batches", show=progressbar)))
     offsets = arrays.offsets_of(np.concatenate(lengths))[np.frombuffer(starts + b"\1", bool)]
     written = concatenate(texts) if texts else None
@@ -78,8 +79,8 @@ def index(
         tuple(ids[word] for word in words): ids[spelling.join(words)] for words in spelling.phrases
     }
     if phrases:
-        tokens, offsets, found = join_phrases(tokens, offsets, phrases)
-        written = written.merged(*found) if written else None
+        tokens, offsets, gone = join_phrases(tokens, offsets, phrases)
+        written = written.merged(gone) if written else None
     return Indexed(list(ids), tokens, offsets, sum(overlong), sample, written)
 
 
@@ -106,8 +107,5 @@ def _sampled(batches: Iterable[list[Piece]], sample: Sample) -> Iterator[list[Pi
 def _encode(
     tokenized: bool, tokenizer: Tokenizer | None, keep_text: bool, batch: list[Piece]
 ) -> tuple[Encoded, Written | None]:
-    if tokenizer is not None:
-        encoded = encode_with(tokenizer, batch)
-    else:
-        encoded = encode_text(batch) if tokenized else encode_tokens(batch)
+    encoded = encode(batch, tokenized, tokenizer)
     return encoded, locate(batch, encoded, tokenizer) if keep_text else None
