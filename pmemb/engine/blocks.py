@@ -69,7 +69,7 @@ class WordBlocks:
     def whiteners(self) -> np.ndarray:
         """For each word the triangular T with B⁻¹ = TᵀT, so that z @ T has covariance B⁻¹."""
         blocks = self.likelihood_blocks() + self._precision
-        return np.stack([lapack.dtrtri(root, lower=True)[0] for root in np.linalg.cholesky(blocks)])
+        return np.stack([inverse_root(block) for block in blocks])
 
     def solve(self, vectors: np.ndarray) -> np.ndarray:
         """B⁻¹ times (words, any, dim)."""
@@ -106,6 +106,11 @@ class WordBlocks:
                 scaled = alpha[part] * np.sqrt(weights[part])[:, None]
                 block += scaled.T @ scaled
         return blocks
+
+
+def inverse_root(block: np.ndarray) -> np.ndarray:
+    """The triangular T with B⁻¹ = TᵀT."""
+    return lapack.dtrtri(np.linalg.cholesky(block), lower=True)[0]
 
 
 def diagonal_variances(

@@ -72,7 +72,8 @@ class Hessian:
         if self.energy is not None:
             return self.energy.hessian_product(self.theta, direction)
         of_prior = [prior.times(side) for prior, side in zip(self._priors, direction)]
-        return np.stack(of_prior) - np.stack(self._kernel.hessian_product(*self.theta, *direction))
+        of_likelihood = self._kernel.hessian_product(*self.theta, *direction)
+        return np.stack(of_prior) - np.stack(of_likelihood, dtype=direction.dtype)
 
     @cached_property
     def whitening(self) -> Whitening:

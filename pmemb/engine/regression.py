@@ -13,6 +13,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from pmemb.engine.blocks import inverse_root
 from pmemb.engine.scores import add_weighted
 
 MAX_LEVERAGE = 0.9  # a unit that alone fixes a coefficient has no residual to inflate
@@ -45,12 +46,13 @@ class WordScores:
 
     def covariance(self, share: float = 1) -> np.ndarray:
         """(H + Λ / share)⁻¹: from the mean score of that share of the text to its vector's move."""
-        return np.linalg.inv(self.information + self.precision / share)
+        root = inverse_root(self.information + self.precision / share)
+        return root.T @ root
 
     @cached_property
     def whitener(self) -> np.ndarray:
         """W with W Wᵀ = (H + Λ)⁻¹, so that g W has about the same noise in each direction."""
-        return np.linalg.cholesky(self.covariance()).astype(np.float32)
+        return inverse_root(self.information + self.precision).T.astype(np.float32)
 
 
 class WordRegression:
@@ -72,7 +74,8 @@ class WordRegression:
 
     def __init__(self, word: WordScores, design: np.ndarray, scales: np.ndarray) -> None:
         self.word, self.design = word, design
-        self.present, self._clusters = np.unique(word.clusters, return_inverse=True)
+        self.present = np.bincount(word.clusters).nonzero()[0]
+        self._clusters = self.present.searchsorted(word.clusters)
         self.shares = np.bincount(word.patterns, word.shares, len(design))
         self._moments = design.T * self.shares @ design
         ridge = FREE + 1 / (mean_information(word) * scales**2)
@@ -123,9 +126,12 @@ class WordRegression:
         return inflation(leverage).astype(np.float32)[:, None] * self.residuals
 
     @cached_property
-    def _cluster_shares(self) -> sparse.coo_array:
-        places, shape = (self._clusters, self.word.patterns), (len(self.present), len(self.design))
-        return sparse.coo_array((self.word.shares, places), shape)
+    def _cluster_shares(self) -> np.ndarray:
+        n_clusters, n_patterns = len(self.present), len(self.design)
+        places = self._clusters * n_patterns + self.word.patterns
+        return np.bincount(places, self.word.shares, n_clusters * n_patterns).reshape(
+            n_clusters, -1
+        )
 
 
 def mean_information(word: WordScores) -> float:

@@ -52,8 +52,8 @@ class UnitScores(NamedTuple):
     pairs: np.ndarray
 
     def by_word(self, n_words: int) -> Iterator["UnitScores"]:
-        for start, stop in pairwise(self.words.searchsorted(np.arange(n_words + 1))):
-            yield UnitScores(*(field[start:stop] for field in self))
+        for bounds in pairwise(self.words.searchsorted(np.arange(n_words + 1))):
+            yield UnitScores(*(field[slice(*bounds)] for field in self))
 
 
 def unit_scores(

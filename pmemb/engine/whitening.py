@@ -34,7 +34,10 @@ class RoughWhitening:
             np.outer(size, side.moments) + prior.precision_along(side.axes)
             for size, side, prior in zip(sizes, sides, priors)
         ]
-        self._axes, self._sd = np.stack([side.axes for side in sides]), np.stack(curvatures) ** -0.5
+        self._axes, self._sd = (
+            np.stack([side.axes for side in sides]),
+            np.stack(curvatures, dtype=theta.dtype) ** -0.5,
+        )
 
     def whiten(self, vector: np.ndarray) -> np.ndarray:
         """T `vector`."""

@@ -32,7 +32,7 @@ from pmemb.parallel import parallel_map, slices
 from pmemb.posterior.fit import Fit
 from pmemb.posterior.quantities import Quantity
 
-TOLERANCE = 0.01  # of the linear solve
+TOLERANCE = 0.03  # of the linear solve
 # Where the weakest dimension nearly ties with one that was left out, H is almost flat, and an
 # undamped solve would send the mode much further that way than a refit does. The looser a mode's
 # tolerance, the more H curves downward there.
@@ -56,8 +56,11 @@ def mode_influence(fit: Fit, corpus: Corpus, item: Quantity, gradient: np.ndarra
         (alpha, rho[:core], t_alpha, np.zeros(core)),
     ]:
         for found in corpus_scores(corpus, window, vectors, others, by_occurrence=True):
-            by_token[found.places] += np.vecdot(found.scores, t[found.words])
-            by_token[found.places] += found.pairs * of_negatives[found.words]
+            words, starts = np.unique(found.words, return_index=True)
+            along = [own @ t[word] for word, own in zip(words, np.split(found.scores, starts[1:]))]
+            by_token[found.places] += (
+                np.concatenate([[], *along]) + found.pairs * of_negatives[found.words]
+            )
     influence = np.zeros(corpus.n_tokens)
     influence[known] = by_token
     return influence
@@ -66,7 +69,7 @@ def mode_influence(fit: Fit, corpus: Corpus, item: Quantity, gradient: np.ndarra
 def _solve(fit: Fit, cells: Cells, item: Quantity, gradient: np.ndarray) -> tuple[np.ndarray, ...]:
     """t = H⁻¹∇f, for every word and for the contexts."""
     rho, alpha, (slots,), core = fit.vectors, fit.context_vectors, item.words, cells.shape[1]
-    by_rho, by_alpha = np.zeros(rho.shape, np.float32), np.zeros(alpha.shape)
+    by_rho, by_alpha = np.zeros_like(rho), np.zeros_like(alpha)
     np.add.at(by_rho, slots, gradient[: len(slots)])
     if item.contexts is not None:
         by_alpha[item.contexts] = gradient[-1]
@@ -77,9 +80,9 @@ def _solve(fit: Fit, cells: Cells, item: Quantity, gradient: np.ndarray) -> tupl
         by_alpha += handed_on.dense().reshape(alpha.shape)
         by_rho[rare] = blocks.solve(by_rho[rare, None])[:, 0]
     prior = None if fit.description.has_default_prior else fit.word_prior.take(slice(core))
-    theta = np.stack([rho[:core], alpha], dtype=float)
+    theta = np.stack([rho[:core], alpha])
     hessian = Hessian(cells.take(slice(core)), theta, fit.prior_scale**-2, prior)
-    damping = np.clip(2 * fit.diagnostics.get("tolerance", np.inf), LEAST_DAMPING, MOST_DAMPING)
+    damping = min(max(2 * fit.diagnostics.get("tolerance", 1), LEAST_DAMPING), MOST_DAMPING)
     solution, _ = hessian.solve(np.stack([by_rho[:core], by_alpha]), TOLERANCE, True, damping)
     # A stretch changes no score, but would charge a pair's two tokens with opposite amounts.
     solution = Symmetries(theta).remove(solution)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pmemb.engine.resampling import MAX_CLUSTERS, student_errors
+from pmemb.engine.resampling import student_errors
 from pmemb.errors import InputError, warn
 from pmemb.posterior.neighbors import SHORTLIST
 from pmemb.posterior.quantities import Quantity, normalize
@@ -17,15 +17,12 @@ from pmemb.posterior.queries import Words
 from pmemb.posterior.results import SAMPLE_DIMS, describe_interval, table, text_array
 from pmemb.posterior.wordlists import Resolver
 from pmemb.variation.answers.differences import differences
-from pmemb.variation.answers.gaps import Gaps
+from pmemb.variation.answers.gaps import N_FLIPS, Gaps
 from pmemb.variation.answers.levels import Levels
 from pmemb.variation.answers.varying import Slots, VaryingQueries, join_reasons
 from pmemb.variation.design.lengths import length_warnings
 from pmemb.variation.design.points import Points
 from pmemb.variation.estimator.words import Estimator
-
-# Patterns of signs, each with its opposite: a whole orthogonal set, and fewer for a ranking.
-N_FLIPS, N_RANKING_FLIPS = MAX_CLUSTERS + 1, 20
 
 
 class Contrast(VaryingQueries):
@@ -48,7 +45,7 @@ class Contrast(VaryingQueries):
     ) -> None:
         super().__init__(estimator, points, estimator.test_scales(tested))
         self.labels, self.weights = points.labels, weights
-        self._gaps = Gaps(estimator, points, weights, self._scales, N_FLIPS)
+        self._gaps = Gaps(estimator, points, weights, self._scales)
         assert estimator.shared.counting is not None
         for message in length_warnings(points, estimator.shared.counting.window):
             warn(message)
@@ -77,7 +74,7 @@ class Contrast(VaryingQueries):
         found = None
         if words is not None:
             found = np.unique(Resolver(self.vocabulary, missing).lists(words=words)[0])
-        frame = differences(replace(self._gaps, n_flips=N_RANKING_FLIPS), found)
+        frame = differences(replace(self._gaps, ranking=True), found)
         frame.attrs = self.settings() | frame.attrs
         return frame
 

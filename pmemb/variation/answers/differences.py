@@ -6,8 +6,6 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pmemb.engine.regression import WordScores
-from pmemb.engine.resampling import orthogonal_signs
 from pmemb.errors import InputError
 from pmemb.parallel import slices
 from pmemb.posterior.quantities import Quantity, cosine
@@ -16,10 +14,9 @@ from pmemb.variation.answers.gaps import Gaps
 from pmemb.variation.answers.nearer import N_LISTED, Landmarks
 from pmemb.variation.answers.varying import Slots, join_reasons
 from pmemb.variation.design.points import MIN_COUNT, MIN_UNITS
-from pmemb.variation.estimator.comparison import compare, contrast_p
 from pmemb.variation.estimator.signflip import DISCOVERY, with_q
 
-LIST_BATCH = 64  # words at once
+TEST_BATCH, LIST_BATCH = 1024, 64  # words at once
 COLUMNS = ["distance", "null_mean", "z", "p", "q", "nearer_a", "nearer_b"]
 COLUMNS += ["count_a", "count_b", "units_a", "units_b", "masked", "effect"]
 
@@ -35,7 +32,7 @@ def differences(gaps: Gaps, words: np.ndarray | None) -> pd.DataFrame:
                 f"{gaps.points.labels}. Merge small groups, or choose a finer unit."
             )
         attrs["one_sided"] = _one_sided(gaps)
-    frame = with_q(_tested(gaps, words))
+    frame = with_q(pd.concat(_tested(gaps, words[part]) for part in slices(len(words), TEST_BATCH)))
     frame["z"] = -special.ndtri(frame["p"].clip(upper=1 - 1e-16))
     nearer = _nearer(gaps, np.sort(frame.index[frame["q"] < DISCOVERY]))
     for side, name in enumerate(["nearer_a", "nearer_b"]):
@@ -46,18 +43,13 @@ def differences(gaps: Gaps, words: np.ndarray | None) -> pd.DataFrame:
 
 
 def _tested(gaps: Gaps, words: np.ndarray) -> pd.DataFrame:
-    estimator, points = gaps.estimator, gaps.points
-    signs = orthogonal_signs(gaps.n_flips, estimator.settings.seed)
+    def distance(vectors: np.ndarray) -> np.ndarray:
+        return 1 - cosine(gaps.sides @ vectors.swapaxes(0, 1))
 
-    def examine(word: WordScores) -> tuple[float, float, float]:
-        estimate, null, _, errors, _ = compare(gaps.vectors(word), gaps.weights, signs)
-        distances = 1 - cosine(gaps.sides @ np.vstack([[estimate], null + errors, null - errors]))
-        p = contrast_p(gaps.vectors(estimator.discounted(word)), gaps.weights)
-        return distances[0], distances[1:].mean(), p
-
-    usable = words[points.usable(words).all(axis=0)]
-    rows = estimator.map_words(examine, usable, "Testing words")
-    frame = pd.DataFrame(rows, usable, ["distance", "null_mean", "p"], float).reindex(words)
+    points, (estimate, null, _, errors) = gaps.points, gaps.stacked(words)
+    frame = pd.DataFrame({"p": [word.p for word in gaps.comparisons(words)]}, words)
+    frame["distance"] = distance(estimate)
+    frame["null_mean"] = np.mean([distance(null + error) for error in (*errors, *-errors)], axis=0)
     frame["effect"] = frame["distance"] - frame["null_mean"]
     frame["masked"] = list(map(join_reasons, points.reasons(words).T))
     tallies = points.merged(gaps.sides > 0).tallies(words)

@@ -6,29 +6,32 @@ effect, and its spread gives the interval.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from pmemb.engine.cache import WordCache
 from pmemb.engine.regression import WordScores
-from pmemb.engine.resampling import orthogonal_signs
+from pmemb.engine.resampling import MAX_CLUSTERS, orthogonal_signs
 from pmemb.variation.answers.varying import Slots
 from pmemb.variation.design.points import MIN_COUNT, Points
-from pmemb.variation.estimator.comparison import Comparison, compare
+from pmemb.variation.estimator.comparison import Comparison, compare, contrast_p
 from pmemb.variation.estimator.vectors import WordVectors
 from pmemb.variation.estimator.words import Estimator
+
+# Patterns of signs, each with its opposite: a whole orthogonal set, and fewer for a ranking.
+N_FLIPS, N_RANKING_FLIPS = MAX_CLUSTERS + 1, 20
 
 
 @dataclass(frozen=True, eq=False)
 class Gaps:
-    """Compares words when they are asked for, with `n_flips` patterns of signs."""
+    """Compares words when they are asked for. A `ranking` takes fewer signs, and tests them."""
 
     estimator: Estimator
     points: Points
     weights: np.ndarray
     scales: np.ndarray
-    n_flips: int
+    ranking: bool = False
 
     @property
     def sides(self) -> np.ndarray:
@@ -52,31 +55,27 @@ class Gaps:
     @cached_property
     def comparisons(self) -> WordCache[Comparison]:
         """A masked word's is all NaN."""
-        estimator, signs = (
-            self.estimator,
-            orthogonal_signs(self.n_flips, self.estimator.settings.seed),
-        )
-        shape = self.n_flips, len(self.weights), estimator.shared.vectors.shape[1]
+        estimator, n_flips = self.estimator, N_RANKING_FLIPS if self.ranking else N_FLIPS
+        of_word = partial(self._compare, signs=orthogonal_signs(n_flips, estimator.settings.seed))
+        shape = n_flips, len(self.weights), estimator.shared.vectors.shape[1]
         unknown = np.full(shape, np.nan, np.float32)
         masked = Comparison(unknown[0], unknown[0], unknown[0], unknown, dof=1.0)
 
         def compute(words: np.ndarray) -> list[Comparison]:
             usable = words[self.points.usable(words).all(axis=0)]
-            found = dict(
-                zip(
-                    usable,
-                    estimator.map_words(
-                        lambda word: compare(self.vectors(word), self.weights, signs),
-                        usable,
-                        "Comparing words",
-                    ),
-                )
-            )
+            found = dict(zip(usable, estimator.map_words(of_word, usable, "Comparing words")))
             return [found.get(word, masked) for word in words]
 
         return WordCache(compute, unknown.nbytes)
 
-    def vectors(self, word: WordScores) -> WordVectors:
+    def _compare(self, word: WordScores, signs: np.ndarray) -> Comparison:
+        comparison = compare(self._vectors(word), self.weights, signs)
+        if not self.ranking:
+            return comparison
+        discounted = self._vectors(self.estimator.discounted(word))
+        return comparison._replace(p=contrast_p(discounted, self.weights))
+
+    def _vectors(self, word: WordScores) -> WordVectors:
         return WordVectors(self.estimator.regression(word, self.scales), self.points)
 
     def stacked(self, words: np.ndarray) -> list[np.ndarray]:

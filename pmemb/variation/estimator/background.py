@@ -27,7 +27,7 @@ from pmemb.engine.blocks import WordBlocks
 from pmemb.engine.regression import add_up
 from pmemb.engine.scores import unit_scores
 
-N_AXES, PASSES = 100, 3
+N_AXES, PASSES = 48, 3
 
 
 @dataclass(frozen=True, eq=False)

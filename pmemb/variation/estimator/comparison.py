@@ -23,6 +23,8 @@ class Comparison(NamedTuple):
         (replicates, points, dim), from flipping the signs of the clusters' errors.
     dof : float
         The degrees of freedom of those errors.
+    p : float
+        From `contrast_p`, where a ranking needs it.
     """
 
     estimate: np.ndarray
@@ -30,6 +32,7 @@ class Comparison(NamedTuple):
     equal: np.ndarray
     errors: np.ndarray
     dof: float
+    p: float = np.nan
 
 
 def compare(vectors: WordVectors, weights: np.ndarray, signs: np.ndarray) -> Comparison:

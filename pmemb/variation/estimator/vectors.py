@@ -30,7 +30,8 @@ class WordVectors:
         own, design = regression.shares[:n_patterns], regression.design[:n_patterns, :n_columns]
         self._centred = design - own @ design
         rows = points.rows(own) - own @ design
-        self._rows = np.pad(rows, [(0, 0), (0, regression.design.shape[1] - n_columns)])
+        self._rows = np.zeros((len(rows), regression.design.shape[1]))
+        self._rows[:, :n_columns] = rows
         self.mean_scores = self._rows @ regression.coefficients
         self._is_member, self.shares = points.members, (points.members @ own).clip(1e-9)
 
