@@ -15,7 +15,7 @@ from pmemb.engine.regression import WordScores
 from pmemb.engine.resampling import MAX_CLUSTERS, orthogonal_signs
 from pmemb.variation.answers.varying import Slots
 from pmemb.variation.design.points import MIN_COUNT, Points
-from pmemb.variation.estimator.comparison import Comparison, compare, contrast_p
+from pmemb.variation.estimator.comparison import Comparison, compare, contrast_dof, contrast_p
 from pmemb.variation.estimator.vectors import WordVectors
 from pmemb.variation.estimator.words import Estimator
 
@@ -69,9 +69,10 @@ class Gaps:
         return WordCache(compute, unknown.nbytes)
 
     def _compare(self, word: WordScores, signs: np.ndarray) -> Comparison:
-        comparison = compare(self._vectors(word), self.weights, signs)
+        vectors = self._vectors(word)
+        comparison = compare(vectors, self.weights, signs)
         if not self.ranking:
-            return comparison
+            return comparison._replace(dof=contrast_dof(vectors, self.weights))
         discounted = self._vectors(self.estimator.discounted(word))
         return comparison._replace(p=contrast_p(discounted, self.weights))
 

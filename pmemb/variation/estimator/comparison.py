@@ -21,32 +21,34 @@ class Comparison(NamedTuple):
         The same, had all the points been of one size, and so shrunk alike.
     errors : ndarray
         (replicates, points, dim), from flipping the signs of the clusters' errors.
-    dof : float
-        The degrees of freedom of those errors.
-    p : float
-        From `contrast_p`, where a ranking needs it.
+    dof, p : float
+        `contrast_dof`, which an interval needs, and `contrast_p`, which a ranking does.
     """
 
     estimate: np.ndarray
     null: np.ndarray
     equal: np.ndarray
     errors: np.ndarray
-    dof: float
+    dof: float = np.nan
     p: float = np.nan
 
 
 def compare(vectors: WordVectors, weights: np.ndarray, signs: np.ndarray) -> Comparison:
     """`weights` has one for each point, and `signs` is (replicates, clusters)."""
-    regression, (contrast, variances, loadings) = vectors.regression, _terms(vectors, weights)
     # Given that the contrast is zero, each point loses its regression on the contrast.
-    slopes = regression.shares * contrast[:, 0] @ vectors.weights / variances.sum()
+    covariances = vectors.regression.shares * (vectors.weights @ weights) @ vectors.weights
+    slopes = covariances / (covariances @ weights + 1e-300)
     null_scores = vectors.mean_scores - np.outer(slopes, weights @ vectors.mean_scores)
     null = vectors.word.vector + vectors.moves(null_scores)
     equal = vectors.word.vector + null_scores @ vectors.covariances[vectors.shares.min()]
-    # Satterthwaite's degrees of freedom for the sum of the clusters' squares, less the fit's.
-    left = 1 - regression.absorbed(loadings).sum() / variances.sum()
-    dof = left / np.square(variances / variances.sum()).sum()
-    return Comparison(vectors.estimate, null, equal, vectors.errors(signs), float(dof))
+    return Comparison(vectors.estimate, null, equal, vectors.errors(signs))
+
+
+def contrast_dof(vectors: WordVectors, weights: np.ndarray) -> float:
+    """Satterthwaite's degrees of freedom for the sum of the clusters' squares, less the fit's."""
+    _, variances, loadings = _terms(vectors, weights)
+    left = 1 - vectors.regression.absorbed(loadings).sum() / variances.sum()
+    return float(left / np.square(variances / variances.sum()).sum())
 
 
 def contrast_p(vectors: WordVectors, weights: np.ndarray) -> float:
