@@ -1,7 +1,7 @@
 """Do contrasts keep their promises? Random labels should show nothing, and planted changes show."""
 
 import warnings
-from itertools import batched
+from itertools import batched, product
 
 import common
 import numpy as np
@@ -9,19 +9,21 @@ import pandas as pd
 
 import pmemb
 
-PARTS = ["levels", "null", "spanning", "thinned", "sprinkled", "lengths", "planted"]
+PARTS = ["levels", "null", "units", "spanning", "thinned", "sprinkled", "lengths", "planted"]
 STRATA = {"100-300": (100, 300), "300-1000": (300, 1000), "over 1000": (1000, np.inf)}
 
 
 def main() -> None:
     options = common.parser(__doc__, corpus=True)
     options.add_argument("--unit", default="president", help="a column to assign whole, too")
+    options.add_argument("--dealt-by", nargs="+", default=["president"], help="for the part units")
     options.add_argument("--only", nargs="+", choices=PARTS)
     options.add_argument("--trials", type=int, default=3)
     options.add_argument("--rank", type=int, help="rank this many random words, not all")
     args = options.parse_args()
     corpus, name = common.read(args.corpus, args.quick), common.name_of(args.corpus)
     check = Check(corpus, args)
+    check.dealt_by = args.dealt_by
     warnings.simplefilter("ignore", pmemb.PmembWarning)
     for part in args.only or PARTS:
         common.report(getattr(check, part)(), args.out, f"groups-{name}-{part}")
@@ -68,6 +70,23 @@ class Check:
                     row |= self.false_alarms(contrast, fit, words, words)
                     rows.append(row | discoveries(contrast, ranked))
         return summarise(rows, ["unit", "share"])
+
+    def units(self) -> pd.DataFrame:
+        """The same with no `unit`, for labels that are dealt by each column of ``--dealt-by``."""
+        model, rows = self.model(self.corpus), []
+        fit, words = pmemb.fit_map(model), self.common_words(self.corpus, 30)
+        for column, trial in product(self.dealt_by, range(self.trials)):
+            groups = pmemb.fit_groups(model, self.labels(0.5, column), seed=trial)
+            contrast, chosen = groups.contrast(1, 0), groups.diagnostics["unit"]
+            row = {
+                "dealt by": column,
+                "chosen": chosen == column,
+                "documents": chosen == "document",
+            }
+            ranked = self.n_ranked and self.rng.permutation(words)[: self.n_ranked]
+            row |= self.false_alarms(contrast, fit, words, words) | discoveries(contrast, ranked)
+            rows.append(row)
+        return summarise(rows, ["dealt by"])
 
     def spanning(self) -> pd.DataFrame:
         """The same, where units span groups: each document is in a random half of its unit."""
@@ -117,19 +136,19 @@ class Check:
         return pd.DataFrame(rows)
 
     def lengths(self) -> pd.DataFrame:
-        """Discoveries where one group's texts are cut into 60 tokens each, and the other's 5."""
+        """Discoveries where one group's texts are cut into pieces of 10 tokens."""
         rows = []
         for _ in range(self.trials):
             labels, pieces = self.labels(0.5, None), []
             for source, (document, label) in enumerate(zip(self.corpus.documents(), labels)):
-                pieces += [
-                    (" ".join(p), label, source) for p in batched(document, 5 if label else 60)
-                ]
+                parts = batched(document, 10) if label else [document]
+                pieces += [(" ".join(part), label, source) for part in parts]
             corpus = pmemb.read_corpus(pd.DataFrame(pieces, columns=["text", "label", "source"]))
-            groups = pmemb.fit_groups(self.model(corpus), "label", unit="source")
-            with warnings.catch_warnings(record=True, action="always") as caught:
-                ranking = groups.contrast(1, 0).differences(corpus.words[:600])
-            rows.append({"discoveries": (ranking["q"] < 0.1).sum(), "warned": len(caught) > 0})
+            groups = pmemb.fit_groups(self.model(corpus), "label")
+            ranking = groups.contrast(1, 0).differences()
+            rows.append(
+                {"discoveries": (ranking["q"] < 0.1).sum(), "unit": groups.diagnostics["unit"]}
+            )
         return pd.DataFrame(rows)
 
     def planted(self) -> pd.DataFrame:
@@ -143,7 +162,8 @@ class Check:
             }
             forms = {a: b for pair in swaps.values() for a, b in (pair, pair[::-1])}
             model = self.model(self.edited(labels, forms, 0.5))
-            contrast = pmemb.fit_groups(model, labels, seed=trial).contrast(1, 0)
+            groups = pmemb.fit_groups(model, labels, seed=trial)
+            contrast = groups.contrast(1, 0)
             ranking = contrast.differences()
             for n, pair in swaps.items():
                 # Each pair is ranked as if it were the only one planted.
@@ -151,6 +171,7 @@ class Check:
                 rows.append(
                     {
                         "occurrences": n,
+                        "by_documents": groups.diagnostics["unit"] == "document",
                         "both_in_top_ten": set(pair) <= set(alone.index[:10]),
                         "q_under_0.1": (alone["q"].reindex(pair) < 0.1).mean(),
                         "contrast_positive": pmemb.table(contrast.similarity([pair]))["lower"].iloc[
@@ -221,7 +242,7 @@ class Check:
             return [word for word in changed if word is not None]
 
         documents = [edit(d) if label else d for d, label in zip(self.corpus.documents(), labels)]
-        return pmemb.read_corpus(documents)
+        return pmemb.read_corpus(self.corpus.metadata.assign(text=documents))
 
 
 def discoveries(contrast, words) -> dict:

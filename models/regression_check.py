@@ -1,6 +1,7 @@
 """Does a regression predict, find nothing in noise, and date a planted change?"""
 
 import warnings
+from itertools import product
 
 import common
 import numpy as np
@@ -125,52 +126,46 @@ class RegressionCheck(Check):
         return summarise(rows, ["occurrences"])
 
     def takeover(self) -> pd.DataFrame:
-        """From a random year on, a word stands wherever an unrelated one did.
+        """A word comes to stand wherever an unrelated one did: at once, or over 20 years.
 
         With shuffled years no other word changes. A word is ``found`` if its q over the whole
         vocabulary would be under 0.1 even if no other were.
         """
         fit, rows = pmemb.fit_map(self.model(self.corpus)), []
         n_words, true_years = (self.corpus.word_counts >= 20).sum(), self.corpus.metadata["year"]
-        sizes = [400] if self.quick else [200, 400, 400, 400, 1600] * 5
-        for _ in range(self.trials):
-            for order in ["shuffled"] if self.quick else ["shuffled", "real"]:
-                years = true_years.to_numpy()
-                years = self.rng.permutation(years) if order == "shuffled" else years
-                middle, planted = np.sort(years)[len(years) // 4 : -len(years) // 4], {}
-                for size in sizes:
-                    word, victim = self.unrelated(fit, size)
-                    if not {word, victim} & {*planted, *(plant[0] for plant in planted.values())}:
-                        planted[victim] = word, self.rng.choice(middle), size
-                corpus = self.taken_over(years, planted)
-                unit = None if order == "shuffled" else self.unit
-                regression = pmemb.fit_regression(self.model(corpus), "smooth(year)", unit=unit)
-                changes = regression.changes([plant[0] for plant in planted.values()], along="year")
-                for word, year, size in planted.values():
-                    row = changes.loc[word]
-                    found, held = (
-                        row["p"] * n_words < 0.1,
-                        row["when_lower"] <= year <= row["when_upper"],
-                    )
-                    rows.append(
-                        {
-                            "years": order,
-                            "occurrences": size,
-                            "found": found,
-                            "p_under_0.001": row["p"] < 0.001,
-                            "year_held": float(held) if found else np.nan,
-                            "width": row["when_upper"] - row["when_lower"],
-                        }
-                    )
-        cells = pd.DataFrame(rows).groupby(["years", "occurrences"])
+        for _, order, span in product(range(self.trials), ["real", "shuffled"], [0, 20]):
+            years = true_years.to_numpy()
+            years = self.rng.permutation(years) if order == "shuffled" else years
+            middle, planted = np.sort(years)[len(years) // 4 : -len(years) // 4], {}
+            for size in [400] if self.quick else [200, 400, 400, 800, 1600] * 6:
+                word, victim = self.unrelated(fit, size)
+                if not {word, victim} & {*planted, *(plant[0] for plant in planted.values())}:
+                    planted[victim] = word, self.rng.choice(middle)
+            model = self.model(self.taken_over(years, planted, span))
+            words, dates = map(list, zip(*planted.values()))
+            changes = pmemb.fit_regression(model, "smooth(year)").changes(words, along="year")
+            row, found = changes.loc[words], changes.loc[words, "p"] * n_words < 0.1
+            outcomes = {
+                "date_held": (row["when_lower"] <= dates) & (row["when_upper"] >= dates),
+                "span_held": (row["span_lower"] <= span) & (row["span_upper"] >= span),
+                "width": row["when_upper"] - row["when_lower"],
+            }
+            of_found = pd.DataFrame(outcomes).astype(float).where(found, axis=0)
+            rows.append(of_found.assign(found=found, years=order, span=span))
+        cells = pd.concat(rows).groupby(["years", "span"])
         return cells.mean().assign(width=cells["width"].median(), words=cells.size())
 
-    def taken_over(self, years: np.ndarray, planted: dict) -> pmemb.Corpus:
-        """`planted` maps each victim to the word that replaces it, and the first year of that."""
-        texts = []
-        for document, year in zip(self.corpus.documents(), years):
-            forms = {victim: word for victim, (word, start, _) in planted.items() if year >= start}
-            texts.append(" ".join(forms.get(word, word) for word in document))
+    def taken_over(self, years: np.ndarray, planted: dict, span: int) -> pmemb.Corpus:
+        """`planted` maps each victim to the word that replaces it, and the middle year."""
+
+        def spell(word: str, year: int) -> str:
+            if word not in planted:
+                return word
+            other, middle = planted[word]
+            share = 0.5 + (year - middle) / span if span else year >= middle
+            return other if self.rng.random() < share else word
+
+        texts = [[spell(w, year) for w in d] for d, year in zip(self.corpus.documents(), years)]
         return pmemb.read_corpus(self.corpus.metadata.assign(text=texts, year=years))
 
 

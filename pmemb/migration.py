@@ -61,7 +61,9 @@ def _from_format_2(old: Record) -> Record:
         scales = np.where(smooth, old["scales"], old["shared"]["description"]["prior_scale"])
         background = "own" if old.get("reweighted") else "pooled"
         shared = _from_format_2(old["shared"])
-        return old | {"shared": shared, "scales": scales, "background": background}
+        unit = {"name": shared["diagnostics"]["unit"], "codes": old["units"]}
+        units = {"unit": unit, "tested_units": {}}
+        return old | units | {"shared": shared, "scales": scales, "background": background}
     kind, posterior = old["approximation_kind"], old["approximation"]
     if "n_cells" in (prior := old["description"]["prior"]):
         prior["n_cones"] = prior.pop("n_cells")

@@ -51,13 +51,19 @@ COMMANDS = {
         of_fit.query,
         "how much nearer words are to one list than to another",
         "pmemb association fit.nc power nation -a war army -b peace trade",
-        [o.saved_fit, o.some_words, o.attributes, *ASKING],
+        [o.saved_fit, o.some_words, o.averaging, o.attributes, *ASKING],
     ),
     "projection": Command(
         of_fit.query,
         "where words lie on an axis from list B to list A",
         "pmemb projection fit.nc power nation -a war army -b peace trade",
-        [o.saved_fit, o.some_words, o.attributes, *ASKING],
+        [o.saved_fit, o.some_words, o.averaging, o.attributes, *ASKING],
+    ),
+    "axis-similarity": Command(
+        of_fit.query,
+        "the cosine between the axis from list Y to X and that from list B to A",
+        "pmemb axis-similarity fit.nc -x army navy -y trade commerce -a war force -b peace law",
+        [o.saved_fit, o.targets, o.attributes, *ASKING],
     ),
     "weat": Command(
         of_fit.query,
@@ -143,7 +149,7 @@ COMMANDS = {
 }
 # What a command lacks an option for is unset, so that shared code need not ask which it is.
 PATHS = "file", "corpus", "plan", "lemmas", "stopwords", "pretrained", "checkpoint", "output"
-OF_QUERY = "words", "x", "y", "a", "b", "k", "missing", "placebo", "resample_words"
+OF_QUERY = "words", "x", "y", "a", "b", "k", "average", "missing", "placebo", "resample_words"
 OTHERS = "at", "contrast", "phrases", "plot", "report", "scheduler", "read"
 UNSET = dict.fromkeys(PATHS + OF_QUERY + OTHERS)
 

@@ -20,8 +20,9 @@ TAKES = {
     "similarity": (["words"], {"missing"}),
     "distance": (["words"], {"missing"}),
     "neighbors": (["words"], {"k"}),
-    "association": (["words", "a", "b"], OF_LISTS),
-    "projection": (["words", "a", "b"], OF_LISTS),
+    "association": (["words", "a", "b"], {"average", *OF_LISTS}),
+    "projection": (["words", "a", "b"], {"average", *OF_LISTS}),
+    "axis-similarity": (["x", "y", "a", "b"], OF_LISTS),
     "weat": (["x", "y", "a", "b"], OF_LISTS),
 }
 
@@ -80,7 +81,7 @@ def _asker(args: Namespace) -> Callable[[Any], Any]:
     name = args.query
     require_choice("QUERY", name, QUERIES if args.command in ("explain", "robustness") else TAKES)
     needed, optional = TAKES[name]
-    found = given(args, "words", "x", "y", "a", "b", "k", *OF_LISTS)
+    found = given(args, "words", "x", "y", "a", "b", "k", "average", *OF_LISTS)
     found = {key: value for key, value in found.items() if value != []}
     if lacking := [key for key in needed if key not in found]:
         raise InputError(f"{name} needs {_flag(lacking[0])}. See 'pmemb {name} --help'.")
@@ -96,6 +97,8 @@ def _asker(args: Namespace) -> Callable[[Any], Any]:
     lists = [values.words(found[key]) for key in needed]
     if name == "projection":
         return methodcaller(name, lists[0], (lists[1], lists[2]), **options)
+    if name == "axis-similarity":
+        return methodcaller("axis_similarity", lists[:2], lists[2:], **options)
     return methodcaller(name, *lists, **options)
 
 

@@ -8,7 +8,7 @@ type Add = Callable[..., Any]
 
 METHODS = "bootstrap", "laplace", "advi", "nuts"
 DEFAULT_METHOD = "default: bootstrap, or laplace with --prior hierarchical"
-QUERIES = "similarity", "distance", "association", "projection", "weat"
+QUERIES = "similarity", "distance", "association", "projection", "axis-similarity", "weat"
 OR_FILE = "file:PATH reads them from a file, and file:PATH:NAME from one column or JSON key"
 
 
@@ -70,6 +70,13 @@ def varying(add: Add) -> None:
         action="append",
         metavar="COLUMN",
         help="give each group of documents its own vectors; repeat it to cross columns",
+    )
+    add(
+        "--by-document",
+        dest="unit",
+        action="store_const",
+        const=False,
+        help="resample documents; with --by or --formula, the unit is otherwise chosen for you",
     )
     add("--formula", help="let vectors depend on columns, as in 'party + smooth(year)'")
     add("--moving", choices=["targets", "all"], help="which query words vary (default: targets)")
@@ -152,9 +159,13 @@ def some_words(add: Add) -> None:
     add("words", nargs="+", metavar="WORD", help=f"words; {OR_FILE}")
 
 
+def averaging(add: Add) -> None:
+    add("--average", action="store_const", const=True, help="give one value: the words' mean")
+
+
 def targets(add: Add) -> None:
-    add("-x", nargs="+", metavar="WORD", help="WEAT's first list of targets")
-    add("-y", nargs="+", metavar="WORD", help="and its second")
+    add("-x", nargs="+", metavar="WORD", help="WEAT's first targets, or an axis's positive end")
+    add("-y", nargs="+", metavar="WORD", help="WEAT's second targets, or that axis's other end")
 
 
 def attributes(add: Add) -> None:
@@ -172,6 +183,7 @@ def attributes(add: Add) -> None:
 def any_query(add: Add) -> None:
     add("query", metavar="QUERY", help=", ".join(QUERIES))
     add("words", nargs="*", metavar="WORD", help="as for that command")
+    averaging(add)
     targets(add)
     attributes(add)
     missing(add)

@@ -1,6 +1,6 @@
 """The units of a corpus that are taken as independent, and so are resampled."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -30,8 +30,9 @@ def effective_number(sizes: np.ndarray) -> float:
     return float(sizes.sum() ** 2 / np.square(sizes, dtype=float).sum())
 
 
-def choose_units(corpus: Corpus, unit: str | None) -> Units:
+def choose_units(corpus: Corpus, unit: str | Literal[False] | None) -> Units:
     """The named units, never split; or documents; or blocks, where documents are too few."""
+    unit = None if unit is False else unit
     units = Units(corpus, corpus.units(unit), "document" if unit is None else str(unit), [])
     if unit is None and units.effective < FEW_DOCUMENTS:
         length = max(corpus.n_tokens // N_BLOCKS, SHORTEST_BLOCK)
@@ -45,18 +46,24 @@ def choose_units(corpus: Corpus, unit: str | None) -> Units:
             units = Units(blocks, blocks.units(), "block", [warning])
     if units.codes.max() == 0:
         raise InputError(f"There is only one {units.name} to resample. Choose a finer unit.")
-    if unit is not None and (share := _copied_across(units)) > MOST_COPIED_ACROSS:
-        units.warnings.append(
+    return units._replace(warnings=units.warnings + unit_warnings(units, named=unit is not None))
+
+
+def unit_warnings(units: Units, named: bool) -> list[str]:
+    """What may make intervals by these units too narrow."""
+    warnings = []
+    if named and (share := _copied_across(units)) > MOST_COPIED_ACROSS:
+        warnings.append(
             f"{share:.0%} of the tokens are copies of documents from another {units.name}, so "
             "the units are not independent and intervals may be too narrow. Read the corpus with "
-            'duplicates="drop", or leave unit= out.'
+            'duplicates="drop", or pass unit=False.'
         )
     if units.effective < FEW_UNITS:
-        units.warnings.append(
+        warnings.append(
             f"Resampling by {units.name} gives in effect only {units.effective:.1f} units, so "
             "intervals are rough and may be too narrow. Bring more, or choose a finer unit."
         )
-    return units
+    return warnings
 
 
 def _copied_across(units: Units) -> float:

@@ -112,12 +112,15 @@ class Window:
     n_contexts : int
         Only this many leading words get a column.
     document_weights : ndarray
+    offsets_by_document : ndarray, optional
+        (documents, offsets): what unit scores take in place of `offset_weights`.
     """
 
     offset_weights: np.ndarray
     keep: np.ndarray
     n_contexts: int
     document_weights: np.ndarray
+    offsets_by_document: np.ndarray | None = None
 
     def count(
         self, shard: Shard, positions: np.ndarray, starts: np.ndarray

@@ -70,7 +70,8 @@ def unit_scores(
     `vectors` has a row for each of them, and `others` are the vectors of the other side.
     """
     embedding = tuple(np.ascontiguousarray(side, np.float32) for side in (vectors, others))
-    weights = window.offset_weights / len(window.offset_weights), window.keep
+    table = window.offsets_by_document
+    weights = window.offset_weights[None] if table is None else table, window.keep
     words, at, *sums = _walk_windows(shard, positions, starts, *weights, *embedding, by_occurrence)
     return UnitScores(words, shard.start + at.astype(int), shard.documents[at], *sums)
 
@@ -123,7 +124,7 @@ def _walk_windows(
     by_occurrence: bool,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     tokens, documents, overlap, _ = shard
-    most, reach, dim = starts[-1] - starts[0], len(offset_weights), vectors.shape[1]
+    most, reach, dim = starts[-1] - starts[0], offset_weights.shape[1], vectors.shape[1]
     row_words, row_places = np.empty(most, np.int32), np.empty(most, np.int32)
     scores, pairs = np.empty((most, dim), np.float32), np.empty(most)
     # σ(-ρᵀα) is computed once for each context that the word meets.
@@ -134,11 +135,12 @@ def _walk_windows(
             fetch_ahead(tokens, documents, positions, at)
             centre = positions[at]
             first, stop = window_bounds(documents, overlap, centre, reach)
+            kind = min(documents[centre], len(offset_weights) - 1)
             for other in range(first, stop):
                 if other == centre:
                     continue
                 v = np.uint32(tokens[np.uint32(other)])
-                count = offset_weights[np.uint32(abs(other - centre) - 1)] * keep[v]
+                count = offset_weights[kind, np.uint32(abs(other - centre) - 1)] * keep[v]
                 total += count
                 if v >= len(others):
                     continue
@@ -152,7 +154,7 @@ def _walk_windows(
                     score[k] += coefficient * others[v, k]
             is_last = at + 1 == starts[word + 1]
             if by_occurrence or is_last or documents[positions[at + 1]] != documents[centre]:
-                own_keep = np.float32(keep[tokens[centre]])
+                own_keep = np.float32(keep[tokens[centre]] / reach)
                 for k in range(dim):
                     scores[row, k], score[k] = own_keep * score[k], 0
                 row_words[row], row_places[row] = word, centre

@@ -1,5 +1,6 @@
 """A query's estimates with their intervals: in rows, or as curves over a scale such as time."""
 
+import json
 from typing import Any
 
 import matplotlib.dates
@@ -17,7 +18,7 @@ from pmemb.plots.readings import Readings, positions
 from pmemb.plots.wording import describe_axis, describe_contrast
 from pmemb.posterior.results import table
 
-SIGNED = {"association", "projection", "weat", "drift"}  # for these, zero means "none"
+SIGNED = {"association", "projection", "axis_similarity", "weat", "drift"}  # zero means "none"
 MOST_SERIES = 6  # that one panel can tell apart
 MOST_MARKED = 15  # markers on a line; on a longer one, they only tell the lines apart
 WEAT_MEASURES = {"statistic": "test statistic", "effect_size": "effect size"}
@@ -28,7 +29,7 @@ def plot_intervals(result: xr.DataTree, prob: float = 0.9) -> Figure:
 
     Pairs, words and unordered groups get a row each. Over years, dates or other numbers, each
     group gets a line with a band. WEAT's two measures get a scale each. A line marks zero where
-    zero means no effect, and a caption explains the intervals, the placebo and any masked readings.
+    zero means no effect, and a caption explains the intervals, the placebo and any masked values.
 
     Parameters
     ----------
@@ -42,7 +43,7 @@ def plot_intervals(result: xr.DataTree, prob: float = 0.9) -> Figure:
     matplotlib.figure.Figure
         Save it with ``savefig``. ``figure.supxlabel("")`` removes the caption.
     """
-    readings = _cells(result, prob).uncrossed()
+    readings = _readings(result, prob).uncrossed()
     scale = readings.scale()
     if scale is None:
         return _finish(_in_rows(readings, result.attrs), readings, result.attrs, "Bars")
@@ -63,7 +64,7 @@ def plot_groups(result: xr.DataTree, prob: float = 0.9) -> Figure:
     -------
     matplotlib.figure.Figure
     """
-    readings = _cells(result, prob)
+    readings = _readings(result, prob)
     if readings.points.columns.empty or readings.uncrossed().scale() is not None:
         return plot_intervals(result, prob)
     groups = readings.labels()
@@ -83,7 +84,7 @@ def plot_groups(result: xr.DataTree, prob: float = 0.9) -> Figure:
     return _finish(figure, readings, result.attrs, "Bars")
 
 
-def _cells(result: xr.DataTree, prob: float) -> Readings:
+def _readings(result: xr.DataTree, prob: float) -> Readings:
     if not isinstance(result, xr.DataTree):
         raise InputTypeError(
             "This plot takes the result of a query, such as fit.similarity(pairs), not a "
@@ -191,6 +192,10 @@ def _finish(figure: Figure, readings: Readings, about: dict[Any, Any], marks: st
     rows, sentences = readings.rows, ["A MAP fit has no intervals."]
     if "interval" in rows:
         sentences = [f"{marks} are {rows['interval'].iloc[0]} intervals.", about.get("note", "")]
+    if n_left_out := sum(map(len, json.loads(about.get("left_out", "{}")).values())):
+        sentences.append(
+            f"Words that are too rare somewhere are left out throughout ({n_left_out})."
+        )
     if "placebo_mean" in rows:
         mark = "A dotted line" if marks == "Bands" else "A black tick"
         sentences.append(f"{mark} is the placebo: the mean for random words of like frequency.")

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from pmemb.corpus.dates import parse_dates
+from pmemb.plots.wording import describe_lists
 from pmemb.variation.design.grouping import CROSS
 
 ITEM_LEVELS = "first", "second", "word", "measure", "quantity"
@@ -29,11 +30,12 @@ class Readings:
     def of(cls, table: pd.DataFrame) -> "Readings":
         keys = table.index.to_frame(index=False)
         points = keys.drop(columns=[name for name in ITEM_LEVELS if name in keys])
-        names = keys.drop(columns=points.columns).astype(str).agg(" – ".join, axis=1)
+        items = keys.drop(columns=[*points.columns, "quantity"], errors="ignore").astype(str)
+        names = [" – ".join(row) or describe_lists(table.attrs) for row in items.to_numpy()]
         n_points = len(points.drop_duplicates()) if points.shape[1] else 1
         # By position, since a query may hold one item twice. Items vary fastest.
-        items = np.arange(len(table)) % (len(table) // n_points)
-        return cls(table.reset_index(drop=True).assign(item=items, name=names), points)
+        numbers = np.arange(len(table)) % (len(table) // n_points)
+        return cls(table.reset_index(drop=True).assign(item=numbers, name=names), points)
 
     @property
     def items(self) -> list[str]:

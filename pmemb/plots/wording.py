@@ -9,6 +9,7 @@ QUANTITIES = {
     "cooccurrence": "co-occurrence probability",
     "weat": "WEAT",
     "drift": "drift",
+    "axis_similarity": "cosine between the axes",
 }
 
 
@@ -17,6 +18,16 @@ def describe_axis(about: dict[Any, Any]) -> str:
     if "contrast" in about:
         return f"difference in {name}"
     return f"{name} since {about['since']}" if "since" in about else name
+
+
+def describe_lists(about: dict[Any, Any]) -> str:
+    """A name for a result of one value, from its lists."""
+    lists = json.loads(about.get("lists", "{}"))
+    if "words" in lists:
+        return f"mean of {len(lists['words'])} words: {', '.join(lists['words'][:3])}, …"
+    if "x" in lists:
+        return "{}–{} and {}–{}".format(*(words[0] for words in lists.values()))
+    return str(about["quantity"])
 
 
 def describe_contrast(about: dict[Any, Any]) -> str:

@@ -34,8 +34,9 @@ class Axis:
         return np.column_stack([targets, np.tile(self.words, (len(targets), 1))])
 
     def quantity(self, words: np.ndarray) -> Quantity:
-        scale = q.FISHER_Z if self.kind is q.Projection else q.PLAIN
-        return Quantity(self.kind(len(self.a)), self.rows(words), scale, n_targets=1)
+        """An item for each word; or, given rows of words, for each row's mean."""
+        scale, n = q.FISHER_Z if self.kind is q.Projection else q.PLAIN, words[0].size
+        return Quantity(self.kind(len(self.a), n), self.rows(words), scale, n_targets=n)
 
     def scores(self, words: np.ndarray) -> xr.DataArray:
         """The point values, with ``item`` as the last dim."""

@@ -3,17 +3,17 @@
 Rare words resemble each other, as do common ones, so frequency alone can make an association.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import xarray as xr
 
-from pmemb.posterior.listmeasures import Axis, Weat
+from pmemb.posterior.listmeasures import Axis
 
 # Groups and regressions fit every random word anew, so these are no more than a p-value needs.
 MATCHES_PER_WORD = 120
-MATCHES_PER_WEAT, FEWEST_MATCHES = 300, 10
-FREE_MATCHES = 50  # for each target of a WEAT, where words need no fitting: more give more power
+MATCHES_PER_QUERY, FEWEST_MATCHES = 300, 10
+FREE_MATCHES = 50  # for each target of a list, where words need no fitting: more give more power
 N_RANDOM_LISTS = 999
 
 FREQUENCY_RATIO = 4  # between two lists, from which a warning is due
@@ -30,25 +30,30 @@ def placebo_for_words(axis: Axis, words: np.ndarray, counts: np.ndarray) -> xr.D
     return _summary(scores.isel(match=0), others, "match")
 
 
-def placebo_for_weat(weat: Weat, counts: np.ndarray, free: bool) -> xr.Dataset:
-    """The WEAT among those of random lists, which match `x` and `y` word by word in frequency.
+def placebo_for_lists(
+    estimates: Callable[[np.ndarray], xr.DataArray],
+    targets: np.ndarray,
+    axis: Axis,
+    counts: np.ndarray,
+    free: bool,
+) -> xr.Dataset:
+    """A value among those of random lists, which match the `targets` word by word in frequency.
 
-    A target can be drawn as its own match, as in a permutation test. Without that, the p-value
-    would ignore that the matches are few.
+    `estimates` maps rows of `Axis.rows` to values along ``item``. A target can be drawn as its own
+    match, as in a permutation test, or the p-value would ignore that the matches are few.
     """
-    targets = weat.targets
-    n_matches = max(MATCHES_PER_WEAT // len(targets), FREE_MATCHES if free else FEWEST_MATCHES)
-    matches = _nearest_in_frequency(targets, _candidates(counts, weat.axis), counts, n_matches)
+    n_matches = max(MATCHES_PER_QUERY // len(targets), FREE_MATCHES if free else FEWEST_MATCHES)
+    matches = _nearest_in_frequency(targets, _candidates(counts, axis), counts, n_matches)
     pool = np.union1d(matches, targets)
     # A match must have a score in every group in which all the targets have one.
-    scored = weat.axis.scores(pool).notnull().values.reshape(-1, len(pool))
+    scored = axis.scores(pool).notnull().values.reshape(-1, len(pool))
     answered = scored[:, pool.searchsorted(targets)].all(axis=1)
     usable = pool[scored[answered].all(axis=0)]
     rng, columns = np.random.default_rng(0), []
     for target, own in zip(targets, matches):
         choices = np.union1d(np.intersect1d(own, usable), target)
         columns.append(np.append(target, rng.choice(choices, N_RANDOM_LISTS)))
-    values = weat.estimates(weat.axis.rows(np.column_stack(columns)))
+    values = estimates(axis.rows(np.column_stack(columns)))
     return _summary(values.isel(item=0), values.isel(item=slice(1, None)), "item")
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from pmemb.parallel import slices
 
@@ -116,6 +116,8 @@ class Quantity:
                     for part in slices(len(words), 1 + 2_000_000 // rho[..., 0, :].size)
                 ]
                 return self.function.summary(np.concatenate(scores, axis=-1)[..., rows])
+        if isinstance(self.function, AxisCosine):
+            return self.function.at(rho, self.words)
         per_item = rho[..., 0, :].size * self.words.shape[1]
         parts = self.parts(2e6 / per_item)
         return np.concatenate([self.function(part.gather(rho, alpha)) for part in parts], axis=-1)
@@ -126,7 +128,7 @@ class Quantity:
 
     def gradient(self, vectors: np.ndarray) -> np.ndarray:
         """The gradient of `unbounded` at (items, slots, dim)."""
-        if not isinstance(self.function, Differentiable | Association):
+        if not isinstance(self.function, Differentiable | Association | AxisCosine):
             return self._central_differences(vectors)
         slope = self.scale.slope(self.function(vectors))
         return slope[..., None, None] * self.function.gradient(vectors)
@@ -207,8 +209,8 @@ cooccurrence = Differentiable(_cooccurrence, _cooccurrence_gradient)
 class Association:
     """A target's score s = u · (mean of list a - mean of list b), all vectors being of length one.
 
-    The slots hold `n_targets` targets, then the `n_a` words of list a, then list b. The other
-    measures on word lists change the axis, or sum up the scores of several targets.
+    The slots hold `n_targets` targets, then the `n_a` words of list a, then list b. Several
+    targets give their mean. The other measures on word lists change the axis, or that summary.
     """
 
     n_a: int
@@ -222,7 +224,7 @@ class Association:
         return np.vecdot(normalize(targets), self._axis(self._difference(attributes)))
 
     def summary(self, scores: np.ndarray) -> np.ndarray:
-        return scores[..., 0]
+        return scores.mean(axis=-1)
 
     def gradient(self, vectors: np.ndarray) -> np.ndarray:
         targets, attributes = np.split(vectors, [self.n_targets], axis=-2)
@@ -247,7 +249,7 @@ class Association:
         return gradient
 
     def _summary_gradient(self, scores: np.ndarray) -> np.ndarray:
-        return np.ones_like(scores)
+        return np.full_like(scores, 1 / self.n_targets)
 
 
 class Projection(Association):
@@ -295,3 +297,34 @@ class WeatEffectSize(Association):
     def _sd(self, scores: np.ndarray) -> np.ndarray:
         sd = scores.std(axis=-1)
         return np.where(sd > 0, sd, np.nan)
+
+
+@dataclass(frozen=True)
+class AxisCosine:
+    """The cosine between two axes, each from the mean unit vector of one list to that of another.
+
+    The slots hold four lists of these `sizes`: each axis's positive end, and then its negative one.
+    """
+
+    sizes: tuple[int, ...]
+
+    def __call__(self, vectors: np.ndarray) -> np.ndarray:
+        return _cosine(self._weights() @ normalize(vectors))
+
+    def gradient(self, vectors: np.ndarray) -> np.ndarray:
+        by_axis = _cosine_gradient(self._weights() @ normalize(vectors))
+        return _through_normalize(vectors, self._weights().T @ by_axis)
+
+    def at(self, rho: np.ndarray, words: np.ndarray) -> np.ndarray:
+        """`Quantity.at`, which normalises each word once, however many items hold it."""
+        distinct, columns = np.unique(words, return_inverse=True)
+        axes, slots = self._weights().nonzero()
+        places = (2 * np.arange(len(words))[:, None] + axes).ravel(), columns[:, slots].ravel()
+        mixing = sparse.csr_array((np.tile(self._weights()[axes, slots], len(words)), places))
+        units = np.moveaxis(normalize(rho[..., distinct, :].astype(float)), -2, 0)
+        ends = (mixing @ units.reshape(len(distinct), -1)).reshape(-1, 2, *units.shape[1:])
+        return _cosine(np.moveaxis(ends, (0, 1), (-3, -2)))
+
+    def _weights(self) -> np.ndarray:
+        """(2, slots)."""
+        return np.repeat(np.divide([[1, -1, 0, 0], [0, 0, 1, -1]], self.sizes), self.sizes, axis=1)

@@ -3,6 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import batched
 from typing import Any
 
@@ -16,7 +17,7 @@ from pmemb.counts.support import few_units_warning
 from pmemb.errors import InputError, UnknownWordError, require_boolean, warn
 from pmemb.posterior import quantities as q
 from pmemb.posterior.listmeasures import Axis, Weat
-from pmemb.posterior.placebo import frequency_warnings, placebo_for_weat, placebo_for_words
+from pmemb.posterior.placebo import frequency_warnings, placebo_for_lists, placebo_for_words
 from pmemb.posterior.quantities import Quantity
 from pmemb.posterior.recording import Asked, is_recording, record
 from pmemb.posterior.results import pack, pair_coords, text_array, unique_labels
@@ -32,7 +33,8 @@ class Queries(ABC):
 
     ``posterior`` holds joint draws (a MAP fit has none), ``estimate`` the point values and
     ``constant_data`` the words' counts. An unknown word is an error unless ``missing="drop"``,
-    which warns and lists such words in ``attrs["dropped"]``, as JSON.
+    which warns and lists such words in ``attrs["dropped"]``, as JSON. Groups and regressions
+    leave a word out of a list if it is masked anywhere, and name it in ``attrs["left_out"]``.
     """
 
     vocabulary: Vocabulary
@@ -50,6 +52,10 @@ class Queries(ABC):
     @abstractmethod
     def fitted_part(self, corpus: Corpus) -> Corpus | None:
         """The documents of `corpus` that were fitted, or None if it is another corpus."""
+
+    def comparable(self, words: np.ndarray, is_target: bool) -> np.ndarray:
+        """The words of an averaged list that an answer can use."""
+        return words
 
     def settings(self) -> dict[str, Any]:
         """What a result carries in ``attrs``, as numbers and text that any file can hold.
@@ -126,6 +132,7 @@ class Queries(ABC):
         a: Words,
         b: Words,
         *,
+        average: bool = False,
         missing: str = "raise",
         placebo: bool = True,
         resample_words: bool = False,
@@ -138,6 +145,8 @@ class Queries(ABC):
         Parameters
         ----------
         words, a, b : sequence of str
+        average : bool
+            Give one value, the mean over `words`. Its placebo is of random lists, as in `weat`.
         missing : {"raise", "drop"}
         placebo : bool
             Add the group ``placebo``: the ``mean`` value of the 120 words nearest in frequency to
@@ -147,13 +156,14 @@ class Queries(ABC):
             Widen the interval to cover the choice of the words in `a` and `b`.
         """
         lists = {"words": words, "a": a, "b": b}
-        return self._on_axis(q.Association, lists, missing, placebo, resample_words)
+        return self._on_axis(q.Association, lists, average, missing, placebo, resample_words)
 
     def projection(
         self,
         words: Words,
         poles: tuple[Words, Words],
         *,
+        average: bool = False,
         missing: str = "raise",
         placebo: bool = True,
         resample_words: bool = False,
@@ -167,13 +177,39 @@ class Queries(ABC):
         words : sequence of str
         poles : (sequence of str, sequence of str)
             The positive end, then the negative one.
-        missing, placebo, resample_words
+        average, missing, placebo, resample_words
             As for `association`.
         """
-        if not isinstance(poles, tuple | list) or len(poles) != 2:
-            raise InputError('poles must be two word lists, as in (["rich"], ["poor"]).')
-        lists = {"words": words, "the first pole": poles[0], "the second pole": poles[1]}
-        return self._on_axis(q.Projection, lists, missing, placebo, resample_words)
+        lists = {"words": words} | _ends(poles, "poles", "the first pole", "the second pole")
+        return self._on_axis(q.Projection, lists, average, missing, placebo, resample_words)
+
+    def axis_similarity(
+        self,
+        first: tuple[Words, Words],
+        second: tuple[Words, Words],
+        *,
+        missing: str = "raise",
+        placebo: bool = True,
+        resample_words: bool = False,
+    ) -> xr.DataTree:
+        """The cosine between two axes, as `projection` makes them. The words of both move.
+
+        Parameters
+        ----------
+        first, second : (sequence of str, sequence of str)
+            Each axis's positive end, then its negative one.
+        missing, placebo, resample_words
+            As for `weat`. The placebo replaces the words of the first axis.
+        """
+        placebo, resolver = require_boolean("placebo", placebo), Resolver(self.vocabulary, missing)
+        named = _ends(first, "first", "first[0]", "first[1]")
+        named |= _ends(second, "second", "second[0]", "second[1]")
+        lists = self._compared(named, resolver, resample_words, n_targets=4)
+        function = q.AxisCosine(tuple(map(len, lists)))
+        quantity = Quantity(function, np.concatenate(lists)[None], q.FISHER_Z)
+        return self._one_value(
+            "axis_similarity", quantity, lists, resolver, placebo, resample_words
+        )
 
     def weat(
         self,
@@ -214,7 +250,7 @@ class Queries(ABC):
         """
         placebo = require_boolean("placebo", placebo)
         resolver = Resolver(self.vocabulary, missing)
-        lists = self._compared({"x": x, "y": y, "a": a, "b": b}, resolver, resample_words)
+        lists = self._compared({"x": x, "y": y, "a": a, "b": b}, resolver, resample_words, 2)
         weat = Weat(Axis(self.measure, lists[2], lists[3]), lists[0], lists[1])
         words, sizes = np.concatenate(lists), [len(part) for part in lists]
         members = {
@@ -232,7 +268,7 @@ class Queries(ABC):
         result["permutation"] = weat.permutation_test()
         result["leave_one_out"] = weat.leave_one_out().assign_coords(members)
         if placebo:
-            result["placebo"] = placebo_for_weat(weat, self.vocabulary.counts, self.holds_vectors)
+            result["placebo"] = self._placebo(weat.estimates, weat.targets, weat.axis)
         return result
 
     def quantity(
@@ -272,35 +308,79 @@ class Queries(ABC):
         self,
         kind: type[q.Association],
         lists: dict[str, Words],
+        average: bool,
         missing: str,
         placebo: bool,
         resample_words: bool,
     ) -> xr.DataTree:
         placebo = require_boolean("placebo", placebo)
         resolver = Resolver(self.vocabulary, missing)
-        words, a, b = self._compared(lists, resolver, resample_words)
+        unaveraged = None if require_boolean("average", average) else "words"
+        words, a, b = found = self._compared(lists, resolver, resample_words, 1, unaveraged)
         axis, labels = Axis(self.measure, a, b, kind), unique_labels(self.spell(words))
-        quantity = axis.quantity(words)
+        name, quantity = kind.__name__.lower(), axis.quantity(words[None] if average else words)
+        if average:
+            return self._one_value(name, quantity, found, resolver, placebo, resample_words)
         measured = self._on_lists(quantity, [1, len(a), len(b)], resample_words)
         measured = measured.rename(item="word").assign(self.tallies(words, "word"))
         poles = {"a": self.spell(a), "b": self.spell(b)}
         measured = measured.assign_attrs(lists=json.dumps(poles, ensure_ascii=False))
-        result = self._pack(
-            kind.__name__.lower(), measured.assign_coords(word=labels), resolver, quantity
-        )
+        result = self._pack(name, measured.assign_coords(word=labels), resolver, quantity)
         if placebo and not is_recording():
             summary = placebo_for_words(axis, words, self.vocabulary.counts)
             result["placebo"] = summary.assign_coords(word=labels)
         return result
 
+    def _one_value(
+        self,
+        name: str,
+        quantity: Quantity,
+        lists: list[np.ndarray],
+        resolver: Resolver,
+        placebo: bool,
+        resample_words: bool,
+    ) -> xr.DataTree:
+        """A quantity of one item, whose slots hold these lists, with two poles last."""
+        words, names = np.concatenate(lists), ["words"] if len(lists) == 3 else ["x", "y"]
+        spelt = dict(zip([*names, "a", "b"], map(self.spell, lists)))
+        measured = self._on_lists(quantity, list(map(len, lists)), resample_words).isel(item=0)
+        measured = measured.assign(self.tallies(words, "word"))
+        measured = measured.assign_attrs(lists=json.dumps(spelt, ensure_ascii=False))
+        labels = unique_labels(self.spell(words))
+        result = self._pack(name, measured.assign_coords(word=labels), resolver, quantity)
+
+        def estimates(rows: np.ndarray) -> xr.DataArray:
+            return self.measure(replace(quantity, words=rows), False)["estimate"]
+
+        if placebo and not is_recording():
+            axis = Axis(self.measure, lists[-2], lists[-1])
+            result["placebo"] = self._placebo(estimates, np.concatenate(lists[:-2]), axis)
+        return result
+
+    def _placebo(
+        self, estimates: Callable[[np.ndarray], xr.DataArray], targets: np.ndarray, axis: Axis
+    ) -> xr.Dataset:
+        return placebo_for_lists(
+            estimates, targets, axis, self.vocabulary.counts, self.holds_vectors
+        )
+
     def _compared(
-        self, lists: dict[str, Words], resolver: Resolver, resample_words: bool
+        self,
+        lists: dict[str, Words],
+        resolver: Resolver,
+        resample_words: bool,
+        n_targets: int,
+        unaveraged: str | None = None,
     ) -> list[np.ndarray]:
-        """Look the lists up, and say what about them could mislead."""
+        """Look the lists up, and say what about them could mislead. The first few are targets."""
         resample_words = require_boolean("resample_words", resample_words)
-        found = resolver.compared(lists)
-        averaged = {name: words for name, words in zip(lists, found) if name != "words"}
-        for opposed in batched(averaged.items(), 2):
+        found = dict(zip(lists, resolver.compared(lists, unaveraged)))
+        averaged = {
+            name: resolver.keep(name, words, self.comparable(words, number < n_targets))
+            for number, (name, words) in enumerate(found.items())
+            if name != unaveraged
+        }
+        for opposed in batched((item for item in averaged.items() if item[0] != "words"), 2):
             for message in frequency_warnings(dict(opposed), self.vocabulary.counts):
                 resolver.warn(message)
         if resample_words and (single := [name for name in averaged if len(averaged[name]) == 1]):
@@ -308,7 +388,7 @@ class Queries(ABC):
             if len(single) == len(averaged):
                 raise InputError(message)
             resolver.warn(f"{message} The interval covers the choice of the other lists only.")
-        return found
+        return list((found | averaged).values())
 
     def _on_lists(self, quantity: Quantity, sizes: list[int], resample_words: bool) -> xr.Dataset:
         """Measure a quantity whose slots hold lists of these sizes, with the two poles last."""
@@ -328,7 +408,8 @@ class Queries(ABC):
             )
         if "draws" in measured and (thin := _thin_words(measured)):
             resolver.warn(few_units_warning(thin))
-        measured = measured.assign_attrs(self.settings() | measured.attrs)
+        left_out = {"left_out": json.dumps(resolver.left_out, ensure_ascii=False)}
+        measured = measured.assign_attrs(self.settings() | measured.attrs | left_out)
         result = pack(name, measured, resolver.dropped, resolver.warnings)
         record(Asked(self, list(quantities), result))
         return result
@@ -336,6 +417,12 @@ class Queries(ABC):
     def spell(self, words: np.ndarray) -> list[str]:
         spelt = self.words
         return [spelt[word] for word in words]
+
+
+def _ends(axis: Any, argument: str, *names: str) -> dict[str, Words]:
+    if not isinstance(axis, tuple | list) or len(axis) != 2:
+        raise InputError(f'{argument} must be two word lists, as in (["rich"], ["poor"]).')
+    return dict(zip(names, axis))
 
 
 def _thin_words(measured: xr.Dataset) -> list[str]:

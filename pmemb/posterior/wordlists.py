@@ -22,6 +22,7 @@ class Resolver:
         self.vocabulary, self._drops = vocabulary, missing == "drop"
         self._may_drop = may_drop  # whether the caller has the argument `missing`
         self.dropped: list[str] = []
+        self.left_out: dict[str, list[str]] = {}
         self.warnings: list[str] = []
 
     def warn(self, message: str) -> None:
@@ -38,17 +39,17 @@ class Resolver:
             for name, value in words.items()
         ]
 
-    def compared(self, lists: Mapping[str, Any]) -> list[np.ndarray]:
+    def compared(self, lists: Mapping[str, Any], unaveraged: str | None) -> list[np.ndarray]:
         """The positions of lists that are set against each other, the last two being the poles.
 
-        In a list that is averaged, each word counts once. A list called ``words`` is not averaged,
-        and keeps a row for each word as typed.
+        In a list that is averaged, each word counts once. The one called `unaveraged` keeps a
+        row for each word as typed.
         """
         found = dict(zip(lists, self.lists(**lists)))
         for name in found:
-            if name != "words":
+            if name != unaveraged:
                 found[name] = self._once_each(name, found[name])
-        opposed = [list(found)[-2:], ["x", "y"]]
+        opposed = [list(found)[-2:], list(found)[-4:-2]]
         for first, second in combinations(found, 2):
             if [first, second] in opposed and set(found[first]) == set(found[second]):
                 raise InputError(
@@ -63,6 +64,16 @@ class Resolver:
                     f"{effect}, which distorts the result: keep it in only one."
                 )
         return list(found.values())
+
+    def keep(self, name: str, words: np.ndarray, kept: np.ndarray) -> np.ndarray:
+        """`kept`, after saying which of the list's other `words` are left out."""
+        if len(rest := np.setdiff1d(words, kept)):
+            self.left_out[name] = [self.vocabulary.words[word] for word in rest]
+            self.warn(
+                f"Left out of {name}, as some group or value has too little of them: "
+                f"{self._name(rest)}. Every value uses the other {len(kept)}."
+            )
+        return kept
 
     def pairs(self, pairs: Any) -> np.ndarray:
         """The positions of the pairs, (pairs, 2). A lone pair needs no list around it."""

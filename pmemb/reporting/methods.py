@@ -40,7 +40,8 @@ COLUMNS = {
     "null_mean": "What noise alone would give.",
     "p": "The p-value of the test that the word does not differ.",
     "q": "The share of false discoveries to expect, if words with this p or less are reported.",
-    "when": "The first value after the change, between when_lower and when_upper at 90%.",
+    "when": "By when half of the change had happened, between when_lower and when_upper at 90%.",
+    "span": "How long the change took, between span_lower and span_upper at 90%. A step has none.",
     "nearer_a": "With nearer_b, the neighbours that are nearer on each side.",
     "nearer_before": "With nearer_after, the neighbours that are nearer on each side.",
     "change": "The estimate without this text, minus the estimate.",
@@ -109,6 +110,8 @@ def _uncertainty(about: dict[Any, Any]) -> list[str]:
         number = f"{about['n_units']:,}" if "n_units" in about else "the"
         units = f"{number} units ({about['unit']})"
     sentences = [OF_METHOD.get(about.get("method", ""), "").format(units=units)]
+    if "unit_reason" in about:
+        sentences.append(f"That unit was chosen because {about['unit_reason']}.")
     if "replicates" in about:
         sentences.append(f"It has {about['replicates']} replicates ({about['scheme']} scheme).")
     if "interval" in about:

@@ -121,6 +121,10 @@ def _add_result(section: Section, value: xr.DataTree | pd.DataFrame, prob: float
         section.paragraphs.append(f"At {at}.")
     for name, words in json.loads(about.get("lists", "{}")).items():
         section.paragraphs.append(f"List {name}: {plain_text(words)}.")
+    for name, words in json.loads(about.get("left_out", "{}")).items():
+        section.paragraphs.append(
+            f"Left out of {name}, as too rare somewhere: {plain_text(words)}."
+        )
     if one_sided := about.get("one_sided"):
         section.paragraphs.append(
             f"Left out, as one side nearly owns them: {plain_text(one_sided)}"
@@ -134,7 +138,9 @@ def _add_result(section: Section, value: xr.DataTree | pd.DataFrame, prob: float
 
 def _add_explanation(section: Section, passages: pd.DataFrame, units: pd.DataFrame) -> None:
     # Its unit is the one that it sums by, which need not be the one that the fit resampled.
-    section.about = {k: v for k, v in units.attrs.items() if k not in ("unit", "n_units")}
+    section.about = {
+        k: v for k, v in units.attrs.items() if k not in ("unit", "n_units", "unit_reason")
+    }
     section.paragraphs = [f"The estimate is {units.attrs['estimate']:.3f}."]
     section.add_table(passages, "The passages that move it most")
     section.add_table(largest_changes(units), "The units that move it most")

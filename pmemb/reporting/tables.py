@@ -22,6 +22,7 @@ SETTINGS = {
     "words": "words in the vocabulary",
     "tokens": "tokens of those words",
     "unit": "unit of resampling",
+    "unit_reason": "why that unit",
     "n_units": "units",
     "scheme": "bootstrap scheme",
     "replicates": "replicates",

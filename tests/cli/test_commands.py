@@ -51,6 +51,14 @@ def in_folder(folder, monkeypatch, capsys):
             lambda fit: fit.projection(["t4w0"], (["t0w0"], ["t1w0"]), placebo=False),
         ),
         (
+            "association groups.nc t4w0 t4w1 -a t0w0 -b t1w0 --average",
+            lambda fit: fit.association(["t4w0", "t4w1"], ["t0w0"], ["t1w0"], average=True),
+        ),
+        (
+            f"contrast groups.nc 2 0 axis-similarity {WEAT}",
+            lambda fit: fit.contrast(2, 0).axis_similarity(LISTS[:2], LISTS[2:]),
+        ),
+        (
             "contrast groups.nc 2 0 similarity t0w0 t1w1",
             lambda f: f.contrast(2, 0).similarity(PAIR),
         ),

@@ -35,7 +35,8 @@ def test_fillers_in_one_group_change_no_other_word(sprinkled):
 
 
 @pytest.mark.parametrize("background", ["own", "pooled"])
-def test_a_level_is_the_newton_step_that_each_groups_own_counts_give(sprinkled, background):
+def test_a_level_is_the_newton_step_from_its_groups_counts(sprinkled, background, monkeypatch):
+    monkeypatch.setattr("pmemb.variation.estimator.background.N_AXES", 100)  # all of them
     corpus, fit, word = sprinkled.data, pmemb.fit_map(sprinkled), sprinkled.words.index("t0w2")
     rho, alpha, whole = fit.vectors[word].astype(float), fit.context_vectors, sprinkled.counts
     chance, positive = special.expit(alpha @ rho), whole.positive.toarray()

@@ -207,13 +207,33 @@ def test_tied_words_are_warned_of(model):
         pmemb.fit_groups(tied, "party")
 
 
-def test_unequal_lengths_are_warned_of(speeches):
-    short = speeches.text.str.split().str[:5].str.join(" ")
-    corpus = pmemb.read_corpus(speeches.assign(text=speeches.text.mask(speeches.era == 0, short)))
-    groups = pmemb.fit_groups(pmemb.SGNS(corpus, 2), "era")
-    groups.contrast(1, 2)
-    with pytest.warns(pmemb.PmembWarning, match="40% of its window"):
-        groups.contrast(0, 1)
+@pytest.mark.filterwarnings("ignore:.*are duplicates")
+@pytest.mark.parametrize("length", [5, 10])
+def test_cutting_one_groups_documents_short_changes_no_word(length):
+    """Each word has a favourite successor, so near neighbours differ from far ones."""
+    rng, pieces = np.random.default_rng(0), []
+    for source in range(200):
+        words = np.cumsum(np.where(rng.random(600) < 0.3, 1, rng.integers(60, size=600))) % 60
+        cuts = range(length, 600, length) if source % 2 else []
+        pieces += [([f"w{w}" for w in part], source % 2, source) for part in np.split(words, cuts)]
+    corpus = pmemb.read_corpus(pd.DataFrame(pieces, columns=["text", "cut", "source"]))
+    groups = pmemb.fit_groups(pmemb.SGNS(corpus, 30, subsample=0), "cut", unit="source")
+    assert groups.contrast(0, 1).differences()["q"].min() > 0.1
+
+
+@pytest.mark.parametrize(("start", "span"), [(1980, 0), (1965, 20)])
+def test_a_step_and_a_ramp_are_dated_at_their_middle(speeches, start, span):
+    rng, years = np.random.default_rng(0), 1960 + np.arange(120) // 3
+
+    def edit(text, year):
+        share = np.clip((year - start) / span, 0, 1) if span else year >= start
+        return " ".join("t0w0" if w == "t1w0" and rng.random() < share else w for w in text.split())
+
+    corpus = pmemb.read_corpus(pd.DataFrame({"text": map(edit, speeches.text, years), "y": years}))
+    regression = pmemb.fit_regression(pmemb.SGNS(corpus, 5, subsample=0), "smooth(y)")
+    row = regression.changes(["t0w0"], along="y").iloc[0]
+    assert abs(row["when"] - (start + span / 2)) <= 3 and row["when_upper"] - row["when_lower"] < 8
+    assert row["span_lower"] <= span <= row["span_upper"] <= 1.6 * span + 5
 
 
 @pytest.mark.parametrize("shift", [0, 0.4, 0.7])

@@ -7,22 +7,23 @@ import pandas as pd
 
 from pmemb.engine.regression import WordRegression, WordScores, inflation
 from pmemb.errors import InputError
-from pmemb.variation.answers.dating import Dating
+from pmemb.variation.answers.dating import Dating, Timing
 from pmemb.variation.answers.nearer import N_LISTED, Landmarks
 from pmemb.variation.design.points import MIN_COUNT, MIN_UNITS
 from pmemb.variation.estimator.signflip import DISCOVERY, sign_flip_p, with_q
 from pmemb.variation.estimator.words import Estimator
 
 KEPT_VARIANCE = 0.9  # the test uses the leading shapes of change, which hold this much of the prior
+TIMING = ["when", "when_lower", "when_upper", "span", "span_lower", "span_upper"]
 
 
 class Change(NamedTuple):
-    """One word's. `when` is the estimate and its bounds; `vectors` are before and after it."""
+    """One word's."""
 
     effect: float
     p: float
-    when: np.ndarray
-    vectors: np.ndarray
+    timing: Timing
+    vectors: np.ndarray  # before and after
 
 
 def changes(estimator: Estimator, along: str, words: np.ndarray | None) -> pd.DataFrame:
@@ -50,17 +51,19 @@ def changes(estimator: Estimator, along: str, words: np.ndarray | None) -> pd.Da
 
     examined = estimator.map_words(examine, words[usable], "Testing words")
     found = dict(zip(words[usable], examined))
-    unknown = Change(np.nan, np.nan, np.full(3, np.nan), np.empty(0))
+    undated = Timing(np.full(3, np.nan), np.full(3, np.nan), np.empty(0))
+    unknown = Change(np.nan, np.nan, undated, np.empty(0))
     results = {word: found.get(word) or unknown for word in words}
     frame = pd.DataFrame({"count": count, "units": units, "masked": masked}, words)
     constant = [word for word, change in found.items() if change is None]
     frame.loc[constant, "masked"] = f"{along} hardly varies over its uses, given the other terms"
     frame["effect"] = [change.effect for change in results.values()]
     frame["p"] = [change.p for change in results.values()]
-    whens = np.array([change.when for change in results.values()])
-    for name, numbers in zip(["when", "when_lower", "when_upper"], whens.T):
+    timings = np.array([(*each.timing.when, *each.timing.span) for each in results.values()])
+    for name, numbers in zip(TIMING, timings.T):
         known = ~np.isnan(numbers)
-        frame[name] = pd.Series(covariate.decode(numbers[known]), words[known])
+        decode = covariate.decode if name.startswith("when") else covariate.decode_length
+        frame[name] = pd.Series(decode(numbers[known]), words[known])
     frame = with_q(frame if asked else frame[frame["masked"] == ""].infer_objects())
 
     landmarks = Landmarks(shared, np.arange(len(shared.words)))
@@ -71,7 +74,7 @@ def changes(estimator: Estimator, along: str, words: np.ndarray | None) -> pd.Da
     for side, name in enumerate(["nearer_before", "nearer_after"]):
         frame[name] = [[shared.words[w] for w in lists[side][:N_LISTED]] for lists in nearer]
     frame.index = pd.Index([shared.words[word] for word in frame.index], name="word")
-    leading = ["effect", "p", "q", "when", "when_lower", "when_upper"]
+    leading = ["effect", "p", "q", *TIMING]
     frame = frame[[*leading, "nearer_before", "nearer_after", "count", "units", "masked"]]
     frame.attrs = {"along": along, "interval": "90%"}
     return frame
@@ -98,6 +101,6 @@ def _change(null: WordRegression, columns: np.ndarray, dating: Dating) -> Change
     # The products of different clusters' parts hold no noise, and sum to the moves' variance s².
     variance = np.square(moves.sum(axis=0)).sum() - factors**2 @ np.square(moves).sum(axis=(1, 2))
     effect = 2 * variance / (squared_length + abs(variance))  # 1 - cos(ρ + s, ρ - s)
-    if (found := dating.best_step(null, p)) is None:
+    if (timing := dating.best_ramp(null, p)) is None:
         return None
-    return Change(effect, p, found[0], word.vector + found[1] @ word.whitener @ word.whitener.T)
+    return Change(effect, p, timing, word.vector + timing.sides @ word.whitener @ word.whitener.T)

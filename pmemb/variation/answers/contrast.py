@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from pmemb.engine.resampling import student_errors
-from pmemb.errors import InputError, warn
+from pmemb.errors import InputError
 from pmemb.posterior.neighbors import SHORTLIST
 from pmemb.posterior.quantities import Quantity, normalize
 from pmemb.posterior.queries import Words
@@ -20,7 +20,6 @@ from pmemb.variation.answers.differences import differences
 from pmemb.variation.answers.gaps import N_FLIPS, Gaps
 from pmemb.variation.answers.levels import Levels
 from pmemb.variation.answers.varying import Slots, VaryingQueries, join_reasons
-from pmemb.variation.design.lengths import length_warnings
 from pmemb.variation.design.points import Points
 from pmemb.variation.estimator.words import Estimator
 
@@ -46,9 +45,6 @@ class Contrast(VaryingQueries):
         super().__init__(estimator, points, estimator.test_scales(tested))
         self.labels, self.weights = points.labels, weights
         self._gaps = Gaps(estimator, points, weights, self._scales)
-        assert estimator.shared.counting is not None
-        for message in length_warnings(points, estimator.shared.counting.window):
-            warn(message)
 
     def differences(self, words: Words | None = None, *, missing: str = "raise") -> pd.DataFrame:
         """Rank words by how differently the two sides of the contrast use them.
@@ -131,4 +127,4 @@ class Contrast(VaryingQueries):
 
     def __repr__(self) -> str:
         terms = " ".join(f"{w:+.3g} × {label}" for label, w in zip(self.labels, self.weights))
-        return f"Contrast: {terms}"
+        return f"Contrast: {terms}, with {self.estimator.documents.describe()}"

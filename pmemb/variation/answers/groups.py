@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -26,7 +26,7 @@ def fit_groups(
     model: SGNS,
     by: Any,
     *,
-    unit: str | None = None,
+    unit: str | Literal[False] | None = None,
     background: str = "own",
     moving: str = "targets",
     seed: int = 0,
@@ -72,8 +72,8 @@ def _thin_groups(labels: list[Any], n_units: np.ndarray, unit: str) -> list[str]
     named = f"{thin[:12]}" + (f" and {len(thin) - 12:,} more" if len(thin) > 12 else "")
     warning = (
         f"The groups {named} have under {MIN_UNITS} units ({unit}) to resample, so their "
-        "results are masked. Merge them with others, choose a finer unit, or cut "
-        "long texts with corpus.blocks(length)."
+        "results are masked. Merge them with others, name a finer unit (False for "
+        "documents), or cut long texts with corpus.blocks(length)."
     )
     if all(isinstance(label, Real) for label in labels) and len(labels) > 2:
         warning += ' For a number, such as a year, use pmemb.fit_regression(model, "smooth(x)").'
@@ -92,7 +92,8 @@ class Groups(Levels):
     labels : list
         The groups, in order. Crossed labels are joined with ``" / "``.
     diagnostics : dict
-        The shared fit's, with ``unit``, ``units_by_group`` and ``dropped_documents``.
+        The shared fit's, with ``unit``, ``unit_reason``, ``units_by_group`` and
+        ``dropped_documents``.
     """
 
     def __init__(self, estimator: Estimator) -> None:
@@ -145,9 +146,7 @@ class Groups(Levels):
         units = self.diagnostics["units_by_group"]
         shown = ", ".join(f"{label} ({n})" for label, n in zip(self.labels[:12], units))
         more = ", ..." if len(units) > 12 else ""
-        heading = (
-            f"Groups: {len(units)}, with their units ({self.diagnostics['unit']}): {shown}{more}"
-        )
+        heading = f"Groups: {len(units)}, with {self.estimator.documents.describe()}: {shown}{more}"
         return f"{heading}\nShared contexts: {self.estimator.shared!r}"
 
 

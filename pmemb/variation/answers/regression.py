@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import compress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -36,7 +36,7 @@ def fit_regression(
     model: SGNS,
     formula: str,
     *,
-    unit: str | None = None,
+    unit: str | Literal[False] | None = None,
     background: str = "own",
     moving: str = "targets",
     seed: int = 0,
@@ -61,8 +61,10 @@ def fit_regression(
         Metadata columns, ``C(x)`` for a number as a category, ``smooth(x)`` of a number or a date,
         and interactions, as in ``"party + smooth(year)"`` or ``"smooth(year, by=party)"``. There
         is no left side. Documents that lack a covariate are dropped.
-    unit : str, optional
-        As for `fit_bootstrap`. A unit may span years and levels.
+    unit : str or False, optional
+        The metadata column that names what is independent, such as the author. By default it is
+        the column with the largest design effect for the term under test, if any has a clear one.
+        False takes the documents. A unit may span years and levels.
     background : {"own", "pooled"}
         ``"own"`` compares a word net of what is common in its group or period at all.
         ``"pooled"`` keeps that in, which suits a corpus that was collected around the word.
@@ -102,7 +104,8 @@ class Regression:
         Each term's prior scale. A smooth's is learnt, and is about how far it moves each entry of
         a typical word's vector. The others have the model's `prior_scale`.
     diagnostics : dict
-        The shared fit's, with ``unit``, ``n_units``, ``dropped_documents`` and ``scales``.
+        The shared fit's, with ``unit``, ``unit_reason``, ``n_units``,
+        ``dropped_documents`` and ``scales``.
     """
 
     def __init__(self, estimator: Estimator) -> None:
@@ -175,9 +178,10 @@ class Regression:
                 f"A contrast needs different values for the same covariates, not {a} and {b}."
             )
         varied = [name for name in first if first[name] != second[name]]
-        points = self._estimator.points([first, second], {})
+        estimator = self._estimator.testing(varied)
+        points = estimator.points([first, second], {})
         points = replace(points, coords={"group": text_array(points.labels)})
-        return Contrast(self._estimator, points, np.array([1.0, -1.0]), varied)
+        return Contrast(estimator, points, np.array([1.0, -1.0]), varied)
 
     def drift(
         self, words: Words, *, along: str, since: Any, at: Any = None, missing: str = "raise"
@@ -234,16 +238,18 @@ class Regression:
             Indexed by word. Words with q < 0.1 come first, by ``effect``, then the rest by ``p``.
             ``effect`` is one minus the cosine between the word's vectors a standard deviation to
             either side of its mean, net of noise. ``p`` tests that there is no change, and ``q`` is
-            the Benjamini-Hochberg value among these words. ``when`` is the first value after the
-            step that fits best, and ``when_lower`` and ``when_upper`` bound it at 90%. Where
+            the Benjamini-Hochberg value among these words. ``when`` is the first value by which
+            half of the change has happened, and ``span`` is how long all of it took: zero for a
+            step. Each has 90% bounds, such as ``when_lower`` and ``when_upper``. Where
             q < 0.1, ``nearer_before`` and ``nearer_after`` list the neighbours on each side.
         """
         self._require_ordered(along)
         found = None
         if words is not None:
             found = np.unique(Resolver(self.vocabulary, missing).lists(words=words)[0])
-        frame = changes(self._estimator, along, found)
-        frame.attrs = self.at().settings() | frame.attrs
+        estimator = self._estimator.testing([along])
+        frame = changes(estimator, along, found)
+        frame.attrs = self.at().settings() | estimator.documents.settings() | frame.attrs
         return frame
 
     def pymc_model(self, words: Words) -> "pm.Model":
@@ -275,7 +281,7 @@ class Regression:
     def __repr__(self) -> str:
         scales = ", ".join(f"{name} {scale:.2g}" for name, scale in self.scales.items())
         return (
-            f"Regression on {self.formula}, with {self.diagnostics['n_units']:,} units "
-            f"({self.diagnostics['unit']})\nPrior scales: {scales}\n"
+            f"Regression on {self.formula}, with {self._estimator.documents.describe()}\n"
+            f"Prior scales: {scales}\n"
             f"Shared contexts: {self._estimator.shared!r}"
         )

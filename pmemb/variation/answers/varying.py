@@ -82,7 +82,7 @@ class VaryingQueries(Queries):
         known = {key: value for key, value in shared.diagnostics.items() if key == "formula"}
         return shared.settings() | {
             **known,
-            "n_units": self.estimator.documents.n_units,
+            **self.estimator.documents.settings(),
             "background": settings.background,
             "moving": settings.moving,
             "seed": settings.seed,
@@ -101,6 +101,14 @@ class VaryingQueries(Queries):
             "count": self.points.variable(tallies.occurrences, dim),
             "units": self.points.variable(tallies.units, dim),
         }
+
+    def comparable(self, words: np.ndarray, is_target: bool) -> np.ndarray:
+        """The same words at every point, or one that came into use would look like a change."""
+        if not is_target and self.estimator.settings.moving == "targets":
+            return words
+        usable = self.points.usable(words)
+        # Where no word serves every point, those that the widest one serves are answered.
+        return words[usable[usable[:, usable.sum(axis=0).argmax()]].all(axis=0)]
 
     def influence(self, item: Quantity, weights: np.ndarray) -> Influence:
         """On Σ_p weight_p × the item's value at point p."""

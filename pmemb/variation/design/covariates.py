@@ -55,6 +55,14 @@ class Covariate:
         whole = (numbers % 1 == 0).all() and (abs(numbers) < 2**53).all()
         return numbers.astype(int) if whole else numbers
 
+    def decode_length(self, lengths: np.ndarray) -> np.ndarray:
+        """Differences between numbers, or between dates."""
+        return (
+            self.decode(lengths.round()) - EPOCH.as_unit("s").to_numpy()
+            if self.kind == "date"
+            else lengths
+        )
+
     def spell(self, number: float) -> str:
         (value,) = self.decode(np.array([number]))
         if self.kind == "date":

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -15,21 +16,30 @@ from pmemb.engine.resampling import MAX_CLUSTERS
 
 
 @dataclass(frozen=True, eq=False)
+class Unit:
+    """What is taken as independent: each document's code, why, and the design `effect`."""
+
+    name: str
+    codes: np.ndarray
+    reason: str = ""
+    effect: float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
 class Documents:
     """The documents that take part.
 
     Attributes
     ----------
     stream : TokenStream
-    units : ndarray
-        Each document's unit.
+    unit : Unit
     origins : ndarray
         (documents, 2): in the corpus that the user gave, each document's number and its first
         token's position. They differ from its own where documents were dropped or cut up.
     """
 
     stream: TokenStream
-    units: np.ndarray
+    unit: Unit
     origins: np.ndarray
 
     @classmethod
@@ -40,11 +50,24 @@ class Documents:
         numbers = np.flatnonzero(kept)[parents]
         origins = np.column_stack([numbers, corpus.offsets[numbers] + starts - offsets[parents]])
         stream = TokenStream(units.corpus.tokens, units.corpus.offsets, corpus.words)
-        return cls(stream, units.codes, origins)
+        return cls(stream, Unit(units.name, units.codes), origins)
+
+    @property
+    def units(self) -> np.ndarray:
+        return self.unit.codes
 
     @property
     def n_units(self) -> int:
         return int(self.units.max() + 1)
+
+    def settings(self) -> dict[str, Any]:
+        """What results carry in ``attrs``."""
+        reason = {"unit_reason": self.unit.reason} if self.unit.reason else {}
+        return {"unit": self.unit.name, "n_units": self.n_units, **reason}
+
+    def describe(self) -> str:
+        why = f", chosen because {self.unit.reason}" if self.unit.reason else ""
+        return f"{self.n_units:,} units ({self.unit.name}){why}"
 
     @cached_property
     def clusters(self) -> np.ndarray:
@@ -60,6 +83,19 @@ class Documents:
         """
         copies = find_copies(self.stream.tokens, self.stream.offsets).near
         return 1 / np.bincount(copies)[copies]
+
+    def offset_weights(self, weights: np.ndarray) -> np.ndarray:
+        """(documents, offsets): the window's `weights`, made to mix near and far as in long text.
+
+        A document of n words has n - o pairs at the offset o, so a short one has too many near
+        neighbours. Each pair weighs 1 / (n - o), and the farthest stand in for offsets that do not
+        fit. The document's total weight stays as it was.
+        """
+        lengths = np.bincount(self.occurrences.text.documents, minlength=len(self.units))
+        n_pairs = (lengths[:, None] - np.arange(1, len(weights) + 1)).clip(0)
+        beyond = np.cumsum(weights[::-1])[::-1]
+        shares = np.where(n_pairs == 1, beyond, weights) / weights.sum()
+        return shares * (n_pairs @ weights)[:, None] / n_pairs.clip(1)
 
     @cached_property
     def word_counts(self) -> sparse.csc_array:

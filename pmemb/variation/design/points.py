@@ -91,16 +91,18 @@ class Points:
         if usable.all():
             return reasons
         tallies, owners = self._tally(words, self.members), self.owners(words)
+        near = self.tallies(words).occurrences
         for point, column in zip(*np.nonzero(~usable)):
             word, label = self.documents.stream.words[words[column]], self.labels[point]
             counts, owner = tallies.occurrences[:, column], owners[point, column]
-            if tallies.enough[point, column]:
-                reasons[point, column] = f"{word!r} does not occur near {label!r}"
-                continue
-            reasons[point, column] = (
-                f"{word!r} occurs {counts[point]} times, in {tallies.units[point, column]} units, "
-                f"in {label!r}; it needs {MIN_COUNT} and {MIN_UNITS}"
-            )
+            found = f"{counts[point]} times, in {tallies.units[point, column]} units"
+            needs = f"it needs {MIN_COUNT} and {MIN_UNITS}"
+            reasons[point, column] = f"{word!r} occurs {found}, in {label!r}; {needs}"
+            if not np.array_equal(self.nearby[point], self.members[point]):
+                reasons[point, column] = (
+                    f"{word!r} occurs {near[point, column]} times near {label!r}, and {found}, "
+                    f"along the whole curve; {needs} there, and one use nearby"
+                )
             if owner >= 0:
                 reasons[point, column] += (
                     f" (it almost belongs to {self.labels[owner]!r}, with {counts[owner]:,} uses)"

@@ -1,12 +1,12 @@
 """The work that is done once: the shared fit, its refits, and the scales of the smooths."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from pmemb.corpus.corpus import Corpus
-from pmemb.corpus.units import choose_units
+from pmemb.corpus.units import Units, choose_units
 from pmemb.errors import InputError, warn
 from pmemb.inference.bootstrap.replicates import Replicates
 from pmemb.inference.map import find_mode, make_fit
@@ -15,6 +15,7 @@ from pmemb.variation.design.documents import Documents
 from pmemb.variation.design.matrix import Design
 from pmemb.variation.estimator.refits import ContextRefits
 from pmemb.variation.estimator.scales import choose_scales
+from pmemb.variation.estimator.unitchoice import choose_unit
 from pmemb.variation.estimator.words import Estimator, Settings
 
 TIED_WORDS = (
@@ -29,7 +30,7 @@ def fit_estimator(
     design: Design,
     kept: np.ndarray,
     lacking: str,
-    unit: str | None,
+    unit: str | Literal[False] | None,
     settings: Settings,
     client: Any,
     progressbar: bool | None,
@@ -45,15 +46,24 @@ def fit_estimator(
     design = replace(design, values=design.values[np.cumsum(kept)[documents.origins[:, 0]] - 1])
 
     mode = find_mode(model, client=client, progressbar=progressbar)
+    shared, scales = make_fit(model, "map", mode), np.full(len(design.terms), model.prior_scale)
+    estimator = Estimator(
+        shared, documents, design, settings, scales, ContextRefits(np.empty(0)), {}
+    )
+    if unit is None:
+        chosen, of_units = choose_unit(estimator, units)
+        # A level's error is partly the pooled vector's, so it takes the unit that matters most.
+        main = max(chosen.values(), key=lambda unit: unit.effect)
+        others = {name: other for name, other in chosen.items() if other is not main}
+        estimator = replace(estimator.by(main), units=others)
+        units = Units(units.corpus, main.codes, main.name, of_units)
     contexts = ContextRefits(Replicates(model, units, mode, settings.seed), progressbar)
     if client is not None:  # it may be closed by the time of a query
         contexts(client)
-    scales = np.full(len(design.terms), model.prior_scale)
-    shared = make_fit(model, "map", mode)
-    estimator = Estimator(shared, documents, design, settings, scales, contexts)
     warnings += [TIED_WORDS] * mode.coupled + units.warnings
-    estimator = noting(estimator, warnings, unit=units.name, dropped_documents=n_dropped)
-    return replace(estimator, scales=choose_scales(estimator))
+    facts = {"unit": units.name, "unit_reason": estimator.documents.unit.reason}
+    estimator = noting(estimator, warnings, **facts, dropped_documents=n_dropped)
+    return replace(estimator, scales=choose_scales(estimator), context_refits=contexts)
 
 
 def noting(estimator: Estimator, warnings: list[str], **facts: Any) -> Estimator:

@@ -5,12 +5,10 @@ from functools import cache
 import numpy as np
 
 from pmemb.engine.regression import FREE, WordScores, add_up, mean_information
-from pmemb.variation.estimator.words import Estimator
+from pmemb.variation.estimator.words import Estimator, spread_words
 
 N_FOLDS = 5
 N_WORDS, WORK = 150, 4000  # the sample has at most N_WORDS words, and WORK words × columns
-WELL_OBSERVED = 100  # occurrences; rarer words say little about how much words vary
-COMMONEST = 20  # are left out of the sample: they are grammar, and slow
 SCALES = 0.0125 * 2 ** np.arange(0, 7.5, 0.5)  # from next to nothing to three times a vector's own
 FIRST_GUESS = 6
 
@@ -22,7 +20,8 @@ def choose_scales(estimator: Estimator) -> np.ndarray:
     if not len(smooths):
         return estimator.scales
     folds = rng.permutation(estimator.documents.clusters.max() + 1) % N_FOLDS
-    words = _sample(estimator.shared.vocabulary.counts, len(design.column_terms))
+    n_words = int(np.clip(WORK // len(design.column_terms), 20, N_WORDS))
+    words = spread_words(estimator.shared.vocabulary.counts, n_words)
     by_word = estimator.map_words(lambda w: _splits(estimator, w, folds), words, "Choosing scales")
     stacked = [np.stack(field) for field in zip(*(split for word in by_word for split in word))]
     steps = (FIRST_GUESS,) * len(smooths)
@@ -48,15 +47,6 @@ def choose_scales(estimator: Estimator) -> np.ndarray:
                     ((*steps[:term], int(s), *steps[term + 1 :]) for s in options), key=gain
                 )
     return scales(steps, estimator.scales)
-
-
-def _sample(counts: np.ndarray, n_columns: int) -> np.ndarray:
-    """Words spread evenly over the square root of the rank, so that every frequency has a say."""
-    n_seen, n_well_observed = np.count_nonzero(counts), np.count_nonzero(counts >= WELL_OBSERVED)
-    last = max(int(n_well_observed), min(N_WORDS, int(n_seen))) - 1
-    first = COMMONEST if last > 2 * N_WORDS else 0
-    ranks = np.linspace(first**0.5, last**0.5, int(np.clip(WORK // n_columns, 20, N_WORDS))) ** 2
-    return np.unique(np.argsort(-counts, kind="stable")[ranks.round().astype(int)])
 
 
 def _splits(estimator: Estimator, word: WordScores, folds: np.ndarray) -> list[tuple]:

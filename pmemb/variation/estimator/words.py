@@ -18,7 +18,7 @@ from pmemb.parallel import parallel_map, slices
 from pmemb.posterior.fit import Fit
 from pmemb.progress import track
 from pmemb.storage import Record
-from pmemb.variation.design.documents import Documents
+from pmemb.variation.design.documents import Documents, Unit
 from pmemb.variation.design.matrix import Design
 from pmemb.variation.design.points import Points
 from pmemb.variation.estimator.background import Background
@@ -30,6 +30,8 @@ QUICK_WORDS = 200  # need no progress bar
 # A term that is shrunk leaks into those correlated with it, so one that is held fixed is nearly
 # free. A smooth under test is as loose as a vector's usual prior.
 HELD_SCALE, TESTED_SCALE = 4.0, 0.4
+WELL_OBSERVED = 100  # occurrences; rarer words say little about how much words vary
+COMMONEST = 20  # are left out of a sample: they are grammar, and slow
 CORRELATION = 0.2  # see `Estimator.discounted`
 
 
@@ -72,6 +74,8 @@ class Estimator:
         The fit to all the documents. Its word vectors are the pooled ones.
     scales : ndarray
         Each term's prior scale in a curve. Only a smooth's is used.
+    units : dict
+        For each covariate whose tests do not take the `documents`' unit, the one that they take.
     """
 
     shared: Fit
@@ -80,9 +84,19 @@ class Estimator:
     settings: Settings
     scales: np.ndarray
     context_refits: ContextRefits
+    units: dict[str, Unit]
 
     def points(self, settings: list[dict[str, float]], coords: dict[str, Any]) -> Points:
         return self.design.points(self.documents, settings, coords)
+
+    def testing(self, covariates: list[str]) -> "Estimator":
+        """With the unit that has the largest design effect for these covariates."""
+        units = [self.units.get(name, self.documents.unit) for name in covariates]
+        unit = max(units, key=lambda unit: unit.effect)
+        return self if unit is self.documents.unit else self.by(unit)
+
+    def by(self, unit: Unit) -> "Estimator":
+        return replace(self, documents=replace(self.documents, unit=unit))
 
     def curve_scales(self) -> np.ndarray:
         """Each column's prior scale in a level or a curve. Factors and lines are free."""
@@ -225,7 +239,10 @@ class Estimator:
             "shared": self.shared.to_record(),
             "tokens": np.asarray(self.documents.stream.tokens),
             "offsets": self.documents.stream.offsets,
-            "units": self.documents.units,
+            "unit": dict(vars(self.documents.unit)),
+            "tested_units": {
+                str(self.design.index(n)): dict(vars(u)) for n, u in self.units.items()
+            },
             "origins": self.documents.origins,
             "design": self.design.to_record(),
             "scales": self.scales,
@@ -236,13 +253,15 @@ class Estimator:
     def from_record(cls, record: Record, shared: Fit) -> "Estimator":
         """The design is read as data. The formula is only a label, and is not parsed again."""
         stream = TokenStream(record["tokens"], record["offsets"], shared.words)
+        design = Design.from_record(record["design"])
         return cls(
             shared,
-            Documents(stream, record["units"], record["origins"]),
-            Design.from_record(record["design"]),
+            Documents(stream, Unit(**record["unit"]), record["origins"]),
+            design,
             Settings(*(record[name] for name in Settings.__annotations__)),
             record["scales"],
             ContextRefits(record["context_refits"]),
+            {design.names[int(n)]: Unit(**unit) for n, unit in record["tested_units"].items()},
         )
 
     @cached_property
@@ -250,10 +269,22 @@ class Estimator:
         shared = self.shared
         assert shared.counting is not None
         n_contexts, weights = len(shared.context_vectors), self.documents.weights
-        return shared.counting.window_over(shared.vocabulary.counts, n_contexts, weights)
+        window = shared.counting.window_over(shared.vocabulary.counts, n_contexts, weights)
+        return replace(
+            window, offsets_by_document=self.documents.offset_weights(window.offset_weights)
+        )
 
     @cached_property
     def _strata(self) -> np.ndarray:
         """Documents of one pattern and one cluster are alike to every estimate and its error."""
         keys = self.design.patterns * MAX_CLUSTERS + self.documents.clusters
         return np.unique(keys, return_inverse=True)[1]
+
+
+def spread_words(counts: np.ndarray, n: int) -> np.ndarray:
+    """At most `n` words, spread evenly over the square root of the rank."""
+    n_seen, n_well_observed = np.count_nonzero(counts), np.count_nonzero(counts >= WELL_OBSERVED)
+    last = max(int(n_well_observed), min(n, int(n_seen))) - 1
+    first = COMMONEST if last > 15 * COMMONEST else 0
+    ranks = np.linspace(first**0.5, last**0.5, n) ** 2
+    return np.unique(np.argsort(-counts, kind="stable")[ranks.round().astype(int)])

@@ -1,0 +1,103 @@
+"""Choosing the unit: the column of the metadata whose documents err together.
+
+A term's estimate is a sum of the documents' parts zᵢ. Its variance is Σᵢ |zᵢ|² if they are
+independent, and Σ_u |Σ_{i ∈ u} zᵢ|² if only a column's clusters u are. The second over the first is
+the column's design effect. It is near one for a column that had no part in the covariate.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from pmemb.corpus.units import Units, unit_warnings
+from pmemb.engine.regression import WordScores, add_up
+from pmemb.variation.design.documents import Unit
+from pmemb.variation.design.points import MIN_UNITS
+from pmemb.variation.estimator.words import Estimator, spread_words
+
+N_WORDS, N_DIRECTIONS = 60, 16  # a sample of the words, and of each one's directions
+# Under this design effect, a 90% interval by documents still covers 88%.
+LEAST_EFFECT = 1.1
+FEWEST_CLUSTERS = 2 * MIN_UNITS  # as a contrast needs
+MOST_DISTINCT, LONGEST_LABEL = 0.9, 100  # past these, a column is an id or free text
+
+
+def choose_unit(estimator: Estimator, base: Units) -> tuple[dict[str, Unit], list[str]]:
+    """The unit for each covariate, and warnings. `base` are the documents themselves."""
+    documents, design = estimator.documents, estimator.design
+    default = replace(documents.unit, reason="no column of the metadata has a clear design effect")
+    chosen, warnings = dict.fromkeys(design.names, default), []
+    if not (columns := _candidates(base.corpus.metadata, documents.origins[:, 0], base.codes)):
+        return chosen, base.warnings
+    for name, (words, rows, parts) in zip(design.names, _parts(estimator)):
+        by_document = _variances(words, base.codes[rows], parts)
+        for column, codes in columns.items():
+            effects = _variances(words, codes[rows], parts) / by_document
+            effect, se = effects.mean(), effects.std() / np.sqrt(len(effects))
+            if not (effect - 2 * se > LEAST_EFFECT and effect > chosen[name].effect):
+                continue
+            reason = f"its design effect for {name} is {effect:.1f}, the largest of any column's"
+            sizes = np.bincount(codes, np.diff(documents.stream.offsets))
+            if len(sizes) >= FEWEST_CLUSTERS and sizes.max() < sizes.sum() / 2:
+                chosen[name] = Unit(column, codes, reason, float(effect))
+            elif pd.Series(design.values[:, design.index(name)]).groupby(codes).std().max() == 0:
+                warnings.append(
+                    f"Documents of one {column} resemble each other, and {name} is the same for "
+                    f"all of them. But there are too few values of {column} ({len(sizes)}) for an "
+                    f"interval, so these results cannot tell {name} from {column}. Bring more."
+                )
+    for unit in {unit.name: unit for unit in chosen.values()}.values():
+        units = Units(base.corpus, unit.codes, unit.name, [])
+        warnings += base.warnings if unit is default else unit_warnings(units, named=True)
+    return chosen, warnings
+
+
+def _candidates(
+    metadata: pd.DataFrame, origins: np.ndarray, own: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Each document's cluster, by column. One without a value keeps its `own` unit."""
+    columns = {}
+    for name, cells in metadata.items():
+        try:
+            codes, labels = pd.factorize(cells)
+        except TypeError:  # a column of lists or dicts
+            continue
+        is_id = len(labels) > MOST_DISTINCT * len(np.unique(origins[codes >= 0]))
+        if (
+            len(labels) > 1
+            and not is_id
+            and np.median([len(str(v)) for v in labels[:99]]) <= LONGEST_LABEL
+        ):
+            columns[str(name)] = pd.factorize(np.where(codes >= 0, codes, -1 - own))[0]
+    return columns
+
+
+def _parts(estimator: Estimator) -> list[tuple[np.ndarray, ...]]:
+    """For each covariate, the rows of a sample of words: their word, their document, and z."""
+    design, seed = estimator.design, estimator.settings.seed
+    pooled = replace(estimator, settings=replace(estimator.settings, background="pooled"))
+
+    def of_word(word: WordScores) -> list[tuple[np.ndarray, ...]]:
+        rng, results = np.random.default_rng([seed, 4, word.word]), list[tuple[np.ndarray, ...]]()
+        directions = word.whitener @ rng.standard_normal((len(word.vector), N_DIRECTIONS))
+        for name in design.names:
+            fit = pooled.regression(word, pooled.test_scales([name]))
+            # A contrast between two of the word's uses, in this covariate's terms alone.
+            difference = rng.standard_normal(len(design.matrix)) * np.sqrt(fit.shares)
+            row = (difference - fit.shares * difference.sum()) @ design.matrix
+            weights = fit.weights(np.append(row * design.columns_with([name]), 0)[None])
+            parts = weights[word.patterns] * (fit.residuals @ directions)
+            results.append((np.full(len(parts), word.word), word.documents, parts))
+        return results
+
+    words = spread_words(estimator.shared.vocabulary.counts, N_WORDS)
+    by_word = pooled.map_words(of_word, words, "Choosing the unit")
+    return [tuple(map(np.concatenate, zip(*results))) for results in zip(*by_word)]
+
+
+def _variances(words: np.ndarray, clusters: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    """Each word's Σ_u |Σ_{i ∈ u} zᵢ|²."""
+    cells, keys = pd.factorize(words * (clusters.max() + 1) + clusters)
+    sums = add_up(cells, parts, len(keys))
+    return np.bincount(pd.factorize(keys // (clusters.max() + 1))[0], np.vecdot(sums, sums)) + 1e-30
