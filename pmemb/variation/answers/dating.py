@@ -16,9 +16,11 @@ MOST_DATES = 256
 SPANS = np.array([0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8, 0.95])  # of the whole range
 LEAST_VARIANCE = 0.02 * 0.98  # that of a step with 2% of the word's pairs on one side
 ALPHA = 0.1
-# The likelihood ratio for the place of a break, at that level (Siegmund, 1988; Hansen, 2000). A
-# ramp's date is a regular parameter, whose critical value is lower.
-CRITICAL_RATIO = -2 * np.log(1 - np.sqrt(1 - ALPHA))
+# The likelihood ratio for the place of one break is the larger of two exponentials of mean 2
+# (Siegmund, 1988; Hansen, 2000). A ramp has two ends, and this is the 90% point of two such ratios'
+# sum. So the intervals of the date and of the span hold together.
+CRITICAL_RATIO = 10.2
+N_STRETCHES = 5  # of the range, over which a ramp's lack of fit is measured
 
 
 class Timing(NamedTuple):
@@ -78,7 +80,15 @@ class Dating:
         left = null.residuals @ (word.whitener @ whitened[best] / size)
         left = left - word.shares * ramp * size / variances[best]
         by_unit = np.square(np.bincount(word.clusters, ramp * left)).sum() / variances[best]
-        inside = fits >= fits[best] - CRITICAL_RATIO * max(left[own] @ left[own], by_unit)
+        # The word may have changed in other ways too. Stretches of the range then stray from the
+        # ramp by more than documents' noise explains, and the noise is scaled up by that ratio.
+        done, move = ramps[best] @ by_date, ramps[best] @ scores / variances[best]
+        strays = (scores - np.outer(by_date * (ramps[best] - done), move)) @ word.whitener
+        strays = add_up(np.arange(n_dates) * N_STRETCHES // n_dates, strays, N_STRETCHES)
+        misfit = np.square(strays).sum() / np.square(null.residuals[own] @ word.whitener).sum()
+        misfit *= N_STRETCHES / (N_STRETCHES - 2)  # the ramp has taken a level and a rise
+        noise = max(left[own] @ left[own], by_unit) * max(misfit, 1)
+        inside = fits >= fits[best] - CRITICAL_RATIO * noise
         inside |= (
             p >= ALPHA
         )  # a change of size zero is not rejected, and it has every date and span
@@ -87,7 +97,4 @@ class Dating:
             np.array([grid[0, best], grid[1, inside].min(), grid[2, inside].max()])
             for grid in (self._whens, self._spans)
         )
-        done = ramps[best] @ by_date
-        return Timing(
-            when, span, np.outer([-done, 1 - done], ramps[best] @ scores / variances[best])
-        )
+        return Timing(when, span, np.outer([-done, 1 - done], move))

@@ -17,7 +17,7 @@ from pmemb.engine.resampling import MAX_CLUSTERS
 
 @dataclass(frozen=True, eq=False)
 class Unit:
-    """What is taken as independent: each document's code, why, and the design `effect`."""
+    """What is taken as independent: each document's code, why, and its design `effect` at least."""
 
     name: str
     codes: np.ndarray

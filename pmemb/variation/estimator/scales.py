@@ -5,10 +5,12 @@ from functools import cache
 import numpy as np
 
 from pmemb.engine.regression import FREE, WordScores, add_up, mean_information
-from pmemb.variation.estimator.words import Estimator, spread_words
+from pmemb.variation.estimator.words import Estimator
 
 N_FOLDS = 5
 N_WORDS, WORK = 150, 4000  # the sample has at most N_WORDS words, and WORK words × columns
+WELL_OBSERVED = 100  # occurrences; rarer words say little about how much words vary
+COMMONEST = 20  # are left out of a sample: they are grammar, and slow
 SCALES = 0.0125 * 2 ** np.arange(0, 7.5, 0.5)  # from next to nothing to three times a vector's own
 FIRST_GUESS = 6
 
@@ -21,7 +23,7 @@ def choose_scales(estimator: Estimator) -> np.ndarray:
         return estimator.scales
     folds = rng.permutation(estimator.documents.clusters.max() + 1) % N_FOLDS
     n_words = int(np.clip(WORK // len(design.column_terms), 20, N_WORDS))
-    words = spread_words(estimator.shared.vocabulary.counts, n_words)
+    words = _sample(estimator.shared.vocabulary.counts, n_words)
     by_word = estimator.map_words(lambda w: _splits(estimator, w, folds), words, "Choosing scales")
     stacked = [np.stack(field) for field in zip(*(split for word in by_word for split in word))]
     steps = (FIRST_GUESS,) * len(smooths)
@@ -47,6 +49,15 @@ def choose_scales(estimator: Estimator) -> np.ndarray:
                     ((*steps[:term], int(s), *steps[term + 1 :]) for s in options), key=gain
                 )
     return scales(steps, estimator.scales)
+
+
+def _sample(counts: np.ndarray, n: int) -> np.ndarray:
+    """At most `n` words, spread evenly over the square root of the rank."""
+    n_seen, n_well_observed = np.count_nonzero(counts), np.count_nonzero(counts >= WELL_OBSERVED)
+    last = max(int(n_well_observed), min(n, int(n_seen))) - 1
+    first = COMMONEST if last > 15 * COMMONEST else 0
+    ranks = np.linspace(first**0.5, last**0.5, n) ** 2
+    return np.unique(np.argsort(-counts, kind="stable")[ranks.round().astype(int)])
 
 
 def _splits(estimator: Estimator, word: WordScores, folds: np.ndarray) -> list[tuple]:

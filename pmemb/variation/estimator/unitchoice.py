@@ -3,6 +3,9 @@
 A term's estimate is a sum of the documents' parts zᵢ. Its variance is Σᵢ |zᵢ|² if they are
 independent, and Σ_u |Σ_{i ∈ u} zᵢ|² if only a column's clusters u are. The second over the first is
 the column's design effect. It is near one for a column that had no part in the covariate.
+
+Residuals understate a large cluster's error. So the same ratio is taken for independent noise, put
+through the same regression, and divides the first.
 """
 
 from dataclasses import replace
@@ -11,12 +14,13 @@ import numpy as np
 import pandas as pd
 
 from pmemb.corpus.units import Units, unit_warnings
-from pmemb.engine.regression import WordScores, add_up
+from pmemb.engine.regression import MAX_LEVERAGE, WordScores, add_up
 from pmemb.variation.design.documents import Unit
 from pmemb.variation.design.points import MIN_UNITS
-from pmemb.variation.estimator.words import Estimator, spread_words
+from pmemb.variation.estimator.words import Estimator
 
 N_WORDS, N_DIRECTIONS = 60, 16  # a sample of the words, and of each one's directions
+COMMONEST, MOST_USES = 400, 20_000  # they are from so many words, of at most so many uses
 # Under this design effect, a 90% interval by documents still covers 88%.
 LEAST_EFFECT = 1.1
 FEWEST_CLUSTERS = 2 * MIN_UNITS  # as a contrast needs
@@ -33,14 +37,15 @@ def choose_unit(estimator: Estimator, base: Units) -> tuple[dict[str, Unit], lis
     for name, (words, rows, parts) in zip(design.names, _parts(estimator)):
         by_document = _variances(words, base.codes[rows], parts)
         for column, codes in columns.items():
-            effects = _variances(words, codes[rows], parts) / by_document
+            real, of_noise = (_variances(words, codes[rows], parts) / by_document).T
+            effects = real / of_noise.clip(1 - MAX_LEVERAGE)
             effect, se = effects.mean(), effects.std() / np.sqrt(len(effects))
-            if not (effect - 2 * se > LEAST_EFFECT and effect > chosen[name].effect):
+            if not effect - 2 * se > max(LEAST_EFFECT, chosen[name].effect):
                 continue
-            reason = f"its design effect for {name} is {effect:.1f}, the largest of any column's"
+            reason = f"its design effect for {name} is {effect:.1f}, the clearest of any column's"
             sizes = np.bincount(codes, np.diff(documents.stream.offsets))
             if len(sizes) >= FEWEST_CLUSTERS and sizes.max() < sizes.sum() / 2:
-                chosen[name] = Unit(column, codes, reason, float(effect))
+                chosen[name] = Unit(column, codes, reason, float(effect - 2 * se))
             elif pd.Series(design.values[:, design.index(name)]).groupby(codes).std().max() == 0:
                 warnings.append(
                     f"Documents of one {column} resemble each other, and {name} is the same for "
@@ -74,30 +79,40 @@ def _candidates(
 
 
 def _parts(estimator: Estimator) -> list[tuple[np.ndarray, ...]]:
-    """For each covariate, the rows of a sample of words: their word, their document, and z."""
+    """For each covariate, the rows of a sample of words: their word, their document, and z.
+
+    The second half of z's columns is from the noise.
+    """
     design, seed = estimator.design, estimator.settings.seed
     pooled = replace(estimator, settings=replace(estimator.settings, background="pooled"))
 
     def of_word(word: WordScores) -> list[tuple[np.ndarray, ...]]:
         rng, results = np.random.default_rng([seed, 4, word.word]), list[tuple[np.ndarray, ...]]()
         directions = word.whitener @ rng.standard_normal((len(word.vector), N_DIRECTIONS))
+        normals = rng.standard_normal((len(word.shares), N_DIRECTIONS), np.float32)
+        noise = replace(word, scores=normals * np.sqrt(word.shares, dtype=np.float32)[:, None])
         for name in design.names:
-            fit = pooled.regression(word, pooled.test_scales([name]))
+            fit, null = (pooled.regression(w, pooled.test_scales([name])) for w in (word, noise))
             # A contrast between two of the word's uses, in this covariate's terms alone.
             difference = rng.standard_normal(len(design.matrix)) * np.sqrt(fit.shares)
             row = (difference - fit.shares * difference.sum()) @ design.matrix
             weights = fit.weights(np.append(row * design.columns_with([name]), 0)[None])
-            parts = weights[word.patterns] * (fit.residuals @ directions)
+            parts = weights[word.patterns] * np.hstack([fit.residuals @ directions, null.residuals])
             results.append((np.full(len(parts), word.word), word.documents, parts))
         return results
 
-    words = spread_words(estimator.shared.vocabulary.counts, N_WORDS)
+    # A common word has many uses in each cluster, and so shows best what they share.
+    counts = estimator.shared.vocabulary.counts
+    words = np.flatnonzero((counts > 0) & (counts <= max(MOST_USES, counts[counts > 0].min())))
+    words = words[:COMMONEST]
+    words = words[:: len(words) // N_WORDS + 1]
     by_word = pooled.map_words(of_word, words, "Choosing the unit")
     return [tuple(map(np.concatenate, zip(*results))) for results in zip(*by_word)]
 
 
 def _variances(words: np.ndarray, clusters: np.ndarray, parts: np.ndarray) -> np.ndarray:
-    """Each word's Σ_u |Σ_{i ∈ u} zᵢ|²."""
+    """Σ_u |Σ_{i ∈ u} zᵢ|²: (words, 2), for the text and for the noise."""
     cells, keys = pd.factorize(words * (clusters.max() + 1) + clusters)
-    sums = add_up(cells, parts, len(keys))
-    return np.bincount(pd.factorize(keys // (clusters.max() + 1))[0], np.vecdot(sums, sums)) + 1e-30
+    sums = add_up(cells, parts, len(keys)).reshape(len(keys), 2, -1)
+    owners, distinct = pd.factorize(keys // (clusters.max() + 1))
+    return add_up(owners, np.vecdot(sums, sums), len(distinct)) + 1e-30

@@ -30,8 +30,6 @@ QUICK_WORDS = 200  # need no progress bar
 # A term that is shrunk leaks into those correlated with it, so one that is held fixed is nearly
 # free. A smooth under test is as loose as a vector's usual prior.
 HELD_SCALE, TESTED_SCALE = 4.0, 0.4
-WELL_OBSERVED = 100  # occurrences; rarer words say little about how much words vary
-COMMONEST = 20  # are left out of a sample: they are grammar, and slow
 CORRELATION = 0.2  # see `Estimator.discounted`
 
 
@@ -279,12 +277,3 @@ class Estimator:
         """Documents of one pattern and one cluster are alike to every estimate and its error."""
         keys = self.design.patterns * MAX_CLUSTERS + self.documents.clusters
         return np.unique(keys, return_inverse=True)[1]
-
-
-def spread_words(counts: np.ndarray, n: int) -> np.ndarray:
-    """At most `n` words, spread evenly over the square root of the rank."""
-    n_seen, n_well_observed = np.count_nonzero(counts), np.count_nonzero(counts >= WELL_OBSERVED)
-    last = max(int(n_well_observed), min(n, int(n_seen))) - 1
-    first = COMMONEST if last > 15 * COMMONEST else 0
-    ranks = np.linspace(first**0.5, last**0.5, n) ** 2
-    return np.unique(np.argsort(-counts, kind="stable")[ranks.round().astype(int)])
