@@ -93,7 +93,9 @@ def plot_ranking(ranking: pd.DataFrame, k: int = 20) -> Figure:
         grid[1].set_xlabel(f"{layout.label(about.get('along', 'time'))} of the change", **LITERAL)
         grid[1].tick_params(axis="x", labelrotation=30, labelbottom=found.any())
         grid[1].tick_params(axis="y", length=0)
-        sentences.append("For the others, bars are 90% intervals for the one step that fits best.")
+        sentences.append(
+            "For the others, bars are 90% intervals for when half of the change was done."
+        )
     if rows["effect"].isna().any():
         sentences.append("A cross marks a word with too little text.")
     if title := describe_contrast(about):

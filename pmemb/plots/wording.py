@@ -24,7 +24,8 @@ def describe_lists(about: dict[Any, Any]) -> str:
     """A name for a result of one value, from its lists."""
     lists = json.loads(about.get("lists", "{}"))
     if "words" in lists:
-        return f"mean of {len(lists['words'])} words: {', '.join(lists['words'][:3])}, …"
+        first, *others = lists["words"]
+        return f"mean of {first} and {len(others)} more" if others else first
     if "x" in lists:
         return "{}–{} and {}–{}".format(*(words[0] for words in lists.values()))
     return str(about["quantity"])

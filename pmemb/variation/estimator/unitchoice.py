@@ -13,7 +13,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from pmemb.corpus.units import Units, unit_warnings
+from pmemb.corpus.units import FEW_UNITS, Units, effective_number, unit_warnings
 from pmemb.engine.regression import MAX_LEVERAGE, WordScores, add_up
 from pmemb.variation.design.documents import Unit
 from pmemb.variation.design.points import MIN_UNITS
@@ -21,8 +21,8 @@ from pmemb.variation.estimator.words import Estimator
 
 N_WORDS, N_DIRECTIONS = 60, 16  # a sample of the words, and of each one's directions
 COMMONEST, MOST_USES = 400, 20_000  # they are from so many words, of at most so many uses
-# Under this design effect, a 90% interval by documents still covers 88%.
-LEAST_EFFECT = 1.1
+# Under this design effect, a 90% interval by documents still covers 89%.
+LEAST_EFFECT = 1.05
 FEWEST_CLUSTERS = 2 * MIN_UNITS  # as a contrast needs
 MOST_DISTINCT, LONGEST_LABEL = 0.9, 100  # past these, a column is an id or free text
 
@@ -36,17 +36,25 @@ def choose_unit(estimator: Estimator, base: Units) -> tuple[dict[str, Unit], lis
         return chosen, base.warnings
     for name, (words, rows, parts) in zip(design.names, _parts(estimator)):
         by_document = _variances(words, base.codes[rows], parts)
+        covariate = design.values[:, design.index(name)]
         for column, codes in columns.items():
+            # With few clusters the effect is rough, and a test has little power. Such a column is
+            # the unit only if the covariate belongs to it, as a party does to an author.
+            sizes = np.bincount(codes, np.diff(documents.stream.offsets))
+            if effective_number(sizes) < FEW_UNITS and not _is_constant(covariate, codes):
+                continue
             real, of_noise = (_variances(words, codes[rows], parts) / by_document).T
             effects = real / of_noise.clip(1 - MAX_LEVERAGE)
-            effect, se = effects.mean(), effects.std() / np.sqrt(len(effects))
-            if not effect - 2 * se > max(LEAST_EFFECT, chosen[name].effect):
+            effect = float(effects.mean())
+            least = effect - 3 * float(effects.std()) / len(effects) ** 0.5
+            if not (effect > LEAST_EFFECT and least > chosen[name].effect):
                 continue
-            reason = f"its design effect for {name} is {effect:.1f}, the clearest of any column's"
-            sizes = np.bincount(codes, np.diff(documents.stream.offsets))
-            if len(sizes) >= FEWEST_CLUSTERS and sizes.max() < sizes.sum() / 2:
-                chosen[name] = Unit(column, codes, reason, float(effect - 2 * se))
-            elif pd.Series(design.values[:, design.index(name)]).groupby(codes).std().max() == 0:
+            if len(sizes) >= FEWEST_CLUSTERS:
+                reason = (
+                    f"its design effect for {name}, {effect:.1f}, is the clearest of any column"
+                )
+                chosen[name] = Unit(column, codes, reason, least)
+            else:
                 warnings.append(
                     f"Documents of one {column} resemble each other, and {name} is the same for "
                     f"all of them. But there are too few values of {column} ({len(sizes)}) for an "
@@ -56,6 +64,12 @@ def choose_unit(estimator: Estimator, base: Units) -> tuple[dict[str, Unit], lis
         units = Units(base.corpus, unit.codes, unit.name, [])
         warnings += base.warnings if unit is default else unit_warnings(units, named=True)
     return chosen, warnings
+
+
+def _is_constant(values: np.ndarray, clusters: np.ndarray) -> bool:
+    one_of_each = np.empty(clusters.max() + 1)
+    one_of_each[clusters] = values
+    return bool((one_of_each[clusters] == values).all())
 
 
 def _candidates(
