@@ -165,13 +165,15 @@ class Check:
             groups = pmemb.fit_groups(model, labels, seed=trial)
             contrast = groups.contrast(1, 0)
             ranking = contrast.differences()
+            forced = pmemb.fit_groups(model, labels, unit=False, seed=trial).contrast(1, 0)
+            by_documents = forced.differences()["q"]
             for n, pair in swaps.items():
                 # Each pair is ranked as if it were the only one planted.
                 alone = ranking.drop(set(forms) - set(pair), errors="ignore")
                 rows.append(
                     {
                         "occurrences": n,
-                        "by_documents": groups.diagnostics["unit"] == "document",
+                        "q_by_documents": (by_documents.reindex(pair) < 0.1).mean(),
                         "both_in_top_ten": set(pair) <= set(alone.index[:10]),
                         "q_under_0.1": (alone["q"].reindex(pair) < 0.1).mean(),
                         "contrast_positive": pmemb.table(contrast.similarity([pair]))["lower"].iloc[

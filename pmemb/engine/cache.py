@@ -1,6 +1,7 @@
 """Keeping what was computed for each word, since one query asks for its words many times."""
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 
@@ -24,3 +25,8 @@ class WordCache[T]:
             self._held = {}
         self._held.update(found)
         return [found[word] for word in words.tolist()]
+
+
+def without_caches(owner: object) -> dict[str, Any]:
+    """The state to pickle: a cache is made again when it is needed."""
+    return {name: value for name, value in vars(owner).items() if not isinstance(value, WordCache)}

@@ -120,10 +120,10 @@ class WordRegression:
         solved = (loadings if removed is None else removed) @ self._inverse
         return np.vecdot(solved, 2 * loadings - solved @ self._moments)
 
-    def inflated_residuals(self) -> np.ndarray:
-        """The residuals, given back what the fit takes of an error that their cluster shares."""
-        leverage = self.weights(self.by_cluster(self.design))[self.word.patterns, self._clusters]
-        return inflation(leverage).astype(np.float32)[:, None] * self.residuals
+    def inflation(self, weights: np.ndarray) -> np.ndarray:
+        """Each cluster's factor for its parts in these estimates, taken together."""
+        absorbed = self.absorbed(self.loadings(weights)).sum(axis=1)
+        return inflation(absorbed / (self.by_cluster(weights**2).sum(axis=1) + 1e-300))
 
     @cached_property
     def _cluster_shares(self) -> np.ndarray:

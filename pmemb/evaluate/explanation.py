@@ -194,6 +194,10 @@ def _one_value(asked: list[Asked], result: Any) -> tuple[Any, Quantity, int, flo
         )
     if not np.isfinite(value.item()):
         raise InputError("The estimate is masked or undefined: pmemb.table(result) says why.")
+    if dropped := set(everything.dims) - set(value.coords):
+        raise InputError(
+            f"Choose the {dropped.pop()} without drop=True, so that it is known which."
+        )
     items = [item for quantity in quantities for item in quantity.parts(1)]
     places = {
         dim: everything.get_index(dim).get_loc(value[dim].values.flat[0]) for dim in everything.dims

@@ -114,6 +114,8 @@ def test_one_value_may_be_selected_from_several(text_fit, topics):
     pd.testing.assert_frame_equal(chosen.units, pmemb.explain(text_fit, topics, similarity).units)
     with pytest.raises(pmemb.PmembError, match="one value"):
         pmemb.explain(text_fit, topics, lambda fit: fit.similarity(pairs))
+    with pytest.raises(pmemb.PmembError, match="without drop"):
+        pmemb.explain(text_fit, topics, lambda fit: fit.similarity(pairs).isel(pair=1, drop=True))
     with pytest.raises(pmemb.PmembError, match="return its result"):
         pmemb.explain(text_fit, topics, lambda fit: pmemb.table(similarity(fit)))
 

@@ -46,6 +46,12 @@ def test_a_level_is_the_newton_step_from_its_groups_counts(sprinkled, background
     mean_score = weights @ alpha / positive[word].sum()
     loadings = weights[:, None] * alpha - np.outer(expected, mean_score)
 
+    # The contexts' shares in the word's own documents. Each document is a stratum here.
+    documents = [pmemb.count_pairs(corpus.subset([d]), subsample=0).positive for d in range(120)]
+    around = (
+        sum(d[[word]].sum() * d.sum(axis=0) / d.sum() for d in documents) / positive[word].sum()
+    )
+
     shares, mean_scores = [], []
     for party in ("left", "right"):
         part = corpus.subset(corpus.metadata["party"] == party)
@@ -54,7 +60,7 @@ def test_a_level_is_the_newton_step_from_its_groups_counts(sprinkled, background
         mean_scores.append(pairs[word] * (1 - chance) @ alpha / shares[-1])
         if background == "own":
             others = pairs.sum(axis=0) - pairs[word]
-            mean_scores[-1] -= others / others.sum() / (positive.sum(0) / positive.sum()) @ loadings
+            mean_scores[-1] -= others / others.sum() / around @ loadings
     moves = [
         np.linalg.solve(hessian + np.eye(7) / 0.4**2 / share, score - np.dot(shares, mean_scores))
         for share, score in zip(shares, mean_scores)

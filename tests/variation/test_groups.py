@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -116,6 +118,12 @@ def test_labels_keep_their_order_and_their_text_through_a_file(text_model, tmp_p
     result = pmemb.load(tmp_path / "groups.nc").similarity(PAIRS)
     assert list(result["estimate"]["group"].values) == order
     assert result.identical(groups.similarity(PAIRS))
+
+
+def test_groups_and_contrasts_pickle_after_a_query(planted):
+    for source in (planted, planted.contrast("left", "right")):
+        result = source.similarity(PAIRS)
+        assert pickle.loads(pickle.dumps(source)).similarity(PAIRS).identical(result)
 
 
 def test_crossed_columns(text_model):

@@ -201,6 +201,13 @@ def test_old_dates_and_odd_names(table):
         regression.at(**{"a/b": old[::100]})
 
 
+def test_a_span_is_no_surer_than_the_dates_allow(table):
+    hours = pd.Timestamp("2020") + pd.to_timedelta(6 * (table.year >= 1980), "h")
+    model = pmemb.SGNS(pmemb.read_corpus(table.assign(time=hours)), 5, core=60, subsample=0)
+    row = pmemb.fit_regression(model, "time", unit=False).changes(["t0w2"], along="time").iloc[0]
+    assert (row["span_lower"], row["span_upper"]) == (pd.Timedelta(0), pd.Timedelta(hours=6))
+
+
 def test_tied_words_are_warned_of(model):
     tied = model.replace(prior=pmemb.priors.Graph([("t0w0", "t0w1")], 0.3))
     with pytest.warns(pmemb.PmembWarning, match="cannot move together"):
@@ -233,7 +240,7 @@ def test_a_step_and_a_ramp_are_dated_at_their_middle(speeches, start, span):
     regression = pmemb.fit_regression(pmemb.SGNS(corpus, 5, subsample=0), "smooth(y)")
     row = regression.changes(["t0w0"], along="y").iloc[0]
     assert abs(row["when"] - (start + span / 2)) <= 3 and row["when_upper"] - row["when_lower"] < 8
-    assert row["span_lower"] <= span <= row["span_upper"] <= 1.6 * span + 5
+    assert row["span_lower"] <= span <= row["span_upper"] <= 1.6 * span + 6
 
 
 @pytest.mark.parametrize("shift", [0, 0.4, 0.7])

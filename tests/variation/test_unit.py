@@ -23,7 +23,7 @@ def model():
         "remark": [f"author {author} " * 20 for author in authors],
         "tags": [[author] for author in authors],
         "city": rng.integers(20, size=240),
-        "author": np.where(np.arange(240) < 5, np.nan, authors),
+        "author": np.where(np.arange(240) < 6, "", authors.astype(str)),
         "party": authors % 2,
         "coin": rng.integers(2, size=240),
     }
@@ -49,7 +49,7 @@ def test_each_term_is_tested_by_its_own_unit_also_after_saving(model, tmp_path):
 
 
 def test_too_few_clusters_are_told(model):
-    few = model.data.subset(model.data.metadata["author"] < 4).blocks(60)
+    few = model.data.subset(model.data.metadata["author"].isin(list("0123"))).blocks(60)
     with pytest.warns(pmemb.PmembWarning) as caught:
         groups = pmemb.fit_groups(model.on(few), "party")
     assert any("too few values of author (4)" in str(each.message) for each in caught)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pmemb.engine.regression import WordRegression, WordScores, inflation
+from pmemb.engine.regression import WordRegression, WordScores
 from pmemb.errors import InputError
 from pmemb.variation.answers.dating import Dating, Timing
 from pmemb.variation.answers.nearer import N_LISTED, Landmarks
@@ -88,8 +88,7 @@ def _change(null: WordRegression, columns: np.ndarray, dating: Dating) -> Change
         return None
     leading = np.cumsum(variances) > (1 - KEPT_VARIANCE) * variances.sum()
     shapes = columns @ axes[:, leading]
-    absorbed = null.absorbed(null.loadings(shapes)).sum(axis=1)
-    factors = inflation(absorbed / (null.by_cluster(shapes**2).sum(axis=1) + 1e-300))
+    factors = null.inflation(shapes)
     parts = null.parts(shapes, null.residuals).reshape(-1, len(word.vector)) @ word.whitener
     p = sign_flip_p(parts.reshape(len(factors), -1), factors)
 

@@ -49,6 +49,8 @@ class Dating:
         earliest = distinct[distinct.searchsorted(dates[places], "right")]
         self._whens = np.stack([dates[1 + places], earliest, dates[1 + places]])
         self._spans = spans[np.stack([kinds, (kinds - 1).clip(0), kinds + 1])]
+        # A change between two neighbouring dates may have taken all the time between them.
+        self._spans[2] = np.maximum(self._spans[2], np.diff(dates)[places])
 
     def best_ramp(self, null: WordRegression, p: float) -> Timing | None:
         """None if the other terms leave no ramp to fit. `p` is that of the test of no change."""

@@ -7,10 +7,11 @@ effect, and its spread gives the interval.
 
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
-from pmemb.engine.cache import WordCache
+from pmemb.engine.cache import WordCache, without_caches
 from pmemb.engine.regression import WordScores
 from pmemb.engine.resampling import MAX_CLUSTERS, orthogonal_signs
 from pmemb.variation.answers.varying import Slots
@@ -67,6 +68,9 @@ class Gaps:
             return [found.get(word, masked) for word in words]
 
         return WordCache(compute, unknown.nbytes)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return without_caches(self)
 
     def _compare(self, word: WordScores, signs: np.ndarray) -> Comparison:
         vectors = self._vectors(word)

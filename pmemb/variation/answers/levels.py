@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pmemb.engine.cache import WordCache
+from pmemb.engine.cache import WordCache, without_caches
 from pmemb.engine.regression import WordScores
 from pmemb.engine.resampling import FAY_FACTOR, orthogonal_signs, student_errors
 from pmemb.errors import InputError
@@ -159,7 +159,7 @@ class Levels(VaryingQueries):
     @cached_property
     def _vector_errors(self) -> WordCache[np.ndarray]:
         shape = len(self._signs), *self._shape
-        return self._cached(lambda w: self._at_points(w).errors(self._signs, pooled=True), shape)
+        return self._cached(lambda w: self._at_points(w).errors(self._signs), shape)
 
     def _cached(
         self, function: Callable[[WordScores], np.ndarray], shape: tuple[int, ...]
@@ -176,6 +176,9 @@ class Levels(VaryingQueries):
     @cached_property
     def _signs(self) -> np.ndarray:
         return orthogonal_signs(self.estimator.settings.n_resamples, self.estimator.settings.seed)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return without_caches(self)
 
     def __repr__(self) -> str:
         labels = self.points.labels

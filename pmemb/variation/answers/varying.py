@@ -118,7 +118,7 @@ class VaryingQueries(Queries):
             Slots.of(item, self.estimator),
         )
         each_alone = np.arange(len(documents.units))
-        background = estimator.background and replace(estimator.background, strata=each_alone)
+        background = estimator.background and replace(estimator.background, rows=each_alone)
         scores = estimator.scores(slots.moving, background, by_occurrence=True)
         words = [self._at_points(word) for word in scores]
         moving = np.stack([word.estimate for word in words], axis=1)

@@ -57,11 +57,7 @@ class Covariate:
 
     def decode_length(self, lengths: np.ndarray) -> np.ndarray:
         """Differences between numbers, or between dates."""
-        return (
-            self.decode(lengths.round()) - EPOCH.as_unit("s").to_numpy()
-            if self.kind == "date"
-            else lengths
-        )
+        return self.decode(lengths) - np.datetime64(0, "s") if self.kind == "date" else lengths
 
     def spell(self, number: float) -> str:
         (value,) = self.decode(np.array([number]))

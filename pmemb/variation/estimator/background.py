@@ -2,9 +2,10 @@
 
 Where context v is r_v times as common as in the corpus, a word whose meaning is the same meets it
 r_v times as often, relative to its other contexts. Let n_v be the word's expected pairs with v,
-W_v = n_v σ(-s_v), and ḡ = Σ W_v α_v / Σ n_v. To first order, its score then gains
+which hold the mean r̄_v over its own uses. With W_v = n_v σ(-s_v) and ḡ = Σ W_v α_v / Σ n_v, its
+score then gains, to first order,
 
-    Σ_v r_v (W_v α_v - n_v ḡ).
+    Σ_v (r_v / r̄_v) (W_v α_v - n_v ḡ).
 
 So the other words' pairs are one more source of scores, which a word's regression sets its own
 against. The word's own windows are left out, or a change in them would partly cancel itself.
@@ -28,6 +29,7 @@ from pmemb.engine.regression import add_up
 from pmemb.engine.scores import unit_scores
 
 N_AXES, PASSES = 48, 3
+LEAST_RATIO = 0.25  # of r̄, which a few axes can put near zero or under it
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,8 @@ class Background:
         (documents, contexts + 1): the number of pairs that have each context.
     axes : ndarray
         φ, with a row for every word.
+    rows : ndarray
+        Each document's row of the scores: its stratum, or a row of its own.
     """
 
     occurrences: Occurrences
@@ -49,6 +53,7 @@ class Background:
     strata: np.ndarray
     pairs: sparse.csr_array
     axes: np.ndarray
+    rows: np.ndarray
 
     @classmethod
     def of(cls, occurrences: Occurrences, window: Window, strata: np.ndarray) -> "Background":
@@ -59,37 +64,39 @@ class Background:
         counts = found.pairs * window.document_weights[found.documents]
         pairs = sparse.csr_array((counts, (found.documents, columns[found.words])), shape, "f4")
         table = summing(strata, np.ones(len(strata)), strata.max() + 1) @ pairs
-        return cls(occurrences, window, strata, pairs, _leading_axes(table)[columns])
+        return cls(occurrences, window, strata, pairs, _leading_axes(table)[columns], strata)
 
     @cached_property
     def documents(self) -> np.ndarray:
-        """The first of each stratum."""
-        return np.unique(self.strata, return_index=True)[1]
+        """The first of each row."""
+        return np.unique(self.rows, return_index=True)[1]
 
     def scores(self, words: np.ndarray, blocks: WordBlocks) -> Iterator[tuple[np.ndarray, ...]]:
-        """For each word: the strata's scores, (strata, dim), and their numbers of pairs."""
+        """For each word: the scores, (rows, dim), and each row's number of pairs."""
         # At a vector of zero, every pair's score is half of the other side's vector.
-        zeros, (sums, pairs) = np.zeros((len(words), self.axes.shape[1])), self._totals
+        zeros, alpha = np.zeros((len(words), self.axes.shape[1])), blocks.alpha
         found = unit_scores(*self.occurrences.take(words), self.window, zeros, self.axes)
-        expected = blocks.weights / special.expit(-blocks.rho @ blocks.alpha.T)
-        of_contexts = self.axes[: len(blocks.alpha)].T
+        expected = blocks.weights / special.expit(-blocks.rho @ alpha.T)
+        (sums, pairs, means), axes = self._totals, self.axes[: len(alpha)]
         for own, weights, n in zip(found.by_word(len(words)), blocks.weights, expected):
-            strata, copies = self.strata[own.documents], self.window.document_weights[own.documents]
-            own_sums = add_up(strata, 2 * copies.astype("f4")[:, None] * own.scores, len(sums))
-            own_pairs = np.bincount(strata, copies * own.pairs, len(sums))
-            total = float(own_pairs.sum()) + 1e-9
-            mean_axes = (of_contexts @ n + (total - n.sum()) * self.axes[-1]) / total
-            loadings = (of_contexts * weights) @ blocks.alpha - np.outer(
-                mean_axes, weights @ blocks.alpha
-            )
-            yield (sums - own_sums) @ (loadings / total), (pairs - own_pairs).clip(1e-9)
+            rows, copies = self.rows[own.documents], self.window.document_weights[own.documents]
+            own_sums = add_up(rows, 2 * copies.astype("f4")[:, None] * own.scores, len(sums))
+            own_pairs, total = copies * own.pairs, float(copies @ own.pairs) + 1e-9
+            around = (own_pairs @ means[self.strata[own.documents]] / total).astype(np.float32)
+            ratios = (axes @ around).clip(LEAST_RATIO)
+            mean_axes = (n / ratios @ axes + (total - n.sum()) * self.axes[-1]) / total
+            loadings = (axes.T * (weights / ratios)) @ alpha - np.outer(mean_axes, weights @ alpha)
+            others = (pairs - np.bincount(rows, own_pairs, len(sums))).clip(1e-9)
+            yield (sums - own_sums) @ (loadings / total), others
 
     @cached_property
-    def _totals(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each stratum's Σ φ, and its pairs."""
-        axes = self.axes.take(np.arange(self.pairs.shape[1]), axis=0, mode="clip")
-        sums = add_up(self.strata, self.pairs @ axes, len(self.documents))
-        return sums, np.bincount(self.strata, self.pairs.sum(axis=1))
+    def _totals(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each row's Σ φ and its pairs, and each stratum's mean φ."""
+        sums = self.pairs @ self.axes.take(np.arange(self.pairs.shape[1]), axis=0, mode="clip")
+        pairs = self.pairs.sum(axis=1)
+        sizes = np.bincount(self.strata, pairs).clip(1e-9)
+        means = add_up(self.strata, sums, len(sizes)) / sizes[:, None]
+        return add_up(self.rows, sums, len(self.documents)), np.bincount(self.rows, pairs), means
 
 
 def _leading_axes(table: sparse.csr_array) -> np.ndarray:

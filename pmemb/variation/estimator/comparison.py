@@ -41,7 +41,7 @@ def compare(vectors: WordVectors, weights: np.ndarray, signs: np.ndarray) -> Com
     null_scores = vectors.mean_scores - np.outer(slopes, weights @ vectors.mean_scores)
     null = vectors.word.vector + vectors.moves(null_scores)
     equal = vectors.word.vector + null_scores @ vectors.covariances[vectors.shares.min()]
-    return Comparison(vectors.estimate, null, equal, vectors.errors(signs))
+    return Comparison(vectors.estimate, null, equal, vectors.errors(signs, weights))
 
 
 def contrast_dof(vectors: WordVectors, weights: np.ndarray) -> float:

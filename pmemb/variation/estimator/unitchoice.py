@@ -82,6 +82,8 @@ def _candidates(
             codes, labels = pd.factorize(cells)
         except TypeError:  # a column of lists or dicts
             continue
+        blanks = [code for code, label in enumerate(labels) if not str(label).strip()]
+        codes[np.isin(codes, blanks)] = -1
         is_id = len(labels) > MOST_DISTINCT * len(np.unique(origins[codes >= 0]))
         if (
             len(labels) > 1

@@ -12,6 +12,8 @@ import numpy as np
 from pmemb.engine.regression import WordRegression
 from pmemb.variation.design.points import Points
 
+N_SUMS = 8
+
 
 class WordVectors:
     """The design of `regression` has β's columns first, and the word's own patterns first.
@@ -54,19 +56,26 @@ class WordVectors:
             moves[..., self.shares == share, :] = product.reshape(alike.shape)
         return moves
 
-    def errors(self, signs: np.ndarray, pooled: bool = False) -> np.ndarray:
-        """The moves' errors, (replicates, points, dim), under `signs`, (replicates, clusters).
+    def errors(self, signs: np.ndarray, contrast: np.ndarray | None = None) -> np.ndarray:
+        """(replicates, points, dim), under `signs`, (replicates, clusters).
 
-        With `pooled`, the error of ρ is added, which all the points share.
+        A `contrast`, a weight for each point, needs only the errors of the moves. Otherwise that of
+        ρ is added, which all the points share.
         """
-        regression = self.regression
-        residuals, signs = regression.inflated_residuals(), signs[:, regression.present]
-        parts = regression.parts(self.weights, residuals)
-        errors = self.moves(np.tensordot(signs, parts, 1))
-        if pooled:
-            is_own = np.arange(len(regression.design)) < len(self._centred)
-            parts = regression.parts(is_own[:, None] * 1.0, residuals)
-            errors += np.tensordot(signs, parts @ self.word.covariance(), 1)
+        regression, residuals = self.regression, self.regression.residuals
+        pooled = 1.0 * (np.arange(len(regression.design)) < len(self._centred))[:, None]
+        if contrast is None:
+            # A few random sums of the levels stand for them all, which may be thousands.
+            sums = np.random.default_rng(0).standard_normal((len(self.shares), N_SUMS))
+            factors = regression.inflation((self.weights + pooled) @ sums)
+        else:
+            factors = regression.inflation(self.weights @ contrast[:, None])
+        signs = signs[:, regression.present] * factors.astype(np.float32)
+        errors = self.moves(np.tensordot(signs, regression.parts(self.weights, residuals), 1))
+        if contrast is None:
+            errors += (signs @ regression.parts(pooled, residuals)[:, 0] @ self.word.covariance())[
+                :, None
+            ]
         return errors
 
     def influence(self, gradients: np.ndarray) -> np.ndarray:

@@ -205,7 +205,7 @@ class Estimator:
         def add(part: slice) -> None:
             for column, word in enumerate(self.scores(words[part], None), part.start):
                 mean = WordRegression(word, ones, np.array([np.inf]))
-                parts = mean.parts(ones, mean.inflated_residuals())[:, 0]
+                parts = mean.parts(ones, mean.residuals)[:, 0] * mean.inflation(ones)[:, None]
                 errors[:, column] = signs[:, mean.present] @ parts @ word.covariance()
 
         list(parallel_map(add, slices(len(words), BATCH)))
