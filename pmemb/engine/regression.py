@@ -78,7 +78,7 @@ class WordRegression:
         self._clusters = self.present.searchsorted(word.clusters)
         self.shares = np.bincount(word.patterns, word.shares, len(design))
         self._moments = design.T * self.shares @ design
-        ridge = FREE + 1 / (mean_information(word) * scales**2)
+        ridge = ridges(mean_information(word), scales)
         self._inverse = np.linalg.inv(self._moments + np.diag(ridge))
         # Single precision is enough for the products with the scores, which take the time.
         sums = add_up(word.patterns, word.scores, len(design))
@@ -135,8 +135,13 @@ class WordRegression:
 
 
 def mean_information(word: WordScores) -> float:
-    """The mean eigenvalue h of H. A column of prior scale s has the ridge 1 / (h s²)."""
+    """The mean eigenvalue h of H."""
     return max(word.information.diagonal().mean(), 1e-9)
+
+
+def ridges(information: float | np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """1 / (h s²) for each column of prior scale s, where h is the `mean_information`."""
+    return FREE + 1 / (information * scales**2)
 
 
 def inflation(leverage: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from pmemb.engine.regression import FREE, WordScores, add_up, mean_information
+from pmemb.engine.regression import WordScores, add_up, mean_information, ridges
 from pmemb.variation.estimator.words import Estimator
 
 N_FOLDS = 5
@@ -97,6 +97,6 @@ def _held_out_gain(
     With T = XᵀG and F = XᵀMX, and stars for those held out, that is
     tr(A T S T*ᵀ) - ½ tr(A F* A T S H S Tᵀ). `cross` and `gram` are the factors that hold T.
     """
-    ridges = FREE + 1 / np.outer(information, scales**2)
-    inverse = np.linalg.inv(moments + ridges[:, None] * np.eye(len(scales)))
+    ridge = ridges(information[:, None], scales)
+    inverse = np.linalg.inv(moments + ridge[:, None] * np.eye(len(scales)))
     return float((inverse * cross).sum() - (new_moments * (inverse @ gram @ inverse)).sum() / 2)

@@ -30,8 +30,8 @@ class WordVectors:
         self.regression, self.word = regression, regression.word
         n_patterns, n_columns = points.averaged.shape
         own, design = regression.shares[:n_patterns], regression.design[:n_patterns, :n_columns]
-        self._centred = design - own @ design
-        rows = points.rows(own) - own @ design
+        mean = own @ design
+        self._centred, rows = design - mean, points.rows(own) - mean
         self._rows = np.zeros((len(rows), regression.design.shape[1]))
         self._rows[:, :n_columns] = rows
         self.mean_scores = self._rows @ regression.coefficients
@@ -73,9 +73,8 @@ class WordVectors:
         signs = signs[:, regression.present] * factors.astype(np.float32)
         errors = self.moves(np.tensordot(signs, regression.parts(self.weights, residuals), 1))
         if contrast is None:
-            errors += (signs @ regression.parts(pooled, residuals)[:, 0] @ self.word.covariance())[
-                :, None
-            ]
+            of_pooled = signs @ regression.parts(pooled, residuals)[:, 0] @ self.word.covariance()
+            errors += of_pooled[:, None]
         return errors
 
     def influence(self, gradients: np.ndarray) -> np.ndarray:
