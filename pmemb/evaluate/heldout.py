@@ -49,6 +49,8 @@ def compare_models(
         Best first: ``rank``, ``log_likelihood``, ``per_observation``, ``difference`` from the
         best, its ``se``, ``within_se`` (whether it is no more than that), ``dim`` and
         ``prior_scale``. A good choice is the smallest model within a standard error.
+        For ``az.plot_compare``, the columns ``elpd``, ``elpd_diff`` and ``dse`` repeat
+        ``log_likelihood``, ``difference`` and ``se`` under ArviZ's names.
     """
     models = _comparable(fits)
     if isinstance(heldout, PairCounts):
@@ -85,6 +87,7 @@ def compare_models(
     }
     if not all(fit.description.has_default_prior for fit in models):
         columns["prior"] = [fit.diagnostics.get("prior", "Normal") for fit in models]
+    columns |= {"elpd": totals[:-1], "elpd_diff": difference, "dse": se}
     frame = pd.DataFrame(columns, pd.Index(list(fits), name="model", tupleize_cols=False))
     frame = frame.sort_values("difference", ascending=False, kind="stable")
     frame.insert(0, "rank", np.arange(len(frame)))

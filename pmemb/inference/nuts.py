@@ -6,7 +6,14 @@ from typing import Any
 import numpy as np
 
 from pmemb.engine.blocks import WordBlocks
-from pmemb.errors import import_extra, require_between, require_integer, require_memory, warn
+from pmemb.errors import (
+    InputError,
+    import_extra,
+    require_between,
+    require_integer,
+    require_memory,
+    warn,
+)
 from pmemb.inference.map import in_reporting_form, make_fit
 from pmemb.inference.programs import compiled, other_names, start_at, starting_mode
 from pmemb.model.symmetry import balancing_stretch, procrustes
@@ -16,11 +23,16 @@ from pmemb.posterior.base import Samples
 from pmemb.posterior.fit import Fit
 from pmemb.posterior.hyperparameters import Hyperparameters
 from pmemb.posterior.quantities import Quantity, cooccurrence, cosine
+from pmemb.posterior.results import SAMPLE_DIMS
 from pmemb.progress import is_watched
 from pmemb.sgns import SGNS, require_model
 
 MAX_PARAMETERS, MAX_REUSED_CELLS = 5000, 1000
-MAX_R_HAT, MIN_ESS_PER_CHAIN, N_WATCHED = 1.02, 50, 100
+MAX_R_HAT, MIN_ESS_PER_CHAIN = 1.01, 100  # as PyMC and ArviZ ask (Vehtari et al., 2021)
+N_WATCHED = 100
+# The well-determined directions turn back long before the stretches have moved. Never stopping
+# short of 2⁶ steps gives more effective draws for each gradient, and several times more a draw.
+LEAST_DEPTH = 6
 
 
 def fit_nuts(
@@ -55,7 +67,8 @@ def fit_nuts(
     Fit
         ``diagnostics`` holds ``divergences``; ``r_hat``, ``ess_bulk`` and ``ess_tail``, the
         worst over 100 cosines and 100 co-occurrence probabilities; and, for the triangular
-        model, ``r_hat_vectors``, the worst over the entries of 100 vectors.
+        model, ``r_hat_vectors``, the worst over the entries of 100 vectors. The fit has converged
+        with no divergence, R-hat up to 1.01, and an effective sample size of 100 for each chain.
     """
     require_model(model, edits_allowed=True)
     seed = require_integer("seed", seed, least=0)
@@ -77,6 +90,7 @@ def fit_nuts(
             cores=min(chains, n_threads()),
             seed=seed,
             target_accept=target_accept,
+            mindepth=LEAST_DEPTH,
             save_warmup=False,
             progress_bar=is_watched(progressbar),
             blocking=False,  # a blocking call swallows Ctrl-C, and returns unfinished chains
@@ -102,7 +116,13 @@ def fit_nuts(
 
 def _compile(pymc_model: Any) -> Any:
     names = ["rho", "alpha", *other_names(pymc_model)]
-    return import_extra("nutpie", "nuts").compile_pymc_model(pymc_model, var_names=names)
+    if reserved := [name for name in names if name in SAMPLE_DIMS]:
+        raise InputError(
+            f"The sampler numbers its results by chain and draw, so it cannot keep a variable "
+            f"named {reserved[0]!r}. Rename that variable."
+        )
+    program = import_extra("nutpie", "nuts").compile_pymc_model(pymc_model, var_names=names)
+    return replace(program, dims={})  # `Fit` does the labelling, and xarray cannot repeat a dim
 
 
 def _wait(sampler: Any) -> Any:
@@ -199,10 +219,10 @@ def _warnings(diagnostics: dict[str, Any]) -> list[str]:
             "effective sample sizes down to {ess_bulk:.0f} (bulk) and {ess_tail:.0f} (tail). "
             "Raise draws, tune or target_accept.".format(**diagnostics)
         ]
-    if diagnostics.get("r_hat_vectors", 1) > 1.05:
+    if diagnostics.get("r_hat_vectors", 1) > MAX_R_HAT:
         return [
             "The chains agree on what queries report, but not on the vectors' entries (R-hat "
-            "{r_hat_vectors:.2f}): the anchors fix the rotation weakly. Raise draws before "
+            "{r_hat_vectors:.3f}): the anchors fix the rotation weakly. Raise draws before "
             "using to_datatree.".format(**diagnostics)
         ]
     return []

@@ -11,8 +11,8 @@ from pmemb.inference.map import find_core, in_reporting_form
 from pmemb.likelihood.kernels import choose_likelihood
 from pmemb.model.declaration import building_graphs
 from pmemb.optimize.anyprior import Preconditioner, starting_point
+from pmemb.optimize.compiling import compile_quickly
 from pmemb.optimize.mode import MAX_ITERATIONS, Mode
-from pmemb.optimize.parameters import compile_quickly
 from pmemb.sgns import SGNS
 
 ADDED_VARIABLE_SD = 0.1  # the starting scatter of a variable that an edit added
@@ -125,10 +125,11 @@ def _any_start(model: SGNS, mode: Mode) -> Point:
         sd = _vector_sd(model, mode.core, curvature.precisions[..., None])
         by_vectors[: objective.n_direct] = sd.ravel()
     by_rest[objective.n_direct :] = np.minimum(curvature.rest**-0.5, 1)
-    centre, moved = objective.value_variables(x), objective.value_variables(x + by_vectors)
+    step = 1e-4  # a whole standard deviation might cross a bound of the prior
+    centre, moved = objective.value_variables(x), objective.value_variables(x + step * by_vectors)
     start = {}
     for name, value in centre.items():
-        sd = abs(moved[name] - value)
+        sd = abs(moved[name] - value) / step
         if not sd.any():
             sd = by_rest[objective.parts()[name]].reshape(value.shape)
         start[name] = np.stack([value, sd])

@@ -89,7 +89,7 @@ def sgns_likelihood(
     -------
     TensorVariable
     """
-    rho, alpha = pt.as_tensor(rho), pt.as_tensor(alpha)
+    rho, alpha = (pt.as_tensor(side, allow_xtensor_conversion=True) for side in (rho, alpha))
     for side, vectors, size in zip(["rho", "alpha"], [rho, alpha], counts.shape):
         if vectors.ndim != 2 or vectors.type.shape[0] not in (None, size):
             raise InputError(f"{side} has shape {vectors.type.shape}; give it {size} rows.")

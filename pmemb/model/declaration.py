@@ -74,6 +74,7 @@ def _name_vectors(model: Any, returned: Any) -> None:
     """Check what a prior returned, and make it ``model["rho"]`` and ``model["alpha"]``."""
     import pymc as pm
     from pytensor.graph import Variable
+    from pytensor.xtensor.type import XTensorVariable
 
     pair = isinstance(returned, tuple | list) and len(returned) == 2
     if not pair or not all(isinstance(vectors, Variable) for vectors in returned):
@@ -88,16 +89,20 @@ def _name_vectors(model: Any, returned: Any) -> None:
         )
     expected = len(model.coords["word"]), len(model.coords["dim"])
     for name, dims, vectors in zip(["rho", "alpha"], [WORD_DIMS, CONTEXT_DIMS], returned):
-        shape = tuple(map(int, vectors.shape.eval(mode="FAST_COMPILE")))
-        if shape != expected:
-            raise InputError(f"The prior's {name} is {shape}, not {expected}. Give it dims={dims}.")
-        if name not in model.named_vars:
-            pm.Deterministic(name, vectors, dims=dims)
-        elif model[name] is not vectors:
+        is_named = name in model.named_vars
+        if is_named and model[name] is not vectors:
             raise InputError(
                 f"The prior has a variable named {name!r}, but returns another in its place. "
                 "Return (rho, alpha) in that order, or rename the variable."
             )
+        if isinstance(vectors, XTensorVariable):  # from pymc.dims, whose dims come in any order
+            vectors = vectors if is_named else vectors.transpose(..., "dim", missing_dims="ignore")
+            vectors = vectors.values
+        shape = tuple(map(int, vectors.shape.eval(mode="FAST_COMPILE")))
+        if shape != expected:
+            raise InputError(f"The prior's {name} is {shape}, not {expected}. Give it dims={dims}.")
+        if not is_named:
+            pm.Deterministic(name, vectors, dims=dims)
     if "pairs" in model.named_vars:
         raise InputError(
             'The name "pairs" is the likelihood\'s, which SGNS adds itself. Declare only the '

@@ -19,6 +19,7 @@ from pmemb.parallel import serial_blas
 from pmemb.progress import track
 
 ROUND_STEPS, SYMMETRY_STEPS = 200, 300
+SHRINKING, MAX_SHRINKINGS = 0.9, 200  # of a start that lies outside a bounded prior
 TIGHTENING = 5  # each round's tolerance over the next one's
 COLLAPSE = 1e4  # the growth in a prior precision at which a learnt scale has collapsed
 LOOSE_SD = 0.8  # tied vectors, moving together, are taken to have a prior this wide
@@ -30,16 +31,31 @@ type Solve = Callable[[np.ndarray], np.ndarray]
 def starting_point(energy: Energy, theta: np.ndarray) -> np.ndarray:
     """An x whose vectors are near `theta`, and whose other parameters are PyMC's initial ones."""
     objective = energy.objective
-    x = objective.initial.copy()
     if not objective.n_direct:
         return _fit_to_vectors(energy, theta)
     # A prior mean holds the rotation only weakly, and no search could find a reflection. At θ = 0
     # minus the gradient is Λμ, so turn θ to face that.
-    toward_mean = np.nan_to_num(-objective.energy(x)[1][: theta.size], posinf=0, neginf=0)
+    _, gradient = objective.energy(_within_bounds(objective, np.zeros(theta.shape)))
+    toward_mean = np.nan_to_num(-gradient[: theta.size], posinf=0, neginf=0)
     if toward_mean.any():
         dim = theta.shape[-1]
         theta = theta @ procrustes(theta.reshape(-1, dim), toward_mean.reshape(-1, dim))
-    x[: theta.size] = theta.ravel()
+    return _within_bounds(objective, theta)
+
+
+def _within_bounds(objective: Objective, theta: np.ndarray) -> np.ndarray:
+    """x at θ; but an entry near or past a bound of its prior is drawn toward its initial value."""
+    x = objective.initial.copy()
+    for side, target in zip(objective.vectors(x), theta):  # views of x
+        initial, step = side.copy(), target - side
+        for _ in range(MAX_SHRINKINGS):
+            side[:] = initial + step / SHRINKING
+            values = [v for v in objective.value_variables(x).values() if v.shape == side.shape]
+            outside = ~np.isfinite(values).all(axis=0)
+            if not outside.any():
+                break
+            step[outside] *= SHRINKING
+        side[:] = initial + step
     return x
 
 

@@ -13,7 +13,8 @@ from pmemb.counts.cells import Cells
 from pmemb.errors import InputError
 from pmemb.likelihood.kernels import Kernel, kernel_for
 from pmemb.model.declaration import building_graphs
-from pmemb.optimize.parameters import compile_quickly, parameterize
+from pmemb.optimize.compiling import compile_quickly
+from pmemb.optimize.parameters import parameterize
 
 type Compiled = Callable[..., list[np.ndarray]]
 

@@ -3,15 +3,15 @@
 The solvers know the Hessian's blocks in terms of ρ and α, so they do best when those are the
 parameters. A non-centred ρ = b + a·z is therefore rewritten with z = (ρ - b) / a. That only renames
 points, with no Jacobian, so the mode and the Laplace approximation stay the declared model's.
+A bounded variable, which PyMC maps to the whole line, is mapped back in the same way.
 """
 
-from collections.abc import Callable
-from itertools import product
+from itertools import chain, islice, permutations
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pmemb.model.declaration import building_graphs
+from pmemb.optimize.compiling import compile_quickly
 
 
 class Parameters(NamedTuple):
@@ -40,50 +40,104 @@ def parameterize(model: Any) -> Parameters:
     """The graphs of a prior's ``pm.Model``, in terms of ρ and α where that is possible."""
     from pymc.initial_point import make_initial_point_fn
 
-    names = [variable.name for variable in model.free_RVs + model.deterministics]
-    names = ["rho", "alpha", *(name for name in names if name not in ("rho", "alpha"))]
-    rho, alpha, *others = model.replace_rvs_by_values([model[name] for name in names])
     point = make_initial_point_fn(model=model, return_transformed=True)(0)
-    inputs = model.value_vars
-    declared = Parameters(
-        inputs,
-        [np.asarray(point[variable.name], float) for variable in inputs],
-        False,
-        -model.logp(),
-        [rho, alpha],
-        {variable.name: variable for variable in inputs},
-        dict(zip(names[2:], others)),
-    )
     shape = len(model.coords["word"]), len(model.coords["dim"])
-    candidates = [v for v, value in zip(inputs, declared.initial) if value.shape == shape]
+    declared = _graphs(model, point, [])
+    places = [place for place, value in enumerate(declared.initial) if value.shape == shape]
     # The variables that are themselves ρ and α come first, and need no rewriting.
-    pairs = sorted(product(candidates, repeat=2), key=lambda pair: pair != (rho, alpha))
-    for pair in pairs:
-        if pair[0] is not pair[1] and (direct := _solved_for(pair, declared, shape)):
+    own = [model["rho"], model["alpha"]]
+    for pair in sorted(
+        permutations(places, 2), key=lambda p: [model.free_RVs[i] for i in p] != own
+    ):
+        bounded = [model.free_RVs[i] for i in pair if _is_bounded(model, model.free_RVs[i])]
+        graphs = _graphs(model, point, bounded) if bounded else declared
+        if direct := _solved_for([graphs.inputs[i] for i in pair], graphs, shape):
             return direct
     return declared
 
 
-def compile_quickly(inputs: list[Any], outputs: list[Any]) -> Callable[..., Any]:
-    """Compile to NumPy calls: the kernels do the heavy work, so nothing waits for a compiler."""
-    import pymc as pm
-    from pytensor.compile.mode import Mode
-
-    # A fused loop would run element by element in Python.
-    mode = Mode("py", "fast_run").excluding("fusion", "inplace")
-    with building_graphs():
-        return pm.compile(inputs, outputs, mode=mode, on_unused_input="ignore")
+def _is_bounded(model: Any, rv: Any) -> bool:
+    return getattr(model.rvs_to_transforms[rv], "name", None) in ("interval", "log", "logodds")
 
 
-def _solved_for(pair: tuple[Any, ...], declared: Parameters, shape: tuple) -> Parameters | None:
+def _graphs(model: Any, point: dict[str, np.ndarray], bounded: list[Any]) -> Parameters:
+    """The model in terms of its value variables; but the `bounded` variables stand for themselves.
+
+    Their transforms' Jacobians stay in the energy, where they rise to infinity at a bound.
+    """
+    from pymc.logprob.basic import transformed_conditional_logp
+    from pymc.logprob.utils import replace_rvs_by_values
+
+    values, transforms = dict(model.rvs_to_values), dict(model.rvs_to_transforms)
+    for rv in bounded:
+        values[rv], transforms[rv] = rv.type(rv.name), None
+    maps = {"rvs_to_values": values, "rvs_to_transforms": transforms}
+
+    unconstrained, jacobians = {}, []
+    for rv in model.free_RVs:
+        name, value = model.rvs_to_values[rv].name, values[rv]
+        if rv in bounded:
+            arguments = replace_rvs_by_values(rv.owner.inputs, **maps)
+            transform = model.rvs_to_transforms[rv]
+            value = transform.forward(value, *arguments)
+            jacobians.append(transform.log_jac_det(value, *arguments))
+        unconstrained[name] = value
+    terms = transformed_conditional_logp(model.basic_RVs, **maps)
+    terms += replace_rvs_by_values(model.potentials, **maps) + jacobians
+
+    names = [variable.name for variable in model.free_RVs + model.deterministics]
+    names = ["rho", "alpha", *(name for name in names if name not in ("rho", "alpha"))]
+    variables = replace_rvs_by_values([model[name] for name in names], **maps)
+    inputs, initial = [values[rv] for rv in model.free_RVs], [point[name] for name in unconstrained]
+    if bounded:
+        starts = [rv if rv in bounded else model.rvs_to_values[rv] for rv in model.free_RVs]
+        initial = compile_quickly(model.value_vars, model.replace_rvs_by_values(starts))(*initial)
+
+    inputs, (terms, (rho, alpha, *others), flat) = _as_tensors(
+        inputs, [terms, variables, list(unconstrained.values())]
+    )
+    return Parameters(
+        inputs,
+        [np.asarray(value, float) for value in initial],
+        False,
+        -sum(term.sum() for term in terms),
+        [rho, alpha],
+        dict(zip(unconstrained, flat)),
+        dict(zip(names[2:], others)),
+    )
+
+
+def _as_tensors(inputs: list[Any], groups: list[list[Any]]) -> tuple[list[Any], list[list[Any]]]:
+    """The same graphs without the labelled tensors of ``pymc.dims``."""
+    import pytensor.tensor as pt
+    from pytensor.graph import graph_replace, rewrite_graph
+    from pytensor.xtensor import as_xtensor
+    from pytensor.xtensor.type import XTensorVariable
+
+    plain = {
+        x: pt.tensor(x.name, dtype=x.type.dtype, shape=x.type.shape)
+        for x in inputs
+        if isinstance(x, XTensorVariable)
+    }
+    labelled = {x: as_xtensor(tensor, x.dims) for x, tensor in plain.items()}
+    outputs = [pt.as_tensor(x, allow_xtensor_conversion=True) for x in chain(*groups)]
+    if labelled:
+        outputs = graph_replace(outputs, labelled, strict=False)
+        outputs = rewrite_graph(outputs, include=["lower_xtensor"])
+    lowered = iter(outputs)
+    return [plain.get(x, x) for x in inputs], [list(islice(lowered, len(g))) for g in groups]
+
+
+def _solved_for(pair: list[Any], declared: Parameters, shape: tuple) -> Parameters | None:
     """Replace the two variables of `pair` by ρ and α, if those are b + a·z entry by entry."""
     import pytensor.tensor as pt
     from pytensor.graph import graph_replace
 
     kept = [place for place, variable in enumerate(declared.inputs) if variable not in pair]
     rest, rest_initial = [declared.inputs[i] for i in kept], [declared.initial[i] for i in kept]
-    initial = [np.zeros(shape), np.zeros(shape), *rest_initial]
-    if list(pair) == declared.vectors:
+    vectors_initial = compile_quickly(declared.inputs, declared.vectors)(*declared.initial)
+    initial = [*vectors_initial, *rest_initial]
+    if pair == declared.vectors:
         return declared._replace(inputs=[*pair, *rest], initial=initial, direct=True)
 
     def substitute(graphs: list[Any], values: Any) -> list[Any]:

@@ -34,7 +34,7 @@ class Hyperparameters:
             dims[name] = [dim or f"{name}_dim_{axis}" for axis, dim in enumerate(declared)]
         used = {dim for names in dims.values() for dim in names} - {"word", "context", "dim"}
         coords = {
-            dim: [label if isinstance(label, str | int | float) else str(label) for label in labels]
+            dim: [_plain(label) for label in labels]
             for dim in sorted(used)
             if (labels := pymc_model.coords.get(dim)) is not None
         }
@@ -69,15 +69,18 @@ class Hyperparameters:
     def labelled(self, contexts: np.ndarray, draws: bool = False) -> xr.Dataset:
         """For ArviZ. Only core words have these variables, so theirs lie along ``context``."""
         lead = list(SAMPLE_DIMS) if draws else []
-        variables = {}
+        variables, coords = {}, dict[str, Any]()
         for name, values in (self.draws if draws else self.estimates).items():
-            dims = ["context" if dim == "word" else dim for dim in self.dims[name]]
-            if dims.count("context") > 1:  # a word-by-context matrix stays whole
-                dims = [f"{name}_dim_{axis}" for axis in range(len(dims))]
+            declared = ["context" if dim == "word" else dim for dim in self.dims[name]]
+            # xarray cannot repeat a dim, so a square matrix gets its own, and stays whole.
+            dims = [
+                f"{name}_dim_{axis}" if declared.count(dim) > 1 else dim
+                for axis, dim in enumerate(declared)
+            ]
+            coords |= {d: self.coords[own] for d, own in zip(dims, declared) if own in self.coords}
             variable = xr.Variable(lead + dims, values.copy())
-            variables[name] = variable.isel(context=contexts, missing_dims="ignore")
-        dataset = xr.Dataset(variables)
-        return dataset.assign_coords({d: c for d, c in self.coords.items() if d in dataset.dims})
+            variables[name_for_arviz(name)] = variable.isel(context=contexts, missing_dims="ignore")
+        return xr.Dataset(variables, coords)
 
     def to_record(self) -> Record:
         # By number, because a user's name for a variable may be no name for a netCDF group.
@@ -96,3 +99,15 @@ class Hyperparameters:
         )
         draws = {name: values for name, values in draws.items() if values is not None}
         return cls(estimates, draws, dims, dict(record["coords"]))
+
+
+def name_for_arviz(name: str) -> str:
+    """``draw_`` for a variable named ``draw``, which is a dim of all draws; likewise ``chain``."""
+    return f"{name}_" if name in SAMPLE_DIMS else name
+
+
+def _plain(label: Any) -> str | int | float:
+    """A label that a saved fit can hold."""
+    if isinstance(label, np.number | np.bool_):
+        label = label.item()
+    return label if isinstance(label, str | int | float) else str(label)

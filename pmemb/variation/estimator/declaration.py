@@ -6,6 +6,7 @@ import pytensor.tensor as pt
 
 from pmemb.engine.regression import WordScores
 from pmemb.model.components import sgns_likelihood
+from pmemb.model.declaration import building_graphs
 from pmemb.variation.estimator.words import Estimator
 
 
@@ -31,7 +32,9 @@ def regression_model(estimator: Estimator, words: np.ndarray) -> pm.Model:
 
     rows, drifts, scales = map(np.array, zip(*estimator.map_words(parts, words, "Fitting words")))
     prior, dim = shared.word_prior.take(words), shared.vectors.shape[1]
-    with pm.Model(coords={"word": shared.spell(words), "dim": range(dim)}) as model:
+    coords = {"word": shared.spell(words), "dim": range(dim)}
+    # model=None keeps this model apart from any that the user has open.
+    with building_graphs(), pm.Model(coords=coords, model=None) as model:
         rho = pm.MvNormal("rho", prior.mean, tau=prior.blocks(), dims=("word", "dim"))
         betas = []
         for term, name in enumerate(design.term_names):
