@@ -5,10 +5,25 @@ import pytest
 from hypothesis import settings
 
 import pmemb
+import pmemb.errors
 
 matplotlib.use("agg")
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """Skip what needs gensim on a Python that it does not build for."""
+    try:
+        return (yield)
+    except pmemb.errors.MissingExtraError as error:
+        if "gensim" in str(error):
+            pytest.importorskip("gensim")
+        raise
+
+
+pytest_runtest_setup = pytest_runtest_call
 
 
 @pytest.fixture(scope="session")

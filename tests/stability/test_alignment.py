@@ -3,7 +3,6 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from gensim.models import KeyedVectors
 from scipy.spatial.distance import cdist, cosine
 from scipy.stats import ortho_group
 
@@ -49,7 +48,7 @@ def test_alignment_reaches_the_known_minimum():
 def test_every_kind_of_embedding_is_matched_by_word(tmp_path):
     a = embedding(0)
     part = a.iloc[:49:-1]
-    keyed = KeyedVectors(8)
+    keyed = pytest.importorskip("gensim.models").KeyedVectors(8)
     keyed.add_vectors(list(part.index), part.to_numpy())
     keyed.save_word2vec_format(tmp_path / "word2vec.txt")
     keyed.save_word2vec_format(tmp_path / "glove.txt", write_header=False)

@@ -2,11 +2,13 @@ from concurrent.futures import CancelledError
 
 import numpy as np
 import pytest
-from gensim.models import FastText, Word2Vec, word2vec_inner
 
 from pmemb.stability import average, displacement
 from pmemb.stability.experiment import chain
 from pmemb.stability.trainers import Runner, Seeds
+
+models = pytest.importorskip("gensim.models")
+FastText, Word2Vec, word2vec_inner = models.FastText, models.Word2Vec, models.word2vec_inner
 
 OPTIONS = {"cbow": {}, "skipgram": {}, "fasttext": {"bucket": 500}}
 
