@@ -94,8 +94,10 @@ def _on_threads[T, R](function: Callable[[T], R], items: Iterator[T], size: int)
 class _Cluster:
     """Runs one function on a Dask cluster.
 
-    The function and the items go to the workers as data, since the scheduler keeps and copies
-    whatever is in a task. Dask cannot remake data that dies with a worker, so it is sent again.
+    `Client.get_executor` puts the function in every task, which the scheduler keeps and copies:
+    with 100 MB of counts that took eight times the time and the memory. So the function and the
+    items go to the workers as data. Dask cannot remake data that dies with a worker, so it is
+    sent again.
     """
 
     def __init__(self, client: Any, function: Callable[[Any], Any]) -> None:
