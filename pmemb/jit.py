@@ -5,12 +5,15 @@ from functools import wraps
 from typing import Any
 
 import numba
+import numpy as np
 
 
 def jit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """`numba.njit` for a kernel that releases the GIL, is cached on disk and obeys Ctrl-C."""
 
     def decorate(function: Callable[..., Any]) -> Any:
+        if numba.config.DISABLE_JIT:
+            return _interpreted(function)
         try:
             compiled = numba.njit(function, nogil=True, cache=True, **options)
         except RuntimeError:  # no folder is writable, so each process compiles for itself
@@ -30,6 +33,11 @@ def jit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
         return kernel
 
     return decorate
+
+
+def _interpreted(function: Callable[..., Any]) -> Any:
+    """Under NUMBA_DISABLE_JIT=1. Compiled code overflows in silence, as hashes need."""
+    return np.errstate(over="ignore")(function)
 
 
 def _caused_by_interrupt(error: BaseException | None) -> bool:

@@ -9,7 +9,7 @@ from numba.extending import intrinsic
 
 
 @intrinsic
-def prefetch(_: Any, array: Any, index: Any) -> Any:
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
     """In a kernel, start loading ``array[index]`` into the cache. Any index is harmless."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -21,3 +21,6 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
         builder.call(hint, [address, *options])
 
     return numba.void(array, numba.int64), build
+
+
+prefetch: Any = (lambda array, index: None) if numba.config.DISABLE_JIT else _prefetch
