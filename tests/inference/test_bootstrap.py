@@ -106,6 +106,20 @@ def test_an_interrupted_bootstrap_resumes_to_the_same_answer(
     assert asked == [0, 1, 2, 2, 3, 4]
 
 
+def test_a_checkpoint_resumes_where_the_mode_is_found_a_little_otherwise(text_model, tmp_path):
+    path, pair = tmp_path / "run.nc", [("t0w0", "t1w1")]
+    expected = pmemb.table(pmemb.fit_bootstrap(text_model, checkpoint=path).similarity(pair))
+    saved, rng = storage.read(path), np.random.default_rng(0)
+    turn = np.linalg.qr(rng.normal(size=(5, 5)))[0].astype(np.float32)
+    for name in "rho", "alpha":  # as under another BLAS kernel
+        shift = rng.normal(0, 0.001, saved[name].shape[1:]).astype(np.float32)
+        saved[name] = (saved[name] + shift) @ turn
+        saved["centres"][name] = (saved["centres"][name] + shift) @ turn
+    storage.write(path, saved | {"estimate": saved["centres"]["alpha"]})
+    resumed = pmemb.table(pmemb.fit_bootstrap(text_model, checkpoint=path).similarity(pair))
+    np.testing.assert_allclose(resumed[["lower", "upper"]], expected[["lower", "upper"]], atol=1e-3)
+
+
 def test_another_runs_checkpoint_is_refused_and_kept(text_model, topics, tmp_path):
     path = tmp_path / "run.nc"
     pmemb.fit_bootstrap(text_model, checkpoint=path)
