@@ -13,12 +13,14 @@ _MONTH_NAME = rf"(?i)(?<![a-z]){_MONTH}(?![a-z])"
 _YEAR_FIRST = r"\d{4}[-/.]\d\d?(?:[-/.]\d\d?(?:[T ].*)?)?"
 _YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](?:\d{4}|\d\d)(?:,? .*)?$"
 _MONTH_AND_YEAR = r"\d\d?[-/.]\d{4}"
-_QUARTER = r"(?i)^Q([1-4])[- /]?(\d{4})$"
+_QUARTER = r"(?i)^(?:Q([1-4])[- /]?(\d{4})|(\d{4})[- /]?Q([1-4]))$"
+_COMPACT = r"^(1[5-9]\d\d|20\d\d)M?(0[1-9]|1[0-2])([0-3]\d)?$"  # 20190701, 201907, 2019M07
+_ZONE = r"(\d:\d\d(?:\.\d+)?) ?(?:Z|(?:UTC|GMT)?[-+]\d\d(?::?\d\d)?)"
 _REMEDY = "Convert the column with pandas.to_datetime, giving its format=, such as '%d/%m/%Y'."
 
 
 class Dates(NamedTuple):
-    """Points in time, in UTC where the text gives a zone."""
+    """Points in time, as written, whatever their zone."""
 
     times: pd.DatetimeIndex
     doubt: str  # why they may be wrong, with the remedy; empty if they are certain
@@ -27,10 +29,12 @@ class Dates(NamedTuple):
 def parse_dates(labels: pd.Index) -> Dates | None:
     """Read distinct labels as dates, or return None unless every one of them is a date."""
     texts = pd.Series(labels.map(str), dtype="str").str.strip()
-    if texts.empty or not _looks_like_date(texts[:1]).all() or not _looks_like_date(texts).all():
+    if texts.empty or not looks_like_date(texts[:1]).all() or not looks_like_date(texts).all():
         return None
     # pandas reads a quarter as "1998Q1", and a bare month's name only with a year.
-    spelt = texts.str.replace(_QUARTER, r"\2Q\1", regex=True)
+    spelt = texts.str.replace(_QUARTER, r"\2\3Q\1\4", regex=True)
+    spelt = spelt.str.replace(_COMPACT, r"\1-\2-\3", regex=True).str.removesuffix("-")
+    spelt = spelt.str.replace(_ZONE, r"\1", regex=True)
     spelt = spelt.mask(texts.str.fullmatch(_MONTH, case=False), texts + " 2000")
     first, second = (part.dropna().astype(int) for _, part in texts.str.extract(_YEAR_LAST).items())
     day_first = texts.index.isin(first.index) & (first > 12).any()
@@ -43,8 +47,8 @@ def parse_dates(labels: pd.Index) -> Dates | None:
     )
 
 
-def _looks_like_date(texts: pd.Series) -> pd.Series:
-    numeric = [_YEAR_FIRST, _YEAR_LAST, _MONTH_AND_YEAR, _QUARTER]
+def looks_like_date(texts: pd.Series) -> pd.Series:
+    numeric = [_YEAR_FIRST, _YEAR_LAST, _MONTH_AND_YEAR, _QUARTER, _COMPACT]
     matches = [texts.str.fullmatch(pattern) for pattern in numeric]
     return pd.concat([*matches, texts.str.contains(_MONTH_NAME)], axis=1).any(axis=1)
 

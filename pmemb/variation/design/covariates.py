@@ -1,6 +1,8 @@
 """Columns of the metadata as numbers: a level's position, the number itself, or a date's day."""
 
+import re
 from dataclasses import dataclass
+from itertools import product
 from numbers import Real
 from typing import Any
 
@@ -10,13 +12,17 @@ import pandas as pd
 from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.dates import parse_dates
 from pmemb.corpus.labels import column, find_label, to_labels
-from pmemb.errors import InputError, warn
-from pmemb.io.columns import MISSING_MARKS
+from pmemb.errors import InputError
 from pmemb.posterior.results import text_array
 from pmemb.variation.design.grouping import as_label
+from pmemb.variation.design.numeric import in_days, read_numeric
 
 MAX_LEVELS = 100
-EPOCH, DAY = pd.Timestamp(0), pd.Timedelta(days=1)
+DAY = pd.Timedelta(days=1)
+# A far value is refused past a gap of this many times the range of the others.
+FAR_FOR_SMOOTH, FAR_FOR_LINE = 1, 10
+MOST_FAR_VALUES, MOST_FAR_SHARE = 3, 0.05  # at each end; of the documents
+_MISSING_CODE = re.compile(r"-[1-9]|-?(9+[6-9]|8{2,}|7{2,}|6{2,})")
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,8 @@ class Covariate:
             return position
         number = self._number(value)
         low, high = observed.min(), observed.max()
+        if self.kind == "date" and number == np.floor(low):  # the first document's day
+            return low
         if not low <= number <= high:
             raise InputError(
                 f"{self.name}={value} is outside the range of the documents, which is "
@@ -65,16 +73,42 @@ class Covariate:
             return str(pd.Timestamp(value)).removesuffix(" 00:00:00")
         return f"{value:.10g}" if self.kind == "number" else str(value)
 
+    def require_no_far_value(self, numbers: np.ndarray, is_smooth: bool) -> None:
+        """Refuse a few values beyond a wide gap: they would squeeze the rest into one point."""
+        distinct, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+        for n_low, n_high in product(range(MOST_FAR_VALUES, -1, -1), repeat=2):
+            if not 0 < n_low + n_high < len(distinct) - 1:
+                continue
+            rest = distinct[n_low : len(distinct) - n_high]
+            is_far = ~np.isin(distinct, rest)
+            gap = min(abs(far - rest).min() for far in distinct[is_far]) / np.ptp(rest)
+            names = [self.spell(far) for far in distinct[is_far]]
+            is_code = len(rest) > 2 and all(map(_MISSING_CODE.fullmatch, names))
+            is_code |= names == ["0"] and rest[0] > 1000  # among years
+            is_few = counts[is_far].sum() <= max(MOST_FAR_SHARE * counts.sum(), 1)
+            limit = FAR_FOR_SMOOTH if is_smooth or is_code else FAR_FOR_LINE
+            if (is_code or is_few) and gap > limit:
+                raise InputError(
+                    f"{self.name} is {' or '.join(names)} in {counts[is_far].sum():,} documents, "
+                    f"far from the others, which run from {self.spell(rest[0])} to "
+                    f"{self.spell(rest[-1])}. If that is a slip or marks a missing value, empty "
+                    "those cells. If it is true, leave those documents out, or use logs or ranks."
+                )
+
     def _number(self, value: Any) -> float:
         if self.kind == "number":
+            value = value.year if isinstance(value, pd.Period) else value
             if not isinstance(value, Real):
                 raise InputError(f"{self.name} is a number, so it cannot be {value!r}.")
             return float(value)
         advice = f'{self.name} is a date, so it cannot be {value!r}. Write it like "2001-09-11".'
+        if isinstance(value, Real | str) and (dates := parse_dates(pd.Index([value]))):
+            value = dates.times[0]
         if isinstance(value, Real):
             raise InputError(advice)
         try:
-            return float(_days(pd.Series([pd.Timestamp(value)]))[0])
+            time = value.start_time if isinstance(value, pd.Period) else pd.Timestamp(value)
+            return float(in_days(pd.Series([time]))[0])
         except (ValueError, TypeError) as error:
             raise InputError(advice) from error
 
@@ -82,7 +116,7 @@ class Covariate:
 def read_covariate(corpus: Corpus, name: str, bases: set[str]) -> tuple[Covariate, np.ndarray]:
     """The column `name`, which the formula uses with these bases; NaN where it is missing.
 
-    Text that spells numbers or dates throughout is read as those, unless it is inside ``C()``.
+    Text that spells numbers or dates is read as those, unless it is inside ``C()``.
     """
     cells = column(corpus.metadata, name)
     if "category" in bases and "smooth" in bases:
@@ -90,11 +124,13 @@ def read_covariate(corpus: Corpus, name: str, bases: set[str]) -> tuple[Covariat
             f"C({name}) and smooth({name}) are collinear: they describe the same change. Keep one."
         )
     meant_as_category = isinstance(cells.dtype, pd.CategoricalDtype) and "smooth" not in bases
-    if "category" not in bases and not meant_as_category and (ordered := _ordered(cells, name)):
+    if "category" not in bases and not meant_as_category and (ordered := read_numeric(cells, name)):
         kind, numbers = ordered
         if np.isinf(numbers).any():
             raise InputError(f"{name} holds an infinite value. Correct it, or leave it empty.")
-        return Covariate(name, kind, []), numbers
+        covariate = Covariate(name, kind, [])
+        covariate.require_no_far_value(numbers, "smooth" in bases)
+        return covariate, numbers
     labels = to_labels(cells, f"The column {name!r}").remove_unused_categories()
     levels = [as_label(level) for level in labels.categories]
     if "smooth" in bases:
@@ -110,29 +146,3 @@ def read_covariate(corpus: Corpus, name: str, bases: set[str]) -> tuple[Covariat
             "unit=. Otherwise merge its rare levels."
         )
     return Covariate(name, "category", levels), np.where(labels.codes >= 0, labels.codes, np.nan)
-
-
-def _ordered(cells: pd.Series, name: str) -> tuple[str, np.ndarray] | None:
-    """The kind and the values of a column of numbers or of dates. None for any other."""
-    if pd.api.types.is_datetime64_any_dtype(cells):
-        return "date", _days(cells)
-    if pd.api.types.is_any_real_numeric_dtype(cells):
-        return "number", cells.to_numpy(float, na_value=np.nan)
-    codes, texts = pd.factorize(
-        cells.astype("string").str.strip().replace(["", *MISSING_MARKS], None)
-    )
-    numbers = pd.to_numeric(texts, errors="coerce")
-    if numbers.notna().all():
-        kind, values = "number", numbers.to_numpy(float)
-    elif (dates := parse_dates(texts)) is not None:
-        if dates.doubt:
-            warn(f"The column {name!r} holds dates that may be misread: {dates.doubt}")
-        kind, values = "date", _days(pd.Series(dates.times))
-    else:
-        return None
-    return kind, np.append(values, np.nan)[codes]  # a missing cell has the code -1
-
-
-def _days(dates: pd.Series) -> np.ndarray:
-    naive = pd.to_datetime(dates, utc=True).dt.tz_localize(None)
-    return ((naive - EPOCH.as_unit("s")) / DAY).to_numpy(float, na_value=np.nan)

@@ -3,15 +3,22 @@
 import re
 from typing import NamedTuple
 
+import regex
+
 from pmemb.errors import InputError, InputTypeError
 
 EXAMPLE = '"party + smooth(year)"'
 MAX_LENGTH, MAX_TERMS, MAX_CROSSINGS = 500, 30, 8
 MAX_WIGGLES = 100
 
-_NAME = r"(?:`[^`]+`|[\w.]+)"
-_CALL = re.compile(rf"(C|smooth)\(\s*({_NAME})((?:\s*,\s*(?:by|k)\s*=\s*{_NAME})*)\s*\)")
-_OPTION = re.compile(rf"(by|k)\s*=\s*({_NAME})")
+# A column's name: in backticks, or bare and neither a function's nor an option's.
+_NAME = regex.compile(r"`([^`]+)`|(?<![\w.])([^\W\d][\w.]*+)(?!\s*[(=])")
+_PLACEHOLDER = re.compile(r"\b_(\d+)\b")
+_CALL = re.compile(r"(C|smooth)\(\s*(_\d+)((?:\s*,\s*(?:by\s*=\s*_\d+|k\s*=\s*[\w.]+))*)\s*\)")
+_OPTION = re.compile(r"(by|k)\s*=\s*([\w.]+)")
+# What the formula language would reduce to x or remove: x^2, x*x, x:x and x-y.
+_POWER = re.compile(r"(?:(_\d+)|\(\s*_\d+\s*(?:,[^()]*)?\))\s*(?:\^|\*\*)|(_\d+)\s*[*:]\s*\2\b")
+_HYPHEN = re.compile(r"_\d+-_\d+\b(?!\s*:)")
 
 
 class Factor(NamedTuple):
@@ -42,10 +49,18 @@ def parse(formula: str) -> list[Term]:
     powers = re.findall(r"(?:\*\*|\^)\s*([\w.(]*)", formula)
     if formula.count("*") > MAX_CROSSINGS or powers not in ([], ["2"], ["3"]):
         raise InputError("The formula crosses too many terms. Write out those you need, as a:b.")
+    # formulaic rewrites a name that is no Python identifier, so it is given placeholders.
+    names = list(dict.fromkeys(match[1] or match[2] for match in _NAME.finditer(formula)))
+    coded = _NAME.sub(lambda match: f"_{names.index(match[1] or match[2])}", formula)
+    if _POWER.search(coded):
+        raise InputError(
+            f"In {formula!r}, a column's power is only that column again. For a curve write "
+            "smooth(x), or add the square as a column of corpus.metadata."
+        )
     try:
-        parsed = Formula(formula)
+        parsed = Formula(coded)
     except (FormulaicError, SyntaxError, ValueError, RecursionError) as error:
-        cause = str(error).splitlines()[0].split(". ")[0].rstrip(".")
+        cause = _decoded(str(error), names).splitlines()[0].split(". ")[0].rstrip(".")
         raise InputError(
             f"Cannot read the formula {formula!r}: {cause}. Write it like {EXAMPLE}, with "
             "`backticks` round a name that holds spaces or signs."
@@ -56,7 +71,7 @@ def parse(formula: str) -> list[Term]:
         )
     terms: list[Term] = []
     for term in parsed:
-        options = [_factors(f.expr, f.eval_method.name) for f in term.factors if f.expr != "1"]
+        options = [_factors(f.expr, names) for f in term.factors if f.expr != "1"]
         products: list[Term] = [()]
         for alternatives in options:
             products = [left + right for left in products for right in alternatives]
@@ -65,21 +80,31 @@ def parse(formula: str) -> list[Term]:
         raise InputError(
             f"The formula has {len(terms)} terms. Give from 1 to {MAX_TERMS}, as in {EXAMPLE}."
         )
+    lost = [name for name in names if all(f.name != name for term in terms for f in term)]
+    if lost or _HYPHEN.search(coded):
+        raise InputError(
+            f"In {formula!r}, a minus sign removes a term. Put `backticks` round a name that holds "
+            "a hyphen, and leave out the columns that you do not want."
+        )
     return sorted(terms, key=len)
 
 
-def _factors(expression: str, kind: str) -> list[Term]:
+def _decoded(text: str, names: list[str]) -> str:
+    return _PLACEHOLDER.sub(lambda match: names[int(match[1])], text)
+
+
+def _factors(expression: str, names: list[str]) -> list[Term]:
     """What one factor stands for: ``smooth(x, by=g)`` is short for ``smooth(x) * C(g)``."""
-    if kind == "LOOKUP":
-        return [(Factor(expression),)]
-    call = _CALL.fullmatch(expression)
+    if _PLACEHOLDER.fullmatch(expression):
+        return [(Factor(_decoded(expression, names)),)]
+    call, expression = _CALL.fullmatch(expression), _decoded(expression, names)
     if call is None or (call[1] == "C" and call[3]):
         raise InputError(
             f"The formula cannot hold {expression!r}. It takes column names, C(x), smooth(x), "
             "smooth(x, by=g), smooth(x, k=10) and their interactions. For anything else, add a "
             "column to corpus.metadata first."
         )
-    name, options = call[2].strip("`"), dict(_OPTION.findall(call[3]))
+    name, options = _decoded(call[2], names), dict(_OPTION.findall(call[3]))
     if call[1] == "C":
         return [(Factor(name, "category"),)]
     size = options.get("k")
@@ -88,5 +113,5 @@ def _factors(expression: str, kind: str) -> list[Term]:
     smooth = Factor(name, "smooth", None if size is None else int(size))
     if "by" not in options:
         return [(smooth,)]
-    by = Factor(options["by"].strip("`"), "category")
+    by = Factor(_decoded(options["by"], names), "category")
     return [(smooth,), (by,), (smooth, by)]

@@ -20,7 +20,7 @@ N_COSINES, N_COSINES_IN_INTERACTION = 20, 10
 MAX_COLUMNS = 400
 MAX_POINTS = 10_000
 MAX_BINS, MAX_PATTERNS = 256, 4096  # of one number, and of all numbers crossed
-NEARBY = 0.2  # of a smooth covariate's range
+NEARBY = 0.2  # of a covariate's range
 COLLINEAR = 1e-4  # the share of a term's variance that the others must leave unexplained
 
 
@@ -142,12 +142,18 @@ class Design:
         members = np.ones((len(settings), len(self._pattern_values)), bool)
         nearby = members.copy()
         for row, setting in enumerate(settings):
+            lines = []
             for name, value in setting.items():
                 column = self._pattern_values[:, self.index(name)]
                 if self.covariates[self.index(name)].kind == "category":
                     members[row] &= column.round() == value
                 elif name in smooth:
                     nearby[row] &= abs(column - value) <= NEARBY * np.ptp(column)
+                else:
+                    lines.append((column, value))
+            for column, value in lines:  # a line may bridge a gap, but not run far past its text
+                own, reach = column[members[row]], NEARBY * np.ptp(column)
+                nearby[row] &= (own <= value + reach).any() and (own >= value - reach).any()
         labels = [self._label(setting) for setting in settings]
         given = np.array([[each.get(name, np.nan) for name in self.names] for each in settings])
         left_out = np.where(np.isnan(given[0]), self._pattern_values, np.nan)

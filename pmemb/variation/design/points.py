@@ -44,7 +44,8 @@ class Points:
     members : ndarray
         (points, patterns): the patterns that have the point's group or levels.
     nearby : ndarray
-        Those of `members` that are also close to it on every smooth covariate.
+        Those of `members` that are also close to it on every smooth covariate. None, if it lies
+        far beyond them on a linear one.
     """
 
     labels: list[Any]
