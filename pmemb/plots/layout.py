@@ -11,10 +11,12 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pmemb.errors import InputError, InputTypeError
+from pmemb.errors import InputError, InputTypeError, warn
+from pmemb.plots.wording import one_line
 
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # a word may hold $ or _
 MAX_PANELS, MAX_ROWS = 48, 400
@@ -29,7 +31,8 @@ LABEL_LETTERS = 40  # on one line
 
 def label(value: Any, width: int = LABEL_LETTERS, lines: int = 2) -> str:
     """A user's text, wrapped, cut if very long, and with control characters spelt out."""
-    text = "".join(c if c.isprintable() else repr(c)[1:-1] for c in " ".join(str(value).split()))
+    text = one_line(str(value))
+    _warn_of_missing_glyphs(text)
     wrapped = textwrap.wrap(text, width, break_on_hyphens=False)
     if len(wrapped) > lines:  # keep the end, where similar labels often differ
         wrapped = [*wrapped[: lines - 1], "…" + text[1 - width :]]
@@ -140,6 +143,19 @@ def draw_rows(axes: Axes, rows: pd.DataFrame, series: int = 0, n_series: int = 1
 def require_column(frame: Any, column: str, source: str) -> None:
     if not isinstance(frame, pd.DataFrame) or column not in frame:
         raise InputTypeError(f"This plot takes the DataFrame from {source}.")
+
+
+def _warn_of_missing_glyphs(text: str) -> None:
+    if text.isascii():
+        return
+    families = [font_manager.FontProperties(family=[name]) for name in plt.rcParams["font.family"]]
+    fonts = [font_manager.get_font(font_manager.findfont(family)) for family in families]
+    if any(c.isprintable() and not any(f.get_char_index(ord(c)) for f in fonts) for c in text):
+        warn(
+            "The figure's font lacks some letters of its labels, which will be drawn as boxes. Add "
+            'a font that has them, such as "Noto Sans CJK JP", to font.family in Matplotlib\'s '
+            "rcParams or in a file called matplotlibrc."
+        )
 
 
 def _width_of(names: list[str]) -> float:

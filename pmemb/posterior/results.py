@@ -14,6 +14,13 @@ from pmemb.errors import InputTypeError, require_between
 SAMPLE_DIMS = "chain", "draw"
 
 
+class Literal(str):
+    """A label that ArviZ formats with dollars escaped, since Matplotlib typesets $...$."""
+
+    def __format__(self, spec: str) -> str:
+        return format(self.replace("$", r"\$"), spec)
+
+
 def text_array(texts: Iterable[Any]) -> np.ndarray:
     """Labels as objects: NumPy's fixed-width strings would clip and pad them."""
     return np.fromiter(texts, object)
@@ -46,6 +53,10 @@ def pair_coords(firsts: list[str], seconds: list[str]) -> dict[str, Any]:
 def pack(name: str, measured: xr.Dataset, dropped: list[str], warnings: list[str]) -> xr.DataTree:
     """Sort draws, estimates and everything that comes along into ArviZ's groups."""
     groups = {}
+    for dim, labels in measured.indexes.items():
+        if dim != "pair" and any(isinstance(each, str) and "$" in each for each in labels):
+            literal = (Literal(each) if isinstance(each, str) else each for each in labels)
+            measured = measured.assign_coords({dim: text_array(literal)})
     if "draws" in measured:
         numbers = {dim: np.arange(measured.sizes[dim]) for dim in SAMPLE_DIMS}
         groups["posterior"] = measured["draws"].assign_coords(numbers).to_dataset(name=name)
@@ -124,5 +135,5 @@ def _along(data: xr.Dataset, dims: set[Any]) -> dict[str, xr.DataArray]:
             columns[str(name)] = values
         elif extra == {"group"}:
             for index, label in enumerate(values["group"].values):
-                columns[f"{name}[{label}]"] = values.isel(group=index, drop=True)
+                columns[f"{name}[{label!s}]"] = values.isel(group=index, drop=True)
     return columns

@@ -6,6 +6,7 @@ from scipy.spatial.distance import pdist
 
 import pmemb
 from pmemb.plots import plot_groups, plot_intervals, plot_map
+from pmemb.plots.layout import label
 from pmemb.plots.wordmap import map_positions
 
 PAIRS = [("t0w0", "t0w1"), ("t0w0", "t1w1")]
@@ -43,6 +44,21 @@ def test_rows_show_the_table_at_the_level_asked_for(text_fit):
     bars = np.array(axes.collections[0].get_segments())[..., 0]
     np.testing.assert_allclose(bars, expected[["lower", "upper"]])
     assert "80%" in figure.get_supxlabel() and not has_zero_line(axes)
+
+
+def test_arviz_draws_labels_with_dollars(text_model):
+    labels = ["$$", "$50,000_$99,999"]
+    groups = pmemb.fit_groups(text_model, labels * 60, resamples=5, unit=False)
+    result = groups.similarity(PAIRS[:1])
+    az.plot_forest(result).viz["figure"].item().canvas.draw()
+    assert pmemb.table(result.sel(group="$$"))["group"].item() == "$$"
+    assert pmemb.table(result).index.get_level_values("group").tolist() == labels
+
+
+def test_joiners_stay_and_a_missing_glyph_is_told():
+    assert label("می\u200cخواهم\x1b") == "می\u200cخواهم\\x1b"
+    with pytest.warns(pmemb.PmembWarning, match="font.family"):
+        assert label("北京 👩\u200d💻") == "北京 👩\u200d💻"
 
 
 def test_weat_has_two_scales_with_zero_on_each(text_fit):
