@@ -17,6 +17,7 @@ from pmemb.posterior.recording import Asked, recording
 from pmemb.variation.answers.contrast import Contrast
 from pmemb.variation.answers.varying import VaryingQueries
 
+OWN_COLUMNS = "direction", "change", "word", "text", "tokens", "uses"
 EXAMPLE = 'lambda fit: fit.similarity([("war", "peace")])'
 
 
@@ -75,7 +76,19 @@ def explain(
     uses = pd.Series(-by_token[positions], positions)
     about = {str(name): value for name, value in result.attrs.items() if name != "note"}
     about |= {"estimate": estimate, "unit": "document" if unit is None else str(unit)}
+    about["unused_columns"] = _unused_columns(source, corpus.metadata, unit)
     return Explanation(corpus, _units(corpus, codes, unit, -by_document, positions), uses, about)
+
+
+def _unused_columns(source: Any, metadata: pd.DataFrame, unit: Hashable | None) -> list[str]:
+    """The metadata that neither the fit nor the user named, which a report leaves out."""
+    covariates = [] if isinstance(source, Fit) else source.estimator.design.covariates
+    named = {unit, source.settings().get("unit"), *(each.name for each in covariates)}
+    # Groups keep their labels, and not their column's name.
+    levels = [set(map(str, each.levels)) for each in covariates if each.levels]
+    cells = metadata.drop(columns=list(named), errors="ignore").items()
+    unused = [name for name, column in cells if set(map(str, column.dropna())) not in levels]
+    return [f"{name}_metadata" if name in OWN_COLUMNS else str(name) for name in unused]
 
 
 def _varying_influence(
@@ -231,5 +244,5 @@ def _units(
 
 
 def _with_metadata(frame: pd.DataFrame, metadata: pd.DataFrame) -> pd.DataFrame:
-    renamed = metadata.rename(columns={name: f"{name}_metadata" for name in frame})
+    renamed = metadata.rename(columns={name: f"{name}_metadata" for name in OWN_COLUMNS})
     return frame.join(renamed.reset_index(drop=True))

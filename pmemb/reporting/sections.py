@@ -22,6 +22,7 @@ from pmemb.reporting.tables import (
     plain_text,
     readable,
     without_unset_flags,
+    without_unused,
 )
 from pmemb.stability.results import summarize
 from pmemb.variation.answers.regression import Regression
@@ -40,7 +41,7 @@ class Section:
     png: bytes | None = None
 
     def add_table(self, frame: pd.DataFrame, caption: str = "") -> None:
-        self.tables[caption] = without_unset_flags(readable(frame))
+        self.tables[caption] = without_unset_flags(readable(without_unused(frame)))
 
 
 @dataclass(frozen=True)

@@ -16,13 +16,8 @@ from pmemb.reporting.sections import DPI, Report, Section
 from pmemb.reporting.tables import for_people
 
 # Excel's limits.
-MOST_ROWS, MOST_LETTERS, MOST_TITLE_LETTERS, MOST_DIGITS, FIRST_YEAR = (
-    1_048_576,
-    32_767,
-    31,
-    15,
-    1900,
-)
+MOST_ROWS, MOST_COLUMNS, MOST_LETTERS, MOST_TITLE_LETTERS = 1_048_576, 16_384, 32_767, 31
+MOST_DIGITS, FIRST_YEAR = 15, 1900
 PIXELS_PER_INCH = 96
 WIDEST_COLUMN = 70  # letters
 # What XML cannot hold, and the start of any text that Excel would take for an escape of it.
@@ -68,6 +63,11 @@ def _write_section(sheet: Any, section: Section) -> None:
     if sum(len(table) + 3 for table in section.tables.values()) >= MOST_ROWS:
         raise InputError(
             f"{section.heading!r} has more than a sheet's {MOST_ROWS:,} rows. Select fewer."
+        )
+    if any(table.shape[1] > MOST_COLUMNS for table in section.tables.values()):
+        raise InputError(
+            f"{section.heading!r} has more than a sheet's {MOST_COLUMNS:,} columns. Select fewer, "
+            "or write an .html report."
         )
     _append(sheet, [section.heading], bold=True)
     widths: dict[int, int] = {}

@@ -93,3 +93,18 @@ def test_a_bad_report_leaves_the_old_file(content, name, message, tmp_path):
     with pytest.raises(pmemb.PmembError, match=message):
         pmemb.report(content, tmp_path / name)
     assert (tmp_path / name).read_text() == "old"
+
+
+def test_an_explanation_reports_only_the_columns_that_were_named(speeches, text_fit, tmp_path):
+    corpus = pmemb.read_corpus(speeches.assign(email=speeches["author"].astype(str) + "@x.org"))
+    result = pmemb.explain(
+        text_fit, corpus, lambda f: f.similarity([("t0w0", "t0w1")]), unit="author"
+    )
+    pmemb.report({"All": result, "Some": result.passages(2)}, tmp_path / "a.html")
+    page = (tmp_path / "a.html").read_text("utf-8")
+    assert "email" in result.units and "@x.org" not in page and ">author<" in page
+
+
+def test_a_table_too_wide_for_a_sheet_is_told(tmp_path):
+    with pytest.raises(pmemb.PmembError, match="16,384 columns"):
+        pmemb.report({"Wide": pd.DataFrame([range(16_385)])}, tmp_path / "a.xlsx")
