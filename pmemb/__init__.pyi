@@ -18,6 +18,7 @@ from .inference.bootstrap.fit import fit_bootstrap as fit_bootstrap
 from .inference.laplace.fit import fit_laplace as fit_laplace
 from .inference.map import fit_map as fit_map
 from .inference.nuts import fit_nuts as fit_nuts
+from .io.wordlists import read_wordlists as read_wordlists
 from .loading import load as load
 from .model.components import sgns_likelihood as sgns_likelihood
 from .model.components import triangular_embedding as triangular_embedding

@@ -150,7 +150,7 @@ COMMANDS = {
 # What a command lacks an option for is unset, so that shared code need not ask which it is.
 PATHS = "file", "corpus", "plan", "lemmas", "stopwords", "pretrained", "checkpoint", "output"
 OF_QUERY = "words", "x", "y", "a", "b", "k", "average", "missing", "placebo", "resample_words"
-OTHERS = "at", "contrast", "phrases", "plot", "report", "scheduler", "read"
+OTHERS = "at", "contrast", "phrases", "plot", "report", "scheduler", "read", "metadata"
 UNSET = dict.fromkeys(PATHS + OF_QUERY + OTHERS)
 
 

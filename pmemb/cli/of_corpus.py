@@ -10,12 +10,13 @@ from typing import Any
 
 import pmemb
 from pmemb.cli import values
-from pmemb.cli.listfiles import read_lemmas
 from pmemb.cli.of_fit import Question
 from pmemb.cli.values import given
 from pmemb.errors import InputError, require_choice
+from pmemb.io.wordlists import read_lemmas
 
 READING = "text", "encoding", "stopwords", "min_count", "max_vocab", "duplicates", "client"
+LANGUAGE = "language", "lemmatize"
 MODELLING = "dim", "prior_scale", "core", "window", "negatives"
 FITTING = "seed", "unit", "draws", "refits", "checkpoint", "moving", "background"
 
@@ -115,7 +116,7 @@ def _corpus(args: Namespace, keep_text: bool = False) -> Any:
         phrases=args.phrases and values.words(args.phrases),
         replace=args.lemmas and read_lemmas(args.lemmas),
         keep_text=keep_text,
-        **given(args, *READING),
+        **given(args, *READING, *LANGUAGE, "metadata"),
     )
     for name, text in values.assignments(args.where, "--where").items():
         corpus = corpus.subset(_matches(corpus, name, text))

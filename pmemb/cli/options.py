@@ -9,7 +9,7 @@ type Add = Callable[..., Any]
 METHODS = "bootstrap", "laplace", "advi", "nuts"
 DEFAULT_METHOD = "default: bootstrap, or laplace with --prior hierarchical"
 QUERIES = "similarity", "distance", "association", "projection", "axis-similarity", "weat"
-OR_FILE = "file:PATH reads them from a file, and file:PATH:NAME from one column or JSON key"
+OR_FILE = "file:PATH reads them from a file, and file:PATH:NAME from one column or category"
 
 
 # Reading and fitting a corpus
@@ -21,9 +21,12 @@ def reading(add: Add) -> None:
     add(
         "--input-format",
         metavar="FORMAT",
-        help="text, csv, tsv, jsonl, json, parquet or xlsx, if the files' names do not say",
+        help="such as text, csv, jsonl, docx or dta, if the files' names do not say",
     )
     add("--encoding", help="if it is not UTF-8")
+    add("--metadata", metavar="FILE", help="a table about the documents, to join to them")
+    add("--language", metavar="CODE", help="such as fr, ru or zh")
+    add("--lemmatize", action="store_true", help="count each form as its dictionary form")
     add(
         "--phrase",
         dest="phrases",
@@ -32,7 +35,11 @@ def reading(add: Add) -> None:
         help="keep these as one word; repeatable, or file:PATH for a file with a phrase a line",
     )
     add("--lemmas", metavar="FILE", help="a form and its lemma on each line")
-    add("--stopwords", metavar="FILE", help="leave out the words that this file lists")
+    add(
+        "--stopwords",
+        metavar="FILE",
+        help="leave out the words of this file, or of a language, such as fr",
+    )
     add("--min-count", type=int, help="drop rarer words (default: 5)")
     add("--max-vocab", type=int, help="keep only this many words")
     add("--duplicates", choices=["keep", "drop"], help="copies and near-copies (default: keep)")

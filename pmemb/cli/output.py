@@ -3,29 +3,72 @@
 import csv
 import json
 import os
+import re
 import sys
 from argparse import Namespace
 from typing import Any
 
 import pmemb
-from pmemb.cli.listfiles import split_name
-from pmemb.cli.values import FILE
+from pmemb.cli.options import METHODS
+from pmemb.cli.values import FILE, assignments
 from pmemb.errors import InputError
+from pmemb.io.wordlists import split_name
 
 PICTURES = ".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps"
 EXPORTED = "dim", "window", "prior", "unit", "formula", "seed", "version"
 
 
+# An argument of Python's, bare or with a literal value; not a column's value, as in unit=army.
+_ARGUMENT = re.compile(
+    r"(?<![\w(.'-])(text|format|encoding|metadata|language|lemmatize|phrases|replace|"
+    r"stopwords|min_count|max_vocab|duplicates|unit|dim|core|prior_scale|background|moving|"
+    r"missing|refits|draws|within|near)=(?:[\"']([\w-]+)[\"']|(\d+(?:\.\d+)?|False)|True|(?!\w))"
+)
+_FLAGS = {"format": "input-format", "phrases": "phrase", "replace": "lemmas"}
+_IN_THE_SHELL = {
+    "--unit False": "--by-document",
+    "; corpus.units() shows which go together": "",
+    " corpus.metadata lists the rest.": "",
+    " (in the command, --missing drop)": "",
+    ", or a tokenizer=": "",
+    'pmemb.fit_regression(model, "smooth(x)")': "--formula 'smooth(x)'",
+    "a column of corpus.metadata": "a column of the table",
+    "a column to corpus.metadata": "a column to the table",
+    **{f"fit_{method}": f"--method {method}" for method in METHODS},
+}
+
+
 def say(message: str) -> None:
-    print(f"pmemb: {message}", file=sys.stderr)
+    print(f"pmemb: {with_flags(message)}", file=sys.stderr)
+
+
+def with_flags(message: str) -> str:
+    """A message whose advice names the command's flags, and not Python's arguments."""
+
+    def flag(match: re.Match[str]) -> str:
+        name = _FLAGS.get(match[1], match[1].replace("_", "-"))
+        return f"--{name} {match[2] or match[3] or ''}".strip()
+
+    message = _ARGUMENT.sub(flag, message)
+    for in_python, in_shell in _IN_THE_SHELL.items():
+        message = message.replace(in_python, in_shell)
+    return message
 
 
 def check_paths(args: Namespace) -> None:
     """Refuse now what would otherwise fail, or destroy an input, after the work is done."""
     from pmemb.storage import require_writable
 
-    lists = [args.words, args.x, args.y, args.a, args.b, args.phrases]
-    inputs = [args.corpus, args.file, args.plan, args.lemmas, args.stopwords, args.pretrained]
+    lists = [
+        args.words,
+        args.x,
+        args.y,
+        args.a,
+        args.b,
+        args.phrases,
+        args.stopwords and [args.stopwords],
+    ]
+    inputs = [args.corpus, args.file, args.plan, args.lemmas, args.metadata, args.pretrained]
     inputs += [split_name(text.removeprefix(FILE))[0] for each in lists for text in each or []]
     taken = {os.path.realpath(path) for path in inputs if path}
     for path in filter(None, [args.checkpoint, args.output, args.plot, args.report]):
@@ -41,6 +84,13 @@ def check_paths(args: Namespace) -> None:
         require_report_path(args.report)
 
 
+def to_report(result: Any, args: Namespace) -> Any:
+    """Of a concordance's metadata, which may be personal, only the columns that were named."""
+    if args.command != "concordance":
+        return result
+    return result.filter(["left", "word", "right", "file", *assignments(args.where, "--where")])
+
+
 def save_plot(result: Any, args: Namespace) -> None:
     from pmemb.reporting.sections import DPI, figure_of
     from pmemb.storage import replacing
@@ -53,7 +103,8 @@ def save_plot(result: Any, args: Namespace) -> None:
 
 def show(result: Any, args: Namespace) -> None:
     if args.command == "fit":
-        print(f"{result}\nSaved to {args.output}")
+        summary = re.sub(r"(?m)^ *Warning: .*\n?", "", str(result)).rstrip()  # stderr has them
+        print(f"{summary}\nSaved to {args.output}")
     elif args.command == "map":
         print(f"Saved to {args.plot}")
     else:
@@ -83,12 +134,13 @@ def _table_of(result: Any, args: Namespace) -> Any:
 
 
 def _print_table(frame: Any, form: str) -> None:
+    from pmemb.plots.wording import one_line
     from pmemb.reporting import tables
 
     settings = {key: frame.attrs[key] for key in EXPORTED if key in tables.settings_of(frame.attrs)}
     if form == "table":
         shown = tables.as_text(tables.without_unset_flags(tables.readable(frame)))
-        print(shown.map(_printable).to_string(index=False) if len(shown) else "No rows.")
+        print(shown.map(one_line).to_string(index=False) if len(shown) else "No rows.")
         return
     # A file outlives the command that made it, so each row says how it was made.
     frame = frame.assign(**{key: value for key, value in settings.items() if key not in frame})
@@ -108,9 +160,3 @@ def _inert(cell: Any) -> Any:
     """A leading apostrophe stops a spreadsheet from running a word as a formula."""
     risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{cell}" if risky else cell
-
-
-def _printable(cell: str) -> str:
-    """On one line, and with nothing that a terminal would obey."""
-    text = " ".join(cell.split())
-    return text if text.isprintable() else repr(text)

@@ -7,8 +7,9 @@ from typing import Any
 
 import pmemb
 from pmemb.cli.commands import parse
-from pmemb.cli.listfiles import read_text
+from pmemb.cli.output import to_report
 from pmemb.errors import InputError, PmembError
+from pmemb.io.streams import read_text
 
 
 def run_plan(args: Namespace) -> dict[str, Any]:
@@ -19,7 +20,7 @@ def run_plan(args: Namespace) -> dict[str, Any]:
     for place, heading, step in steps:
         step.load, step.client = load, None
         try:
-            result = step.run(step)
+            result = to_report(step.run(step), step)
         except PmembError as error:
             raise InputError(f"{place}: {error}") from error
         results[heading if heading not in results else f"{heading} ({len(results) + 1})"] = result

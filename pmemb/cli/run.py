@@ -3,6 +3,7 @@
 import contextlib
 import io
 import os
+import re
 import sys
 import warnings
 from argparse import Namespace
@@ -48,7 +49,9 @@ def _run(args: Namespace, warned: list[str]) -> None:
     # Files first, since a reader such as head may end the printing early.
     try:
         if args.report:
-            results = {args.typed: result} | ({"Corpus": args.read} if args.read else {})
+            results = {args.typed: output.to_report(result, args)} | (
+                {"Corpus": args.read} if args.read else {}
+            )
             pmemb.report(results, args.report, prob=args.prob, warnings=warned)
         if args.plot:
             output.save_plot(result, args)
@@ -58,11 +61,15 @@ def _run(args: Namespace, warned: list[str]) -> None:
 
 @contextlib.contextmanager
 def _shown_warnings() -> Iterator[list[str]]:
-    """Print each warning as one line, and collect pmemb's own for a report."""
+    """Print each warning once, and collect pmemb's own for a report."""
     warned: list[str] = []
+    said: set[str] = set()
 
     def show(message: Warning | str, category: type[Warning], *_: Any) -> None:
-        output.say(f"warning: {message}")
+        text = output.with_flags(str(message))
+        if text not in said and not re.match(r"Glyph \d+ .* missing", text):  # pmemb has said so
+            said.add(text)
+            output.say(f"warning: {text}")
         if issubclass(category, PmembWarning):
             warned.append(str(message))
 

@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
-from pmemb.cli import listfiles
 from pmemb.errors import InputError
+from pmemb.io import wordlists
 
 FILE = "file:"  # not "@", since a word may be a user's handle
 MOST_VALUES = 10_000
@@ -25,7 +25,7 @@ def words(arguments: Iterable[str]) -> list[str]:
     """The words, with each ``file:PATH`` replaced by that file's."""
     found = []
     for text in arguments:
-        found += listfiles.read_list(text.removeprefix(FILE)) if _names_file(text) else [text]
+        found += wordlists.read_list(text.removeprefix(FILE)) if _names_file(text) else [text]
     return found
 
 
@@ -35,7 +35,7 @@ def pairs(arguments: Iterable[str]) -> list[tuple[str, str]]:
     if len(typed) % 2:
         raise InputError(f"Words come in pairs, and {typed[-1]!r} has no partner. Add one.")
     paths = [text.removeprefix(FILE) for text in arguments if _names_file(text)]
-    read = [pair for path in paths for pair in listfiles.read_pairs(path)]
+    read = [pair for path in paths for pair in wordlists.read_pairs(path)]
     return [*zip(typed[::2], typed[1::2]), *read]
 
 
@@ -81,6 +81,8 @@ def number_span(text: str) -> list[Any] | None:
 
 
 def _names_file(text: str) -> bool:
-    if re.search(r"\.(txt|csv|tsv|json)$", text) and os.path.isfile(text.removeprefix("@")):
+    if re.search(r"\.(txt|csv|tsv|json|dic|xlsx)$", text) and os.path.isfile(
+        text.removeprefix("@")
+    ):
         raise InputError(f"To read words from that file, write {FILE}{text.removeprefix('@')}.")
     return text.startswith(FILE) and text != FILE

@@ -44,6 +44,12 @@ _KINDS = [
         "Name a table's text column with text=; give annotated text as lists of tokens.",
     ),
     Debris(
+        "an id before each text",
+        r"^(?=[^\s|]*\d)[\w.:#-]{3,}[\t|]\S+ ",
+        2,
+        "Head the columns and name the text's with text=, or keep ParlaMint's -meta.tsv beside it.",
+    ),
+    Debris(
         "part-of-speech tags",
         r"\w/(?:NN[SP]?|VB[DGNZ]?|DT|JJ|NOUN|VERB|nns?|vb[dgnz]?)\b|\((?:NP|VP) \(| [BI]-[A-Z]+$",
         3,

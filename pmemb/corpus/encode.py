@@ -6,6 +6,7 @@ then run once for each distinct chunk, and not at all for a plain word between p
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -15,15 +16,15 @@ import regex
 
 from pmemb.corpus.spelling import Tokenizer
 from pmemb.corpus.text import Piece
-from pmemb.corpus.tokenizer import compose, tokenize
+from pmemb.corpus.tokenizer import DefaultTokenizer, compose
 from pmemb.corpus.tokens import offsets_of
 from pmemb.errors import InputError, InputTypeError
 
 LONGEST_TOKEN = 1_000
 
-# Trimming these from a chunk that is otherwise plain gives just what `tokenize` gives.
+# Trimming these from a chunk that is otherwise plain gives just what the rules give.
 _PUNCTUATION = ".,;:!?\"'()[]*-“”„‘’«»—–…"
-_PLAIN = "^(?:[0-9A-Za-zÀ-ÖØ-öø-ž]+|[А-яЁё]+)$"
+_PLAIN = "^(?:[0-9A-Za-zÀ-ÖØ-öø-ıĴ-ľŁ-ňŊ-ž]+|[А-яЁё]+)$"
 
 _HALF_EMOJI = regex.compile("[\ud800-\udc7f\udd00-\udfff]")
 
@@ -38,11 +39,11 @@ class Encoded:
     n_overlong: int  # tokens left out for their length
 
 
-def encode(pieces: list[Piece], tokenized: bool, tokenizer: Tokenizer | None) -> Encoded:
-    """Encode strings with the default tokenizer or the user's, or tokens as given but for NFC."""
-    if tokenized:
+def encode(pieces: list[Piece], tokenizer: Tokenizer | None) -> Encoded:
+    """Encode strings with a tokenizer, or lists of tokens as given but for NFC."""
+    if isinstance(tokenizer, DefaultTokenizer):
         texts = _arrow(_all_of(str, pieces), pa.large_string())
-        return _encode(pc.ascii_split_whitespace(texts), _tokenize_chunks)
+        return _encode(pc.ascii_split_whitespace(texts), partial(_tokenize_chunks, tokenizer))
     if tokenizer is not None:
         pieces = [_call(tokenizer, text) if text.strip() else [] for text in _all_of(str, pieces)]
     lists = _all_of(list, pieces)
@@ -70,9 +71,13 @@ def _encode(pieces: pa.Array, split: Callable[[pa.Array], pa.Array]) -> Encoded:
     return Encoded(words.dictionary.to_pylist(), ids, np.diff(offsets), int(overlong.sum()))
 
 
-def _tokenize_chunks(chunks: pa.Array) -> pa.Array:
+def _tokenize_chunks(tokenize: DefaultTokenizer, chunks: pa.Array) -> pa.Array:
     trimmed = pc.utf8_trim(chunks, _PUNCTUATION)
     plain = pc.match_substring_regex(trimmed, _PLAIN).to_numpy(zero_copy_only=False)
+    for letter in tokenize.own_letters:
+        plain &= ~pc.match_substring(trimmed, letter).to_numpy(zero_copy_only=False)
+    if tokenize.keeps_capitals:
+        plain[:] = False
     quick = pc.utf8_lower(trimmed.filter(plain))
     singles = pa.LargeListArray.from_arrays(np.arange(len(quick) + 1), quick)
     others = pa.array(map(tokenize, chunks.filter(~plain).to_pylist()), singles.type)

@@ -56,6 +56,7 @@ def index(
     ids: dict[str, int] = defaultdict(count().__next__)
     starts, sample = bytearray(), Sample()
     lengths, overlong, texts = [np.zeros(0, np.int64)], [], []
+    respells = spelling.replace or spelling.lemmatize
 
     def renumber(result: tuple[Encoded, Written | None]) -> np.ndarray:
         """From a batch's own list of words to the one that all share."""
@@ -63,12 +64,12 @@ def index(
         lengths.append(batch.lengths)
         overlong.append(batch.n_overlong)
         texts.extend([text] if text else [])
-        words = spelling.lemmas(batch.words) if spelling.replace else batch.words
+        words = spelling.lemmas(batch.words) if respells else batch.words
         return np.fromiter(map(ids.__getitem__, words), np.int32, len(words))[batch.ids]
 
     batches = _batches(pieces, starts)
     batches = _sampled(batches, sample) if spelling.tokenized else batches
-    work = partial(_encode, spelling.tokenized, tokenizer, keep_text)
+    work = partial(_encode, spelling.tokenizer if spelling.tokenized else tokenizer, keep_text)
     # The user's tokenizer may not be safe on threads, and would hold the GIL anyway.
     is_serial = tokenizer is not None and client is None
     results = map(work, batches) if is_serial else parallel_map(work, batches, client)
@@ -105,7 +106,7 @@ def _sampled(batches: Iterable[list[Piece]], sample: Sample) -> Iterator[list[Pi
 
 
 def _encode(
-    tokenized: bool, tokenizer: Tokenizer | None, keep_text: bool, batch: list[Piece]
+    tokenizer: Tokenizer | None, keep_text: bool, batch: list[Piece]
 ) -> tuple[Encoded, Written | None]:
-    encoded = encode(batch, tokenized, tokenizer)
+    encoded = encode(batch, tokenizer)
     return encoded, locate(batch, encoded, tokenizer) if keep_text else None

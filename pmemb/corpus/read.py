@@ -15,11 +15,13 @@ from pmemb.corpus.copies import find_copies, originals
 from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.debris import warn_of_debris
 from pmemb.corpus.indexing import index, peek
+from pmemb.corpus.joining import join, read_metadata
+from pmemb.corpus.languages import checked_language, stop_words
 from pmemb.corpus.metadata import DocumentTable, Origin
 from pmemb.corpus.sources import Reader
 from pmemb.corpus.spelling import Phrases, Spelling, Tokenizer, build_spelling
 from pmemb.corpus.vocabulary import Vocabulary
-from pmemb.corpus.wordlist import word_list
+from pmemb.corpus.wordlist import has_wildcard, stop_words_among, word_list
 from pmemb.errors import (
     InputError,
     InputTypeError,
@@ -29,9 +31,9 @@ from pmemb.errors import (
     require_client,
     require_integer,
 )
-from pmemb.io.files import read_words
 from pmemb.io.formats import Reading, checked_format
 from pmemb.io.streams import require_encoding
+from pmemb.io.wordlists import read_list, split_name
 
 
 def read_corpus(
@@ -40,10 +42,13 @@ def read_corpus(
     text: Hashable | None = None,
     format: str | None = None,
     encoding: str | None = None,
+    metadata: Any = None,
+    language: str | None = None,
+    lemmatize: bool = False,
     tokenizer: Tokenizer | None = None,
     phrases: Phrases | None = None,
     replace: Mapping[str, str] | None = None,
-    stopwords: Iterable[str] | os.PathLike[str] | None = None,
+    stopwords: Iterable[str] | os.PathLike[str] | bool | None = None,
     min_count: int = 5,
     max_vocab: int | None = None,
     duplicates: Literal["keep", "drop"] = "keep",
@@ -57,15 +62,21 @@ def read_corpus(
     ----------
     source : path, list of paths, DataFrame, Series, open file or iterable
         In a text file a line is a document; in a folder, glob pattern or list of paths a file is;
-        in a table (CSV, TSV, JSON Lines, Parquet, xlsx) a row is. Files may be compressed. An
+        in a table a row is. A Word or PDF file is one document. Files may be compressed. An
         iterable gives a string or a list of tokens for each document.
     text : str, optional
         A table's text column; the others become metadata. By default the column called "text",
         or else the only one that holds prose. Dots reach a nested field: "tweet.full_text".
-    format : {"text", "csv", "tsv", "jsonl", "json", "parquet", "xlsx"}, optional
+    format : {"text", "docx", "pdf", "csv", "tsv", "jsonl", "json", "parquet", "xlsx", "dta", "sav"}
         The files' format, where their names do not say it or say it wrongly.
     encoding : str, optional
         For files with no byte-order mark. UTF-8 by default.
+    metadata : DataFrame or path of a table, optional
+        Joined to the documents by the columns that both have, or by a column of file names.
+    language : str, optional
+        A code such as "fr", for the language's own case, elision and word boundaries.
+    lemmatize : bool, default False
+        Count each form as its dictionary form, in queries too. It needs `language`.
     tokenizer : callable, optional
         Maps a string to its tokens. The default lower-cases, drops punctuation, and keeps words,
         numbers, tags, URLs and emoji.
@@ -74,8 +85,9 @@ def read_corpus(
     replace : dict, optional
         Maps forms to the words that stand for them, such as lemmas. Like `phrases`, it is saved
         with a fit and applied to queries.
-    stopwords : list of str, or path of a file of words, optional
-        Words to leave out of the vocabulary. They are saved with a fit.
+    stopwords : list of str, path of a file of words, or True, optional
+        Words or wildcards to leave out of the vocabulary. True takes the language's list, as does
+        a language's code.
     min_count : int, default 5
         Rarer words are left out of the vocabulary.
     max_vocab : int, optional
@@ -109,17 +121,21 @@ def read_corpus(
         raise InputTypeError(f"tokenizer must be a function, such as str.split, not {tokenizer!r}.")
     keep_text = require_boolean("keep_text", keep_text)
     require_client(client)
-    stop_list = _stop_list(stopwords)
+    language, lemmatize = checked_language(language), require_boolean("lemmatize", lemmatize)
+    if lemmatize and language is None:
+        raise InputError('lemmatize=True needs the language, as in language="ru".')
+    stop_list = _stop_list(stopwords, language)
 
     reading = Reading(text, checked_format(format), encoding)
-    reader = Reader(reading, join_lines=tokenizer is not None)
+    about = None if metadata is None else read_metadata(metadata, encoding)
+    reader = Reader(reading, tokenizer is not None, metadata)
     pieces, given_as_tokens = peek(reader.pieces(source))
-    spelling = build_spelling(
-        tokenizer is None and not given_as_tokens, tokenizer, phrases, replace
-    )
+    is_default = tokenizer is None and not given_as_tokens
+    plain = Spelling(is_default, language=language, lemmatize=lemmatize)
+    spelling = build_spelling(plain, tokenizer, phrases, replace)
     indexed = index(pieces, spelling, tokenizer, keep_text, client, progressbar)
     if spelling.tokenized:
-        reports.hint_at_tokenizer(indexed)
+        reports.hint_at_language(indexed, language)
         warn_of_debris(indexed.sample)
     else:
         reports.hint_at_sentences(indexed)
@@ -134,25 +150,34 @@ def read_corpus(
         tokens, offsets = arrays.take(tokens, offsets, chosen)
         kept, groups = kept[chosen], groups[chosen]
 
-    stops = frozenset(map(spelling.normalize, stop_list))
+    stops = frozenset(
+        spelling.fold(w) if has_wildcard(w) else spelling.normalize(w) for w in stop_list
+    )
     vocabulary, tokens = _rank(indexed.words, tokens, spelling, stops, min_count, max_vocab)
     notes += reports.rare_words(vocabulary, max_vocab)
     is_pandas = isinstance(source, pd.DataFrame | pd.Series)
     origin = Origin(source.index if is_pandas else pd.RangeIndex(reader.n_documents), kept)
-    table = DocumentTable(reader.metadata(kept), origin)
+    found = reader.metadata(kept)
+    table = DocumentTable(
+        found if about is None else join(found, about, reader.n_documents), origin
+    )
     written, starts = indexed.written, indexed.offsets[kept]
     pa.default_memory_pool().release_unused()  # Arrow would keep it through the whole fit
     return Corpus(vocabulary, tokens, offsets, table, notes, groups, written, starts)
 
 
-def _stop_list(stopwords: Any) -> list[str]:
+def _stop_list(stopwords: Any, language: str | None) -> list[str]:
+    if isinstance(stopwords, bool):
+        return stop_words(language) if stopwords else []
     if isinstance(stopwords, str | os.PathLike):
-        if not os.path.isfile(path := os.path.expanduser(stopwords)):
-            raise MissingFileError(
-                f"There is no file of stop words at {str(stopwords)!r}, and pmemb has no lists of "
-                'its own. Check the path, or give a list of words, as in ["the", "of"].'
-            )
-        return read_words(path)
+        if os.path.isfile(split_name(os.fspath(stopwords))[0]):
+            return " ".join(read_list(os.fspath(stopwords))).split()
+        if len(str(stopwords)) == 2:
+            return stop_words(str(stopwords))
+        raise MissingFileError(
+            f"There is no file of stop words at {str(stopwords)!r}, and pmemb has no lists of its "
+            "own. Check the path, or give a language's code, such as \"en\", for a library's list."
+        )
     is_empty = stopwords is None or (isinstance(stopwords, Sized) and len(stopwords) == 0)
     return [] if is_empty else word_list(stopwords, "stopwords")
 
@@ -168,7 +193,8 @@ def _rank(
     """Choose the vocabulary, and renumber the tokens by frequency, with the stop words last."""
     counts = arrays.count(tokens, len(words))
     order = _commonest_first(words, counts)
-    is_stop = np.fromiter(map(stopwords.__contains__, words), bool, len(words))[order]
+    stops = stop_words_among(words, stopwords)
+    is_stop = np.fromiter(map(stops.__contains__, words), bool, len(words))[order]
     if is_stop.all():
         raise InputError("Every word of the corpus is in stopwords. Shorten that list.")
     size = int(np.count_nonzero(counts[order[~is_stop][:max_vocab]] >= min_count))

@@ -3,16 +3,20 @@
 from collections.abc import Hashable
 
 import numpy as np
+import regex
 
 from pmemb.corpus.copies import Copies
 from pmemb.corpus.encode import LONGEST_TOKEN
 from pmemb.corpus.indexing import Indexed
-from pmemb.corpus.tokenizer import is_unspaced
 from pmemb.corpus.vocabulary import Vocabulary
+from pmemb.corpus.wordlist import stop_words_among
 from pmemb.errors import InputError, warn
 
 # Near-copies draw a warning from this share of the tokens, and this many.
 NOTABLE_SHARE, NOTABLE_TOKENS = 0.01, 150
+
+# Longer than nearly any word of the script.
+_CLAUSE = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]{6}|\p{Line_Break=Complex_Context}{16}")
 
 
 def hint_at_sentences(indexed: Indexed) -> None:
@@ -26,15 +30,17 @@ def hint_at_sentences(indexed: Indexed) -> None:
         )
 
 
-def hint_at_tokenizer(indexed: Indexed) -> None:
-    """Warn if the default tokenizer met a script that has no spaces."""
-    sample = _sample(indexed)
-    unspaced = [token for token in sample if is_unspaced(token)]
+def hint_at_language(indexed: Indexed, language: str | None) -> None:
+    """Warn if the default tokenizer met text that needs its language's own rules."""
+    sample, text = _sample(indexed), "".join(indexed.sample.excerpts)
+    unspaced = list(filter(_CLAUSE.search, sample))
     if len("".join(unspaced)) > 0.2 * len("".join(sample)):
         warn(
             f"Much of this text has no spaces between words, so {unspaced[0][:30]!r} was read as "
-            "one. Pass a tokenizer= for its language, such as jieba.lcut for Chinese."
+            'one. Pass its language, as in language="zh", "ja" or "th", or a tokenizer=.'
         )
+    if language is None and "I" in text and text.count("ı") > 0.005 * len(text):
+        warn('This text seems Turkish, where the small form of I is ı. Pass language="tr".')
 
 
 def skipped(indexed: Indexed, by_line: bool) -> list[str]:
@@ -92,7 +98,8 @@ def text_columns(guessed: set[Hashable]) -> list[str]:
 
 def rare_words(vocabulary: Vocabulary, max_vocab: int | None) -> list[str]:
     """Report the words that were left out of the vocabulary."""
-    stopwords, min_count = vocabulary.stopwords, vocabulary.min_count
+    stopwords = stop_words_among(vocabulary.rare_words, vocabulary.stopwords)
+    min_count = vocabulary.min_count
     is_stop = np.array([word in stopwords for word in vocabulary.rare_words], bool)
     is_under = vocabulary.rare_counts < min_count
     sizes = {

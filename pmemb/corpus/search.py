@@ -1,6 +1,7 @@
 """Finding words in a corpus, so that a user can read the text behind a number."""
 
 from collections.abc import Iterable
+from itertools import chain, islice, product
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,16 @@ from pmemb.corpus.phrases import find_phrases
 from pmemb.corpus.tokens import document_at, scan
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.corpus.wordlist import word_list
+from pmemb.errors import InputError
+
+MOST_PHRASES = 200_000
 
 
 def lookup(
     vocabulary: Vocabulary, tokens: np.ndarray, offsets: np.ndarray, words: Iterable[str]
 ) -> pd.DataFrame:
     """See `Corpus.lookup`."""
-    words = word_list(words)
+    words = [match for word in word_list(words) for match in vocabulary.expand(word, rare=True)]
     unseen = len(vocabulary.token_words)  # an id that no token has
     ids = np.array([unseen if (i := vocabulary.token_id(w)) is None else i for w in words])
     n_ids = unseen + 1
@@ -41,10 +45,13 @@ def find_runs(
 ) -> np.ndarray:
     """A row for each place where one of the words or phrases stands: its start and its stop."""
     phrases = [vocabulary.split(word) for word in word_list(words)]
-    ids: dict[str, Any] = {word: vocabulary.token_id(word) for phrase in phrases for word in phrase}
-    if unseen := [word for word, token in ids.items() if token is None]:
+    choices = {word: vocabulary.expand(word, rare=True) for phrase in phrases for word in phrase}
+    ids: dict[str, Any] = {w: list(map(vocabulary.token_id, each)) for w, each in choices.items()}
+    if unseen := [word for word, found in ids.items() if None in found]:
         raise vocabulary.unknown(unseen)
-    wanted = {tuple(ids[word] for word in phrase): 0 for phrase in phrases}
+    runs = chain.from_iterable(product(*(ids[word] for word in phrase)) for phrase in phrases)
+    if len(wanted := dict.fromkeys(islice(runs, MOST_PHRASES), 0)) == MOST_PHRASES:
+        raise InputError(f"The wildcards stand for over {MOST_PHRASES:,} phrases. Lengthen them.")
     return find_phrases(tokens, offsets, wanted)[:, :2]
 
 

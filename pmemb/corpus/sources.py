@@ -1,6 +1,7 @@
 """Whatever the user brings, as one stream of pieces to tokenize and one table of metadata."""
 
 import os
+import posixpath
 import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Set
 from dataclasses import replace
@@ -15,21 +16,25 @@ import pyarrow as pa
 from pandas.io.parsers import TextFileReader
 
 from pmemb.corpus.text import Pieces, each_cell, each_line, one_document
-from pmemb.errors import InputError, InputTypeError
+from pmemb.errors import InputError, InputTypeError, warn
 from pmemb.io import streams, tables
 from pmemb.io.collection import Collection, partition_keys, readable
 from pmemb.io.columns import column_key, joined, split_text, text_column
 from pmemb.io.files import File, find_files, list_files, open_each
 from pmemb.io.formats import Reading
+from pmemb.io.grids import n_question_rows
 
-_FILE_NAME = re.compile(r"(?!\w+://)\S+\.(txt|csv|tsv|jsonl|parquet|xlsx|gz|bz2|xz|zip)")
+_FILE_NAME = re.compile(
+    r"(?!\w+://)\S+\.(txt|csv|tsv|jsonl|parquet|xlsx|docx|pdf|dta|sav|gz|bz2|xz|zip)"
+)
 
 
 class Reader:
     """Reads a source once, and gathers its metadata on the way."""
 
-    def __init__(self, reading: Reading, join_lines: bool) -> None:
+    def __init__(self, reading: Reading, join_lines: bool, metadata: Any) -> None:
         self.reading = reading
+        self._given_metadata = metadata
         self.join_lines = join_lines  # in a file that is one document
         self.n_documents = 0  # blank ones too
         self.by_line = False
@@ -50,6 +55,9 @@ class Reader:
         if self._files:
             files = pd.Series(self._files).array[documents]
             table.insert(0, "source_file" if "file" in table else "file", files, True)
+            folders = _folders(self._files)[documents]
+            if "folder" not in table and folders.any() and "=" not in folders[0]:
+                table.insert(1, "folder", pd.array(np.where(folders == "", None, folders), "str"))
         return table
 
     def _source(self, source: Any) -> Pieces:
@@ -60,6 +68,11 @@ class Reader:
             self.reading = replace(self.reading, text="text")
             return self._table([source.to_frame("text")], "The Series")
         if isinstance(source, pd.DataFrame):
+            if n_more := n_question_rows([source.columns, *source[:2].to_numpy()]):
+                warn(
+                    f"The first {n_more} rows seem to be further headers, as Qualtrics writes. "
+                    "Leave them out, or pass the file's path."
+                )
             return self._table([source])
         if isinstance(source, pa.Table | pa.RecordBatch):
             return self._table([tables.arrow_frame(source)])
@@ -110,7 +123,9 @@ class Reader:
                 chunks = iter(partial(file.read, streams.BLOCK), "")
                 file = streams.buffered(chunk.encode(errors="surrogatepass") for chunk in chunks)
                 reading = replace(reading, encoding=None)
-            if format == "text" and reading.text is None:
+            if format in ("docx", "pdf"):
+                yield from one_document(reading.chunks(file, name), self.join_lines)
+            elif format == "text" and reading.text is None:
                 self.by_line = True
                 yield from each_line(reading.chunks(file, name))
             else:
@@ -119,14 +134,17 @@ class Reader:
     def _collection(self, files: list[File]) -> Pieces:
         """Each text as a document, and each table's rows, but for files about the others."""
         reading = replace(self.reading, mixed=True)
-        folder = Collection(readable(files), reading)
+        if isinstance(given := self._given_metadata, str | os.PathLike):
+            files = [file for file in files if not file.path.samefile(os.path.expanduser(given))]
+        folder = Collection(readable(files), reading, given is not None)
         for file, raw in open_each(folder.files):
             format = reading.format_for(file.name)
             with streams.explained(file.name):
-                if format == "text":
-                    yield from one_document(reading.chunks(raw, file.name), self.join_lines)
+                if folder.is_text(file):
+                    if chunks := folder.chunks(file, raw):
+                        yield from one_document(chunks, self.join_lines)
                 else:
-                    frames = reading.frames(raw, file.name)
+                    frames = folder.frames(file, raw)
                     first = next(frames, None)
                     if first is None or folder.sets_aside(file, first):
                         continue
@@ -150,6 +168,14 @@ class Reader:
             if self.reading.text is None and column_key(column) != "text":
                 self.guessed_columns.add(column)
             yield from each_cell(cells, in_table=True)
+
+
+def _folders(files: list[str]) -> np.ndarray:
+    """Each file's folder, from the one that all are in."""
+    folders = {file: posixpath.dirname(file) for file in dict.fromkeys(files)}
+    shared = os.path.commonprefix([folder.split("/") for folder in folders.values()])
+    inner = {file: "/".join(folder.split("/")[len(shared) :]) for file, folder in folders.items()}
+    return np.array([inner[file] for file in files], object)
 
 
 def _is_path(item: Any) -> bool:

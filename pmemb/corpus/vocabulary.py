@@ -1,5 +1,6 @@
 """The words of a corpus, and the way from a typed word to its row."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -10,10 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pmemb.corpus.spelling import Spelling
-from pmemb.corpus.wordlist import word_list
+from pmemb.corpus.wordlist import has_wildcard, matches, stop_words_among, word_list
 from pmemb.errors import InputError, InputTypeError, UnknownWordError
 
 _MOST_SUGGESTED = 20  # missing words that get a search for close spellings
+_ELIDED = re.compile(r"\w+['’]\w[\w'’]*")  # a query for "l'État" is one for "état"
 
 
 class Words(list[str]):
@@ -47,6 +49,7 @@ class Vocabulary:
         Occurrences of each word. Zero marks a word that a subset lacks.
     rare_words : list of str
         The words that were left out, stop words too. Their token ids follow those of `words`.
+        They may be names or telephone numbers, so they are not saved.
     """
 
     words: list[str]
@@ -55,7 +58,8 @@ class Vocabulary:
     rare_words: list[str] = field(default_factory=list)
     rare_counts: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
     min_count: int = 1
-    stopwords: frozenset[str] = frozenset()
+    stopwords: frozenset[str] = frozenset()  # some may be wildcards
+    lists_rare_words: bool = True
 
     def __post_init__(self) -> None:
         # Rounding up keeps a fractional count from marking its word as absent.
@@ -88,12 +92,28 @@ class Vocabulary:
             raise InputTypeError(f"A word must be a string, not {word!r}.")
         if self.spelling is None or word in self._positions:
             return str(word)
-        return self.spelling.normalize(word)
+        spelt = self.spelling.normalize(word)
+        if " " in spelt and spelt not in self._positions and _ELIDED.fullmatch(word):
+            return spelt.partition(" ")[2]
+        return spelt
+
+    def expand(self, word: str, rare: bool = False) -> list[str]:
+        """The words that a wildcard such as ``kil*`` stands for, or else the word itself.
+
+        They are those that have vectors; with `rare`, any that were read.
+        """
+        if not has_wildcard(word) or self.token_id(word) is not None:
+            return [word]
+        pattern = word if self.spelling is None else self.spelling.fold(word)
+        return matches(pattern, self._all_lines if rare else self._lines) or [word]
 
     def split(self, phrase: str) -> list[str]:
         """The words that a phrase is in the corpus: one, if it was listed in ``phrases=``."""
-        if self.spelling is None or self.token_id(phrase) is not None:
+        is_word = self.token_id(phrase) is not None and not _ELIDED.fullmatch(phrase)
+        if self.spelling is None or is_word or phrase in self._positions:
             return [phrase]
+        if has_wildcard(phrase) and self.expand(phrase, rare=True) == [phrase]:
+            return self.spelling.fold(phrase).split()
         words = self.spelling.split(phrase)
         return words if len(words) > 1 else [phrase]
 
@@ -125,20 +145,31 @@ class Vocabulary:
         record = {
             "words": list(self.words),
             "counts": self.counts,
-            "rare_words": self.rare_words,
-            "rare_counts": self.rare_counts,
             "min_count": self.min_count,
             "stopwords": sorted(self.stopwords),
         }
-        return record if self.spelling is None else record | self.spelling.to_record()
+        return (
+            record
+            if self.spelling is None
+            else record | self.spelling.to_record({*self.words, *self.stopwords})
+        )
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Vocabulary":
         """Undo `to_record`."""
         spelling = Spelling.from_record(record) if "tokenized" in record else None
-        rare = record["rare_words"], record["rare_counts"], record["min_count"]
+        rare = record.get("rare_words", []), record.get("rare_counts", np.zeros(0, np.int64))
         stopwords = frozenset(record.get("stopwords", ()))
-        return cls(record["words"], record["counts"], spelling, *rare, stopwords)
+        left_out = *rare, record["min_count"], stopwords, "rare_words" in record
+        return cls(record["words"], record["counts"], spelling, *left_out)
+
+    @cached_property
+    def _lines(self) -> str:
+        return "\n".join(word for word, count in zip(self.words, self.counts) if count)
+
+    @cached_property
+    def _all_lines(self) -> str:
+        return "\n".join(self.words + self.rare_words)
 
     @cached_property
     def _positions(self) -> dict[str, int]:
@@ -173,12 +204,16 @@ class Vocabulary:
         return UnknownWordError("\n  ".join(heading + lines))
 
     def _reason(self, word: str) -> str:
-        if self.normalize(word) in self.stopwords:
+        if stop_words_among([self.normalize(word)], self.stopwords):
             return "is a stop word: take it out of stopwords= when reading the corpus to keep it."
         token = self.token_id(word)
         if token is None:
+            if has_wildcard(word):
+                return "matches no word that has a vector, or stands where one word is needed."
             if self.spelling is not None and " " in self.normalize(word):
                 return "is unseen as one word: list it in phrases= when reading the corpus."
+            if not self.lists_rare_words:
+                return f"is unseen, or was too rare to keep (min_count={self.min_count})."
             return "is unseen: it does not occur in the corpus."
         if token < len(self):
             return "is in the vocabulary but absent from this subset (count 0)."

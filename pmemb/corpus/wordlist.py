@@ -1,11 +1,34 @@
-"""The one way from an argument to a list of words."""
+"""The one way from an argument to a list of words, and from a wildcard to its words."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from pmemb.errors import InputError, InputTypeError
+
+# A star anywhere but in "Bürger*innen", or a question mark before the end.
+_WILDCARD = re.compile(r"\*(?!in(nen|\b))|\?.")
+
+
+def has_wildcard(word: str) -> bool:
+    return bool(_WILDCARD.search(word) and re.search(r"[\w#@]", word))
+
+
+def matches(pattern: str, lines: str) -> list[str]:
+    """The lines that fit a pattern, in which * is any letters and ? is one. Neither is a space."""
+    first, *rest = (re.escape(part).replace(r"\?", r"\S") for part in pattern.split("*"))
+    # Atomic groups, so that many stars take no longer than one.
+    rest = [rf"(?>\S*?{part})" for part in rest[:-1]] + [rf"\S*{part}" for part in rest[-1:]]
+    return re.findall(rf"\n({first}{''.join(rest)})(?=\n)", f"\n{lines}\n")
+
+
+def stop_words_among(words: list[str], stopwords: frozenset[str]) -> frozenset[str]:
+    """The words that are listed, or that fit a listed wildcard."""
+    patterns = list(filter(has_wildcard, stopwords))
+    lines = "\n".join(words) if patterns else ""
+    return stopwords.intersection(words).union(*(matches(each, lines) for each in patterns))
 
 
 def word_list(value: Any, name: str = "words") -> list[str]:

@@ -11,7 +11,7 @@ import regex
 from pmemb.corpus.encode import LONGEST_TOKEN, Encoded
 from pmemb.corpus.spelling import Tokenizer
 from pmemb.corpus.text import Piece
-from pmemb.corpus.tokenizer import fold, tokenize
+from pmemb.corpus.tokenizer import DefaultTokenizer, tokenize
 from pmemb.corpus.tokens import offsets_of
 from pmemb.errors import warn
 from pmemb.io.columns import whole_characters
@@ -56,7 +56,8 @@ class Written(NamedTuple):
 
 def locate(pieces: list[Piece], encoded: Encoded, tokenizer: Tokenizer | None) -> Written:
     """Find a batch's tokens in its text. Lists of tokens are written with spaces between."""
-    in_chunk = _in_default_chunk if tokenizer is None else _chunk_locator(tokenizer)
+    is_default = isinstance(tokenizer, DefaultTokenizer)
+    in_chunk = (_shared_locator if is_default else _chunk_locator)(tokenizer or tokenize)
     words = np.array(encoded.words, object)
     texts, spans, n_lost = [], [], 0
     for piece, (start, stop) in zip(pieces, pairwise(offsets_of(encoded.lengths))):
@@ -108,8 +109,8 @@ def _chunk_locator(tokenizer: Tokenizer) -> Callable[[str], list[Span]]:
     return in_chunk
 
 
-_in_default_chunk = _chunk_locator(tokenize)
-_fold_character = cache(fold)
+_shared_locator = lru_cache(maxsize=1)(_chunk_locator)  # so that batches share what it has found
+_fold_character = cache(tokenize.fold)
 
 
 def _in_order(text: str, tokens: Iterable[str]) -> list[Span] | None:
@@ -125,7 +126,7 @@ def _in_order(text: str, tokens: Iterable[str]) -> list[Span] | None:
 
 def _search(text: str, tokens: Iterable[str]) -> list[Span] | None:
     """Like `_in_order`, whatever the case or spelling, which may change a text's length."""
-    folded = [fold(token) or token for token in tokens]
+    folded = [tokenize.fold(token) or token for token in tokens]
     if text.isascii():
         return _in_order(text.lower(), folded)
     letters = list(map(_fold_character, text))

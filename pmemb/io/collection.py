@@ -1,42 +1,85 @@
 """Telling the documents of a folder or archive from the files that describe them."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from pathlib import PurePath
+from typing import IO
 from urllib.parse import unquote
 
 import pandas as pd
 
-from pmemb.errors import InputError, warn
+from pmemb.errors import InputError, PmembError, warn
 from pmemb.io.columns import named_columns
-from pmemb.io.files import File, open_each
-from pmemb.io.formats import Reading, format_of
-from pmemb.io.streams import explained
+from pmemb.io.files import File, open_each, speakers_of
+from pmemb.io.formats import CONVERT, TEXTS, Reading, format_of
+from pmemb.io.streams import explained, lines
 
-_NOTES = re.compile(r"readme|licen[cs]e|citation|codebook", re.IGNORECASE)
+_NOTE = re.compile(
+    r"(?i)([\d_]*read_?me([-_. ].*)?|licen[cs]e|copying|citation|codebook|changelog|makefile"
+    r"|requirements)(\.\w+)?|.*\.(py|ipynb|r|rmd|qmd|rproj|do|sps|sh|bat|js|css|ya?ml|toml|cfg)"
+)
 _PARTITION = re.compile(r"([^/=]+)=([^/]*)/")
 
 
 class Collection:
     """The files to read, and those to skip because they only describe the others."""
 
-    def __init__(self, files: list[File], reading: Reading) -> None:
-        self._reading, self._text = reading, reading.text
-        self._tables = [file for file in files if reading.format_for(file.name) != "text"]
-        self._texts = [file for file in files if reading.format_for(file.name) == "text"]
-        self._notes = [file for file in self._texts if self._tables and _is_note(file)]
+    def __init__(self, files: list[File], reading: Reading, has_metadata: bool) -> None:
+        self._reading, self._text, self._has_metadata = reading, reading.text, has_metadata
+        by_name = {file.name: file for file in files}
+        # ParlaMint keeps a table about each text file's speeches beside it.
+        self._speakers = {
+            f: by_name[name] for f in files if (name := speakers_of(f.name)) in by_name
+        }
+        aside = {
+            name
+            for f in self._speakers
+            for name in (speakers_of(f.name, "-en"), speakers_of(f.name))
+        }
+        files = [file for file in files if file.name not in aside]
+        notes = {file for file in files if self._is_note(file, by_name)}
+        self._notes = sorted(notes, key=lambda file: file.name) if len(notes) < len(files) else []
+        self.files = [file for file in files if not (self._notes and file in notes)]
+        self._texts = [file for file in self.files if self.is_text(file)]
+        self._tables = [file for file in self.files if not self.is_text(file)]
         self._side_tables: list[File] = []
-        self.files = [file for file in files if file not in self._notes]
+        self._unread: list[PmembError] = []
         if self._text is not None and files and not self._tables:
             raise self._no_table()
+
+    def is_text(self, file: File) -> bool:
+        return self._reading.format_for(file.name) in TEXTS and file not in self._speakers
+
+    def chunks(self, file: File, raw: IO[bytes]) -> Iterator[str] | None:
+        """A text file's content. None for a scan, or a stray document that cannot be read."""
+        try:
+            return self._reading.chunks(raw, file.name)
+        except PmembError as error:
+            is_plain = self._reading.format_for(file.name) == "text"
+            if is_plain or not (self._has_plain_files or "is a scan" in str(error)):
+                raise
+            self._unread.append(error)
+            return None
+
+    def frames(self, file: File, raw: IO[bytes]) -> Iterator[pd.DataFrame]:
+        if file not in self._speakers:
+            yield from self._reading.frames(raw, file.name)
+            return
+        rows = [line.partition("\t")[::2] for line in lines(self._reading.chunks(raw, file.name))]
+        speeches = pd.DataFrame([row for row in rows if row[0].strip()], columns=["ID", "text"])
+        about = read_table(self._speakers[file], replace(self._reading, text="ID", format="tsv"))
+        if "ID" not in about or not speeches["ID"].isin(about["ID"]).any():
+            raise InputError(f"{self._speakers[file].name} lists no ID of {file.name}. Move it.")
+        yield speeches.merge(about.drop_duplicates("ID").replace("-", None), "left", "ID")
 
     def sets_aside(self, file: File, first_rows: pd.DataFrame) -> bool:
         """Whether a table lists the text files, or lacks the text that other files have."""
         if named := named_columns(first_rows, self._text):
             is_side = self._lists_texts(first_rows.filter(named))
         else:
-            n_texts = len(self._texts) - len(self._notes)
-            among_texts = self._text is None and n_texts > len(self._tables)
+            among_texts = self._text is None and len(self._texts) > len(self._tables)
             is_side = among_texts or self._lists_texts(first_rows) or self._has_named_table
         if is_side:
             self._side_tables.append(file)
@@ -46,22 +89,35 @@ class Collection:
         """Warn of the files that were skipped."""
         if self._text is not None and self._tables and self._side_tables == self._tables:
             raise self._no_table()
+        if self._unread and len(self._unread) == len(self.files):
+            raise self._unread[0]
+        if self._unread:
+            warn(f"Skipped {len(self._unread):,} files. The first: {self._unread[0]}")
         if self._notes:
-            warn(f"Skipped {_some(self._notes)}, as notes about the data and not documents.")
-        if self._side_tables:
+            warn(f"Skipped {_some(self._notes)}, as notes, code or second copies, not documents.")
+        if self._side_tables and not self._has_metadata:
             warn(
                 f"Skipped {_some(self._side_tables)}, which seems to describe the documents and "
-                "not to hold them. To attach such a table, read it with pandas and set "
-                'corpus.metadata = corpus.metadata.merge(table, how="left", left_on="file", '
-                "right_on=...), or merge on another shared column. To read it as documents, pass "
-                "it alone, with text=."
+                "not to hold them. Give it as metadata= to merge it in; or pass it alone, with "
+                "text=, to read it as documents."
             )
+
+    def _is_note(self, file: File, others: dict[str, File]) -> bool:
+        format, (stem, _, _) = format_of(file.name), file.name.rpartition(".")
+        twins = {"pdf": ["txt", "docx"], "docx": ["txt"]}.get(format or "", [])
+        is_note = format in TEXTS and bool(_NOTE.fullmatch(PurePath(file.label).name))
+        return is_note or any(f"{stem}.{suffix}" in others for suffix in twins)
 
     def _lists_texts(self, table: pd.DataFrame) -> bool:
         """Whether most cells of some column are names of the text files."""
         columns = (cells.head(100) for _, cells in table.items() if self._texts)
         found = ([isinstance(c, str) and c in self._text_names for c in cells] for cells in columns)
         return any(sum(is_name) > len(is_name) / 2 for is_name in found)
+
+    @cached_property
+    def _has_plain_files(self) -> bool:
+        formats = {self._reading.format_for(file.name) for file in self._texts}
+        return "text" in formats or (bool(self._tables) and self._has_named_table)
 
     @cached_property
     def _text_names(self) -> set[str]:
@@ -74,8 +130,7 @@ class Collection:
     def _has_named_table(self) -> bool:
         for file, raw in open_each(self._tables):
             with explained(file.name):
-                first_rows = next(self._reading.frames(raw, file.name), pd.DataFrame())
-                if named_columns(first_rows, self._text):
+                if named_columns(next(self.frames(file, raw), pd.DataFrame()), self._text):
                     return True
         return False
 
@@ -87,14 +142,20 @@ class Collection:
         )
 
 
+def read_table(file: File, reading: Reading) -> pd.DataFrame:
+    """A whole table, with its cells as the file has them."""
+    with explained(file.name):
+        frames = [each for _, raw in open_each([file]) for each in reading.frames(raw, file.name)]
+    return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
+
+
 def readable(files: list[File]) -> list[File]:
-    """The files that are no pictures, word-processor files or the like."""
+    """The files that are no pictures, R workspaces or the like."""
     known = [file for file in files if format_of(file.name)]
     if others := [file for file in files if not format_of(file.name)]:
-        remedy = "Unpack or save such files as .txt, .csv, .jsonl, .parquet or .xlsx."
         if not known:
-            raise InputError(f"Cannot read the format of {_some(others)}. {remedy}")
-        warn(f"Skipped {_some(others)}: not text or a table. {remedy}")
+            raise InputError(f"Cannot read the format of {_some(others)}. {CONVERT}")
+        warn(f"Skipped {_some(others)}: not text or a table. {CONVERT}")
     return known
 
 
@@ -104,10 +165,6 @@ def partition_keys(file: File) -> list[tuple[str, str | None]]:
         (unquote(key), None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value))
         for key, value in _PARTITION.findall(file.label)
     ]
-
-
-def _is_note(file: File) -> bool:
-    return bool(_NOTES.fullmatch(PurePath(file.label).stem))
 
 
 def _some(files: list[File]) -> str:

@@ -53,8 +53,8 @@ def split_text(table: pd.DataFrame, text: Hashable) -> tuple[Iterable[Any], pd.D
     if not table.columns.is_unique:
         raise InputError(f"The table repeats a column name: {list(table.columns)}. Rename one.")
     if text in table:
-        return table[text], _with_index(table.drop(columns=text))
-    rest, cells = _with_index(table), [None] * len(table)
+        return table[text], with_index(table.drop(columns=text))
+    rest, cells = with_index(table), [None] * len(table)
     if nested := _find_nested(rest, text):
         column, keys = nested
         cells = [_field(cell, keys) for cell in rest[column]]
@@ -130,7 +130,7 @@ def _numbers(cells: list[str]) -> np.ndarray | None:
     return np.array([numbers.get(cell, np.nan) for cell in cells])
 
 
-def _with_index(table: pd.DataFrame) -> pd.DataFrame:
+def with_index(table: pd.DataFrame) -> pd.DataFrame:
     """Number the rows from zero, and keep as a column an index that says something."""
     index = table.index
     telling = any(index.names) or not (index.empty or pd.api.types.is_integer_dtype(index))

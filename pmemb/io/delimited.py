@@ -1,10 +1,14 @@
-"""CSV and its kin, whatever the delimiter."""
+"""CSV and its kin, whatever the delimiter.
+
+`csv` splits the cells. Of the faster readers, pyarrow lets an unclosed quote swallow the rows
+after it, and pandas takes a spare cell for an index and shifts the others; both in silence.
+"""
 
 import importlib.util
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from typing import Any
 
 import pandas as pd
@@ -23,6 +27,7 @@ csv.field_size_limit(2**31 - 1)
 
 _SAMPLE_CHARACTERS = 8_000_000
 _DELIMITER_LINE = re.compile(r'"?sep=(.)"?\s*')  # Excel's hint
+_QUOTED = re.compile(r'\s*"[^"]*(?:""[^"]*)*"\s*')
 
 
 def csv_frames(lines: Iterator[str], name: str, text: Any, usual: str) -> Iterator[pd.DataFrame]:
@@ -41,20 +46,21 @@ def csv_frames(lines: Iterator[str], name: str, text: Any, usual: str) -> Iterat
 
 
 def _dialect(sample: list[str], delimiter: str) -> Dialect:
-    unquoted = delimiter == "\t" and _is_unquoted(sample)
+    unquoted = delimiter != "," and _is_unquoted(sample, delimiter)
     quoting = csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL
     return {"delimiter": delimiter, "skipinitialspace": True, "quoting": quoting}
 
 
-def _is_unquoted(sample: list[str]) -> bool:
-    """Many programs write tabs with no quoting, so that a cell may open with a quotation."""
-    reader = csv.reader(sample, strict=True, delimiter="\t")
-    n_tabs = {line.count("\t") for line in sample if line.strip()}
-    try:
-        swallows_rows = len(list(reader)) < len(sample)
-    except csv.Error:
-        return reader.line_num < len(sample) or len(n_tabs) == 1
-    return swallows_rows and len(n_tabs) == 1 and 0 not in n_tabs
+def _is_unquoted(sample: list[str], delimiter: str) -> bool:
+    """Many programs write tabs or bars with no quoting, so a cell may open with a quotation."""
+    rows = [line.split(delimiter) for line in sample if line.strip()]
+    rows = list(dropwhile(lambda row: len(row) == 1, rows))  # a title
+    if len(set(map(len, rows))) == 1:
+        return any('"' in cell and not _QUOTED.fullmatch(cell) for row in rows for cell in row)
+    reader = csv.reader(sample, strict=True, delimiter=delimiter)
+    with suppress(csv.Error):
+        list(reader)
+    return delimiter != ";" and reader.line_num < len(sample)
 
 
 def _first_rows(sample: list[str], dialect: Dialect) -> list[Row]:

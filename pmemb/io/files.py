@@ -1,4 +1,8 @@
-"""Finding the files that a path, a pattern or a zip archive holds."""
+"""Finding the files that a path, a pattern or a zip archive holds.
+
+fsspec was tried: it finds nothing in a folder named "texts [1]", and loses one of two members of
+an archive that share a name.
+"""
 
 import glob
 import os
@@ -10,7 +14,7 @@ from pathlib import Path, PurePath
 from typing import IO, NamedTuple
 
 from pmemb.errors import InputError, MissingFileError
-from pmemb.io.streams import decoded, decompressed, explained
+from pmemb.io.streams import explained, require_modest_zip
 
 # Spark and Hive leave _SUCCESS and _metadata beside their tables.
 _HIDDEN = re.compile(
@@ -38,7 +42,7 @@ def find_files(source: str | os.PathLike[str]) -> tuple[list[File], bool]:
         return list_files([Path(path)], Path(path)), True
     if os.path.exists(path):
         files = list_files([Path(path)])
-        return files, len(files) != 1
+        return files, len(files) != 1 or files[0].name.lower().endswith((".docx", ".pdf"))
     matches = map(Path, sorted(glob.glob(path, recursive=True)))
     paths = [match for match in matches if not _HIDDEN.fullmatch(match.name)]
     if not paths:
@@ -53,6 +57,7 @@ def list_files(paths: list[Path], root: Path | None = None) -> list[File]:
             raise _missing(path)
     base = os.path.abspath(root) if root else _shared_folder(paths)
     leaves = [leaf for path in paths for leaf in _walk(path)]
+    leaves += [Path(table) for leaf in leaves if os.path.isfile(table := speakers_of(str(leaf)))]
     # By label, because a recursive listing names a file both itself and through its folder.
     labelled = {_label(leaf, base): leaf for leaf in leaves}
     return [file for label, leaf in labelled.items() for file in _unpack(leaf, label)]
@@ -72,10 +77,9 @@ def open_each(files: Iterable[File]) -> Iterator[tuple[File, IO[bytes]]]:
                 yield file, stream
 
 
-def read_words(path: str) -> list[str]:
-    """The words of a file, between white space, commas or semicolons."""
-    with explained(path), open(path, "rb") as file:
-        return re.findall(r'[^\s,;"]+', "".join(decoded(decompressed(file), path, None)))
+def speakers_of(name: str, language: str = "") -> str:
+    """The name that ParlaMint gives to the table about a text file's speeches."""
+    return f"{name[:-4]}-meta{language}.tsv" if name.endswith(".txt") else ""
 
 
 def _walk(path: Path) -> list[Path]:
@@ -89,7 +93,8 @@ def _walk(path: Path) -> list[Path]:
 def _unpack(path: Path, label: str) -> list[File]:
     if path.suffix.lower() != ".zip":
         return [File(path, label)]
-    with explained(str(path)), zipfile.ZipFile(path) as archive:
+    with explained(str(path)), path.open("rb") as raw, zipfile.ZipFile(raw) as archive:
+        require_modest_zip(raw, str(path))
         members = sorted(archive.infolist(), key=lambda member: PurePath(member.filename))
     return [
         File(path, f"{label}/{member.filename}", member)

@@ -10,23 +10,33 @@ from typing import IO, Any
 import pandas as pd
 
 from pmemb.errors import InputError, require_choice
-from pmemb.io import streams, tables
+from pmemb.io import documents, streams, tables
 from pmemb.io.delimited import csv_frames
 
-FORMATS = "text", "csv", "tsv", "jsonl", "json", "parquet", "xlsx"
+TEXTS = "text", "docx", "pdf"
+FORMATS = *TEXTS, "csv", "tsv", "jsonl", "json", "parquet", "xlsx", "dta", "sav"
 
 _SYNONYMS = {"txt": "text", "tab": "tsv", "ndjson": "jsonl", "pq": "parquet", "xlsm": "xlsx"}
+_SYNONYMS |= {"zsav": "sav", "psv": "csv"}
 _COMPRESSED = re.compile(r"\.(gz|bz2|xz)$")
 _UNREADABLE = re.compile(
-    r"pdf|docx?|rtf|odt|ods|xls|pptx?|epub|png|jpe?g|gif|tiff?|mp[34]|wav"
-    r"|tar|tgz|7z|rar|zst|pkl|pickle|npy|npz|nc|rds|dta|sav|feather|sqlite"
+    r"doc|rtf|odt|ods|xls|pptx?|epub|png|jpe?g|gif|tiff?|mp[34]|wav|tar|tgz|7z|rar|zst"
+    r"|pkl|pickle|pyc|npy|npz|nc|rds|rda|rdata|sas7bdat|feather|sqlite"
 )
 # How a file starts that is no plain text. A byte-order mark may stand before JSON.
 _SIGNATURES = {
-    "jsonl": re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"[^"\n]*"\s*:'),
-    "parquet": re.compile(rb"PAR1\x15"),
-    "xlsx": re.compile(rb"PK\x03\x04"),
+    "jsonl": rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"[^"\n]*"\s*:',
+    "parquet": rb"PAR1\x15",
+    "docx": rb"(?s)PK\x03\x04.*?word/(document|_rels)",
+    "xlsx": rb"(?s)PK\x03\x04.*?xl/(work|_rels)",
+    "pdf": rb"%PDF-\d",
+    "dta": rb"<stata_dta>|[\x71-\x73][\x01\x02]\x01\0",
+    "sav": rb"\$FL[23]@",
+    "zip": rb"PK\x03\x04",
+    "RData": rb"RD[XA][23]\n",
+    "rtf": rb"\{\\rtf",
 }
+CONVERT = "Unpack or save such files as .txt, .docx, .csv, .jsonl, .parquet or .xlsx."
 
 
 def checked_format(format: Any) -> str | None:
@@ -58,41 +68,46 @@ class Reading:
         return self.format or format_of(name) or "text"
 
     def chunks(self, file: IO[bytes], name: str) -> Iterator[str]:
-        """Yield a file's text."""
-        stream = streams.decompressed(file)
-        if self.format is None and self.format_for(name) == "text":
-            _require_plain_text(stream, name)
+        """A file's text."""
+        if (format := self.format_for(name)) in ("docx", "pdf"):
+            read = documents.word_text if format == "docx" else documents.pdf_text
+            return iter([read(_seekable(file, name), name)])
+        stream = streams.decompressed(file, name)
+        if self.format is None and format not in ("json", "jsonl"):
+            _require_plain_text(stream.peek(), name)
         return streams.decoded(stream, name, self.encoding, self.mixed)
 
     def frames(self, file: IO[bytes], name: str) -> Iterator[pd.DataFrame]:
         """Yield a table's rows. A file of no known format is taken as delimited."""
         format = self.format_for(name)
         if format == "parquet":
-            return tables.parquet_frames(_seekable(file), name)
+            return tables.parquet_frames(_seekable(file, name), name)
         if format == "xlsx":
-            return tables.excel_frames(_seekable(file), name, self.text)
+            return tables.excel_frames(_seekable(file, name), name, self.text)
+        if format in ("dta", "sav"):
+            return iter([tables.survey_frame(_seekable(file, name), name, format, self.encoding)])
         lines = streams.lines(self.chunks(file, name))
         if format in ("json", "jsonl"):
             return tables.json_frames(lines, name, self.text, whole=format == "json")
         return csv_frames(lines, name, self.text, "," if format == "csv" else "\t")
 
 
-def _require_plain_text(stream: io.BufferedReader, name: str) -> None:
+def _require_plain_text(start: bytes, name: str) -> None:
     """Refuse a file whose name promises text and whose start shows another format."""
     for format, signature in _SIGNATURES.items():
-        if signature.match(stream.peek()):
-            other = "name it .zip if it is an archive" if format == "xlsx" else 'format="text"'
+        if re.match(signature, start):
+            remedy = f'Pass format="{format}", or else format="text".'
             raise InputError(
                 f"{name} starts as a {format} file does, but its name does not say so. "
-                f'Pass format="{format}", or else {other}.'
+                f"{remedy if format in FORMATS else CONVERT}"
             )
 
 
-def _seekable(file: IO[bytes]) -> IO[bytes]:
+def _seekable(file: IO[bytes], name: str) -> IO[bytes]:
     """These formats are read from the end, which a decompressor or a pipe cannot do well."""
     if isinstance(file, io.BufferedReader | io.BytesIO) and file.seekable():
         start = file.read(4)
         file.seek(-len(start), io.SEEK_CUR)
-        if start in (b"PAR1", b"PK\x03\x04"):
+        if start in (b"PAR1", b"PK\x03\x04", b"%PDF"):
             return file
-    return io.BytesIO(streams.decompressed(file).read())
+    return io.BytesIO(streams.decompressed(file, name).read())

@@ -54,6 +54,9 @@ def grid_frames(rows: Iterable[tuple[int, Row]], name: str, text: Any) -> Iterat
     if not head:
         return
     lines, sample = map(list, zip(*[(line, row) for line, row in head if not _is_empty(row)]))
+    more = slice(1, 1 + n_question_rows(sample))
+    head = [(line, row) for line, row in head if line not in lines[more]]
+    del lines[more], sample[more]
     at = -find_header(sample, text).height
     if text is None and (rival := _rival(sample, at)) is not None:
         raise InputError(
@@ -64,6 +67,14 @@ def grid_frames(rows: Iterable[tuple[int, Row]], name: str, text: Any) -> Iterat
     body = chain([(line, row) for line, row in head if line > lines[at]], rows)
     for batch in batched(_records(body, sample[at], columns, name), row_size, FRAME_SIZE):
         yield pd.DataFrame(batch, columns=columns, dtype=object)
+
+
+def n_question_rows(rows: list[Row]) -> int:
+    """How many rows under a header repeat it, as Qualtrics does in full words and then in JSON."""
+    if any(str(cell).startswith('{"ImportId"') for row in rows[2:3] for cell in row):
+        return 2
+    header, under = ([column_key(c).replace(" ", "") for c in row] for row in [*rows, [], []][:2])
+    return int(sum(a == b and a.isalpha() and a != "none" for a, b in zip(header, under)) > 2)
 
 
 def row_size(cells: Iterable[Any]) -> int:

@@ -2,9 +2,9 @@
 
 import bz2
 import codecs
-import gzip
 import io
 import lzma
+import os
 import re
 import zipfile
 import zlib
@@ -13,9 +13,11 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import IO, Any
 
-from pmemb.errors import FileAccessError, InputError, PmembError
+from pmemb.errors import FileAccessError, InputError, LimitError, MissingFileError, PmembError
 
 BLOCK = 1_000_000  # bytes or characters read at once
+# Prose packs to about a fifth. Past this size, a file may unpack to this many times its own.
+LARGE, MOST_UNPACKED = 50_000_000, 200
 
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8",
@@ -23,6 +25,11 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF32_BE: "utf-32",
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
+}
+_DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
+    rb"\x1f\x8b": partial(zlib.decompressobj, 31),
+    rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.BZ2Decompressor,
+    rb"\xfd7zXZ\x00": lzma.LZMADecompressor,
 }
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")  # a zero byte, or one that could not be decoded
 
@@ -32,26 +39,49 @@ def buffered(blocks: Iterable[bytes]) -> io.BufferedReader:
     return io.BufferedReader(_Blocks(iter(blocks)), BLOCK)
 
 
-def decompressed(file: IO[bytes]) -> io.BufferedReader:
+def decompressed(file: IO[bytes], name: str = "The file") -> io.BufferedReader:
     """A file's content. Its first bytes, not its name, tell how it is compressed."""
-    stream = buffered(_blocks(file))
-    start = stream.peek()
-    if start.startswith(b"\x1f\x8b"):
-        return buffered(_blocks(gzip.open(stream)))
-    if re.match(rb"BZh[1-9](1AY&SY|\x17rE8P)", start):
-        return buffered(_joined_streams(stream, bz2.BZ2Decompressor))
-    if start.startswith(b"\xfd7zXZ\x00"):
-        return buffered(_joined_streams(stream, lzma.LZMADecompressor))
+    stream = buffered(iter(partial(file.read, BLOCK), b""))
+    for signature, decompressor in _DECOMPRESSORS.items():
+        if re.match(signature, stream.peek()):
+            return buffered(_unpacked(stream, decompressor, name))
     return stream
 
 
+def require_modest(unpacked: int, packed: int, name: str) -> None:
+    """Refuse a file that unpacks to far more than text does."""
+    if unpacked > max(LARGE, MOST_UNPACKED * packed):
+        raise LimitError(
+            f"{name} unpacks to over {LARGE // 10**6} MB and {MOST_UNPACKED} times its size, which "
+            "is the limit. If it is sound, unpack it or save it as text first."
+        )
+
+
+def require_modest_zip(file: IO[bytes], name: str) -> None:
+    """By the sizes that the archive states, since zipfile reads no further than those."""
+    with zipfile.ZipFile(file) as archive:
+        require_modest(sum(part.file_size for part in archive.infolist()), file.seek(0, 2), name)
+
+
+def read_text(path: str, encoding: str | None = None) -> str:
+    """The whole of a small file."""
+    require_encoding(encoding)
+    with explained(path), open(os.path.expanduser(path), "rb") as file:
+        return "".join(decoded(decompressed(file, path), path, encoding))
+
+
 def decoded(
-    stream: io.BufferedReader, name: str, encoding: str | None, mixed: bool = False
+    stream: io.BufferedReader,
+    name: str,
+    encoding: str | None,
+    mixed: bool = False,
+    lenient: bool = False,
 ) -> Iterator[str]:
     """Yield a stream's text in chunks, with every line ending as a line feed.
 
     A byte-order mark decides the encoding, then `encoding`, then UTF-8. With `mixed`, a stream
-    that is plainly UTF-8 is read as that whatever `encoding` says.
+    that is plainly UTF-8 is read as that whatever `encoding` says. With `lenient`, a byte that
+    does not fit is passed on as a surrogate.
     """
     start, line = stream.peek(), 1
     # Text in an older encoding is next to never valid UTF-8, unless it is all ASCII.
@@ -62,7 +92,9 @@ def decoded(
     text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
     try:
         for chunk in iter(partial(text.read, BLOCK), ""):
-            if ("\0" in chunk or not chunk.isascii()) and (bad := _NOT_TEXT.search(chunk)):
+            if ("\0" in chunk or not (lenient or chunk.isascii())) and (
+                bad := _NOT_TEXT.search(chunk)
+            ):
                 line += chunk.count("\n", 0, bad.start())
                 raise _not_text(name, line, encoding, ord(bad[0]) % 256)
             yield chunk.removeprefix("\ufeff") if line == 1 else chunk
@@ -126,8 +158,23 @@ def explained(name: str, damaged: type[PmembError] = InputError) -> Iterator[Non
         raise InputError(f"{name}: {error}. Open it with the right encoding=.") from error
     except (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
         if isinstance(error, OSError) and error.errno:
-            raise FileAccessError(f"Cannot read {name}: {error.strerror}.") from error
+            kind = MissingFileError if isinstance(error, FileNotFoundError) else FileAccessError
+            raise kind(f"Cannot read {name}: {error.strerror}.") from error
         raise damaged(f"{name} is cut short or damaged ({error}). Copy it again.") from error
+
+
+@contextmanager
+def parsed_as(kind: str, name: str) -> Iterator[None]:
+    """Name the file when another library's parser fails, with whatever error."""
+    try:
+        yield
+    except (PmembError, MemoryError):
+        raise
+    except Exception as error:
+        raise InputError(
+            f"{name} is not a whole {kind}, or is past a limit of its reader ({error!s:.200}). "
+            "Copy or save it again, without a password; if it is of another format, rename it."
+        ) from error
 
 
 class _Blocks(io.RawIOBase):
@@ -145,24 +192,24 @@ class _Blocks(io.RawIOBase):
         return size
 
 
-def _blocks(file: Any) -> Iterator[bytes]:
-    return iter(partial(file.read, BLOCK), b"")
-
-
-def _joined_streams(file: IO[bytes], new_decompressor: Callable[[], Any]) -> Iterator[bytes]:
+def _unpacked(file: IO[bytes], new_decompressor: Callable[[], Any], name: str) -> Iterator[bytes]:
     """Decompress stream after stream, past the zeros that may pad them.
 
-    `bz2.open` and `lzma.open` end in silence at padding, and at a later stream that is damaged.
+    `bz2.open` and `lzma.open`, which fsspec calls too, end in silence at padding, and at a later
+    stream that is damaged.
     """
-    decompressor = None
-    for data in _blocks(file):
+    decompressor, packed, unpacked = None, 0, 0
+    for data in iter(partial(file.read, 1 << 16), b""):
+        packed += len(data)
         while decompressor is not None or (data := data.lstrip(b"\0")):
             decompressor = decompressor or new_decompressor()
-            yield decompressor.decompress(data, BLOCK)
-            data = decompressor.unused_data
+            block = decompressor.decompress(data, BLOCK)
+            require_modest(unpacked := unpacked + len(block), packed, name)
+            yield block
+            data = getattr(decompressor, "unconsumed_tail", b"")  # only zlib hands it back
             if decompressor.eof:
-                decompressor = None
-            elif decompressor.needs_input:
+                data, decompressor = decompressor.unused_data, None
+            elif not block:
                 break
     if decompressor is not None:
         raise EOFError("it ends inside a compressed stream")

@@ -1,4 +1,8 @@
-"""JSON, Parquet and Excel files, each as a stream of DataFrames."""
+"""JSON, Parquet, Excel, Stata and SPSS files, each as a stream of DataFrames.
+
+JSON goes through `json`: pandas rounds long ids that stand beside a null, and pyarrow refuses a
+field of mixed types, or half an emoji.
+"""
 
 import json
 import re
@@ -6,16 +10,15 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from typing import IO, Any
-from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pmemb.errors import InputError, PmembError, import_extra, warn
+from pmemb.errors import InputError, import_extra, warn
 from pmemb.io.columns import named_columns
 from pmemb.io.grids import FRAME_SIZE, grid_frames, row_size
-from pmemb.io.streams import BLOCK, batched
+from pmemb.io.streams import BLOCK, batched, explained, parsed_as, require_modest_zip
 
 _NOT_SPACE = re.compile(r"\S")
 
@@ -47,14 +50,12 @@ def parquet_frames(file: IO[bytes], name: str) -> Iterator[pd.DataFrame]:
     """Yield a Parquet file's rows."""
     from pyarrow import parquet
 
-    try:
+    with parsed_as("Parquet file", name):
         table = parquet.ParquetFile(file)
         groups = map(table.metadata.row_group, range(table.num_row_groups))
         size = sum(group.total_byte_size for group in groups)
         n_rows = min(1 + 8 * BLOCK * table.metadata.num_rows // (size + 1), 50_000)
         yield from map(arrow_frame, table.iter_batches(n_rows))
-    except pa.ArrowException as error:
-        raise InputError(f"{name} is not a whole Parquet file ({error}). Copy it again.") from error
 
 
 def arrow_frame(table: pa.Table | pa.RecordBatch) -> pd.DataFrame:
@@ -69,11 +70,8 @@ def arrow_frame(table: pa.Table | pa.RecordBatch) -> pd.DataFrame:
 
 def excel_frames(file: IO[bytes], name: str, text: Any) -> Iterator[pd.DataFrame]:
     """Yield the rows of the first sheet with the text column, or else of the first with rows."""
-    openpyxl = import_extra("openpyxl", "excel")
-    try:
-        with warnings.catch_warnings(action="ignore"):  # about styles, which do not matter here
-            workbook = openpyxl.load_workbook(file, read_only=True, data_only=True)
-        sheets = {s.title: grid_frames(_sheet_rows(s), name, text) for s in workbook.worksheets}
+    with parsed_as("Excel workbook", name):
+        sheets = {s.title: grid_frames(_sheet_rows(s), name, text) for s in _sheets(file, name)}
         firsts = {title: first for title, rest in sheets.items() for first in islice(rest, 1)}
         titles = [title for title in firsts if named_columns(firsts[title], text)] or list(firsts)
         if len(titles) > 1:
@@ -83,13 +81,34 @@ def excel_frames(file: IO[bytes], name: str, text: Any) -> Iterator[pd.DataFrame
             )
         if titles:
             yield from chain([firsts[titles[0]]], sheets[titles[0]])
-    except PmembError:
-        raise
-    except (BadZipFile, LookupError, ValueError, TypeError, SyntaxError, RuntimeError) as error:
-        raise InputError(
-            f"{name} is not a whole Excel workbook ({error}). Save it again as .xlsx or .csv, "
-            "without a password."
-        ) from error
+
+
+def sheet_as_text(path: str) -> str:
+    """A workbook's first sheet, with tabs between its cells."""
+    with explained(path), open(path, "rb") as file, parsed_as("Excel workbook", path):
+        rows = [row for _, row in _sheet_rows(_sheets(file, path)[0])]
+    return pd.DataFrame(rows, dtype=object).to_csv(sep="\t", header=False, index=False)
+
+
+def survey_frame(file: IO[bytes], name: str, format: str, encoding: str | None) -> pd.DataFrame:
+    """A Stata or SPSS table. A column takes its value labels only if every value has one."""
+    pyreadstat = import_extra("pyreadstat", "formats")
+    with parsed_as("Stata file" if format == "dta" else "SPSS file", name):
+        table, about = getattr(pyreadstat, f"read_{format}")(file, encoding=encoding)
+    for column, labels in about.variable_value_labels.items():
+        if table[column].dropna().isin(labels).all():
+            in_order = dict.fromkeys(
+                labels[code] for code in sorted(table[column].dropna().unique())
+            )
+            table[column] = pd.Categorical(table[column].map(labels), list(in_order))
+    return table
+
+
+def _sheets(file: IO[bytes], name: str) -> list[Any]:
+    openpyxl = import_extra("openpyxl", "excel")
+    require_modest_zip(file, name)
+    with warnings.catch_warnings(action="ignore"):  # about styles, which do not matter here
+        return openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
 
 
 def _sheet_rows(sheet: Any) -> Iterator[tuple[int, list]]:

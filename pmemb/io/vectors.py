@@ -38,7 +38,15 @@ def read_vectors(source: Embedding, keep: Keep | None = None) -> tuple[list[str]
         rows = list(range(len(words)))
     else:
         words, vectors, present = _in_memory(source)
-        rows = [row for row in np.flatnonzero(present).tolist() if keep(words[row])]
+        is_word = np.array([isinstance(word, str) for word in words])
+        if not is_word.any():
+            raise InputError(f"The vectors are labelled {words[:3]}. Put the words in the index.")
+        if not is_word.all():
+            warn(
+                f"Dropped {np.sum(~is_word):,} vectors whose label is no word. pandas reads null "
+                "and nan as missing, unless it is given keep_default_na=False."
+            )
+        rows = [row for row in np.flatnonzero(is_word * present).tolist() if keep(words[row])]
     first: dict[str, int] = {}
     if repeats := [words[row] for row in rows if first.setdefault(words[row], row) != row]:
         warn(f"Kept only the first vector of each repeated word, such as {repeats[0]!r}.")

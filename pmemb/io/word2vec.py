@@ -1,4 +1,8 @@
-"""The vector files of word2vec, GloVe and fastText: a word and its numbers on each line."""
+"""The vector files of word2vec, GloVe and fastText: a word and its numbers on each line.
+
+gensim's reader fails on GloVe's own words with spaces, holds every row, and needs Python 3.13 or
+older.
+"""
 
 import io
 import re
@@ -9,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from pmemb import storage
-from pmemb.errors import FileAccessError, InputError, MissingFileError
+from pmemb.errors import FileAccessError, InputError, MissingFileError, warn
 from pmemb.io import streams
 from pmemb.io.files import list_files, open_each
 
@@ -18,8 +22,10 @@ type Rows = Iterator[tuple[str, np.ndarray | None]]
 """Each word of a file, with its vector if it is kept."""
 
 _LAYOUT = "Each line must hold a word and then its numbers, as in 'war 0.25 -1.5'."
+_AS_TABLE = "For a CSV, pass pandas.read_csv(path, index_col=0, keep_default_na=False)."
 _SIZES = re.compile(rb"(\d+) (\d+) *\r?\n")
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1f]")
+_CUT_LETTER = re.compile("[\udc80-\udcff]")  # word2vec cuts a long word at any byte
 _LONGEST_WORD = 10_000  # bytes
 # Generous, so that a badly spelled number is reported and not taken as part of a word.
 _NUMBER = re.compile(r"[-+−]?([.,]?\d[\d.,]*(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
@@ -34,13 +40,15 @@ def read_word2vec(path: storage.PathLike, keep: Keep) -> tuple[list[str], np.nda
         raise FileAccessError(f"Cannot read {path}: it is a folder. Name a file of vectors.")
     if len(files := list_files([source])) != 1:
         raise InputError(f"{path} holds {len(files)} files. Unpack it, and name one.")
-    words, vectors, n_rows = [], [], 0
+    words, vectors, n_rows, n_broken = [], [], 0, 0
     for _, raw in open_each(files):
         with streams.explained(str(path), damaged=FileAccessError):
-            n_words, dim, rows = _open(streams.decompressed(raw), str(path), keep)
+            n_words, dim, rows = _open(streams.decompressed(raw, str(path)), str(path), keep)
             for word, vector in rows:
                 n_rows += 1
-                if vector is not None:
+                if not word or _CUT_LETTER.search(word):
+                    n_broken += 1
+                elif vector is not None:
                     words.append(word)
                     vectors.append(vector)
     if n_rows == 0 or n_words not in (None, n_rows):
@@ -48,6 +56,10 @@ def read_word2vec(path: storage.PathLike, keep: Keep) -> tuple[list[str], np.nda
             f"{path} announces {n_words} words and holds {n_rows}. Copy it again if it is cut "
             "short; if you edited it, delete its first line."
         )
+    if n_broken == n_rows:
+        raise InputError(f"{path} has no word in UTF-8. Save it so. {_LAYOUT}")
+    if n_broken:
+        warn(f"Skipped {n_broken:,} rows of {path} whose word is empty, or is not whole UTF-8.")
     return words, np.array(vectors, np.float32).reshape(len(words), dim)
 
 
@@ -87,17 +99,22 @@ def _open(stream: io.BufferedReader, name: str, keep: Keep) -> tuple[int | None,
     first = next(lines, None)
     if first is None:
         raise InputError(f"{name} is empty. {_LAYOUT}")
+    if start.startswith(b"\x80"):
+        raise InputError(f"{name} is a binary pickle. Open it with gensim, and pass the result.")
     fields = _fields(first[1])
+    if first[1].startswith(" ") and _NUMBER.fullmatch(fields[0]) and "." in fields[0]:
+        fields.insert(0, "")  # an empty word
     if len(fields) == 2 and all(map(str.isdecimal, fields)):
         n_words, dim = map(int, fields)
         return n_words, dim, _text_rows(lines, dim, name, keep)
-    dim = _n_values(fields)
+    if not (dim := _n_values(fields)):
+        raise InputError(f"Line {first[0]} of {name} has 0 values. {_LAYOUT} {_AS_TABLE}")
     return None, dim, _text_rows(chain([first], lines), dim, name, keep)
 
 
 def _is_binary(body: bytes, dim: int) -> bool:
     """Whether what follows the line of sizes is neither a row of numbers nor any other text."""
-    values = _fields(body.partition(b"\n")[0].decode("latin-1").strip())[1:]
+    values = _fields(body.partition(b"\n")[0].decode("latin-1").strip())[body[:1] != b" " :]
     if len(values) >= dim and all(map(_NUMBER.fullmatch, values[-dim:])):
         return False
     return bool(_CONTROL_BYTE.search(body)) or not streams.is_utf8(body)
@@ -110,7 +127,7 @@ def _binary_rows(stream: io.BufferedReader, dim: int, keep: Keep) -> Rows:
     while len(held) <= _LONGEST_WORD + 4 * dim and (block := stream.read(streams.BLOCK)):
         held, at = held + block, 0
         while match := row.match(held, at):
-            word = match[1].decode(errors="replace")  # word2vec may cut a long word in mid-letter
+            word = match[1].decode(errors="surrogateescape")
             yield word, np.frombuffer(match[2], "<f4") if keep(word) else None
             at = match.end()
         held = held[at:]
@@ -118,10 +135,10 @@ def _binary_rows(stream: io.BufferedReader, dim: int, keep: Keep) -> Rows:
 
 def _text_lines(stream: io.BufferedReader, name: str) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, with their numbers."""
-    chunks = streams.decoded(stream, name, None)
+    chunks = streams.decoded(stream, name, None, lenient=True)
     try:
         for number, line in enumerate(streams.lines(chunks), 1):
-            if line := line.replace("\t", " ").strip(" \n"):
+            if line := line.replace("\t", " ").rstrip(" \n"):
                 yield number, line
     except InputError as error:
         raise InputError(
@@ -133,8 +150,10 @@ def _text_lines(stream: io.BufferedReader, name: str) -> Iterator[tuple[int, str
 def _text_rows(lines: Iterator[tuple[int, str]], dim: int, name: str, keep: Keep) -> Rows:
     for number, line in lines:
         word = line.partition(" ")[0]
-        if dim and line.count(" ") == dim and not keep(word):
+        if line.count(" ") == dim and not (word and keep(word)):
             yield word, None  # without the cost of parsing its numbers
+        elif not word and len(_fields(line)) == dim:
+            yield word, None
         else:
             word, vector = _parse(_fields(line), dim, f"Line {number} of {name}")
             yield word, vector if keep(word) else None
@@ -144,8 +163,8 @@ def _parse(fields: list[str], dim: int, where: str) -> tuple[str, np.ndarray]:
     word, values = fields[:-dim], fields[-dim:]
     # GloVe's own files have words with spaces (". . ."), but a number there is one too many.
     if not word or (len(word) > 1 and _NUMBER.fullmatch(word[-1])):
-        expected = f", and its first line calls for {dim}" if dim else ""
-        raise InputError(f"{where} has {_n_values(fields)} values{expected}. {_LAYOUT}")
+        found = _n_values(fields)
+        raise InputError(f"{where} has {found} values, and the first calls for {dim}. {_LAYOUT}")
     try:
         return " ".join(word), np.array(values, dtype=np.float32)
     except ValueError as error:

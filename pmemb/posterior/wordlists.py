@@ -31,8 +31,11 @@ class Resolver:
         self.warnings.append(message)
 
     def lists(self, **lists: Any) -> list[np.ndarray]:
-        """The positions of each named list, as typed. One error names all the unknown words."""
-        words = {name: word_list(value, name) for name, value in lists.items()}
+        """The positions of each named list, as typed. One error names all the unknown words.
+
+        A wildcard stands for the words that it matches and that its list does not already have.
+        """
+        words = {name: self._expanded(word_list(value, name)) for name, value in lists.items()}
         known = self._known(word for value in words.values() for word in value)
         return [
             self._nonempty(name, value, [known[word] for word in value if word in known])
@@ -91,6 +94,14 @@ class Resolver:
         known = self._known(words)
         found = [(known[a], known[b]) for a, b in pairs if a in known and b in known]
         return self._nonempty("pairs", words, found)
+
+    def _expanded(self, typed: list[str]) -> list[str]:
+        words, taken = [], set(map(self.vocabulary.normalize, typed))
+        for word in typed:
+            found = self.vocabulary.expand(word)
+            words += found if found == [word] else [each for each in found if each not in taken]
+            taken.update(found)
+        return words
 
     def _once_each(self, name: str, words: np.ndarray) -> np.ndarray:
         times = Counter(words.tolist())

@@ -176,3 +176,26 @@ def test_fitting_options_reach_the_fit(text_fit):
         assert pmemb.load("b.nc").settings()["prior"].startswith(name)
     assert main(f"{common} --prior hierarchical".split()) == 0
     assert pmemb.load("b.nc").diagnostics["method"] == "laplace"
+
+
+def test_language_metadata_and_wildcards_in_the_shell(capsys):
+    Path("posts.csv").write_text("id,text\n1,Les États-Unis می\u200cخواهم\n2,L'État\n", "utf-8")
+    Path("about.csv").write_text("id,email\n2,b@x.org\n1,a@x.org\n")
+    Path("phrase.txt").write_text("états unis\n", "utf-8")
+    options = "--language fr --lemmatize --metadata about.csv --phrase file:phrase.txt"
+    assert main(f"concordance posts.csv éta* {options} --min-count 1 --report c.html".split()) == 0
+    printed = capsys.readouterr().out
+    assert "État" in printed and "b@x.org" in printed and "Unis" not in printed
+    assert "@x.org" not in Path("c.html").read_text("utf-8")
+    assert main(f"concordance posts.csv file:phrase.txt {options} --min-count 1".split()) == 0
+    assert "می\u200cخواهم" in capsys.readouterr().out
+
+
+@pytest.mark.filterwarnings("always::pmemb.PmembWarning")
+def test_a_warning_names_the_flag_once(speeches, capsys):
+    speeches.iloc[[*range(60), 0]].to_csv("twice.csv")
+    command = "fit twice.csv -o c.nc --dim 2 --core 50 --unit era --draws 50"
+    assert main(command.split()) == 0
+    printed = "".join(capsys.readouterr())
+    assert printed.count("--duplicates drop") == printed.count("in effect only") == 1
+    assert "duplicates=" not in printed and "corpus." not in printed

@@ -190,7 +190,11 @@ def test_duplicates():
         (LINES, {"replace": ["red"]}, "must map"),
         (LINES, {"replace": {"red": ""}}, "a word to a word"),
         (LINES, {"replace": {"c++": "cpp"}}, "cannot match"),
-        (LINES, {"replace": {"US": "usa", "us": "we"}}, "another spelling"),
+        (LINES, {"language": "jp"}, "ISO 639"),
+        (LINES, {"lemmatize": True}, "needs the language"),
+        (LINES, {"lemmatize": True, "language": "vi"}, "no dictionary"),
+        (LINES, {"stopwords": True}, "no stop words for language=None"),
+        (LINES, {"metadata": {"n": [1, 2]}}, "DataFrame or one file"),
     ],
 )
 def test_bad_arguments(source, options, message):

@@ -117,7 +117,7 @@ def test_loose_tables(tmp_path, name, content):
         ("a.jsonl", '{"text": "oak"}\n{"text": "el', "line 2.*not valid JSON"),
         ("a.parquet", "oak", "not a whole Parquet"),
         ("a.xlsx", "oak", "not a whole Excel"),
-        ("a.docx", "oak", "Cannot read the format"),
+        ("a.doc", "oak", "Cannot read the format"),
     ],
 )
 def test_refusals(tmp_path, name, content, message):

@@ -125,8 +125,8 @@ def test_pretrained_vectors_leave_both_sides_alike_and_a_loose_fit_near_the_mode
 
 
 def test_a_near_empty_match_is_refused(thin):
-    prior = pmemb.priors.Pretrained({"w1": [1, 2], "chat": [2, 1]})
-    with pytest.raises(pmemb.PmembError, match="Only 1 of the 120"):
+    prior = pmemb.priors.Pretrained({"w1": [1, 2], "war_NOUN": [2, 1]})
+    with pytest.raises(pmemb.PmembError, match="Only 1 of the 120.*'war_NOUN'"):
         pmemb.fit_map(pmemb.SGNS(thin[0].counts, 2, prior=prior))
 
 

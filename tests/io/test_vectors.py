@@ -1,4 +1,5 @@
 import gzip
+import io
 import lzma
 import zipfile
 
@@ -9,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from pmemb.errors import FileAccessError, InputError, MissingFileError
+from pmemb.errors import FileAccessError, InputError, MissingFileError, PmembWarning
 from pmemb.io import streams
 from pmemb.io.vectors import read_vectors
 from pmemb.io.word2vec import write_word2vec
@@ -45,7 +46,7 @@ def test_spellings_of_one_file_agree(tmp_path, name, content):
         (b"a 1 2\nb 3 4 5\n", "Line 2 .* 3 values, .* 2"),
         (b"a 1,5 2\n", "Line 1 .*'1,5'"),
         (b"a 1 N/A 2\n", "Line 1 .*'N/A'"),
-        (b"a,1,2\nb,3,4\n", "Line 1 .* 0 values"),
+        (b"a,1,2\nb,3,4\n", "Line 1 .* 0 values.*pandas.read_csv"),
         (b"2 2\na \x00\x00\x80\xbf\x00\x00\x80\xbfb \x00", "announces 2 words and holds 1"),
         (b"\x80\x04\x95 a pickled model", "binary"),
         (b"1 2\ncaf\xe9 1 2\n", "UTF-8"),
@@ -55,6 +56,20 @@ def test_broken_files_are_refused_with_the_cause(tmp_path, content, cause):
     (tmp_path / "vectors.txt").write_bytes(content)
     with pytest.raises(InputError, match=cause):
         read_vectors(tmp_path / "vectors.txt")
+
+
+@pytest.mark.parametrize("sizes", [b"", b"4 2\n"])
+def test_rows_with_an_empty_or_cut_word_are_skipped(tmp_path, sizes):
+    (tmp_path / "v").write_bytes(sizes + b" 0.1 2\nwar 3 4\n\xd0\xbc\xd0 5 6\n  7 8\n")
+    with pytest.warns(PmembWarning, match="Skipped 3 rows"):
+        words, vectors = read_vectors(tmp_path / "v")
+    assert (words, vectors.tolist()) == (["war"], [[3, 4]])
+
+
+def test_a_word_that_pandas_took_for_missing_is_dropped():
+    frame = pd.read_csv(io.StringIO("word,a\nnull,1\nwar,2"), index_col=0)
+    with pytest.warns(PmembWarning, match="Dropped 1 .*keep_default_na"):
+        assert read_vectors(frame, str.isalpha)[0] == ["war"]
 
 
 def test_unreadable_paths(tmp_path):

@@ -12,12 +12,12 @@ import h5netcdf
 import numpy as np
 import pytest
 import xarray as xr
-from gensim.models import KeyedVectors
 from hypothesis import given
 from hypothesis import strategies as st
 
 import pmemb
 from pmemb import storage
+from pmemb.io.vectors import read_vectors
 
 DATA = Path(__file__).parents[1] / "data"
 PAIRS = [("t0w0", "t1w15"), ("t2w1", "t2w2")]
@@ -75,13 +75,14 @@ def test_a_lambda_tokenizer_and_spaces_survive_saving(speeches, tmp_path):
         fit.save_word2vec(tmp_path / "vectors.txt")
     assert not (tmp_path / "vectors.txt").exists()
     fit.save_word2vec(tmp_path / "vectors.txt", space="_")
-    assert "Ice_cream" in KeyedVectors.load_word2vec_format(tmp_path / "vectors.txt")
+    assert "Ice_cream" in read_vectors(tmp_path / "vectors.txt")[0]
 
 
 @pytest.mark.parametrize("binary", [False, True])
 def test_gensim_reads_the_exports(text_fit, binary, tmp_path):
     text_fit.save_word2vec(tmp_path / "vectors", binary=binary)
-    read = KeyedVectors.load_word2vec_format(tmp_path / "vectors", binary=binary)
+    models = pytest.importorskip("gensim.models")
+    read = models.KeyedVectors.load_word2vec_format(tmp_path / "vectors", binary=binary)
     for keyed in (read, text_fit.to_gensim()):
         assert keyed.index_to_key == text_fit.words
         np.testing.assert_array_equal(keyed.vectors, text_fit.vectors.astype("f4"))

@@ -86,3 +86,14 @@ def test_many_dropped_words_make_a_short_warning_and_a_full_record(text_fit):
     with pytest.warns(pmemb.PmembWarning, match="and 480 more"):
         result = text_fit.association(X + unknown, A, B, missing="drop")
     assert json.loads(result.attrs["dropped"]) == unknown
+
+
+def test_a_wildcard_stands_for_its_words(text_fit):
+    listed = ["t0w1", *(f"t0w1{n}" for n in range(6))]
+    by_pattern, by_name = (
+        pmemb.table(text_fit.association(["t2w0"], a, [f"t1w{n}" for n in range(4, 11)]))
+        for a in (["t0w12", "T0W1*"], listed)
+    )
+    assert by_pattern["estimate"].item() == pytest.approx(by_name["estimate"].item())
+    with pytest.raises(pmemb.PmembError, match=r"'zz\*' matches no word"):
+        text_fit.association(["zz*"], ["t0w0"], ["t1w0"])

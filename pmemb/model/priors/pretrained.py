@@ -44,6 +44,7 @@ class Pretrained(Prior):
         if scale is not None:
             require_between("scale", scale, 0)
         self.vectors, self.scale = vectors, scale
+        self._keys: list[str] = []  # the first of the source's words, for a message
         self._read: tuple[list[str], np.ndarray, np.ndarray] | None = None
 
     def learn(self, pilot: Pilot) -> Prior:
@@ -54,8 +55,9 @@ class Pretrained(Prior):
             examples = [word for word, found in zip(words[:200], matched) if not found][:5]
             raise InputError(
                 f"Only {n_core:,} of the {pilot.core:,} commonest words have a pretrained vector; "
-                f"{examples} have none. Use vectors of the corpus's language, with words spelt "
-                "and split in the same way."
+                f"{examples} have none, and the vectors' own words are such as {self._keys}. Use "
+                "vectors of the corpus's language, with words spelt and split in the same way; or "
+                "rename them, and pass a DataFrame."
             )
         features = _features(outside, matched, counts, max(n_core // WORDS_A_FEATURE, 1))
         prior = MatchedPretrained(features, matched, pilot.core, 1.0)
@@ -70,7 +72,12 @@ class Pretrained(Prior):
         """Which words have an outside vector, and those vectors. A file is read once."""
         if self._read is None or self._read[0] != words:
             wanted = set(map(_folded, words))
-            theirs, vectors = read_vectors(self.vectors, lambda word: _folded(word) in wanted)
+
+            def is_wanted(word: str) -> bool:
+                self._keys += [word] if len(self._keys) < 5 else []
+                return _folded(word) in wanted
+
+            theirs, vectors = read_vectors(self.vectors, is_wanted)
             usable = [(word, row) for row, word in enumerate(theirs) if vectors[row].any()]
             exact, alike = dict(usable), {_folded(word): row for word, row in reversed(usable)}
             rows = np.array([exact.get(word, alike.get(_folded(word), -1)) for word in words])
@@ -136,7 +143,7 @@ class MatchedPretrained(Prior):
 
 def _folded(word: str) -> str:
     """Vector files join a phrase's words with underscores."""
-    return unicodedata.normalize("NFC", word).casefold().replace("_", " ")
+    return unicodedata.normalize("NFKC", word).casefold().replace("_", " ")
 
 
 def _features(

@@ -1,0 +1,121 @@
+"""Dictionaries, stop words, pairs and lemmas, as they are published."""
+
+import fnmatch
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pmemb import PmembError, PmembWarning, read_corpus, read_wordlists
+from pmemb.corpus.wordlist import matches
+from pmemb.io.wordlists import read_lemmas, read_list, read_pairs
+
+LISTS = {"harm": ["kil*", "war"], "care": ["help", "war", "kind of"]}
+ROWS = "".join(f"{word},{name}\n" for name, words in LISTS.items() for word in words)
+LAYOUTS = {
+    "a.dic": "%\n01\tharm (Harm)\n 2\tcare\n%\nkil*\t\t1\nhelp 2\nwar\t01\t2\nkind of\t2\n",
+    "columns.csv": "harm,care\nkil*,help\nwar,war\n,kind of\n",
+    "columns.txt": "harm\tcare\nkil*\thelp\nwar\twar\n\tkind of\n",
+    "from_r.csv": '"","harm","care"\n"1","kil*","help"\n"2","war","war"\n"3",NA,"kind of"\n',
+    "titled.csv": "Our lists;\n;\nharm;care\r\nkil*;help\r\nwar;war\r\n;kind of\r\n",
+    "rows.csv": "Word,Category\n" + ROWS,
+    "german.csv": "Wort,Kategorie\n" + ROWS,
+    "bare.tsv": ROWS.replace(",", "\t"),
+    "flags.txt": ROWS.replace("\n", ",1\nelm,harm,0\n").replace(",", "\t"),
+    "marks.csv": "DicTerm,harm,care\nkil*,X,\nhelp,,X\nwar,X,X\nkind of,,X\n",
+    "a.json": json.dumps(LISTS),
+}
+
+
+@pytest.fixture(autouse=True)
+def in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def write(name, content, encoding="utf-8"):
+    Path(name).write_bytes(content.encode(encoding))
+    return name
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_categories_are_never_pooled(name):
+    assert read_wordlists(write(name, LAYOUTS[name], "utf-16")) == LISTS
+    assert read_list(f"{name}:harm") == LISTS["harm"]
+    with pytest.raises(PmembError, match=f"{name}:harm. It has: harm, care"):
+        read_list(name)
+
+
+def test_a_workbook_and_several_columns_of_categories():
+    rows = [["hit", "care", "vice"], ["aid", "care", "virtue"], ["lie", "fair", "vice"]] * 2
+    pd.DataFrame(rows, columns=["word", "foundation", "pole"]).to_excel("a.xlsx", index=False)
+    expected = {"care.vice": ["hit"], "care.virtue": ["aid"], "fair.vice": ["lie"]}
+    assert read_wordlists("a.xlsx") == expected
+
+
+WORDS = st.lists(st.text("bcéя*", min_size=2, max_size=6), min_size=1, max_size=5, unique=True)
+
+
+@given(st.tuples(WORDS, WORDS), st.sampled_from(",;\t"), st.sampled_from(["\n", "\r\n"]))
+def test_any_two_lists_survive_each_layout(tmp_path_factory, both, mark, end):
+    lists, path = dict(zip(["one", "two"], both)), tmp_path_factory.getbasetemp() / "lists"
+    rows = [(word, name) for name in lists for word in lists[name]]
+    columns = pd.DataFrame({name: pd.Series(words) for name, words in lists.items()})
+    for table in columns, pd.DataFrame(rows, columns=["word", "category"]):
+        table.to_csv(f"{path}.csv", sep=mark, lineterminator=end, index=False)
+        assert read_wordlists(f"{path}.csv") == lists
+    numbered = ["%", "1\tone", "2\ttwo", "%", *(f"{w}\t{1 + (n == 'two')}" for w, n in rows)]
+    assert read_wordlists(write(f"{path}.dic", end.join(numbered))) == lists
+
+
+@given(st.text("ab*?.", min_size=1, max_size=6), st.lists(st.text("ab.", min_size=1, max_size=5)))
+def test_wildcards_match_as_a_shells_do(pattern, words):
+    assert matches(pattern, "\n".join(words) or " ") == fnmatch.filter(words, pattern)
+
+
+@pytest.mark.parametrize("content", ["", "%\n1\tharm\n", "2\nkill/SM\nwar/S\n", "PK\3\4\0"])
+def test_an_empty_cut_or_foreign_dictionary_is_refused(content):
+    with pytest.raises(PmembError, match=r"a\.dic"):
+        read_wordlists(write("a.dic", content))
+
+
+def test_what_a_list_cannot_hold_is_told():
+    with pytest.warns(PmembWarning, match="1 lines, such as 'like"):
+        assert read_wordlists(write("a.dic", LAYOUTS["a.dic"] + "like\t(2 1)1/2\n")) == LISTS
+    with pytest.raises(PmembError, match="weights"):
+        read_list(write("a.txt", "good\t3\nbad\t-3\nmeh\t0\n"))
+
+
+def test_remarks_are_no_stop_words():
+    content = (
+        " | An English list\ni   | subject, always\nus\t| not the United States\n# a note\n#rt\n"
+    )
+    corpus = read_corpus(
+        ["I us #rt united states note"], stopwords=write("a", content), min_count=1
+    )
+    assert corpus.words == ["note", "states", "united"]
+
+
+def test_a_heading_is_no_word_or_is_told():
+    assert read_list(write("a.csv", "Word\narmy\nnavy\n")) == ["army", "navy"]
+    assert read_wordlists(write("a.csv", "military\narmy\n")) == {"military": ["army"]}
+    with pytest.warns(PmembWarning, match="heading, write a.csv:military"):
+        assert read_list("a.csv") == ["military", "army"]
+    for heading in "first,second", "Word 1,Word 2", "word_a,word_b":
+        assert read_pairs(write("a.csv", f"{heading}\nwar,peace\n")) == [("war", "peace")]
+    with pytest.warns(PmembWarning, match="read as a pair"):
+        assert len(read_pairs(write("a.csv", "left,right\nwar,peace\n"))) == 2
+
+
+def test_one_line_is_one_phrase():
+    assert read_list(write("a.txt", "united states\n")) == ["united states"]
+    assert read_list(write("a.txt", "war, army\nnavy, fleet\n")) == ["war", "army", "navy", "fleet"]
+
+
+@pytest.mark.parametrize(
+    "content", ["lemma,token\nwar,wars", "pos\tLemma\tform\nN\twar\twars", "wars war"]
+)
+def test_lemmas_are_read_by_their_headings(content):
+    assert read_lemmas(write("a.txt", content)) == {"wars": "war"}
