@@ -23,6 +23,7 @@ from .loading import load as load
 from .model.components import sgns_likelihood as sgns_likelihood
 from .model.components import triangular_embedding as triangular_embedding
 from .posterior.fit import Fit as Fit
+from .posterior.latent import latent as latent
 from .posterior.results import table as table
 from .reporting.report import report as report
 from .sgns import SGNS as SGNS

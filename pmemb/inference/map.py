@@ -155,4 +155,5 @@ def make_fit(
         approximation,
         hyperparameters,
         None if isinstance(model.data, PairCounts) else Support.of(model.data, units),
+        data=model.counts if isinstance(model.data, PairCounts) else model.data,
     )

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from pmemb.counts.cells import Cells
 from pmemb.errors import InputError
 from pmemb.posterior.quantities import Quantity
 from pmemb.storage import Record
@@ -42,6 +43,10 @@ class Posterior(ABC):
     def exact(self) -> "Posterior":
         """See `Fit.exact`."""
         raise InputError(NO_EXACT_SOLVE)
+
+    def counts(self) -> Cells | None:
+        """Every word's counts, if it keeps them."""
+        return None
 
     def sampler_statistics(self) -> dict[str, np.ndarray]:
         """ArviZ's ``sample_stats``, each (chain, draw)."""

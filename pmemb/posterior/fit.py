@@ -2,8 +2,8 @@
 
 import json
 import textwrap
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.counts.cells import Cells
 from pmemb.counts.counting import Counting
 from pmemb.counts.support import Support, checksum_of, few_units_warning
-from pmemb.errors import InputError, warn
+from pmemb.errors import InputError, InputTypeError, warn
 from pmemb.io.vectors import to_gensim
 from pmemb.io.word2vec import write_word2vec
 from pmemb.model.description import Description
@@ -25,10 +25,14 @@ from pmemb.posterior import tree
 from pmemb.posterior.base import NO_EXACT_SOLVE, Posterior
 from pmemb.posterior.hyperparameters import Hyperparameters
 from pmemb.posterior.neighbors import neighbor_table, shortlist
+from pmemb.posterior.predictive import NOT_A_POSTERIOR, cell_groups, text_groups
 from pmemb.posterior.quantities import Quantity
 from pmemb.posterior.queries import Queries, Words
 from pmemb.posterior.results import SAMPLE_DIMS, text_array
 from pmemb.posterior.wordlists import Resolver
+
+if TYPE_CHECKING:
+    import pymc as pm
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,12 +60,17 @@ class Fit(Queries):
     approximation: Posterior | None
     hyperparameters: Hyperparameters
     support: Support | None = None  # counts without documents have none
+    data: Corpus | Cells | None = field(default=None, kw_only=True)  # never saved or pickled
 
     holds_vectors = True
 
     def __post_init__(self) -> None:
         # Every later answer rests on these, so a caller must copy them to change them.
         self.vectors.flags.writeable = self.context_vectors.flags.writeable = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A fit is passed on without the text, which may be large or private."""
+        return vars(self) | {"data": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
@@ -108,7 +117,9 @@ class Fit(Queries):
             raise InputError(NO_EXACT_SOLVE)
         return replace(self, approximation=self.approximation.exact())
 
-    def to_datatree(self, words: Words | None = None, *, predictive: bool = False) -> xr.DataTree:
+    def to_datatree(
+        self, words: Words | None = None, *, predictive: bool = False, corpus: Corpus | None = None
+    ) -> xr.DataTree:
         """The vectors themselves, for ArviZ.
 
         Take intervals from the queries, not from these draws: a Laplace or bootstrap draw is only
@@ -119,9 +130,13 @@ class Fit(Queries):
         words : sequence of str, optional
             By default all, if their draws fit in memory.
         predictive : bool
-            For a model with a Binomial likelihood, add the groups ``observed_data``,
-            ``log_likelihood`` and ``posterior_predictive``, which ``az.loo``, ``az.compare``
-            and the predictive checks need.
+            Add the groups ``observed_data``, ``log_likelihood`` and ``posterior_predictive``,
+            which ``az.loo``, ``az.compare`` and the predictive checks need. On text, an
+            observation is one of `words` in one document, and what is replicated is the number of
+            different words among its neighbours there. With a Binomial likelihood, an observation
+            is a cell of the core's counts. A bootstrap fit of text has no ``log_likelihood``.
+        corpus : Corpus, optional
+            The text that was fitted, which `predictive` needs once the fit has been saved.
 
         Returns
         -------
@@ -131,14 +146,13 @@ class Fit(Queries):
         """
         rows, posterior, dim = np.arange(len(self.words)), self.approximation, self.vectors.shape[1]
         if words is not None:
-            (found,) = Resolver(self.vocabulary, "raise", may_drop=False).lists(words=words)
-            rows = pd.unique(found)
+            rows = self._rows(words)
         columns, spelt = rows[rows < len(self.context_vectors)], text_array(self.words)
         coords = {"word": spelt[rows], "context": spelt[columns], "dim": np.arange(dim)}
         estimate = tree.labelled(self.vectors[rows], self.context_vectors[columns], coords)
         groups = {"estimate": estimate.assign(self.hyperparameters.labelled(columns))}
         if predictive:
-            groups |= tree.predictive_groups(self.observed, posterior, self.words)
+            groups |= self._predictive_groups(rows, corpus)
         if posterior is not None:
             rho, alpha = tree.vector_draws(posterior, self.anchors, rows, columns, dim)
             others = self.hyperparameters.labelled(columns, draws=True)
@@ -148,6 +162,79 @@ class Fit(Queries):
         result = xr.DataTree.from_dict({name: tree.numbered(each) for name, each in groups.items()})
         result.attrs["method"] = self.diagnostics["method"]
         return result
+
+    def pymc_model(self, words: Words, *, corpus: Corpus | None = None) -> "pm.Model":
+        """These words' vectors as a PyMC model, with the contexts fixed at their estimates.
+
+        Sample it to check the Normal approximation for a word. Its posterior leaves out the
+        contexts' error, which the queries include. A prior that is not Normal, or that ties words
+        together, enters as its Normal approximation with all else held at the estimate.
+
+        Parameters
+        ----------
+        words : sequence of str
+        corpus : Corpus, optional
+            The text that was fitted, which a saved fit needs unless it is a Laplace fit.
+
+        Returns
+        -------
+        pymc.Model
+            With ``rho`` on (word, dim), in the axes of `vectors`.
+        """
+        from pmemb.model.conditional import conditional_model
+
+        rows = self._rows(words)
+        prior, cells = self.word_prior.take(rows), self._counts(corpus).take(rows)
+        alpha = self.context_vectors
+        return conditional_model(self.spell(rows), self.contexts, prior, cells, alpha)
+
+    def _rows(self, words: Words) -> np.ndarray:
+        (found,) = Resolver(self.vocabulary, "raise", may_drop=False).lists(words=words)
+        return pd.unique(found)
+
+    def _predictive_groups(self, rows: np.ndarray, corpus: Corpus | None) -> dict[str, xr.Dataset]:
+        posterior, seed = self.approximation, self.settings()["seed"]
+        seed = 0 if seed == "none" else seed
+        if posterior is None:
+            raise InputError("predictive=True needs draws, and this fit has none. Use fit_laplace.")
+        if self.observed is not None:
+            return cell_groups(self.observed, posterior, self.words, seed)
+        if self.counting is None or self.support is None and corpus is None:
+            raise InputError(
+                "predictive=True needs text, or a Binomial likelihood. Fit the corpus itself, or "
+                'whole-number counts with likelihood="binomial".'
+            )
+        text, core = self._text(corpus), len(self.context_vectors)
+        groups = text_groups(text, self.counting, core, posterior, rows, seed)
+        if self.diagnostics["method"] == "bootstrap":
+            warn(NOT_A_POSTERIOR)
+            del groups["log_likelihood"]
+        return groups
+
+    def _counts(self, corpus: Corpus | None) -> Cells:
+        """Every word against the contexts: as kept, or else counted again."""
+        if corpus is None:
+            of_posterior = self.approximation and self.approximation.counts()
+            for kept in (self.data, of_posterior, self.observed):
+                if isinstance(kept, Cells) and kept.shape[0] == len(self.words):
+                    return kept
+        if self.counting is None:
+            raise InputError("This fit of bare counts does not hold them. Fit them again.")
+        return self.counting.count(self._text(corpus), len(self.context_vectors))
+
+    def _text(self, corpus: Corpus | None) -> Corpus:
+        if corpus is None and isinstance(self.data, Corpus):
+            return self.data
+        if corpus is None:
+            raise InputError("This fit no longer has its text. Pass what was fitted as corpus=.")
+        if not isinstance(corpus, Corpus):
+            raise InputTypeError("corpus must be a Corpus: call pmemb.read_corpus on the text.")
+        if self.fitted_part(corpus) is None:
+            raise InputError(
+                "This is not the corpus that was fitted. Read the same text with the same options, "
+                "and take the same subset."
+            )
+        return corpus
 
     def save(self, path: storage.PathLike) -> None:
         """Write one self-contained netCDF file for `load`. A failure leaves an old file whole."""

@@ -1,16 +1,14 @@
-"""A fit's vectors, and what predictive checks need, in ArviZ's layout."""
+"""A fit's vectors in ArviZ's layout."""
 
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from pmemb.counts.cells import Cells
-from pmemb.errors import InputError, require_memory
+from pmemb.errors import require_memory
 from pmemb.model.symmetry import triangular_rotation
 from pmemb.posterior.base import Posterior
-from pmemb.posterior.quantities import LOGIT, Quantity, cooccurrence
-from pmemb.posterior.results import SAMPLE_DIMS, text_array
+from pmemb.posterior.results import SAMPLE_DIMS
 
 
 def labelled(rho: np.ndarray, alpha: np.ndarray, coords: dict[str, Any]) -> xr.Dataset:
@@ -49,36 +47,3 @@ def vector_draws(
     for place, anchor in enumerate(anchors):
         rho[:, :, rows == anchor, place + 1 :] = 0  # and not merely to rounding error
     return rho, alpha @ rotation
-
-
-def predictive_groups(
-    observed: Cells | None, posterior: Posterior | None, spelt: list[str]
-) -> dict[str, xr.Dataset]:
-    from scipy import stats
-
-    if observed is None or posterior is None:
-        raise InputError(
-            "predictive=True needs draws from a model with a Binomial likelihood: whole-number "
-            'counts, likelihood="binomial", and any method but fit_map.'
-        )
-    pattern, positives = observed.observed()
-    require_memory(
-        60.0 * np.prod(posterior.shape) * pattern.nnz,
-        f"Predicting {pattern.nnz:,} cells",
-        "Fit with fewer draws, or use compare_models.",
-    )
-    (words, contexts), trials = pattern.tocoo().coords, pattern.data.astype(int)
-    p = posterior.draws(Quantity(cooccurrence, words[:, None], LOGIT, contexts))
-    cells = {
-        "pairs_cell": np.arange(len(trials)),
-        "first": ("pairs_cell", text_array(spelt)[words]),
-        "second": ("pairs_cell", text_array(spelt)[contexts]),
-    }
-    dims = (*SAMPLE_DIMS, "pairs_cell")
-    groups: dict[str, Any] = {
-        "observed_data": {"pairs": (dims[-1], positives.astype(int))},
-        "constant_data": {"pairs_trials": (dims[-1], trials)},
-        "log_likelihood": {"pairs": (dims, stats.binom.logpmf(positives, trials, p))},
-        "posterior_predictive": {"pairs": (dims, np.random.default_rng(0).binomial(trials, p))},
-    }
-    return {name: xr.Dataset(variables, cells) for name, variables in groups.items()}

@@ -137,7 +137,6 @@ def test_unknown_words_are_named_or_dropped_on_request(text_fit):
         (lambda fit: fit.cooccurrence([("t0w0", "t0w15")]), "not contexts"),
         (lambda fit: fit.projection(X, A + B), "two word lists"),
         (lambda fit: fit.neighbors("t0w0", k=0), "whole number"),
-        (lambda fit: fit.to_datatree(predictive=True), "Binomial"),
         (lambda fit: pmemb.table(fit.similarity([A]), prob=90), "between 0 and 1"),
     ],
 )

@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pmemb
-from pmemb.posterior.latent import covariance_root, latent
+from pmemb import latent
+from pmemb.posterior.latent import covariance_root
 
 WORDS = ["t0w1", "t1w2", "t2w9", "t3w0"]
 

@@ -54,6 +54,9 @@ class Gaussian(LinearPosterior):
     def exact(self) -> Posterior:
         return self if self.complete else super().exact()
 
+    def counts(self) -> Cells:
+        return self.cells
+
     def word_errors(self, words: np.ndarray) -> np.ndarray:
         blocks = self.blocks(words)
         own = self.own_errors(WORD, words, blocks)

@@ -6,6 +6,7 @@ import pytensor.tensor as pt
 
 from pmemb.engine.regression import WordScores
 from pmemb.model.components import sgns_likelihood
+from pmemb.model.conditional import declare_words
 from pmemb.model.declaration import building_graphs
 from pmemb.variation.estimator.words import Estimator
 
@@ -35,7 +36,7 @@ def regression_model(estimator: Estimator, words: np.ndarray) -> pm.Model:
     coords = {"word": shared.spell(words), "dim": range(dim)}
     # model=None keeps this model apart from any that the user has open.
     with building_graphs(), pm.Model(coords=coords, model=None) as model:
-        rho = pm.MvNormal("rho", prior.mean, tau=prior.blocks(), dims=("word", "dim"))
+        rho = declare_words(prior)
         betas = []
         for term, name in enumerate(design.term_names):
             name = name.replace("/", "_").replace("::", "_")  # PyMC reserves those
