@@ -32,6 +32,7 @@ def test_an_odd_cell_is_dropped_and_told(values, odd):
         (["0,5", "−1,25", "2"], [0.5, -1.25, 2]),
         (["1.234,5", "900", "1 100,25"], [1234.5, 900, 1100.25]),
         (["$1,234.50", "$900", "$1,100"], [1234.5, 900, 1100]),
+        (["１２．５", "30", "4"], [12.5, 30, 4]),
         (["0,125", "0,250", "1,500"], [0.125, 0.25, 1.5]),
     ],
 )
@@ -85,6 +86,14 @@ def test_dates_are_as_written_and_their_own_values_can_be_asked_for(values):
     np.testing.assert_array_equal(found.values, expected)
     for value in values[-1], "2023-06-01":
         assert found.encode({"x": value}) == {"x": expected[-1, 0]}
+
+
+@pytest.mark.parametrize(
+    "values", [[20193, 20194, 20201], ["2019-W52", "2020-W01"], [201907011200, 201908011200]]
+)
+def test_times_that_are_not_read_as_dates_are_told(values):
+    with pytest.warns(PmembWarning, match=f"times, such as {values[0]}"):
+        design(values)
 
 
 def test_quarters_years_and_times_of_day():
