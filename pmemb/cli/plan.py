@@ -9,7 +9,7 @@ import pmemb
 from pmemb.cli.commands import parse
 from pmemb.cli.output import to_report
 from pmemb.errors import InputError, PmembError
-from pmemb.io.streams import read_text
+from pmemb.io.files import read_text
 
 
 def run_plan(args: Namespace) -> dict[str, Any]:

@@ -11,10 +11,13 @@ chain them together, even where it also stands alone.
 
 import math
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numba import int64, uint64
+from numba.typed import Dict
 
 from pmemb.corpus import tokens as arrays
 from pmemb.jit import jit
@@ -31,7 +34,7 @@ SHORTEST_SHINGLE, LONGEST_SHINGLE = 3, 32
 SMALLEST_SKETCH, LARGEST_SKETCH = 6, 32
 
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
-_LOW_BITS = np.uint64(0xFFFFFFFF)
+_LOW_BITS, _NO_HASH = np.uint64(2**32 - 1), np.uint64(2**64 - 1)
 
 
 class Copies(NamedTuple):
@@ -53,11 +56,13 @@ class Chance(NamedTuple):
 def find_copies(tokens: np.ndarray, offsets: np.ndarray) -> Copies:
     """Group the documents. Groups are numbered from zero, in order of first appearance."""
     lengths = np.diff(offsets)
-    text = _read_only(tokens), _read_only(offsets)
-    hashes = np.zeros(len(lengths), np.uint64)
-    for batch in _batches(np.arange(len(lengths)), lengths, tokens):
-        _hash_documents(*text, batch, hashes)
-    exact = pd.factorize(hashes)[0]
+    plain, bounds = np.asarray(tokens), np.array(offsets)  # so that numba compiles once
+    hashes = (
+        hash(plain[start:stop].tobytes())
+        for batch in _batches(np.arange(len(lengths)), lengths, tokens)
+        for start, stop in pairwise(bounds[batch[0] : batch[-1] + 2].tolist())
+    )
+    exact = pd.factorize(np.fromiter(hashes, np.int64))[0]
     distinct = np.unique(exact, return_index=True)[1]
 
     chance = _chance(tokens, len(distinct))
@@ -66,7 +71,7 @@ def find_copies(tokens: np.ndarray, offsets: np.ndarray) -> Copies:
     leaders = np.arange(len(lengths))
     longest_first = distinct[np.argsort(-lengths[distinct], kind="stable")]
     for batch in _batches(longest_first, lengths, tokens):
-        _join_groups(*text, batch, chance, index, leaders)
+        _join_groups(plain, bounds, batch, chance, index, leaders)
     return Copies(exact, pd.factorize(leaders[distinct][exact])[0])
 
 
@@ -76,13 +81,6 @@ def originals(groups: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     np.maximum.at(longest, groups, lengths)
     whole = np.flatnonzero(lengths >= SHARED * longest[groups])
     return np.sort(whole[np.unique(groups[whole], return_index=True)[1]])
-
-
-def _read_only(array: np.ndarray) -> np.ndarray:
-    """numba would compile once more for writable arrays."""
-    view = np.asarray(array).view()
-    view.flags.writeable = False
-    return view
 
 
 def _batches(
@@ -129,9 +127,7 @@ def _join_groups(
     for document in documents:
         text = tokens[offsets[document] : offsets[document + 1]]
         sketch = _sketch(text, chance.shingle)
-        candidates = np.empty(len(sketch), np.int64)
-        for i in range(len(sketch)):
-            candidates[i] = _exchange(index, sketch[i], document)
+        candidates = np.array([_exchange(index, value, document) for value in sketch])
         least_votes = 1 + len(sketch) // 12  # long documents share a few shingles by chance
         for i, other in enumerate(candidates):
             if other < 0 or other in candidates[:i] or (candidates == other).sum() < least_votes:
@@ -162,22 +158,21 @@ def _shared(text: np.ndarray, longer: np.ndarray, chance: Chance) -> tuple[int, 
     """
     placing = math.log(len(text)) + math.log(len(longer))
     size = _shingle_length(2 * math.log(len(longer)) + 4, chance.entropy)
-    known, starts = np.zeros(2 * len(longer), np.uint64), np.empty(2 * len(longer), np.int64)
+    starts = Dict.empty(uint64, int64)
     for start in range(len(longer) - size + 1):
-        shingle = _hash(longer, start, start + size)
-        slot = _slot(known, shingle)
-        known[slot], starts[slot] = shingle, start
+        starts[_hash(longer, start, start + size)] = start
     n_shared, surprisal = 0, placing  # the first passage is allowed for in MARGIN
     counted, following = 0, 0  # where the last passage ends, in `text` and in `longer`
     for start in range(len(text) - size + 1):
-        slot, stop = _slot(known, _hash(text, start, start + size)), start + size
-        if not known[slot]:
+        stop = start + size
+        place = starts.get(_hash(text, start, stop), -1)
+        if place < 0:
             continue
         continues = counted == stop - 1 and following < len(longer)
         if continues and longer[following] == text[counted]:
             following += 1
         else:
-            following = starts[slot] + size
+            following = place + size
             surprisal -= placing
         for position in range(max(start, counted), stop):
             n_shared += 1
@@ -189,18 +184,13 @@ def _shared(text: np.ndarray, longer: np.ndarray, chance: Chance) -> tuple[int, 
 @jit()
 def _sketch(text: np.ndarray, shingle: int) -> np.ndarray:
     """The smallest distinct hashes of the text's shingles, in order."""
-    sketch, n = np.empty(_sketch_size(len(text)), np.uint64), 0
+    sketch, largest = np.full(_sketch_size(len(text)), _NO_HASH), 0
     for start in range(len(text) - shingle + 1):
         value = _hash(text, start, start + shingle)
-        at = n
-        while at > 0 and sketch[at - 1] > value:
-            at -= 1
-        if at < len(sketch) and (at == 0 or sketch[at - 1] != value):
-            n = min(n + 1, len(sketch))
-            for later in range(n - 1, at, -1):
-                sketch[later] = sketch[later - 1]
-            sketch[at] = value
-    return sketch[:n]
+        if value < sketch[largest] and value not in sketch:
+            sketch[largest] = value
+            largest = int(sketch.argmax())
+    return np.sort(sketch[sketch != _NO_HASH])
 
 
 @jit()
@@ -216,26 +206,6 @@ def _exchange(index: np.ndarray, shingle: np.uint64, document: int) -> int:
     last: Any = np.int64(index[slot] & _LOW_BITS) - 1
     index[slot] = key | np.uint64(document + 1)
     return last if last != document else -1
-
-
-@jit()
-def _slot(table: np.ndarray, value: np.uint64) -> int:
-    """Where a hash set holds the value, or else would put it."""
-    slot: Any = np.int64(((value & _LOW_BITS) * np.uint64(len(table))) >> np.uint64(32))
-    while table[slot] and table[slot] != value:
-        slot = slot + 1 if slot + 1 < len(table) else 0
-    return slot
-
-
-@jit()
-def _hash_documents(
-    tokens: np.ndarray, offsets: np.ndarray, documents: np.ndarray, hashes: np.ndarray
-) -> None:
-    for document in documents:
-        value = _MULTIPLIER
-        for position in range(offsets[document], offsets[document + 1]):
-            value = _mix(value + np.uint64(tokens[position]))
-        hashes[document] = value
 
 
 @jit()

@@ -24,7 +24,7 @@ LONGEST_TOKEN = 1_000
 
 # Trimming these from a chunk that is otherwise plain gives just what the rules give.
 _PUNCTUATION = ".,;:!?\"'()[]*-“”„‘’«»—–…"
-_PLAIN = "^(?:[0-9A-Za-zÀ-ÖØ-öø-ıĴ-ľŁ-ňŊ-ž]+|[А-яЁё]+)$"
+_PLAIN = "^[#@]?(?:[0-9A-Za-zÀ-ÖØ-öø-ıĴ-ľŁ-ňŊ-ž]+|[А-яЁё]+)$"
 
 _HALF_EMOJI = regex.compile("[\ud800-\udc7f\udd00-\udfff]")
 
@@ -80,7 +80,7 @@ def _tokenize_chunks(tokenize: DefaultTokenizer, chunks: pa.Array) -> pa.Array:
         plain[:] = False
     quick = pc.utf8_lower(trimmed.filter(plain))
     singles = pa.LargeListArray.from_arrays(np.arange(len(quick) + 1), quick)
-    others = pa.array(map(tokenize, chunks.filter(~plain).to_pylist()), singles.type)
+    others = pa.array(tokenize.each(chunks.filter(~plain).to_pylist()), singles.type)
     order = np.where(plain, np.cumsum(plain), len(quick) + np.cumsum(~plain)) - 1
     return pa.concat_arrays([singles, others]).take(order)
 

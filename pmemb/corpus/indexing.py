@@ -1,13 +1,14 @@
 """A stream of documents to one array of token ids, encoded in parallel."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, count
 from typing import Any
 
 import numpy as np
+from more_itertools import constrained_batches
 
 from pmemb.corpus import tokens as arrays
 from pmemb.corpus.debris import Sample
@@ -19,7 +20,7 @@ from pmemb.corpus.written import Written, concatenate, locate
 from pmemb.parallel import parallel_map
 from pmemb.progress import track
 
-BATCH = 2_000_000  # characters
+BATCH = 4_000_000  # characters
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,16 @@ def index(
     lengths, overlong, texts = [np.zeros(0, np.int64)], [], []
     respells = spelling.replace or spelling.lemmatize
 
+    def batches() -> Iterator[list[Piece]]:
+        for each in constrained_batches(
+            pieces, BATCH, None, lambda p: 10 + len(p[0]), strict=False
+        ):
+            batch = [piece for piece, _ in each]
+            starts.extend([is_first for _, is_first in each])
+            if spelling.tokenized:
+                sample.add("\n".join([piece for piece in batch if isinstance(piece, str)]) + "\n")
+            yield batch
+
     def renumber(result: tuple[Encoded, Written | None]) -> np.ndarray:
         """From a batch's own list of words to the one that all share."""
         batch, text = result
@@ -67,12 +78,10 @@ def index(
         words = spelling.lemmas(batch.words) if respells else batch.words
         return np.fromiter(map(ids.__getitem__, words), np.int32, len(words))[batch.ids]
 
-    batches = _batches(pieces, starts)
-    batches = _sampled(batches, sample) if spelling.tokenized else batches
     work = partial(_encode, spelling.tokenizer if spelling.tokenized else tokenizer, keep_text)
     # The user's tokenizer may not be safe on threads, and would hold the GIL anyway.
     is_serial = tokenizer is not None and client is None
-    results = map(work, batches) if is_serial else parallel_map(work, batches, client)
+    results = map(work, batches()) if is_serial else parallel_map(work, batches(), client)
     tokens = arrays.store(map(renumber, track(results, "Reading batches", show=progressbar)))
     offsets = arrays.offsets_of(np.concatenate(lengths))[np.frombuffer(starts + b"\1", bool)]
     written = concatenate(texts) if texts else None
@@ -83,26 +92,6 @@ def index(
         tokens, offsets, gone = join_phrases(tokens, offsets, phrases)
         written = written.merged(gone) if written else None
     return Indexed(list(ids), tokens, offsets, sum(overlong), sample, written)
-
-
-def _batches(pieces: Pieces, starts: bytearray) -> Iterator[list[Piece]]:
-    """Group pieces for the workers, noting in `starts` which of them start a document."""
-    batch, size = [], 0
-    for piece, is_first in pieces:
-        starts.append(is_first)
-        batch.append(piece)
-        size += 10 + len(piece)
-        if size >= BATCH:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
-
-
-def _sampled(batches: Iterable[list[Piece]], sample: Sample) -> Iterator[list[Piece]]:
-    for batch in batches:
-        sample.add("\n".join([piece for piece in batch if isinstance(piece, str)]) + "\n")
-        yield batch
 
 
 def _encode(

@@ -1,7 +1,6 @@
 """The one checked way from a column name or a list of values to a label for each document."""
 
 import re
-import unicodedata
 from collections.abc import Hashable, Mapping, Sequence, Set
 from typing import Any
 
@@ -9,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from pmemb.corpus.dates import parse_dates
+from pmemb.corpus.tokenizer import compose
 from pmemb.errors import InputError, InputTypeError, warn
-from pmemb.io.columns import MISSING_MARKS, nested_column
-
-_INVISIBLE = re.compile(r"[\s\u00ad\u200b-\u200f\u2060\ufeff]")
+from pmemb.io.columns import MISSING_MARKS, alike_labels, nested_column
 
 
 def column(metadata: pd.DataFrame, name: Hashable) -> pd.Series:
@@ -78,10 +76,10 @@ def find_label(value: Any, labels: Sequence[Any]) -> int | None:
     """The position of a label, or None. A date may be spelt another way than the labels are."""
     if value in labels:
         return labels.index(value)
-    texts = pd.Index([str(label) for label in labels])
-    if str(value) in texts:  # a year that a file held as text, or the reverse
-        return texts.tolist().index(str(value))
-    wanted, dates = parse_dates(pd.Index([str(value)])), parse_dates(texts)
+    texts = pd.Index([compose(str(label)) for label in labels])
+    if (text := compose(str(value))) in texts:  # a year held as text, or an accent held apart
+        return texts.tolist().index(text)
+    wanted, dates = parse_dates(pd.Index([text])), parse_dates(texts)
     if wanted is None or dates is None or wanted.doubt or dates.doubt:
         return None
     same = np.flatnonzero(dates.times == wanted.times[0])
@@ -118,19 +116,12 @@ def _require_scalars(cells: pd.Series, name: str) -> None:
 
 
 def _warn_of_variants(labels: pd.Index, name: str) -> None:
-    keys = pd.Index([_plainly(str(label)) for label in labels])
-    if keys.has_duplicates:
-        alike = labels[keys == keys[keys.duplicated()][0]].tolist()
+    if alike := alike_labels(labels):
         warn(
             f"{name} has labels that differ only in case, spaces, form or type, such as "
             f"{alike!r:.200}, and they count as different. To merge them, clean the column with "
             '.astype("str").str.strip().str.lower(); to keep them apart, use .astype("category").'
         )
-
-
-def _plainly(label: str) -> str:
-    """A label without what a typist varies: case, spaces, letter forms and a closing stop."""
-    return _INVISIBLE.sub("", unicodedata.normalize("NFKC", label)).casefold().rstrip(".,;")
 
 
 def _warn_of_missing_marks(labels: pd.Index, name: str) -> None:

@@ -5,10 +5,10 @@ import posixpath
 import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Set
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ from pmemb.io.collection import Collection, partition_keys, readable
 from pmemb.io.columns import column_key, joined, split_text, text_column
 from pmemb.io.files import File, find_files, list_files, open_each
 from pmemb.io.formats import Reading
-from pmemb.io.grids import n_question_rows
+from pmemb.io.grids import frames_of, n_question_rows
 
 _FILE_NAME = re.compile(
     r"(?!\w+://)\S+\.(txt|csv|tsv|jsonl|parquet|xlsx|docx|pdf|dta|sav|gz|bz2|xz|zip)"
@@ -100,7 +100,7 @@ class Reader:
                 paths = [Path(os.path.expanduser(str(item))) for item in items]
                 return self._collection(list_files(paths))
             if isinstance(first, Mapping):
-                return self._table(tables.record_frames(items))
+                return self._table(frames_of(items))
             if isinstance(first, pd.DataFrame):
                 return self._table(items)
             break
@@ -114,14 +114,14 @@ class Reader:
         for file, raw in open_each(files if self.reading.format else readable(files)):
             yield from self._open_file(raw, file.name)
 
-    def _open_file(self, file: IO, name: Any) -> Pieces:
+    def _open_file(self, file: Any, name: Any) -> Pieces:
         """Each line as a document, or each row if the file's format or text= says it is a table."""
         name = name if name and isinstance(name, str) else "The open file"
         reading, format = self.reading, self.reading.format_for(name)
         with streams.explained(name):
             if isinstance(file.read(0), str):
-                chunks = iter(partial(file.read, streams.BLOCK), "")
-                file = streams.buffered(chunk.encode(errors="surrogatepass") for chunk in chunks)
+                read = file.read
+                file = SimpleNamespace(read=lambda size: read(size).encode(errors="surrogatepass"))
                 reading = replace(reading, encoding=None)
             if format in ("docx", "pdf"):
                 yield from one_document(reading.chunks(file, name), self.join_lines)

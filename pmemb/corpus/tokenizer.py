@@ -4,6 +4,7 @@ Case and elision are spelt out here because icu4py maps no case, and keeps "l'é
 """
 
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -52,7 +53,8 @@ _ELIDED = (
     r"|(?:nessu|ciascu|qualcu|u)n|quest|anch|senz|tutt|com|cos|dov)'"
 )
 # Where the language is unknown, only before a vowel, so that "c'mon" and "UN's" stay whole.
-_ELISION: dict[str | None, str] = dict.fromkeys(["fr", "it", "ca"], _ELIDED + r"(?=\w)")
+_ELISION: dict[str | None, str] = dict.fromkeys(["fr", "ca"], _ELIDED + r"(?=\w)")
+_ELISION["it"] = r"(\p{L})'(?=\w)"  # no Italian word holds an apostrophe
 _ELISION[None] = _ELIDED + r"(?=[aeiouyhà-æè-ïò-öù-üœ\d])"
 
 _TOKEN = r"""
@@ -88,8 +90,15 @@ class DefaultTokenizer:
     keeps_capitals: bool = False  # for the lemmas of German, where they mark a noun
 
     def __call__(self, text: str) -> list[str]:
+        return self._tokens(text, self.fold(text))
+
+    def each(self, chunks: list[str]) -> Iterator[list[str]]:
+        """The tokens of texts that hold no line feed. Folding them as one is quicker."""
+        return map(self._tokens, chunks, self.fold("\n".join(chunks)).split("\n"))
+
+    def _tokens(self, text: str, folded: str) -> list[str]:
         pattern = _TOKENS[self.edition]
-        tokens = [token for chunk in self.fold(text).split() for token in pattern.findall(chunk)]
+        tokens = [token for chunk in folded.split() for token in pattern.findall(chunk)]
         if self.keeps_capitals:
             return [t.capitalize() if t.capitalize() in text else t for t in tokens]
         if self.language in UNSPACED:
@@ -106,7 +115,7 @@ class DefaultTokenizer:
         if self.edition > 1 and not text.isascii():
             text = _COMPATIBILITY_FORM.sub(lambda m: unicodedata.normalize("NFKC", m[0]), text)
         text = compose(text.translate(_SAME_SPELLING)).translate(self._letters).lower()
-        for pattern, replacement in () if text.isascii() and text.isalnum() else self._respellings:
+        for pattern, replacement in self._respellings:
             text = pattern.sub(replacement, text)
         return compose(_STRESS.sub(lambda match: _UNSTRESSED.get(match[0], ""), text))
 

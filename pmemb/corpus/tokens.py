@@ -1,5 +1,6 @@
 """Flat arrays of token ids, which may be larger than memory and so are handled block by block."""
 
+import errno
 import mmap
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -15,16 +16,21 @@ MOST_IN_MEMORY = 1 << 23
 
 def store(blocks: Iterable[np.ndarray]) -> np.ndarray:
     """Join blocks into one read-only int32 array, kept in a temporary file when it is large."""
-    blocks = iter(blocks)
-    held, size = [np.zeros(0, np.int32)], 0
-    for block in blocks:
-        held.append(block)
-        size += len(block)
-        if size > MOST_IN_MEMORY:
-            return _on_disk(held, blocks)
-    tokens = np.concatenate(held, dtype=np.int32)
-    tokens.flags.writeable = False
-    return tokens
+    try:
+        # The file has no name, so the system removes it when the last view of the map is gone.
+        with tempfile.SpooledTemporaryFile(4 * MOST_IN_MEMORY, prefix="pmemb-") as file:
+            size = sum(file.write(block.astype(np.int32, copy=False).data) for block in blocks)
+            file.seek(0)
+            if size > 4 * MOST_IN_MEMORY:
+                return np.memmap(file, np.int32, mode="r")
+            return np.frombuffer(file.read(), np.int32)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise FileAccessError(
+            f"Cannot keep the corpus's tokens in {tempfile.gettempdir()}: {error.strerror}. "
+            "Set TMPDIR to a folder with 8 bytes free for each token."
+        ) from error
 
 
 def scan(tokens: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
@@ -72,24 +78,3 @@ def take(
         return tokens[np.arange(part.start, part.stop) + shifts[first : last + 1].repeat(lengths)]
 
     return store(map(block, slices(int(taken[-1]), BLOCK))), taken
-
-
-def _on_disk(held: list[np.ndarray], rest: Iterator[np.ndarray]) -> np.ndarray:
-    # The file has no name, so the system removes it when the last view of the map is gone.
-    with tempfile.TemporaryFile(prefix="pmemb-", buffering=0) as file:
-        while held:
-            _append(file.fileno(), held.pop(0))
-        for block in rest:
-            _append(file.fileno(), block)
-        return np.memmap(file, np.int32, mode="r")
-
-
-def _append(descriptor: int, block: np.ndarray) -> None:
-    try:
-        with open(descriptor, "wb", closefd=False) as file:
-            file.write(np.ascontiguousarray(block, np.int32).data)
-    except OSError as error:
-        raise FileAccessError(
-            f"Cannot keep the corpus's tokens in {tempfile.gettempdir()}: {error.strerror}. "
-            "Set TMPDIR to a folder with 8 bytes free for each token."
-        ) from error

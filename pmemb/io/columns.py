@@ -1,11 +1,13 @@
 """Telling a table's text from its metadata, and giving the metadata its types."""
 
 import re
+import unicodedata
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from more_itertools import map_reduce
 
 from pmemb.errors import InputError
 
@@ -14,12 +16,23 @@ MISSING_MARKS = frozenset(["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NU
 
 _SAMPLE_ROWS = 200
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:[eE][-+][0-9]{2})?")
+_INVISIBLE = re.compile(r"[\s\u00ad\u200b-\u200f\u2060\ufeff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def column_key(name: Any) -> str:
     """A column's name without the case and padding that differ between exports."""
     return str(name).strip(" \t\u00a0\ufeff").casefold()
+
+
+def alike_labels(labels: Iterable[Any]) -> list[Any]:
+    """Some labels that differ only as a typist varies: case, spaces, forms and a closing stop."""
+
+    def key(label: Any) -> str:
+        plain = unicodedata.normalize("NFKC", str(label))
+        return _INVISIBLE.sub("", plain).casefold().rstrip(".,;")
+
+    return next((alike for alike in map_reduce(labels, key).values() if len(alike) > 1), [])
 
 
 def named_columns(table: pd.DataFrame, text: Hashable | None) -> list[Hashable]:

@@ -1,7 +1,7 @@
 """CSV and its kin, whatever the delimiter.
 
-`csv` splits the cells. Of the faster readers, pyarrow lets an unclosed quote swallow the rows
-after it, and pandas takes a spare cell for an index and shifts the others; both in silence.
+`csv` splits the cells, because pyarrow and pandas let a stray quote swallow the rows after it in
+silence. `csv.Sniffer` fails at a title.
 """
 
 import importlib.util
@@ -12,10 +12,10 @@ from itertools import chain, dropwhile, islice
 from typing import Any
 
 import pandas as pd
+from more_itertools import constrained_batches, side_effect
 
 from pmemb.errors import InputError
 from pmemb.io.grids import SAMPLE_ROWS, Row, find_header, grid_frames, n_filled
-from pmemb.io.streams import batched
 
 type Dialect = dict[str, Any]
 
@@ -25,14 +25,15 @@ csv = importlib.util.module_from_spec(_spec)
 _spec.loader.exec_module(csv)
 csv.field_size_limit(2**31 - 1)
 
-_SAMPLE_CHARACTERS = 8_000_000
+_SAMPLE_SIZE = 8_000_000  # characters
 _DELIMITER_LINE = re.compile(r'"?sep=(.)"?\s*')  # Excel's hint
 _QUOTED = re.compile(r'\s*"[^"]*(?:""[^"]*)*"\s*')
 
 
 def csv_frames(lines: Iterator[str], name: str, text: Any, usual: str) -> Iterator[pd.DataFrame]:
     """Yield a delimited file's rows. `usual` is the delimiter that wins a tie."""
-    sample = next(batched(lines, lambda line: 100 + len(line), _SAMPLE_CHARACTERS), [])
+    parts = constrained_batches(lines, _SAMPLE_SIZE, get_len=lambda x: 100 + len(x), strict=False)
+    sample = list(next(parts, []))
     stated = _DELIMITER_LINE.fullmatch(sample[0]) if sample else None
     if stated:
         sample[0] = "\n"
@@ -42,7 +43,8 @@ def csv_frames(lines: Iterator[str], name: str, text: Any, usual: str) -> Iterat
     # R quotes all text, the header too, and leaves a missing value bare.
     quoted_header = rf'"[^"]*"({re.escape(dialect["delimiter"])}"[^"]*")*\s*'
     is_from_r = bool(sample and re.fullmatch(quoted_header, sample[0]))
-    return grid_frames(_rows(chain(sample, lines), name, dialect, is_from_r), name, text)
+    rows = _rows(chain(sample, chain.from_iterable(parts)), name, dialect, is_from_r)
+    return grid_frames(rows, name, text)
 
 
 def _dialect(sample: list[str], delimiter: str) -> Dialect:
@@ -74,15 +76,9 @@ def _rows(
 ) -> Iterator[tuple[int, Row]]:
     """Yield each row after the number of its first line."""
     written: list[str] = []  # the lines of the current row
-
-    def noted() -> Iterator[str]:
-        for line in lines:
-            written.append(line)
-            yield line
-
     number = 1
     try:
-        for row in csv.reader(noted(), strict=True, **dialect):
+        for row in csv.reader(side_effect(written.append, lines), strict=True, **dialect):
             yield number, _without_bare_na(row, written, dialect) if is_from_r else row
             number += len(written)
             written.clear()

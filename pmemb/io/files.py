@@ -1,6 +1,6 @@
 """Finding the files that a path, a pattern or a zip archive holds.
 
-fsspec was tried: it finds nothing in a folder named "texts [1]", and loses one of two members of
+fsspec's `open_files` finds nothing in a folder named "texts [1]", and loses one of two members of
 an archive that share a name.
 """
 
@@ -9,12 +9,13 @@ import os
 import re
 import zipfile
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path, PurePath
 from typing import IO, NamedTuple
 
-from pmemb.errors import InputError, MissingFileError
-from pmemb.io.streams import explained, require_modest_zip
+from pmemb.errors import FileAccessError, InputError, MissingFileError
+from pmemb.io.streams import decoded, decompressed, explained, require_encoding, require_modest_zip
 
 # Spark and Hive leave _SUCCESS and _metadata beside their tables.
 _HIDDEN = re.compile(
@@ -75,6 +76,25 @@ def open_each(files: Iterable[File]) -> Iterator[tuple[File, IO[bytes]]]:
                 except RuntimeError as error:  # a password, or a method that Python lacks
                     raise InputError(f"Cannot read {path}: {error}. Unpack it first.") from error
                 yield file, stream
+
+
+@contextmanager
+def open_one(path: str | os.PathLike[str]) -> Iterator[tuple[str, IO[bytes]]]:
+    """The name and the stream of a single file, which may be in a zip archive."""
+    if not os.path.exists(source := os.path.expanduser(path)):
+        raise MissingFileError(f"There is no file {path}. Check the path.")
+    if os.path.isdir(source) or len(files := _unpack(Path(source), source)) != 1:
+        raise FileAccessError(f"Cannot read {path}: it is a folder of files. Name one of them.")
+    for file, raw in open_each(files):
+        with explained(file.name):
+            yield file.name, raw
+
+
+def read_text(path: str, encoding: str | None = None) -> str:
+    """The whole of a small file."""
+    require_encoding(encoding)
+    with open_one(path) as (name, raw):
+        return "".join(decoded(decompressed(raw, name), name, encoding))
 
 
 def speakers_of(name: str, language: str = "") -> str:

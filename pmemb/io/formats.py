@@ -72,10 +72,13 @@ class Reading:
         if (format := self.format_for(name)) in ("docx", "pdf"):
             read = documents.word_text if format == "docx" else documents.pdf_text
             return iter([read(_seekable(file, name), name)])
-        stream = streams.decompressed(file, name)
+        blocks = streams.decompressed(file, name)
+        start = blocks.peek(b"")
         if self.format is None and format not in ("json", "jsonl"):
-            _require_plain_text(stream.peek(), name)
-        return streams.decoded(stream, name, self.encoding, self.mixed)
+            _require_plain_text(start, name)
+        # Text in an older encoding is next to never valid UTF-8, unless it is all ASCII.
+        is_utf8 = self.mixed and self.encoding and not start.isascii() and streams.is_utf8(start)
+        return streams.decoded(blocks, name, None if is_utf8 else self.encoding)
 
     def frames(self, file: IO[bytes], name: str) -> Iterator[pd.DataFrame]:
         """Yield a table's rows. A file of no known format is taken as delimited."""
@@ -110,4 +113,4 @@ def _seekable(file: IO[bytes], name: str) -> IO[bytes]:
         file.seek(-len(start), io.SEEK_CUR)
         if start in (b"PAR1", b"PK\x03\x04", b"%PDF"):
             return file
-    return io.BytesIO(streams.decompressed(file, name).read())
+    return io.BytesIO(b"".join(streams.decompressed(file, name)))

@@ -1,19 +1,19 @@
 """Rows of cells, as CSV files and spreadsheets hold them: the header, and what is under it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, dropwhile, islice
 from operator import length_hint
 from typing import Any, NamedTuple
 
 import pandas as pd
+from more_itertools import constrained_batches
 
 from pmemb.errors import InputError
 from pmemb.io.columns import MISSING_MARKS, column_key
-from pmemb.io.streams import BLOCK, batched
 
 type Row = Sequence[Any]
 
-FRAME_SIZE = 4 * BLOCK  # characters
+FRAME_SIZE = 4_000_000  # characters
 SAMPLE_ROWS = 60
 _DEEPEST_HEADER = 20
 
@@ -65,8 +65,13 @@ def grid_frames(rows: Iterable[tuple[int, Row]], name: str, text: Any) -> Iterat
         )
     columns = _column_names(sample[at], sample[at:])
     body = chain([(line, row) for line, row in head if line > lines[at]], rows)
-    for batch in batched(_records(body, sample[at], columns, name), row_size, FRAME_SIZE):
-        yield pd.DataFrame(batch, columns=columns, dtype=object)
+    yield from frames_of(_records(body, sample[at], columns, name), columns)
+
+
+def frames_of(rows: Iterable[Any], columns: list[str] | None = None) -> Iterator[pd.DataFrame]:
+    """Gather lists or dicts into tables of bounded size, with every cell as it came."""
+    for batch in constrained_batches(rows, FRAME_SIZE, get_len=_size, strict=False):
+        yield pd.DataFrame(list(batch), columns=columns, dtype=object)
 
 
 def n_question_rows(rows: list[Row]) -> int:
@@ -77,9 +82,9 @@ def n_question_rows(rows: list[Row]) -> int:
     return int(sum(a == b and a.isalpha() and a != "none" for a, b in zip(header, under)) > 2)
 
 
-def row_size(cells: Iterable[Any]) -> int:
+def _size(row: Row | Mapping) -> int:
     """Roughly the characters that a row takes up."""
-    return 100 + sum(map(length_hint, cells))
+    return 100 + sum(map(length_hint, row.values() if isinstance(row, Mapping) else row))
 
 
 def n_filled(row: Row) -> int:

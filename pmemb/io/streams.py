@@ -4,14 +4,16 @@ import bz2
 import codecs
 import io
 import lzma
-import os
 import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import chain
 from typing import IO, Any
+
+from more_itertools import peekable
 
 from pmemb.errors import FileAccessError, InputError, LimitError, MissingFileError, PmembError
 
@@ -34,18 +36,13 @@ _DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")  # a zero byte, or one that could not be decoded
 
 
-def buffered(blocks: Iterable[bytes]) -> io.BufferedReader:
-    """A stream of these blocks, whose `peek` shows the first."""
-    return io.BufferedReader(_Blocks(iter(blocks)), BLOCK)
-
-
-def decompressed(file: IO[bytes], name: str = "The file") -> io.BufferedReader:
-    """A file's content. Its first bytes, not its name, tell how it is compressed."""
-    stream = buffered(iter(partial(file.read, BLOCK), b""))
+def decompressed(file: IO[bytes], name: str) -> peekable[bytes]:
+    """A file's content, in blocks. Its first bytes, not its name, tell how it is compressed."""
+    blocks = peekable(iter(partial(file.read, BLOCK), b""))
     for signature, decompressor in _DECOMPRESSORS.items():
-        if re.match(signature, stream.peek()):
-            return buffered(_unpacked(stream, decompressor, name))
-    return stream
+        if re.match(signature, blocks.peek(b"")):
+            return peekable(filter(None, _unpacked(blocks, decompressor, name)))
+    return blocks
 
 
 def require_modest(unpacked: int, packed: int, name: str) -> None:
@@ -63,38 +60,24 @@ def require_modest_zip(file: IO[bytes], name: str) -> None:
         require_modest(sum(part.file_size for part in archive.infolist()), file.seek(0, 2), name)
 
 
-def read_text(path: str, encoding: str | None = None) -> str:
-    """The whole of a small file."""
-    require_encoding(encoding)
-    with explained(path), open(os.path.expanduser(path), "rb") as file:
-        return "".join(decoded(decompressed(file, path), path, encoding))
-
-
 def decoded(
-    stream: io.BufferedReader,
-    name: str,
-    encoding: str | None,
-    mixed: bool = False,
-    lenient: bool = False,
+    blocks: peekable[bytes], name: str, encoding: str | None, lenient: bool = False
 ) -> Iterator[str]:
-    """Yield a stream's text in chunks, with every line ending as a line feed.
+    """Yield the text in chunks, with every line ending as a line feed.
 
-    A byte-order mark decides the encoding, then `encoding`, then UTF-8. With `mixed`, a stream
-    that is plainly UTF-8 is read as that whatever `encoding` says. With `lenient`, a byte that
-    does not fit is passed on as a surrogate.
+    A byte-order mark decides the encoding, then `encoding`, then UTF-8. With `lenient`, a byte
+    that does not fit is passed on as a surrogate.
     """
-    start, line = stream.peek(), 1
-    # Text in an older encoding is next to never valid UTF-8, unless it is all ASCII.
-    if mixed and encoding and not start.isascii() and is_utf8(start):
-        encoding = None
+    start, line = blocks.peek(b""), 1
     marked = (codec for mark, codec in _BYTE_ORDER_MARKS.items() if start.startswith(mark))
     encoding = next(marked, encoding or "utf-8")
-    text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
+    letters = codecs.getincrementaldecoder(encoding)("surrogateescape")
+    decoder = io.IncrementalNewlineDecoder(letters, translate=True)
     try:
-        for chunk in iter(partial(text.read, BLOCK), ""):
-            if ("\0" in chunk or not (lenient or chunk.isascii())) and (
-                bad := _NOT_TEXT.search(chunk)
-            ):
+        for block in chain(blocks, [b""]):
+            chunk = decoder.decode(block, final=not block)
+            is_suspect = "\0" in chunk or not (lenient or chunk.isascii())
+            if is_suspect and (bad := _NOT_TEXT.search(chunk)):
                 line += chunk.count("\n", 0, bad.start())
                 raise _not_text(name, line, encoding, ord(bad[0]) % 256)
             yield chunk.removeprefix("\ufeff") if line == 1 else chunk
@@ -114,19 +97,6 @@ def lines(chunks: Iterable[str]) -> Iterator[str]:
         held.append(rest)
     if last := "".join(held):
         yield last
-
-
-def batched[T](items: Iterable[T], size_of: Callable[[T], int], limit: int) -> Iterator[list[T]]:
-    """Gather items into lists, each ending where their sizes add up to more than `limit`."""
-    batch, size = [], 0
-    for item in items:
-        batch.append(item)
-        size += size_of(item)
-        if size > limit:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
 
 
 def is_utf8(start: bytes) -> bool:
@@ -177,32 +147,17 @@ def parsed_as(kind: str, name: str) -> Iterator[None]:
         ) from error
 
 
-class _Blocks(io.RawIOBase):
-    def __init__(self, blocks: Iterator[bytes]) -> None:
-        self.blocks = filter(None, blocks)
-        self.rest = memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        self.rest = self.rest or memoryview(next(self.blocks, b""))
-        size = min(len(buffer), len(self.rest))
-        buffer[:size], self.rest = self.rest[:size], self.rest[size:]
-        return size
-
-
-def _unpacked(file: IO[bytes], new_decompressor: Callable[[], Any], name: str) -> Iterator[bytes]:
+def _unpacked(blocks: Iterable[bytes], start: Callable[[], Any], name: str) -> Iterator[bytes]:
     """Decompress stream after stream, past the zeros that may pad them.
 
     `bz2.open` and `lzma.open`, which fsspec calls too, end in silence at padding, and at a later
     stream that is damaged.
     """
     decompressor, packed, unpacked = None, 0, 0
-    for data in iter(partial(file.read, 1 << 16), b""):
+    for data in blocks:
         packed += len(data)
         while decompressor is not None or (data := data.lstrip(b"\0")):
-            decompressor = decompressor or new_decompressor()
+            decompressor = decompressor or start()
             block = decompressor.decompress(data, BLOCK)
             require_modest(unpacked := unpacked + len(block), packed, name)
             yield block

@@ -7,7 +7,7 @@ field of mixed types, or half an emoji.
 import json
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import IO, Any
 
@@ -17,16 +17,10 @@ import pyarrow as pa
 
 from pmemb.errors import InputError, import_extra, warn
 from pmemb.io.columns import named_columns
-from pmemb.io.grids import FRAME_SIZE, grid_frames, row_size
-from pmemb.io.streams import BLOCK, batched, explained, parsed_as, require_modest_zip
+from pmemb.io.grids import Row, frames_of, grid_frames
+from pmemb.io.streams import BLOCK, parsed_as, require_modest_zip
 
 _NOT_SPACE = re.compile(r"\S")
-
-
-def record_frames(records: Iterable[Mapping]) -> Iterator[pd.DataFrame]:
-    """Gather dicts into tables of bounded size, with every cell as it came."""
-    for batch in batched(records, lambda record: row_size(record.values()), FRAME_SIZE):
-        yield pd.DataFrame(batch, dtype=object)
 
 
 def json_frames(lines: Iterator[str], name: str, text: Any, whole: bool) -> Iterator[pd.DataFrame]:
@@ -43,7 +37,7 @@ def json_frames(lines: Iterator[str], name: str, text: Any, whole: bool) -> Iter
     else:
         pages = (value if _is_records(value) else [value] for value in chain(head, values))
         rows = chain.from_iterable(pages)
-    return record_frames(row if isinstance(row, dict) else {"text": row} for row in rows)
+    return frames_of(row if isinstance(row, dict) else {"text": row} for row in rows)
 
 
 def parquet_frames(file: IO[bytes], name: str) -> Iterator[pd.DataFrame]:
@@ -61,17 +55,17 @@ def parquet_frames(file: IO[bytes], name: str) -> Iterator[pd.DataFrame]:
 def arrow_frame(table: pa.Table | pa.RecordBatch) -> pd.DataFrame:
     """Convert a table without rounding long ids, which a null would turn into floats."""
     frame = table.to_pandas(integer_object_nulls=True)
-    for field in table.schema:
-        if pa.types.is_integer(field.type) and field.name in frame.columns:
-            cells = frame[field.name]
-            frame[field.name] = cells.where(cells.notna(), np.nan)
-    return frame
+    integers = [field.name for field in table.schema if pa.types.is_integer(field.type)]
+    return frame.fillna(dict.fromkeys(integers, np.nan))
 
 
 def excel_frames(file: IO[bytes], name: str, text: Any) -> Iterator[pd.DataFrame]:
     """Yield the rows of the first sheet with the text column, or else of the first with rows."""
     with parsed_as("Excel workbook", name):
-        sheets = {s.title: grid_frames(_sheet_rows(s), name, text) for s in _sheets(file, name)}
+        sheets = {
+            title: grid_frames(enumerate(rows, 1), name, text)
+            for title, rows in read_sheets(file, name).items()
+        }
         firsts = {title: first for title, rest in sheets.items() for first in islice(rest, 1)}
         titles = [title for title in firsts if named_columns(firsts[title], text)] or list(firsts)
         if len(titles) > 1:
@@ -83,43 +77,37 @@ def excel_frames(file: IO[bytes], name: str, text: Any) -> Iterator[pd.DataFrame
             yield from chain([firsts[titles[0]]], sheets[titles[0]])
 
 
-def sheet_as_text(path: str) -> str:
-    """A workbook's first sheet, with tabs between its cells."""
-    with explained(path), open(path, "rb") as file, parsed_as("Excel workbook", path):
-        rows = [row for _, row in _sheet_rows(_sheets(file, path)[0])]
-    return pd.DataFrame(rows, dtype=object).to_csv(sep="\t", header=False, index=False)
-
-
 def survey_frame(file: IO[bytes], name: str, format: str, encoding: str | None) -> pd.DataFrame:
     """A Stata or SPSS table. A column takes its value labels only if every value has one."""
     pyreadstat = import_extra("pyreadstat", "formats")
     with parsed_as("Stata file" if format == "dta" else "SPSS file", name):
         table, about = getattr(pyreadstat, f"read_{format}")(file, encoding=encoding)
     for column, labels in about.variable_value_labels.items():
-        if table[column].dropna().isin(labels).all():
-            in_order = dict.fromkeys(
-                labels[code] for code in sorted(table[column].dropna().unique())
-            )
-            table[column] = pd.Categorical(table[column].map(labels), list(in_order))
+        codes = sorted(table[column].dropna().unique())
+        if labels.keys() >= set(codes):
+            in_order = list(dict.fromkeys(labels[code] for code in codes))
+            table[column] = pd.Categorical(table[column].map(labels), in_order)
     return table
 
 
-def _sheets(file: IO[bytes], name: str) -> list[Any]:
+def read_sheets(file: IO[bytes], name: str) -> dict[str, Iterator[Row]]:
+    """The rows of each sheet of a workbook."""
     openpyxl = import_extra("openpyxl", "excel")
     require_modest_zip(file, name)
     with warnings.catch_warnings(action="ignore"):  # about styles, which do not matter here
-        return openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
+        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+    return {sheet.title: _sheet_rows(sheet) for sheet in book.worksheets}
 
 
-def _sheet_rows(sheet: Any) -> Iterator[tuple[int, list]]:
+def _sheet_rows(sheet: Any) -> Iterator[Row]:
     from openpyxl.utils.escape import unescape
 
     sheet.reset_dimensions()  # some programs record a wrong size
     # Padded, because a sheet stores no empty cells at the end of a row.
     width = max((len(row) for row in sheet.iter_rows(max_row=100, values_only=True)), default=0)
-    for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
+    for row in sheet.iter_rows(values_only=True):
         cells = [unescape(cell) if isinstance(cell, str) else cell for cell in row]
-        yield number, cells + [None] * (width - len(row))
+        yield cells + [None] * (width - len(row))
 
 
 def _json_values(lines: Iterator[str], name: str) -> Iterator[Any]:

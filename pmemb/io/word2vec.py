@@ -1,21 +1,20 @@
 """The vector files of word2vec, GloVe and fastText: a word and its numbers on each line.
 
-gensim's reader fails on GloVe's own words with spaces, holds every row, and needs Python 3.13 or
-older.
+gensim's reader fills a row of one number with copies of it, fails on GloVe's own words with
+spaces, holds every row, and needs Python 3.13 or older.
 """
 
-import io
 import re
 from collections.abc import Callable, Iterator
 from itertools import chain, dropwhile
-from pathlib import Path
 
 import numpy as np
+from more_itertools import peekable
 
 from pmemb import storage
-from pmemb.errors import FileAccessError, InputError, MissingFileError, warn
+from pmemb.errors import FileAccessError, InputError, warn
 from pmemb.io import streams
-from pmemb.io.files import list_files, open_each
+from pmemb.io.files import open_one
 
 type Keep = Callable[[str], bool]
 type Rows = Iterator[tuple[str, np.ndarray | None]]
@@ -33,24 +32,16 @@ _NUMBER = re.compile(r"[-+−]?([.,]?\d[\d.,]*(e[-+]?\d+)?|nan|inf)", re.IGNOREC
 
 def read_word2vec(path: storage.PathLike, keep: Keep) -> tuple[list[str], np.ndarray]:
     """The kept words and their vectors, from a text or binary file, compressed or not."""
-    source = Path(path).expanduser()
-    if not source.exists():
-        raise MissingFileError(f"There is no file {path}. Check the path.")
-    if source.is_dir():
-        raise FileAccessError(f"Cannot read {path}: it is a folder. Name a file of vectors.")
-    if len(files := list_files([source])) != 1:
-        raise InputError(f"{path} holds {len(files)} files. Unpack it, and name one.")
     words, vectors, n_rows, n_broken = [], [], 0, 0
-    for _, raw in open_each(files):
-        with streams.explained(str(path), damaged=FileAccessError):
-            n_words, dim, rows = _open(streams.decompressed(raw, str(path)), str(path), keep)
-            for word, vector in rows:
-                n_rows += 1
-                if not word or _CUT_LETTER.search(word):
-                    n_broken += 1
-                elif vector is not None:
-                    words.append(word)
-                    vectors.append(vector)
+    with open_one(path) as (name, raw), streams.explained(name, damaged=FileAccessError):
+        n_words, dim, rows = _open(streams.decompressed(raw, name), name, keep)
+        for word, vector in rows:
+            n_rows += 1
+            if not word or _CUT_LETTER.search(word):
+                n_broken += 1
+            elif vector is not None:
+                words.append(word)
+                vectors.append(vector)
     if n_rows == 0 or n_words not in (None, n_rows):
         raise InputError(
             f"{path} announces {n_words} words and holds {n_rows}. Copy it again if it is cut "
@@ -88,14 +79,14 @@ def write_word2vec(
             file.write(word.encode() + b" " + body + b"\n")
 
 
-def _open(stream: io.BufferedReader, name: str, keep: Keep) -> tuple[int | None, int, Rows]:
+def _open(blocks: peekable[bytes], name: str, keep: Keep) -> tuple[int | None, int, Rows]:
     """The number of words if the file states it, the dimension, and the rows."""
-    start = stream.peek()
+    start = blocks.peek(b"")
     sizes = _SIZES.match(start)
     if sizes and _is_binary(start[sizes.end() :], int(sizes[2])):
-        stream.readline()
-        return int(sizes[1]), int(sizes[2]), _binary_rows(stream, int(sizes[2]), keep)
-    lines = _text_lines(stream, name)
+        blocks.prepend(next(blocks)[sizes.end() :])
+        return int(sizes[1]), int(sizes[2]), _binary_rows(blocks, int(sizes[2]), keep)
+    lines = _text_lines(blocks, name)
     first = next(lines, None)
     if first is None:
         raise InputError(f"{name} is empty. {_LAYOUT}")
@@ -120,11 +111,11 @@ def _is_binary(body: bytes, dim: int) -> bool:
     return bool(_CONTROL_BYTE.search(body)) or not streams.is_utf8(body)
 
 
-def _binary_rows(stream: io.BufferedReader, dim: int, keep: Keep) -> Rows:
+def _binary_rows(blocks: peekable[bytes], dim: int, keep: Keep) -> Rows:
     """A row is a word, a space and `dim` little-endian floats. A line feed may follow."""
     row = re.compile(rb"\n?([^ ]{0,%d}) (.{%d})" % (_LONGEST_WORD, 4 * dim), re.DOTALL)
     held = b""
-    while len(held) <= _LONGEST_WORD + 4 * dim and (block := stream.read(streams.BLOCK)):
+    while len(held) <= _LONGEST_WORD + 4 * dim and (block := next(blocks, None)):
         held, at = held + block, 0
         while match := row.match(held, at):
             word = match[1].decode(errors="surrogateescape")
@@ -133,9 +124,9 @@ def _binary_rows(stream: io.BufferedReader, dim: int, keep: Keep) -> Rows:
         held = held[at:]
 
 
-def _text_lines(stream: io.BufferedReader, name: str) -> Iterator[tuple[int, str]]:
+def _text_lines(blocks: peekable[bytes], name: str) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, with their numbers."""
-    chunks = streams.decoded(stream, name, None, lenient=True)
+    chunks = streams.decoded(blocks, name, None, lenient=True)
     try:
         for number, line in enumerate(streams.lines(chunks), 1):
             if line := line.replace("\t", " ").rstrip(" \n"):
@@ -150,10 +141,9 @@ def _text_lines(stream: io.BufferedReader, name: str) -> Iterator[tuple[int, str
 def _text_rows(lines: Iterator[tuple[int, str]], dim: int, name: str, keep: Keep) -> Rows:
     for number, line in lines:
         word = line.partition(" ")[0]
-        if line.count(" ") == dim and not (word and keep(word)):
+        is_unwanted = line.count(" ") == dim and not keep(word)
+        if is_unwanted or (not word and len(_fields(line)) == dim):
             yield word, None  # without the cost of parsing its numbers
-        elif not word and len(_fields(line)) == dim:
-            yield word, None
         else:
             word, vector = _parse(_fields(line), dim, f"Line {number} of {name}")
             yield word, vector if keep(word) else None

@@ -4,22 +4,33 @@ import csv
 import json
 import os
 import re
+import unicodedata
 from collections import defaultdict
+from collections.abc import Iterable
 from itertools import dropwhile, zip_longest
 from pathlib import Path
 from typing import Any
 
-from pmemb.errors import InputError, warn
-from pmemb.io.streams import read_text
+from pmemb.errors import InputError, InputTypeError, warn
+from pmemb.io.columns import alike_labels
+from pmemb.io.files import open_one, read_text
+from pmemb.io.streams import parsed_as
+from pmemb.io.tables import read_sheets
 
 type Lists = dict[str, list[str]]
+type Cells = list[str]
 
+# Headings
 _WORD = re.compile(r"(?i)((stop|key)[ _]?)?words?|(dic)?terms?|tokens?|(word)?forms?|features?")
 _LEMMA = re.compile(r"(?i)lemma(s|ta)?|headword|base|stem")
 _PAIR = re.compile(r"(?i)first\tsecond|(\w*)[ _]?[1a]\t\1[ _]?[2b]|source\ttarget|from\tto")
 _GROUP = re.compile(r"(?i)categor(y|ies)|list|class|label|group|topic|axis|sentiment")
+
 _MARK = re.compile(r"(?i)x|true|false|-?\d+([.,]\d+)?|")
-_REMARK = re.compile(r"\|.*|^\s*#+(\s.*|$)")  # Snowball's bar, and a hash that is no tag
+_TICK = re.compile(r"(?i)x|true|[1-9]\d*")
+_NO_ROW = re.compile(r'(?m)^ *(#+([ \t].*)?|```\w*|"?sep=."?)$')  # a remark, a fence, Excel's hint
+_REMARK = re.compile(r"(?m)((?<!\S)\||\|(?!\S)|(?<!\S)(#|//) |^;+(?!\S)).*")  # in no table
+_LIWC_ENTRY = re.compile(r"([^\t]+?) *\t([\d\s,]+)|([^\t]+?) ([\d ,]+)")
 _TABLES = ".csv", ".tsv", ".xlsx", ".dicx"
 
 
@@ -40,6 +51,8 @@ def read_wordlists(path: str | os.PathLike[str], *, encoding: str | None = None)
         Several columns of categories make names such as "care.virtue". A plain list of words has
         its file's name.
     """
+    if not isinstance(path, str | os.PathLike):
+        raise InputTypeError(f"path must name a file, not {path!r:.80}.")
     content = _content(path := os.fspath(path), encoding)
     return content if isinstance(content, dict) else _table_lists(content, path)
 
@@ -53,16 +66,15 @@ def split_name(source: str) -> tuple[str, str | None]:
 def read_list(source: str) -> list[str]:
     """The one list in ``PATH``, or the column or category in ``PATH:NAME``."""
     path, name = split_name(source)
-    lists = content = _content(path, None)
-    if isinstance(content, list):
-        for heading, *cells in _columns(content):
-            if heading == name and name not in cells and not all(map(_MARK.fullmatch, cells)):
+    lists = _content(path, None)
+    if isinstance(lists, list):
+        for heading, *cells in lists:
+            if heading == name and name not in cells and not _are_marks(cells):
                 return _filled(cells)
-        if name is None and len(content[0]) == 1 and not _WORD.fullmatch(first := content[0][0]):
-            warn(f"{first!r} is read as a word. If it is a heading, write {path}:{first}.")
-            return [row[0] for row in content]
-        lists = _table_lists(content, path)
-    assert isinstance(lists, dict)
+            if name is None and len(lists) == 1 and not _WORD.fullmatch(heading):
+                warn(f"{heading!r} is read as a word. If it is a heading, write {path}:{heading}.")
+                return [heading, *cells]
+        lists = _table_lists(lists, path)
     if name not in lists and (name is not None or len(lists) > 1):
         raise InputError(
             f"Name a list in {path}, as in {path}:{next(iter(lists))}. "
@@ -74,9 +86,9 @@ def read_list(source: str) -> list[str]:
 def read_pairs(path: str) -> list[tuple[str, str]]:
     """Two words on each line; or, in JSON, a list of pairs or one object."""
     rows = _pair_rows(path)
-    if len(rows) > 1 and _PAIR.fullmatch("\t".join(rows[0][-2:])):
+    if rows and _PAIR.fullmatch("\t".join(rows[0][-2:])):
         rows = [row[-2:] for row in rows[1:]]
-    elif len(rows) > 1 and path.lower().endswith(_TABLES):
+    elif rows and path.lower().endswith(_TABLES):
         warn(f"{path} starts with {rows[0]}, which is read as a pair. Head it first,second.")
     return _two_each(rows, path)
 
@@ -84,7 +96,7 @@ def read_pairs(path: str) -> list[tuple[str, str]]:
 def read_lemmas(path: str) -> dict[str, str]:
     """Each form's lemma. The form comes first on its line, unless headings say otherwise."""
     rows = _pair_rows(path)
-    if len(rows) > 1 and (heads := list(filter(_LEMMA.fullmatch, rows[0]))):
+    if rows and (heads := list(filter(_LEMMA.fullmatch, rows[0]))):
         forms = list(filter(_WORD.fullmatch, rows[0])) or [c for c in rows[0] if c != heads[0]]
         places = [rows[0].index(heading) for heading in forms[:1] + heads[:1]]
         rows = [[row[place] for place in places if place < len(row)] for row in rows[1:]]
@@ -99,48 +111,47 @@ def read_lemmas(path: str) -> dict[str, str]:
     return lemmas
 
 
-def _content(path: str, encoding: str | None) -> Lists | list[list[str]]:
-    """A table's rows, or the lists of any other file."""
+def _content(path: str, encoding: str | None) -> Lists | list[Cells]:
+    """A table's columns, or the lists of any other file."""
+    if path.lower().endswith((".yml", ".yaml", ".cat", ".ykd", ".lcd", ".xml")):
+        raise InputError(f"Cannot read the categories of {path}. Save it as .dic, .csv or .json.")
     text = _text(path, encoding)
     if path.lower().endswith(".json"):
-        return _json_lists(_json(text, path), Path(path).stem, path, top=True)
+        return _json_lists(_json(text, path), [], path)
     if path.lower().endswith(".dic") or re.match(r"\s*%\s*\n\s*\d", text):
         return _liwc(text, path)
     rows = _rows(text, path)
     is_grid = "\t" in text or (len(set(map(len, rows))) == 1 and not re.search("[,;] ", text))
-    if len(rows) > 1 and (
-        path.lower().endswith(_TABLES) or (is_grid and len(_filled(rows[1])) > 1)
-    ):
-        return [list(row) for row in zip(*_columns(rows))]
-    return {Path(path).stem: [cell for row in rows for cell in row if cell]}
+    is_wide = len(rows) > 1 and len(_filled(rows[1])) > 1
+    if (len(rows) > 1 and path.lower().endswith(_TABLES)) or (is_grid and is_wide):
+        return [list(column) for column in zip_longest(*rows, fillvalue="") if any(column)]
+    return _gathered(((Path(path).stem, cell) for row in rows for cell in row), path)
 
 
 def _liwc(text: str, path: str) -> Lists:
     """Numbered categories between two lines of %, then each word with its categories' numbers."""
     _, head, body, *_ = [*re.split(r"(?m)^[^\S\n]*%[\s,;]*$", text, maxsplit=2), "", ""]
     names = {int(n): name for n, name in re.findall(r"(?m)^\s*(\d+)\s+(.+?)\s*(?:\(.*)?$", head)}
-    lists, odd = defaultdict(list), []
+    entries, odd = [], []
     for line in filter(None, map(str.strip, body.splitlines())):
-        entry = re.fullmatch(
-            r"([^\t]+?) *\t([\d\s,]+)" if "\t" in line else r"(.+?) ([\d ,]+)", line
-        )
-        numbers = set(map(int, re.findall(r"\d+", entry[2]))) if entry else set()
-        if not entry or not numbers <= names.keys():
+        word, listed = filter(None, m.groups()) if (m := _LIWC_ENTRY.fullmatch(line)) else ("", "")
+        numbers = set(map(int, re.findall(r"\d+", listed)))
+        entries += [(names[number], word) for number in sorted(numbers & names.keys())]
+        if not numbers or numbers - names.keys():
             odd.append(line)
-        for number in numbers & names.keys() if entry else ():
-            lists[names[number]].append(entry[1])  # type: ignore[index]
     layout = "A LIWC .dic numbers its categories between two lines of %, then lists words by them."
-    if not lists:
+    if not entries:
         raise InputError(f"{path} holds no word with a category. {layout}")
     if odd:
         warn(f"{path}: skipped all or part of {len(odd):,} lines, such as {odd[0]!r:.60}. {layout}")
-    return {name: lists[name] for name in names.values() if name in lists}
+    return _gathered(entries, path)
 
 
-def _table_lists(rows: list[list[str]], path: str) -> Lists:
-    """A column that repeats itself holds categories, and one of marks or numbers is a category."""
-    columns = [column for column in _columns(rows) if column[0]]
-    marks = [c for c in columns if all(map(_MARK.fullmatch, c[1:])) and not _GROUP.fullmatch(c[0])]
+def _table_lists(columns: list[Cells], path: str) -> Lists:
+    """A column that repeats itself holds categories, and one of ticks and gaps is a category."""
+    columns = [column for column in columns if column[0]]
+    marks = [c for c in columns if _are_marks(c[1:]) and not _GROUP.fullmatch(c[0])]
+    flags = [c for c in marks if any(c[1:]) and {"", "0", "false"} & {*map(str.lower, c)}]
     texts = [column for column in columns if column not in marks]
     words = [column for column in texts if _WORD.fullmatch(column[0])][:1]
     groups = [column for column in texts if column not in words and _is_grouping(column)]
@@ -148,43 +159,63 @@ def _table_lists(rows: list[list[str]], path: str) -> Lists:
         groups = [column for column in texts if column not in words][:1]
     words = words or [column for column in texts if column not in groups] or texts[:1]
     groups = [column for column in groups if column not in words]
-    is_headed = not any(column[0] in column[1:] for column in groups)
-    flags = [c for c in marks if {"", "0", "false"} & {cell.lower() for cell in c}]
-    lists: Lists = defaultdict(list)
-    for at in range(is_headed, len(rows)):
-        for column in words:
-            own = [column[0]] if len(words) > 1 or not (groups or flags) else []
-            ticked = [[c[0]] for c in flags if re.fullmatch(r"(?i)x|true|[1-9]\d*", c[at])]
-            if groups:  # a lone flag says whether the word is in its row's category, as in NRC's
-                ticked = [[]] if ticked or len(flags) != 1 or {*flags[0][1:]} - {*"01"} else []
-            for flag in ticked if flags else [[]]:
-                name = ".".join(_filled([group[at] for group in groups]) + own + flag)
-                lists[name] += _filled([column[at]])
-    if any(cell[:1] == "-" for c in marks for cell in c) and not groups and len(flags) < 2:
+    if not groups and len(flags) < 2 and any(cell[:1] == "-" for c in marks for cell in c):
         raise InputError(f"{path} has opposed weights. Add a column with each word's category.")
-    if not (
-        found := {name: [*dict.fromkeys(each)] for name, each in lists.items() if name and each}
-    ):
+
+    def names(column: Cells, row: int) -> list[str]:
+        own = [column[0]] if len(words) > 1 or not (groups or flags) else []
+        ticked = [flag[0] for flag in flags if _TICK.fullmatch(flag[row])]
+        if not groups:
+            return [".".join([*own, name]) for name in ticked] if flags else own
+        # As in NRC's lexicon, a lone column of 0 and 1 says whether the row counts.
+        is_out = len(flags) == 1 and {*flags[0][1:]} <= {"0", "1"} and not ticked
+        return [] if is_out else [".".join(_filled([group[row] for group in groups]) + own)]
+
+    is_headed = not any(column[0] in column[1:] for column in groups)
+    cells = ((column, row) for column in words for row in range(is_headed, len(column)))
+    return _gathered(((name, c[row]) for c, row in cells for name in names(c, row)), path)
+
+
+def _gathered(entries: Iterable[tuple[str, str]], path: str) -> Lists:
+    """The distinct words under each name."""
+    lists: Lists = defaultdict(list)
+    for name, word in entries:
+        if name and _filled([word]):
+            lists[name].append(word)
+    if not lists:
         raise InputError(f"{path} holds no list of words. Put words under a row of headings.")
-    return found
+    if alike := alike_labels(lists):
+        warn(
+            f"{path} has the categories {alike}, which stay apart. Spell them alike to merge them."
+        )
+    return {name: list(dict.fromkeys(words)) for name, words in lists.items()}
 
 
-def _is_grouping(column: list[str]) -> bool:
-    cells = _filled(column[1:])
-    return bool(_GROUP.fullmatch(column[0])) or len(set(cells)) <= len(cells) / 2
+def _is_grouping(column: Cells) -> bool:
+    readings = _filled(column), _filled(column[1:])  # without a heading, and with one
+    repeats = any(1 < len(set(cells)) <= len(cells) / 2 for cells in readings)
+    return repeats or bool(_GROUP.fullmatch(column[0]))
 
 
-def _pair_rows(path: str) -> list[list[str]]:
+def _are_marks(cells: Cells) -> bool:
+    return all(map(_MARK.fullmatch, cells))
+
+
+def _filled(cells: Cells) -> Cells:
+    return [cell for cell in cells if cell not in ("", "NA")]  # as R pads a short column
+
+
+def _pair_rows(path: str) -> list[Cells]:
     if not path.lower().endswith(".json"):
         rows = map(_filled, _rows(_text(path, None), path))
         return [row[0].split() if len(row) == 1 else row for row in rows]
-    content = _json(read_text(path), path)
+    content = _json(_text(path, None), path)
     pairs = [*map(list, content.items())] if isinstance(content, dict) else content
     return [_strings(row, path) for row in (pairs if isinstance(pairs, list) else [pairs])]
 
 
-def _two_each(rows: list[list[str]], path: str) -> list[tuple[str, str]]:
-    if wrong := [row for row in rows if len(row) != 2]:
+def _two_each(rows: list[Cells], path: str) -> list[tuple[str, str]]:
+    if wrong := [row for row in rows or [[]] if len(row) != 2]:
         raise InputError(
             f"{path} must hold two words on each line, not {wrong[0]!r:.100}. Part them with a tab "
             "or a comma, and remove other columns."
@@ -193,31 +224,28 @@ def _two_each(rows: list[list[str]], path: str) -> list[tuple[str, str]]:
 
 
 def _text(path: str, encoding: str | None) -> str:
+    """A workbook gives its longest sheet, with tabs between the cells."""
     if not path.lower().endswith(".xlsx"):
-        return read_text(path, encoding)
-    from pmemb.io.tables import sheet_as_text  # which imports pandas
+        return unicodedata.normalize("NFC", read_text(path, encoding))
+    with open_one(path) as (name, raw), parsed_as("Excel workbook", name):
+        sheets = {t: list(filter(any, rows)) for t, rows in read_sheets(raw, name).items()}
+    title = max(sheets, key=lambda title: len(sheets[title]))
+    if sum(map(bool, sheets.values())) > 1:
+        warn(f"Only the sheet {title!r} of {path} was read. Save each other one as a file.")
+    cells = ([" ".join(str("" if c is None else c).split()) for c in row] for row in sheets[title])
+    return unicodedata.normalize("NFC", "\n".join(map("\t".join, cells)))
 
-    return sheet_as_text(path)
 
-
-def _rows(text: str, path: str) -> list[list[str]]:
+def _rows(text: str, path: str) -> list[Cells]:
     """The cells of each line that has any, without remarks or a table's title."""
-    is_table = path.lower().endswith(_TABLES)
-    lines = [line if is_table else _REMARK.sub("", line) for line in text.splitlines()]
-    delimiter = max("\t;,", key=lambda mark: sum(mark in line for line in lines))
+    is_table, text = path.lower().endswith(_TABLES), _NO_ROW.sub("", text)
+    lines = (text if is_table else _REMARK.sub("", text)).splitlines()
+    delimiter = max("\t;,|", key=lambda mark: sum(mark in line for line in lines))
     cells = (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in lines)
     if not (rows := [[cell.strip() for cell in row] for row in cells if "".join(row).strip()]):
         raise InputError(f"{path} is empty. Put a word on each line.")
-    is_wide = is_table and max(len(_filled(row)) for row in rows) > 1
+    is_wide = is_table and sum(len(_filled(row)) > 1 for row in rows) > 1
     return list(dropwhile(lambda row: is_wide and len(_filled(row)) < 2, rows))
-
-
-def _columns(rows: list[list[str]]) -> list[list[str]]:
-    return [list(column) for column in zip_longest(*rows, fillvalue="") if any(column)]
-
-
-def _filled(cells: list[str]) -> list[str]:
-    return [cell for cell in cells if cell not in ("", "NA")]  # as R pads a short column
 
 
 def _json(text: str, path: str) -> Any:
@@ -227,10 +255,10 @@ def _json(text: str, path: str) -> Any:
         raise InputError(f"{path} is not valid JSON: {error}. Correct it there.") from error
 
 
-def _json_lists(content: Any, name: str, path: str, top: bool = False) -> Lists:
+def _json_lists(content: Any, keys: list[str], path: str) -> Lists:
     if not (isinstance(content, dict) and content):
-        return {name: _strings(content, path)}
-    inner = (_json_lists(v, key if top else f"{name}.{key}", path) for key, v in content.items())
+        return {".".join(keys) or Path(path).stem: _strings(content, path)}
+    inner = (_json_lists(value, [*keys, key], path) for key, value in content.items())
     return {name: words for lists in inner for name, words in lists.items()}
 
 

@@ -67,6 +67,7 @@ def test_doubtful_labels_are_named_unless_they_are_a_categorical(labels, message
 
 def test_a_date_is_found_however_it_is_spelt():
     assert find_label(2004, ["1998", "2004"]) == find_label("2004", [1998, 2004]) == 1
+    assert find_label("C\u00f4te", ["Mali", "Co\u0302te"]) == 1
     stamps = [as_label(time) for time in pd.to_datetime(["2020-01-03", "2020-03-01"])]
     for labels in stamps, ["3 Jan 2020", "1 Mar 2020"]:
         for value in "2020-03-01", "March 1, 2020", as_label(pd.Timestamp(2020, 3, 1)):

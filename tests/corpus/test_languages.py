@@ -37,6 +37,7 @@ def saved(vocabulary, path):
         (None, "qu'il jusqu’à d'aujourd'hui quelqu'un", "qu il jusqu à d aujourd'hui quelqu'un"),
         (None, "dell'Unione un'altra l´home s'ha", "dell unione un altra l home s ha"),
         (None, "don't o'clock c'mon UN's ma'am", "don't o'clock c'mon un's ma'am"),
+        ("it", "vent'anni bell'uomo", "vent anni bell uomo"),
         ("ca", "l'FMI", "l fmi"),
         ("en-GB", "d'Arcy", "d'arcy"),
         (None, "juſtice JUSTICE ｊｕｓｔｉｃｅ 𝐉𝐮𝐬𝐭𝐢𝐜𝐞", "justice justice justice justice"),

@@ -167,7 +167,8 @@ def test_joined_and_padded_streams_are_read_whole(parts, module):
     packed = b"".join(module.compress(data, **fast) + b"\0" * 4 * pad for data, pad in parts)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(streams, "BLOCK", 16)
-        assert streams.decompressed(io.BytesIO(packed)).read() == b"".join(d for d, _ in parts)
+        blocks = streams.decompressed(io.BytesIO(packed), "a")
+        assert b"".join(blocks) == b"".join(data for data, _ in parts)
 
 
 @pytest.mark.parametrize("module", [bz2, lzma, gzip])

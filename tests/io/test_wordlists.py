@@ -26,6 +26,9 @@ LAYOUTS = {
     "bare.tsv": ROWS.replace(",", "\t"),
     "flags.txt": ROWS.replace("\n", ",1\nelm,harm,0\n").replace(",", "\t"),
     "marks.csv": "DicTerm,harm,care\nkil*,X,\nhelp,,X\nwar,X,X\nkind of,,X\n",
+    "bars.txt": "word|category\n" + ROWS.replace(",", "|"),
+    "pasted.csv": "```csv\nsep=,\nword,category\n" + ROWS + "```\n",
+    "checked.csv": "word,category,remark\n" + ROWS.replace("\n", ",checked\n"),
     "a.json": json.dumps(LISTS),
 }
 
@@ -53,6 +56,11 @@ def test_a_workbook_and_several_columns_of_categories():
     pd.DataFrame(rows, columns=["word", "foundation", "pole"]).to_excel("a.xlsx", index=False)
     expected = {"care.vice": ["hit"], "care.virtue": ["aid"], "fair.vice": ["lie"]}
     assert read_wordlists("a.xlsx") == expected
+    with pd.ExcelWriter("a.xlsx", mode="a") as book:
+        pd.DataFrame({"About": ["version 2"]}).to_excel(book, sheet_name="About")
+        book.book.move_sheet("About", -1)
+    with pytest.warns(PmembWarning, match="Only the sheet 'Sheet1'"):
+        assert read_wordlists("a.xlsx") == expected
 
 
 WORDS = st.lists(st.text("bcéя*", min_size=2, max_size=6), min_size=1, max_size=5, unique=True)
@@ -84,13 +92,18 @@ def test_an_empty_cut_or_foreign_dictionary_is_refused(content):
 def test_what_a_list_cannot_hold_is_told():
     with pytest.warns(PmembWarning, match="1 lines, such as 'like"):
         assert read_wordlists(write("a.dic", LAYOUTS["a.dic"] + "like\t(2 1)1/2\n")) == LISTS
+    with pytest.warns(PmembWarning, match="'harm', 'Harm'"):
+        read_wordlists(write("a.csv", LAYOUTS["rows.csv"] + "hit,Harm\n"))
+    with pytest.raises(PmembError, match="categories of a.yml"):
+        read_list(write("a.yml", "good:\n  - kind\nbad:\n  - cruel\n"))
     with pytest.raises(PmembError, match="weights"):
         read_list(write("a.txt", "good\t3\nbad\t-3\nmeh\t0\n"))
 
 
 def test_remarks_are_no_stop_words():
     content = (
-        " | An English list\ni   | subject, always\nus\t| not the United States\n# a note\n#rt\n"
+        " | An English list\ni   | subject, always\nus\t| not the United States\n# a note\n#rt # a note\n"
+        ";;\n; United States\n"
     )
     corpus = read_corpus(
         ["I us #rt united states note"], stopwords=write("a", content), min_count=1
