@@ -13,7 +13,6 @@ from pmemb.cli import values
 from pmemb.cli.of_fit import Question
 from pmemb.cli.values import given
 from pmemb.errors import InputError, require_choice
-from pmemb.io.wordlists import read_lemmas
 
 READING = "text", "encoding", "stopwords", "min_count", "max_vocab", "duplicates", "client"
 LANGUAGE = "language", "lemmatize"
@@ -110,6 +109,8 @@ def _named_prior(name: str) -> Any:
 
 
 def _corpus(args: Namespace, keep_text: bool = False) -> Any:
+    from pmemb.io.wordlists import read_lemmas
+
     corpus = pmemb.read_corpus(
         args.corpus,
         format=args.input_format,

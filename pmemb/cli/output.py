@@ -12,7 +12,6 @@ import pmemb
 from pmemb.cli.options import METHODS
 from pmemb.cli.values import FILE, assignments
 from pmemb.errors import InputError
-from pmemb.io.wordlists import split_name
 
 PICTURES = ".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps"
 EXPORTED = "dim", "window", "prior", "unit", "formula", "seed", "version"
@@ -57,6 +56,7 @@ def with_flags(message: str) -> str:
 
 def check_paths(args: Namespace) -> None:
     """Refuse now what would otherwise fail, or destroy an input, after the work is done."""
+    from pmemb.io.wordlists import split_name
     from pmemb.storage import require_writable
 
     lists = [

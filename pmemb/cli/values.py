@@ -10,7 +10,6 @@ from numbers import Real
 from typing import Any
 
 from pmemb.errors import InputError
-from pmemb.io import wordlists
 
 FILE = "file:"  # not "@", since a word may be a user's handle
 MOST_VALUES = 10_000
@@ -23,19 +22,23 @@ def given(args: Namespace, *names: str) -> dict[str, Any]:
 
 def words(arguments: Iterable[str]) -> list[str]:
     """The words, with each ``file:PATH`` replaced by that file's."""
+    from pmemb.io.wordlists import read_list  # which imports pandas
+
     found = []
     for text in arguments:
-        found += wordlists.read_list(text.removeprefix(FILE)) if _names_file(text) else [text]
+        found += read_list(text.removeprefix(FILE)) if _names_file(text) else [text]
     return found
 
 
 def pairs(arguments: Iterable[str]) -> list[tuple[str, str]]:
     """The typed words two by two, then the pairs of each ``file:PATH``."""
+    from pmemb.io.wordlists import read_pairs
+
     typed = [text for text in arguments if not _names_file(text)]
     if len(typed) % 2:
         raise InputError(f"Words come in pairs, and {typed[-1]!r} has no partner. Add one.")
     paths = [text.removeprefix(FILE) for text in arguments if _names_file(text)]
-    read = [pair for path in paths for pair in wordlists.read_pairs(path)]
+    read = [pair for path in paths for pair in read_pairs(path)]
     return [*zip(typed[::2], typed[1::2]), *read]
 
 
@@ -81,8 +84,7 @@ def number_span(text: str) -> list[Any] | None:
 
 
 def _names_file(text: str) -> bool:
-    if re.search(r"\.(txt|csv|tsv|json|dic|xlsx)$", text) and os.path.isfile(
-        text.removeprefix("@")
-    ):
-        raise InputError(f"To read words from that file, write {FILE}{text.removeprefix('@')}.")
+    path = text.removeprefix("@")
+    if re.search(r"\.(txt|csv|tsv|json|dic|xlsx)$", path) and os.path.isfile(path):
+        raise InputError(f"To read words from that file, write {FILE}{path}.")
     return text.startswith(FILE) and text != FILE

@@ -18,7 +18,8 @@ from pmemb.io.streams import explained, lines
 
 _NOTE = re.compile(
     r"(?i)([\d_]*read_?me([-_. ].*)?|licen[cs]e|copying|citation|codebook|changelog|makefile"
-    r"|requirements)(\.\w+)?|.*\.(py|ipynb|r|rmd|qmd|rproj|do|sps|sh|bat|js|css|ya?ml|toml|cfg)"
+    r"|requirements)(\.\w+)?|.*\.(py|ipynb|r|rmd|qmd|rproj|do|sps|sas|jl|sql"
+    r"|sh|bat|js|css|ya?ml|toml|cfg|bib|bak)"
 )
 _PARTITION = re.compile(r"([^/=]+)=([^/]*)/")
 

@@ -3,11 +3,15 @@
 import logging
 from typing import IO
 
+import regex
+
 from pmemb.errors import InputError, import_extra, warn
 from pmemb.io.streams import parsed_as, require_modest, require_modest_zip
 
 # Paragraphs and their runs, in tables too; not text that was moved away, or a text box's copy.
 _WORD_TEXT = "(.//w:p | .//w:r)[not(ancestor::w:moveFrom or ancestor::*[local-name()='Fallback'])]"
+_BROKEN_WORD = regex.compile(r"(?<=\p{L}{2})[-\u00ad] ?\n(?=\p{Ll}{2})")
+_SILENT = logging.NullHandler()
 
 
 def word_text(file: IO[bytes], name: str) -> str:
@@ -20,7 +24,7 @@ def word_text(file: IO[bytes], name: str) -> str:
 
 
 def pdf_text(file: IO[bytes], name: str) -> str:
-    """The text that a PDF holds as text, and not as a picture."""
+    """The text that a PDF holds as text, and not as a picture. Hyphenation is undone."""
     pypdf = import_extra("pypdf", "formats")
     logging.getLogger("pypdf").addHandler(_SILENT)  # it remarks on flaws that it then mends
     packed, unpacked, pages = file.seek(0, 2), 0, []
@@ -35,7 +39,4 @@ def pdf_text(file: IO[bytes], name: str) -> str:
         raise InputError(f"{name} holds no text. {remedy}")
     if n_blank >= len(pages) / 2:
         warn(f"{name} has no text on {n_blank:,} of its {len(pages):,} pages. {remedy}")
-    return "\n".join(pages)
-
-
-_SILENT = logging.NullHandler()
+    return _BROKEN_WORD.sub("", "\n".join(pages))

@@ -115,6 +115,8 @@ def _unpack(path: Path, label: str) -> list[File]:
         return [File(path, label)]
     with explained(str(path)), path.open("rb") as raw, zipfile.ZipFile(raw) as archive:
         require_modest_zip(raw, str(path))
+        if "[Content_Types].xml" in archive.namelist():
+            raise InputError(f"{path} is an Office document. Rename it .docx or .xlsx.")
         members = sorted(archive.infolist(), key=lambda member: PurePath(member.filename))
     return [
         File(path, f"{label}/{member.filename}", member)

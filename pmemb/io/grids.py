@@ -1,5 +1,6 @@
 """Rows of cells, as CSV files and spreadsheets hold them: the header, and what is under it."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, dropwhile, islice
 from operator import length_hint
@@ -16,6 +17,7 @@ type Row = Sequence[Any]
 FRAME_SIZE = 4_000_000  # characters
 SAMPLE_ROWS = 60
 _DEEPEST_HEADER = 20
+_SURVEY_LABEL = re.compile("Response ?(ID|Type|Set)|Recorded Date")
 
 
 class Header(NamedTuple):
@@ -75,11 +77,12 @@ def frames_of(rows: Iterable[Any], columns: list[str] | None = None) -> Iterator
 
 
 def n_question_rows(rows: list[Row]) -> int:
-    """How many rows under a header repeat it, as Qualtrics does in full words and then in JSON."""
-    if any(str(cell).startswith('{"ImportId"') for row in rows[2:3] for cell in row):
+    """How many further headers stand under the first, as Qualtrics and SurveyMonkey write them."""
+    second, third = ([*map(str, row)] for row in [*rows[1:], [], []][:2])
+    if any(cell.startswith('{"ImportId"') for cell in third):
         return 2
-    header, under = ([column_key(c).replace(" ", "") for c in row] for row in [*rows, [], []][:2])
-    return int(sum(a == b and a.isalpha() and a != "none" for a, b in zip(header, under)) > 2)
+    is_label = any(map(_SURVEY_LABEL.fullmatch, second)) and n_filled(rows[0]) >= len(second)
+    return int(is_label or "Open-Ended Response" in second)
 
 
 def _size(row: Row | Mapping) -> int:

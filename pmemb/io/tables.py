@@ -18,7 +18,7 @@ import pyarrow as pa
 from pmemb.errors import InputError, import_extra, warn
 from pmemb.io.columns import named_columns
 from pmemb.io.grids import Row, frames_of, grid_frames
-from pmemb.io.streams import BLOCK, parsed_as, require_modest_zip
+from pmemb.io.streams import BLOCK, parsed_as, require_modest, require_modest_zip
 
 _NOT_SPACE = re.compile(r"\S")
 
@@ -48,6 +48,7 @@ def parquet_frames(file: IO[bytes], name: str) -> Iterator[pd.DataFrame]:
         table = parquet.ParquetFile(file)
         groups = map(table.metadata.row_group, range(table.num_row_groups))
         size = sum(group.total_byte_size for group in groups)
+        require_modest(size, file.seek(0, 2), name)
         n_rows = min(1 + 8 * BLOCK * table.metadata.num_rows // (size + 1), 50_000)
         yield from map(arrow_frame, table.iter_batches(n_rows))
 

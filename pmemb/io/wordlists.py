@@ -154,7 +154,7 @@ def _table_lists(columns: list[Cells], path: str) -> Lists:
     flags = [c for c in marks if any(c[1:]) and {"", "0", "false"} & {*map(str.lower, c)}]
     texts = [column for column in columns if column not in marks]
     words = [column for column in texts if _WORD.fullmatch(column[0])][:1]
-    groups = [column for column in texts if column not in words and _is_grouping(column)]
+    groups = [c for c in texts if c not in words and _is_grouping(c, len(texts))]
     if words and not groups:
         groups = [column for column in texts if column not in words][:1]
     words = words or [column for column in texts if column not in groups] or texts[:1]
@@ -191,8 +191,9 @@ def _gathered(entries: Iterable[tuple[str, str]], path: str) -> Lists:
     return {name: list(dict.fromkeys(words)) for name, words in lists.items()}
 
 
-def _is_grouping(column: Cells) -> bool:
-    readings = _filled(column), _filled(column[1:])  # without a heading, and with one
+def _is_grouping(column: Cells, n_columns: int) -> bool:
+    """Two columns may have no headings, so their first row is counted too."""
+    readings = map(_filled, [column[1:], column] if n_columns == 2 else [column[1:]])
     repeats = any(1 < len(set(cells)) <= len(cells) / 2 for cells in readings)
     return repeats or bool(_GROUP.fullmatch(column[0]))
 

@@ -86,6 +86,15 @@ def test_a_cut_empty_or_misnamed_file_is_named(format, library, monkeypatch):
         read(write(f"a.{format}", whole))
 
 
+def test_a_word_document_is_no_archive_of_texts():
+    with pytest.raises(PmembError, match="Rename it .docx"):
+        read(write("a.zip", made("docx")))
+
+
+def test_a_pdfs_hyphenation_is_undone():
+    assert read(write("a.pdf", made("pdf", "govern-\nment"))).words == ["government"]
+
+
 def test_a_scan_is_told():
     with pytest.raises(PmembError, match="no text.*OCR"):
         read(write("f/a.pdf", made("pdf", "")))
@@ -112,7 +121,9 @@ def test_what_unpacks_past_the_limit_is_refused(monkeypatch):
     parts = [b"<</Type/Catalog/Pages 2 0 R>>", b"<</Type/Pages/Kids[3 0 R]/Count 1>>", page, stream]
     body = b"".join(b"%d 0 obj\n%s\nendobj\n" % pair for pair in enumerate(parts, 1))
     write("a.pdf", b"%PDF-1.4\n" + body + b"trailer<</Root 1 0 R>>\nstartxref\n0\n%%EOF")
-    for name in "a.zip", "a.docx", "a.xlsx", "a.pdf", write("a.gz", gzip.compress(filler)):
+    pd.DataFrame({"text": [filler.decode()]}).to_parquet("a.parquet", compression="zstd")
+    write("a.gz", gzip.compress(filler))
+    for name in "a.zip", "a.docx", "a.xlsx", "a.pdf", "a.parquet", "a.gz":
         with pytest.raises(PmembError, match="200 times its size"):
             read(name)
 
@@ -121,7 +132,9 @@ def test_qualtrics_headers_are_no_documents():
     head = "StartDate,Progress,ResponseId,Q1\nStart Date,Progress,Response ID,What do you think?\n"
     ids = ",".join(f'"{{""ImportId"":""{name}""}}"' for name in "abcd") + "\n"
     rows = "2020-01-01,100,R_1,Red café\n2020-01-02,90,R_2,grey wolf\n"
-    for content in head + rows, head + ids + rows:
+    legacy = "V8,Progress,V1,Q1\nStartDate,Progress,ResponseID,What do you think?\n"
+    monkey = "Date,Progress,ID,Q1\n,,,Open-Ended Response\n"
+    for content in legacy + rows, monkey + rows, head + rows, head + ids + rows:
         corpus = read(write("a.csv", content), text="Q1")
         assert list(corpus.documents()) == TOKENS
         assert corpus.metadata["Progress"].tolist() == [100, 90]

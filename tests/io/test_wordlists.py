@@ -102,8 +102,8 @@ def test_what_a_list_cannot_hold_is_told():
 
 def test_remarks_are_no_stop_words():
     content = (
-        " | An English list\ni   | subject, always\nus\t| not the United States\n# a note\n#rt # a note\n"
-        ";;\n; United States\n"
+        " | An English list\ni   | subject, always\nus\t| not the United States\n"
+        "# a note\n#rt # a note\n;;\n; United States\n"
     )
     corpus = read_corpus(
         ["I us #rt united states note"], stopwords=write("a", content), min_count=1
