@@ -107,7 +107,7 @@ COMMANDS = {
         of_corpus.concordance,
         "a word or phrase in its context",
         "pmemb concordance speeches.csv 'free trade' --where year=1900:2000",
-        [o.reading, o.searching, o.tabulating, o.report],
+        [o.reading, o.searching, o.tabulating, o.report, o.columns],
     ),
     "explain": Command(
         of_corpus.explain,
@@ -115,7 +115,7 @@ COMMANDS = {
         """pmemb explain fit.nc speeches.csv similarity war peace
         pmemb explain parties.nc speeches.csv similarity war peace --contrast Democratic Republican
         """,
-        [o.saved_fit, o.reading, o.any_query, o.explaining, o.contrast, o.at, o.report],
+        [o.saved_fit, o.reading, o.any_query, o.explaining, o.contrast, o.at, o.report, o.columns],
     ),
     "robustness": Command(
         of_corpus.robustness,
@@ -150,8 +150,9 @@ COMMANDS = {
 # What a command lacks an option for is unset, so that shared code need not ask which it is.
 PATHS = "file", "corpus", "plan", "lemmas", "stopwords", "pretrained", "checkpoint", "output"
 OF_QUERY = "words", "x", "y", "a", "b", "k", "average", "missing", "placebo", "resample_words"
-OTHERS = "at", "contrast", "phrases", "plot", "report", "scheduler", "read", "metadata"
-UNSET = dict.fromkeys(PATHS + OF_QUERY + OTHERS)
+OTHERS = "at", "contrast", "phrases", "plot", "report", "scheduler", "read"
+OF_METADATA = "metadata", "columns"
+UNSET = dict.fromkeys(PATHS + OF_QUERY + OF_METADATA + OTHERS)
 
 
 def parse(arguments: list[str], prob: float = 0.9) -> argparse.Namespace:

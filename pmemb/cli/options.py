@@ -261,6 +261,16 @@ def report(add: Add) -> None:
     add("--report", metavar="FILE", help="also write a report, as .html or .xlsx")
 
 
+def columns(add: Add) -> None:
+    add(
+        "--column",
+        dest="columns",
+        action="append",
+        metavar="NAME",
+        help="show this column of metadata in the report; repeatable",
+    )
+
+
 def picture(add: Add) -> None:
     add("-o", "--plot", required=True, metavar="FILE", help="a .png, .pdf or .svg")
     level(add)
@@ -270,4 +280,5 @@ def plan(add: Add) -> None:
     add("plan", metavar="PLAN", help="a text file with a command or a # heading on each line")
     add("-o", "--report", required=True, metavar="FILE", help="an .html or .xlsx")
     add("--title", help="default: the report's name")
+    columns(add)
     level(add)

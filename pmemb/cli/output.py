@@ -10,7 +10,7 @@ from typing import Any
 
 import pmemb
 from pmemb.cli.options import METHODS
-from pmemb.cli.values import FILE, assignments
+from pmemb.cli.values import FILE
 from pmemb.errors import InputError
 
 PICTURES = ".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps"
@@ -33,6 +33,7 @@ _IN_THE_SHELL = {
     'pmemb.fit_regression(model, "smooth(x)")': "--formula 'smooth(x)'",
     "a column of corpus.metadata": "a column of the table",
     "a column to corpus.metadata": "a column to the table",
+    "prior=pmemb.priors.Pretrained(vectors)": "--pretrained FILE",
     **{f"fit_{method}": f"--method {method}" for method in METHODS},
 }
 
@@ -42,13 +43,16 @@ def say(message: str) -> None:
 
 
 def with_flags(message: str) -> str:
-    """A message whose advice names the command's flags, and not Python's arguments."""
+    """A message whose advice names the command's flags, and not Python's arguments.
+
+    A last sentence that starts "In Python," is left out.
+    """
 
     def flag(match: re.Match[str]) -> str:
         name = _FLAGS.get(match[1], match[1].replace("_", "-"))
         return f"--{name} {match[2] or match[3] or ''}".strip()
 
-    message = _ARGUMENT.sub(flag, message)
+    message = _ARGUMENT.sub(flag, message.partition(" In Python, ")[0])
     for in_python, in_shell in _IN_THE_SHELL.items():
         message = message.replace(in_python, in_shell)
     return message
@@ -59,15 +63,8 @@ def check_paths(args: Namespace) -> None:
     from pmemb.io.wordlists import split_name
     from pmemb.storage import require_writable
 
-    lists = [
-        args.words,
-        args.x,
-        args.y,
-        args.a,
-        args.b,
-        args.phrases,
-        args.stopwords and [args.stopwords],
-    ]
+    stopwords = args.stopwords and [args.stopwords]
+    lists = [args.words, args.x, args.y, args.a, args.b, args.phrases, stopwords]
     inputs = [args.corpus, args.file, args.plan, args.lemmas, args.metadata, args.pretrained]
     inputs += [split_name(text.removeprefix(FILE))[0] for each in lists for text in each or []]
     taken = {os.path.realpath(path) for path in inputs if path}
@@ -82,13 +79,6 @@ def check_paths(args: Namespace) -> None:
         from pmemb.reporting.report import require_report_path
 
         require_report_path(args.report)
-
-
-def to_report(result: Any, args: Namespace) -> Any:
-    """Of a concordance's metadata, which may be personal, only the columns that were named."""
-    if args.command != "concordance":
-        return result
-    return result.filter(["left", "word", "right", "file", *assignments(args.where, "--where")])
 
 
 def save_plot(result: Any, args: Namespace) -> None:

@@ -7,7 +7,6 @@ from typing import Any
 
 import pmemb
 from pmemb.cli.commands import parse
-from pmemb.cli.output import to_report
 from pmemb.errors import InputError, PmembError
 from pmemb.io.files import read_text
 
@@ -20,7 +19,7 @@ def run_plan(args: Namespace) -> dict[str, Any]:
     for place, heading, step in steps:
         step.load, step.client = load, None
         try:
-            result = to_report(step.run(step), step)
+            result = step.run(step)
         except PmembError as error:
             raise InputError(f"{place}: {error}") from error
         results[heading if heading not in results else f"{heading} ({len(results) + 1})"] = result

@@ -42,17 +42,24 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(args: Namespace, warned: list[str]) -> None:
     if args.command == "report":
         results = run_plan(args)
-        pmemb.report(results, args.report, prob=args.prob, title=args.title, warnings=warned)
+        pmemb.report(
+            results,
+            args.report,
+            prob=args.prob,
+            title=args.title,
+            warnings=warned,
+            columns=args.columns or (),
+        )
         print(f"Saved to {args.report}")
         return
     result = args.run(args)
     # Files first, since a reader such as head may end the printing early.
     try:
         if args.report:
-            results = {args.typed: output.to_report(result, args)} | (
-                {"Corpus": args.read} if args.read else {}
+            results = {args.typed: result} | ({"Corpus": args.read} if args.read else {})
+            pmemb.report(
+                results, args.report, prob=args.prob, warnings=warned, columns=args.columns or ()
             )
-            pmemb.report(results, args.report, prob=args.prob, warnings=warned)
         if args.plot:
             output.save_plot(result, args)
     finally:

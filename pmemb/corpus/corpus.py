@@ -229,6 +229,7 @@ class Corpus:
         metadata = self.metadata.iloc[documents].reset_index(drop=True)
         metadata = metadata.rename(columns={side: f"{side}_metadata" for side in sides})
         lines = pd.DataFrame(rows, columns=sides, dtype="str").join(pd.DataFrame(metadata))
+        lines.attrs["unused_columns"] = [str(name) for name in metadata if name != "file"]
         return lines.set_axis(pd.Index(documents, name="document"))
 
     def quote(self, start: int, stop: int) -> str:

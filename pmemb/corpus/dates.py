@@ -16,7 +16,7 @@ _MONTH_AND_YEAR = r"\d\d?[-/.]\d{4}"
 _QUARTER = r"(?i)^(?:Q([1-4])[- /]?(\d{4})|(\d{4})[- /]?Q([1-4]))$"
 _COMPACT = r"^(1[5-9]\d\d|20\d\d)M?(0[1-9]|1[0-2])([0-3]\d)?$"  # 20190701, 201907, 2019M07
 _ZONE = r"(\d:\d\d(?:\.\d+)?) ?(?:Z|(?:UTC|GMT)?[-+]\d\d(?::?\d\d)?)"
-_REMEDY = "Convert the column with pandas.to_datetime, giving its format=, such as '%d/%m/%Y'."
+_REMEDY = "Write the dates as 2019-07-31. In Python, use pandas.to_datetime with their format."
 
 
 class Dates(NamedTuple):

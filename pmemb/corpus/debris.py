@@ -34,7 +34,7 @@ _KINDS = [
         "lists of tokens written out as text",
         r"""^(?:\[|c\()u?(['"])[^\n]{1,40}?\1(?:,? u?['"]|\]$)|(?:['"][^'"\s]{1,40}['"], ){6}""",
         3,
-        "For Python's lists, pass tokenizer=ast.literal_eval.",
+        "Join their words with spaces. In Python, pass tokenizer=ast.literal_eval.",
     ),
     Debris("JSON", r'[{,]\s*"\w+": ?["\d\[{]', 1, 'Read it with format="jsonl", or parse it.'),
     Debris(
@@ -53,7 +53,7 @@ _KINDS = [
         "part-of-speech tags",
         r"\w/(?:NN[SP]?|VB[DGNZ]?|DT|JJ|NOUN|VERB|nns?|vb[dgnz]?)\b|\((?:NP|VP) \(| [BI]-[A-Z]+$",
         3,
-        "Remove them, or keep them with tokenizer=str.split.",
+        "Remove them. In Python, keep them with tokenizer=str.split.",
     ),
     Debris(
         "markup",
@@ -62,7 +62,10 @@ _KINDS = [
         "Extract the text first.",
     ),
     Debris(
-        "HTML entities", r"&(?:[a-z]{2,6}|#\d+|#x\w+);", 1, "Apply html.unescape to the text first."
+        "HTML entities",
+        r"&(?:[a-z]{2,6}|#\d+|#x\w+);",
+        1,
+        "Convert them. In Python, use html.unescape.",
     ),
     Debris(
         "escaped characters",
@@ -74,14 +77,14 @@ _KINDS = [
         "UTF-8 that was read in another encoding",
         r"â€|Ã[\x80-\xbf]|(?:[ÐÑ][^\0-\x7f]){2}",
         1,
-        "Read the original as UTF-8, or repair it with the ftfy package.",
+        "Read the original as UTF-8. In Python, the ftfy package repairs it.",
     ),
     Debris(
         "words broken at the ends of lines",
         r"\p{Ll}{2}[-\u00ad¬]"
         r"(?: ?\n\s*| (?!(?:and|or|to|und|oder|bis|en|of|och|og|ja)\b))\p{Ll}{2}",
         1,
-        r'Join them first, as with re.sub(r"(?<=\w)-\s+(?=[a-z])", "", text).',
+        r'Join them first. In Python, use re.sub(r"(?<=\w)-\s+(?=[a-z])", "", text).',
     ),
 ]
 

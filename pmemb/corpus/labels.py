@@ -62,7 +62,7 @@ def to_labels(values: Any, name: str, ordered: bool = True) -> pd.Categorical:
     if cells.dtype == float and (cells.abs() >= 2**53).any():
         warn(
             f"{name} holds long ids as floating-point numbers, so different ones may have been "
-            'rounded to one. Read them as text, as with pandas.read_csv(..., dtype="str").'
+            'rounded to one. Store them as text. In Python, use pandas.read_csv(..., dtype="str").'
         )
     is_text = labels.categories.inferred_type in {"string", "mixed", "mixed-integer"}
     if isinstance(cells.dtype, pd.CategoricalDtype) or not is_text:
@@ -119,8 +119,8 @@ def _warn_of_variants(labels: pd.Index, name: str) -> None:
     if alike := alike_labels(labels):
         warn(
             f"{name} has labels that differ only in case, spaces, form or type, such as "
-            f"{alike!r:.200}, and they count as different. To merge them, clean the column with "
-            '.astype("str").str.strip().str.lower(); to keep them apart, use .astype("category").'
+            f"{alike!r:.200}, and they count as different. Spell them alike to merge them. "
+            'In Python, .astype("category") says that they are meant.'
         )
 
 
@@ -132,8 +132,8 @@ def _warn_of_missing_marks(labels: pd.Index, name: str) -> None:
     if marks and not is_code:
         warn(
             f"{name} has the label {marks[0]!r}, which counts as a label like any other. If it "
-            f"marks a missing value, clear it with .replace({marks[0]!r}, None); if it is meant, "
-            'use .astype("category").'
+            f"marks a missing value, empty those cells. In Python, use .replace({marks[0]!r}, "
+            'None); or .astype("category") if it is meant.'
         )
 
 
@@ -152,6 +152,6 @@ def _in_order(labels: pd.Index, name: str) -> pd.Index:
         alike = given[dates.times == dates.times[dates.times.duplicated()][0]].tolist()
         warn(
             f"{name} spells one date in several ways, such as {alike!r:.200}, and they count as "
-            'different. Convert the column with pandas.to_datetime(..., format="mixed").'
+            'different. Spell them alike. In Python, use pandas.to_datetime(..., format="mixed").'
         )
     return given[dates.times.argsort(kind="stable")].append(marks)

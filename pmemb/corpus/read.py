@@ -20,6 +20,7 @@ from pmemb.corpus.languages import checked_language, stop_words
 from pmemb.corpus.metadata import DocumentTable, Origin
 from pmemb.corpus.sources import Reader
 from pmemb.corpus.spelling import Phrases, Spelling, Tokenizer, build_spelling
+from pmemb.corpus.tokenizer import EDITION, DefaultTokenizer
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.corpus.wordlist import has_wildcard, stop_words_among, word_list
 from pmemb.errors import (
@@ -79,7 +80,7 @@ def read_corpus(
         Count each form as its dictionary form, in queries too. It needs `language`.
     tokenizer : callable, optional
         Maps a string to its tokens. The default lower-cases, drops punctuation, and keeps words,
-        numbers, tags, URLs and emoji.
+        numbers, tags, URLs and emoji. ``fit.vocabulary.spelling.tokenizer`` is a saved fit's.
     phrases : list of str, optional
         Sequences of words to keep as one word, such as "human rights".
     replace : dict, optional
@@ -121,6 +122,9 @@ def read_corpus(
         raise InputTypeError(f"tokenizer must be a function, such as str.split, not {tokenizer!r}.")
     keep_text = require_boolean("keep_text", keep_text)
     require_client(client)
+    edition = EDITION
+    if isinstance(tokenizer, DefaultTokenizer):  # a saved fit's, perhaps from an earlier release
+        language, edition, tokenizer = language or tokenizer.language, tokenizer.edition, None
     language, lemmatize = checked_language(language), require_boolean("lemmatize", lemmatize)
     if lemmatize and language is None:
         raise InputError('lemmatize=True needs the language, as in language="ru".')
@@ -131,7 +135,7 @@ def read_corpus(
     reader = Reader(reading, tokenizer is not None, metadata)
     pieces, given_as_tokens = peek(reader.pieces(source))
     is_default = tokenizer is None and not given_as_tokens
-    plain = Spelling(is_default, language=language, lemmatize=lemmatize)
+    plain = Spelling(is_default, language=language, lemmatize=lemmatize, edition=edition)
     spelling = build_spelling(plain, tokenizer, phrases, replace)
     indexed = index(pieces, spelling, tokenizer, keep_text, client, progressbar)
     if spelling.tokenized:

@@ -50,7 +50,7 @@ def skipped(indexed: Indexed, by_line: bool) -> list[str]:
         notes.append(f"tokens over {LONGEST_TOKEN:,} characters, dropped: {indexed.n_overlong:,}")
         warn(
             f"Dropped {indexed.n_overlong:,} tokens of over {LONGEST_TOKEN:,} characters. "
-            "If they are text and not debris, pass a tokenizer= that splits them."
+            "If they are text and not debris, add spaces. In Python, a tokenizer= can split them."
         )
     if not lengths.any():
         raise InputError(

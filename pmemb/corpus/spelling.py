@@ -128,7 +128,9 @@ def build_spelling(
     replace: Mapping[str, str] | None,
 ) -> Spelling:
     """Add the user's phrases and replacements, spelt as tokens are spelt."""
-    rules: dict[str, Any] = {"language": plain.language, "lemmatize": plain.lemmatize}
+    rules: dict[str, Any] = {
+        name: getattr(plain, name) for name in ("language", "lemmatize", "edition")
+    }
     forms = _replacements(plain, {} if replace is None else replace)
     words = {plain.fold(form[0]): word for form, word in forms.items() if len(form) == 1}
     single = Spelling(plain.tokenized, words, **rules)
@@ -183,5 +185,5 @@ def _phrases(
 def _cannot_match(plain: Spelling, text: str) -> str:
     return (
         f"The default tokenizer reads {text!r} as {plain.forms(text)}, so a rule cannot match it. "
-        "Leave it out, or pass a tokenizer= that keeps it whole."
+        "Leave it out. In Python, pass a tokenizer= that keeps it whole."
     )

@@ -60,7 +60,9 @@ def explain(
     if fitted is None:
         raise InputError(
             "This is not the corpus that was fitted. Read the same text with the same options, and "
-            "take the same subset. A fit to bare pair counts has no text to explain it."
+            "take the same subset. A fit to bare pair counts has no text to explain it. One from "
+            "an earlier release may spell words otherwise: fit it again. In Python, reading with "
+            "tokenizer=fit.vocabulary.spelling.tokenizer spells the text as it did."
         )
     if isinstance(source, Fit):
         gradient = replace(item, scale=PLAIN).gradient(

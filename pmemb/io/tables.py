@@ -72,7 +72,7 @@ def excel_frames(file: IO[bytes], name: str, text: Any) -> Iterator[pd.DataFrame
         if len(titles) > 1:
             warn(
                 f"Only the sheet {titles[0]!r} of {name} was read, not {titles[1:]}. "
-                "To read others, pass a DataFrame from pandas.read_excel."
+                "Save each other one as a file. In Python, pass a DataFrame from pandas.read_excel."
             )
         if titles:
             yield from chain([firsts[titles[0]]], sheets[titles[0]])

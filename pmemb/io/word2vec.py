@@ -21,7 +21,10 @@ type Rows = Iterator[tuple[str, np.ndarray | None]]
 """Each word of a file, with its vector if it is kept."""
 
 _LAYOUT = "Each line must hold a word and then its numbers, as in 'war 0.25 -1.5'."
-_AS_TABLE = "For a CSV, pass pandas.read_csv(path, index_col=0, keep_default_na=False)."
+_AS_TABLE = (
+    "Save a CSV with spaces for its commas, and no header. In Python, pass "
+    "pandas.read_csv(path, index_col=0, keep_default_na=False)."
+)
 _SIZES = re.compile(rb"(\d+) (\d+) *\r?\n")
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 _CUT_LETTER = re.compile("[\udc80-\udcff]")  # word2vec cuts a long word at any byte

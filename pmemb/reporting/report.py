@@ -26,6 +26,7 @@ def report(
     prob: float = 0.9,
     title: str | None = None,
     warnings: Iterable[str] = (),
+    columns: Iterable[str] = (),
 ) -> None:
     """Write results as one web page or workbook, which needs nothing else to be read.
 
@@ -45,6 +46,9 @@ def report(
         By default the file's name.
     warnings : list of str
         Further warnings to list, such as those given while the corpus was read.
+    columns : list of str
+        Metadata to show beside passages and concordance lines. What neither this nor the analysis
+        names is left out.
 
     Examples
     --------
@@ -54,7 +58,10 @@ def report(
         raise InputTypeError('results must be a dict of headings, as in {"War and peace": result}.')
     require_between("prob", prob, 0, 1)
     require_report_path(path)
-    sections = [section_of(plain_text(heading), value, prob) for heading, value in results.items()]
+    shown = [columns] if isinstance(columns, str) else list(map(str, columns))
+    sections = [
+        section_of(plain_text(heading), value, prob, shown) for heading, value in results.items()
+    ]
     concerned: dict[str, list[str]] = {}
     for section in sections:
         for warning in dict.fromkeys(warnings_of(section.about)):

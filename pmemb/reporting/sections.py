@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,12 +23,12 @@ from pmemb.reporting.tables import (
     plain_text,
     readable,
     without_unset_flags,
-    without_unused,
 )
 from pmemb.stability.results import summarize
 from pmemb.variation.answers.regression import Regression
 
 DPI = 160
+UNUSED = "Metadata that was not named is left out, since it may be personal."
 
 
 @dataclass
@@ -35,13 +36,18 @@ class Section:
     """One heading's content. `about` holds the result's attrs, and `tables` are by caption."""
 
     heading: str
+    columns: Collection[str] = ()  # of metadata, that the user asked to show
     about: dict[Any, Any] = field(default_factory=dict)
     paragraphs: list[str] = field(default_factory=list)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     png: bytes | None = None
 
     def add_table(self, frame: pd.DataFrame, caption: str = "") -> None:
-        self.tables[caption] = without_unset_flags(readable(without_unused(frame)))
+        unused = set(frame.attrs.get("unused_columns", ())) - set(self.columns)
+        is_unused = frame.columns.map(str).isin(unused)
+        if is_unused.any() and UNUSED not in self.paragraphs:
+            self.paragraphs.append(UNUSED)
+        self.tables[caption] = without_unset_flags(readable(frame.loc[:, ~is_unused]))
 
 
 @dataclass(frozen=True)
@@ -56,8 +62,8 @@ class Report:
     key: dict[str, str]
 
 
-def section_of(heading: str, value: Any, prob: float) -> Section:
-    section = Section(heading)
+def section_of(heading: str, value: Any, prob: float, columns: Collection[str]) -> Section:
+    section = Section(heading, columns)
     match value:
         case str():
             section.paragraphs = value.split("\n\n")
@@ -73,7 +79,7 @@ def section_of(heading: str, value: Any, prob: float) -> Section:
         case Explanation():
             _add_explanation(section, value.passages(), value.units)
         case pd.Series():
-            return section_of(heading, value.to_frame(), prob)
+            return section_of(heading, value.to_frame(), prob, columns)
         case xr.Dataset():
             section.add_table(summarize(value))
             section.about = dict(value.attrs)

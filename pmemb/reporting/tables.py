@@ -67,11 +67,6 @@ def readable(frame: pd.DataFrame) -> pd.DataFrame:
     return cells.map(lambda cell: cell if pd.api.types.is_scalar(cell) else plain_text(cell))
 
 
-def without_unused(frame: pd.DataFrame) -> pd.DataFrame:
-    """Without the metadata that an explanation carries and did not use, which may be personal."""
-    return frame.loc[:, ~frame.columns.map(str).isin(frame.attrs.get("unused_columns", []))]
-
-
 def without_unset_flags(frame: pd.DataFrame) -> pd.DataFrame:
     unset = [
         name.startswith(FLAGS) and not column.fillna("").astype(bool).any()

@@ -193,9 +193,11 @@ def test_language_metadata_and_wildcards_in_the_shell(capsys):
 
 @pytest.mark.filterwarnings("always::pmemb.PmembWarning")
 def test_a_warning_names_the_flag_once(speeches, capsys):
-    speeches.iloc[[*range(60), 0]].to_csv("twice.csv")
+    eras = [f"era {n % 3}" for n in range(60)]
+    speeches.iloc[[*range(60), 0]].assign(era=[*eras, "Era 0"]).to_csv("twice.csv")
     command = "fit twice.csv -o c.nc --dim 2 --core 50 --unit era --draws 50"
     assert main(command.split()) == 0
     printed = "".join(capsys.readouterr())
     assert printed.count("--duplicates drop") == printed.count("in effect only") == 1
     assert "duplicates=" not in printed and "corpus." not in printed
+    assert printed.count("Spell them alike") == 1 and "astype" not in printed

@@ -131,6 +131,8 @@ def test_an_earlier_fit_keeps_its_rules():
     for each in vocabulary, Vocabulary.from_record(vocabulary.to_record()):
         assert each.indices(["L’État", "Juſtice", "كَتَبَ."]).tolist() == [0, 2, 4]
         assert each.spelling != read("état").vocabulary.spelling
+    again = read("L’État, juſtice", tokenizer=vocabulary.spelling.tokenizer)
+    assert again.words == ["juſtice", "l'état"] and again.vocabulary.spelling == vocabulary.spelling
 
 
 def test_the_first_of_clashing_replacements_is_used():

@@ -100,9 +100,12 @@ def test_an_explanation_reports_only_the_columns_that_were_named(speeches, text_
     result = pmemb.explain(
         text_fit, corpus, lambda f: f.similarity([("t0w0", "t0w1")]), unit="author"
     )
-    pmemb.report({"All": result, "Some": result.passages(2)}, tmp_path / "a.html")
+    results = {"All": result, "Some": result.passages(2), "Lines": corpus.concordance("t0w0")}
+    pmemb.report(results, tmp_path / "a.html")
     page = (tmp_path / "a.html").read_text("utf-8")
     assert "email" in result.units and "@x.org" not in page and ">author<" in page
+    pmemb.report(results, tmp_path / "a.html", columns=["email"])
+    assert (tmp_path / "a.html").read_text("utf-8").count(">email<") == 4
 
 
 def test_a_table_too_wide_for_a_sheet_is_told(tmp_path):
