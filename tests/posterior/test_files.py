@@ -191,3 +191,19 @@ def test_locked_unreadable_and_special_files_get_their_true_cause(text_fit, tmp_
     monkeypatch.setattr(Path, "open", deny)  # root could read it whatever its mode
     with pytest.raises(pmemb.PmembError, match="permission denied"):
         pmemb.load(path)
+
+
+def test_saved_groups_hold_no_rare_word_and_no_unused_column(speeches, tmp_path):
+    numbers = [f" 555{n:04d}" for n in range(len(speeches))]
+    table = speeches.assign(text=speeches["text"] + numbers, email="ann@x.org")
+    model = pmemb.SGNS(pmemb.read_corpus(table), dim=2)
+    groups = pmemb.fit_groups(model, "era", resamples=5, unit=False)
+    groups.save(tmp_path / "a.nc")
+    content = (tmp_path / "a.nc").read_bytes()
+    assert b"5550007" not in content and b"@x.org" not in content
+    assert storage.read(tmp_path / "a.nc")["tokens"].max() == len(model.words)
+    before, after = (
+        pmemb.table(each.similarity([("t0w0", "t0w1")]))
+        for each in (groups, pmemb.load(tmp_path / "a.nc"))
+    )
+    assert before.equals(after)

@@ -235,7 +235,8 @@ class Estimator:
     def to_record(self) -> Record:
         return vars(self.settings) | {
             "shared": self.shared.to_record(),
-            "tokens": np.asarray(self.documents.stream.tokens),
+            # One id for all the words that were left out, whose own ids hint at their spelling.
+            "tokens": np.minimum(np.asarray(self.documents.stream.tokens), len(self.shared.words)),
             "offsets": self.documents.stream.offsets,
             "unit": dict(vars(self.documents.unit)),
             "tested_units": {
