@@ -95,9 +95,9 @@ class _Cluster:
     """Runs one function on a Dask cluster.
 
     `Client.get_executor` puts the function in every task, which the scheduler keeps and copies:
-    with 100 MB of counts that took eight times the time and the memory. So the function and the
-    items go to the workers as data. Dask cannot remake data that dies with a worker, so it is
-    sent again.
+    with 100 MB of counts that took four times the time and twice the memory. So the function
+    and the items go to the workers as data. Dask cannot remake data that dies with a worker, so
+    it is sent again.
     """
 
     def __init__(self, client: Any, function: Callable[[Any], Any]) -> None:

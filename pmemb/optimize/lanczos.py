@@ -1,8 +1,8 @@
 """Lanczos's method, for a symmetric matrix that is known only by its products.
 
-SciPy's solvers do not suit a Hessian with flat directions. `cg` and `minres` follow a curvature of
-10⁻⁶, or a negative one, to steps 25 to 1,000 times too long, and neither reports it. `eigsh` gives
-nothing until it converges, which takes ten times the few products that a check is worth.
+SciPy's solvers do not suit a Hessian with flat directions. `cg` follows a curvature of 10⁻⁶, or a
+negative one, to a step a hundred times too long, and `minres` stops 25 to 75% off the solution;
+both report success. `eigsh` gives nothing until it converges, after 60 products where 4 serve.
 """
 
 from collections.abc import Callable, Iterator
