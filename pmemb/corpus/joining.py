@@ -1,9 +1,9 @@
 """Joining the user's table about the documents to what reading found."""
 
 import os
-import posixpath
 import re
-from collections.abc import Callable
+from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,8 @@ import pandas as pd
 
 from pmemb.corpus.tokenizer import compose
 from pmemb.errors import InputError, InputTypeError, warn
-from pmemb.io.collection import read_table
 from pmemb.io.columns import column_key, inferred, typed, with_index
-from pmemb.io.files import find_files
+from pmemb.io.files import open_one
 from pmemb.io.formats import Reading
 
 _SUFFIX = re.compile(r"\.[a-z]\w{1,4}(\.gz|\.bz2|\.xz)?$")
@@ -24,11 +23,12 @@ def read_metadata(metadata: Any, encoding: str | None) -> pd.DataFrame:
     """The table that `metadata=` is or names."""
     if isinstance(metadata, pd.DataFrame):
         return with_index(metadata)
-    if not isinstance(metadata, str | os.PathLike) or len(files := find_files(metadata)[0]) != 1:
+    if not isinstance(metadata, str | os.PathLike):
         raise InputTypeError(f"metadata must be a DataFrame or one file, not {metadata!r:.80}.")
     reading = Reading("file", None, encoding, mixed=True)
-    is_delimited = reading.format_for(files[0].name) in ("csv", "tsv", "text")
-    return with_index(read_table(files[0], reading)).apply(typed if is_delimited else inferred)
+    with open_one(metadata) as (name, raw):
+        table = with_index(reading.table(raw, name))
+    return table.apply(typed if reading.format_for(name) in ("csv", "tsv", "text") else inferred)
 
 
 def join(found: pd.DataFrame, table: pd.DataFrame, n_read: int) -> pd.DataFrame:
@@ -61,19 +61,16 @@ def join(found: pd.DataFrame, table: pd.DataFrame, n_read: int) -> pd.DataFrame:
         if len(lacking) == len(own):
             raise InputError(problem)
         warn(problem)
-    rest = table.drop(
-        columns=[name for name in shared.values() if column_key(name) in map(column_key, shared)]
-    )
+    rest = table.drop(columns=[b for a, b in shared.items() if column_key(a) == column_key(b)])
     added = rest.reindex(rows.fillna(-1).astype(int)).set_axis(found.index)
     return found.join(added.rename(columns={name: f"{name}_metadata" for name in found}))
 
 
 def _by_file(files: pd.Series, table: pd.DataFrame) -> tuple[Any, pd.Series, pd.Series] | None:
     """The column that names most files, by path, name or stem; its keys, and the documents'."""
-    forms: list[Callable[[str], str]] = [_path, lambda name: _SUFFIX.sub("", _path(name))]
-    forms += [lambda name, form=form: posixpath.basename(form(name)) for form in forms[:]]  # type: ignore[misc]
     best, choice = (0, False), None
-    for form in forms:
+    for has_folder, has_suffix in product([True, False], repeat=2):
+        form = partial(_path, has_folder=has_folder, has_suffix=has_suffix)
         own = files.map(form)
         for name in table if own.nunique() == files.nunique() else ():
             keys = _keys(table[[name]]).map(form)
@@ -85,8 +82,11 @@ def _by_file(files: pd.Series, table: pd.DataFrame) -> tuple[Any, pd.Series, pd.
     return choice
 
 
-def _path(name: str) -> str:
-    return re.sub(r"^.*\.zip/|^\./", "", compose(name).replace("\\", "/").casefold())
+def _path(name: str, has_folder: bool, has_suffix: bool) -> str:
+    """A file's name without what differs between machines."""
+    path = re.sub(r"^.*\.zip/|^\./", "", compose(name).replace("\\", "/").casefold())
+    path = path if has_folder else path.rpartition("/")[2]
+    return path if has_suffix else _SUFFIX.sub("", path)
 
 
 def _keys(columns: pd.DataFrame) -> pd.Series:

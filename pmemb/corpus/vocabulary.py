@@ -148,11 +148,8 @@ class Vocabulary:
             "min_count": self.min_count,
             "stopwords": sorted(self.stopwords),
         }
-        return (
-            record
-            if self.spelling is None
-            else record | self.spelling.to_record({*self.words, *self.stopwords})
-        )
+        needed = {*self.words, *self.stopwords}
+        return record | (self.spelling.to_record(needed) if self.spelling else {})
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Vocabulary":
@@ -176,8 +173,8 @@ class Vocabulary:
         return {word: position for position, word in enumerate(self.words)}
 
     @cached_property
-    def _rare_positions(self) -> dict[str, int]:
-        return {word: position for position, word in enumerate(self.rare_words)}
+    def _token_ids(self) -> dict[str, int]:
+        return {word: token for token, word in enumerate(self.words + self.rare_words)}
 
     @cached_property
     def token_words(self) -> np.ndarray:
@@ -188,11 +185,7 @@ class Vocabulary:
 
     def token_id(self, word: str) -> int | None:
         """Like `find`, but the words that were left out have ids too."""
-        word = self.normalize(word)
-        if word in self._positions:
-            return self._positions[word]
-        rare = self._rare_positions.get(word)
-        return None if rare is None else len(self) + rare
+        return self._token_ids.get(self.normalize(word))
 
     def unknown(self, words: list[str]) -> UnknownWordError:
         """The error that says why each of these words has no vector."""

@@ -1,7 +1,7 @@
 """Telling the documents of a folder or archive from the files that describe them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import PurePath
@@ -21,6 +21,7 @@ _NOTE = re.compile(
     r"|requirements)(\.\w+)?|.*\.(py|ipynb|r|rmd|qmd|rproj|do|sps|sas|jl|sql"
     r"|sh|bat|js|css|ya?ml|toml|cfg|bib|bak)"
 )
+_TWINS = {"pdf": ["txt", "docx"], "docx": ["txt"]}
 _PARTITION = re.compile(r"([^/=]+)=([^/]*)/")
 
 
@@ -30,19 +31,12 @@ class Collection:
     def __init__(self, files: list[File], reading: Reading, has_metadata: bool) -> None:
         self._reading, self._text, self._has_metadata = reading, reading.text, has_metadata
         by_name = {file.name: file for file in files}
-        # ParlaMint keeps a table about each text file's speeches beside it.
-        self._speakers = {
-            f: by_name[name] for f in files if (name := speakers_of(f.name)) in by_name
-        }
-        aside = {
-            name
-            for f in self._speakers
-            for name in (speakers_of(f.name, "-en"), speakers_of(f.name))
-        }
+        # ParlaMint keeps a table about each text file's speeches beside it, and a translation.
+        self._speakers = {f: by_name[n] for f in files if (n := speakers_of(f.name)) in by_name}
+        aside = {speakers_of(f.name, language) for f in self._speakers for language in ("", "-en")}
         files = [file for file in files if file.name not in aside]
-        notes = {file for file in files if self._is_note(file, by_name)}
-        self._notes = sorted(notes, key=lambda file: file.name) if len(notes) < len(files) else []
-        self.files = [file for file in files if not (self._notes and file in notes)]
+        self.files = [file for file in files if not _is_note(file, by_name)] or files
+        self._notes = sorted({*files} - {*self.files}, key=lambda file: file.name)
         self._texts = [file for file in self.files if self.is_text(file)]
         self._tables = [file for file in self.files if not self.is_text(file)]
         self._side_tables: list[File] = []
@@ -70,7 +64,8 @@ class Collection:
             return
         rows = [line.partition("\t")[::2] for line in lines(self._reading.chunks(raw, file.name))]
         speeches = pd.DataFrame([row for row in rows if row[0].strip()], columns=["ID", "text"])
-        about = read_table(self._speakers[file], replace(self._reading, text="ID", format="tsv"))
+        for table, stream in open_each([self._speakers[file]]):
+            about = replace(self._reading, text="ID", format="tsv").table(stream, table.name)
         if "ID" not in about or not speeches["ID"].isin(about["ID"]).any():
             raise InputError(f"{self._speakers[file].name} lists no ID of {file.name}. Move it.")
         yield speeches.merge(about.drop_duplicates("ID").replace("-", None), "left", "ID")
@@ -102,12 +97,6 @@ class Collection:
                 "not to hold them. Give it as metadata= to merge it in; or pass it alone, with "
                 "text=, to read it as documents."
             )
-
-    def _is_note(self, file: File, others: dict[str, File]) -> bool:
-        format, (stem, _, _) = format_of(file.name), file.name.rpartition(".")
-        twins = {"pdf": ["txt", "docx"], "docx": ["txt"]}.get(format or "", [])
-        is_note = format in TEXTS and bool(_NOTE.fullmatch(PurePath(file.label).name))
-        return is_note or any(f"{stem}.{suffix}" in others for suffix in twins)
 
     def _lists_texts(self, table: pd.DataFrame) -> bool:
         """Whether most cells of some column are names of the text files."""
@@ -143,13 +132,6 @@ class Collection:
         )
 
 
-def read_table(file: File, reading: Reading) -> pd.DataFrame:
-    """A whole table, with its cells as the file has them."""
-    with explained(file.name):
-        frames = [each for _, raw in open_each([file]) for each in reading.frames(raw, file.name)]
-    return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
-
-
 def readable(files: list[File]) -> list[File]:
     """The files that are no pictures, R workspaces or the like."""
     known = [file for file in files if format_of(file.name)]
@@ -166,6 +148,13 @@ def partition_keys(file: File) -> list[tuple[str, str | None]]:
         (unquote(key), None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value))
         for key, value in _PARTITION.findall(file.label)
     ]
+
+
+def _is_note(file: File, others: Container[str]) -> bool:
+    """Whether a file is a README or code, or a copy of another in a less exact format."""
+    format, stem = format_of(file.name) or "", file.name.rpartition(".")[0]
+    is_note = format in TEXTS and bool(_NOTE.fullmatch(PurePath(file.label).name))
+    return is_note or any(f"{stem}.{suffix}" in others for suffix in _TWINS.get(format, []))
 
 
 def _some(files: list[File]) -> str:

@@ -94,6 +94,10 @@ class Reading:
             return tables.json_frames(lines, name, self.text, whole=format == "json")
         return csv_frames(lines, name, self.text, "," if format == "csv" else "\t")
 
+    def table(self, file: IO[bytes], name: str) -> pd.DataFrame:
+        """All of `frames` as one."""
+        return pd.concat(list(self.frames(file, name)) or [pd.DataFrame()], ignore_index=True)
+
 
 def _require_plain_text(start: bytes, name: str) -> None:
     """Refuse a file whose name promises text and whose start shows another format."""
