@@ -123,7 +123,8 @@ def text_groups(
         return observed, log_likelihood(observed.cells, scores), np.array(replicates)
 
     done = parallel_map(predict, zip(words, score_draws(posterior, words, core)))
-    observed, log_likelihoods, replicates = zip(*track(done, "Predicting", len(words), None))
+    show = None if len(words) > 16 else False
+    observed, log_likelihoods, replicates = zip(*track(done, "Predicting", len(words), show))
     sizes = [len(each.documents) for each in observed]
     if not sum(sizes):
         raise InputError("These words have no neighbours in the text. Choose others.")
