@@ -14,7 +14,7 @@ from harness import lap, run, show, so_far
 
 import pmemb
 
-PARTS = ["gensim", "map", "bootstrap", "laplace", "kernel", "groups", "hierarchical"]
+PARTS = ["gensim", "map", "bootstrap", "laplace", "kernel", "groups"]
 
 # Random pairs include words with few units.
 warnings.filterwarnings("ignore", "Too few units")
@@ -41,7 +41,6 @@ def main() -> None:
             "laplace": [(laplace_job, corpus, laplace), (queries_job, laplace)],
             "kernel": [(kernel_job, corpus)],
             "bootstrap": [(bootstrap_job, corpus, bootstrap), (queries_job, bootstrap)],
-            "hierarchical": [(hierarchical_job, corpus)],
             "groups": [(groups_job, corpus)],
         }
         for part in args.parts:
@@ -80,20 +79,11 @@ def quality(vectors) -> dict[str, float]:
     return scores | {"mean quality": sum(scores.values()) / 3}
 
 
-def quality_of_estimates(fit) -> dict[str, float]:
-    """Under the hierarchical prior, `similarity` is not the cosine of two vectors."""
-    import pandas as pd
-    from gensim.test.utils import datapath
-
-    scores = {}
-    for name, file in {"WordSim-353": "wordsim353.tsv", "SimLex-999": "simlex999.txt"}.items():
-        ratings = pd.read_csv(datapath(file), sep="\t", comment="#", names=["a", "b", "rating"])
-        pairs = ratings[["a", "b"]].map(str.lower)
-        known = pairs.isin(set(fit.words)).all(axis=1)
-        estimates = pmemb.table(fit.similarity(pairs[known]))["estimate"].to_numpy()
-        ratings = ratings[known].assign(estimate=estimates)
-        scores[f"{name}, estimates"] = ratings["rating"].corr(ratings["estimate"], "spearman")
-    return scores
+def quality_of_directions(fit) -> dict[str, float]:
+    """What pmemb's own cosines are taken of."""
+    vectors = fit.to_gensim()
+    vectors.vectors = fit.directions.astype("float32")
+    return {f"{name}, directions": score for name, score in quality(vectors).items()}
 
 
 def random_pairs(words: list[str], n: int, seed: int = 0) -> list:
@@ -135,16 +125,14 @@ def map_job(corpus: str) -> dict:
         "core": model.core,
         "iterations": fit.diagnostics["iterations"],
     }
-    return so_far() | stages | sizes | quality(fit.to_gensim())
+    return so_far() | stages | sizes | quality(fit.to_gensim()) | quality_of_directions(fit)
 
 
-def intervals(method, corpus: str, saved: str | None, **settings) -> dict:
-    """Fit, answer 20 pairs, and only then save or score."""
-    fit = method(pmemb.SGNS(pmemb.read_corpus(corpus), **settings))
+def intervals(method, corpus: str, saved: str) -> dict:
+    """Fit, answer 20 pairs, and only then save."""
+    fit = method(pmemb.SGNS(pmemb.read_corpus(corpus)))
     pmemb.table(fit.similarity(random_pairs(fit.words, 20)))
     figures = so_far() | {"fit's warnings": len(fit.diagnostics["warnings"])}
-    if saved is None:
-        return figures | quality(fit.to_gensim()) | quality_of_estimates(fit)
     fit.save(saved)
     return figures | {"saved MB": Path(saved).stat().st_size / 1e6}
 
@@ -157,11 +145,6 @@ def bootstrap_job(corpus: str, saved: str) -> dict:
 def laplace_job(corpus: str, saved: str) -> dict:
     """pmemb: raw text to Laplace intervals for 20 pairs"""
     return intervals(pmemb.fit_laplace, corpus, saved)
-
-
-def hierarchical_job(corpus: str) -> dict:
-    """pmemb: raw text to Laplace intervals for 20 pairs, under the hierarchical prior"""
-    return intervals(pmemb.fit_laplace, corpus, None, prior=pmemb.priors.Hierarchical())
 
 
 def queries_job(saved: str) -> dict:

@@ -1,4 +1,4 @@
-"""What the priors are worth: on a growing corpus, on simulated data, and on a small corpus."""
+"""What the priors are worth: on simulated data, and on a small corpus with outside knowledge."""
 
 import lzma
 import warnings
@@ -13,40 +13,26 @@ import pmemb
 
 SMALL_TOKENS, HELD_OUT_TOKENS = 150_000, 250_000
 PLANTED, REPLACED, TIMES = "island", "congress", 200
+FLOWERS = ["daisy", "tulip", "lily", "orchid", "violet", "poppy", "lilac", "clover"]
+INSECTS = ["ant", "flea", "spider", "moth", "beetle", "wasp", "cockroach", "mosquito"]
+PLEASANT = ["freedom", "health", "love", "peace", "friend", "honor", "family", "happy"]
+UNPLEASANT = ["war", "crime", "death", "poverty", "evil", "disaster", "danger", "enemy"]
+USES = 30  # of each planted word, at most
 
 
 def main() -> None:
     options = common.parser(__doc__, corpus=True)
-    options.add_argument("--part", choices=["growth", "simulated", "small"], default="growth")
+    options.add_argument("--part", choices=["simulated", "small", "placebo"], default="simulated")
     options.add_argument("--dim", type=int, default=50)
-    options.add_argument("--core", type=int, default=1024)
     options.add_argument("--splits", type=int, default=2)
-    options.add_argument("--sets", type=int, default=20, help="simulated data sets")
-    options.add_argument("--vectors", type=Path, help="pretrained vectors, for --part small")
+    options.add_argument("--sets", type=int, default=20, help="simulated data sets, or plantings")
+    options.add_argument("--vectors", type=Path, help="pretrained vectors, for small and placebo")
     options.add_argument("--graph", type=Path, help="xz lines of a word and its paraphrases")
     args = options.parse_args()
     if args.quick:
-        args.dim, args.core, args.splits = 3, 60, 1
-    table = {"growth": growth, "simulated": simulated, "small": small}[args.part](args)
+        args.dim, args.splits, args.sets = 3, 1, 1
+    table = {"simulated": simulated, "small": small, "placebo": placebo}[args.part](args)
     common.report(table, args.out, f"priors-{args.part}-{common.name_of(args.corpus)}")
-
-
-def growth(args) -> pd.DataFrame:
-    """Do intervals from an eighth of the text hold the value in the rest?"""
-    corpus = common.read(args.corpus, args.quick)
-    priors = {"default": None, "hierarchical": pmemb.priors.Hierarchical()}
-    tables = {
-        name: pmemb.check_calibration(
-            pmemb.SGNS(corpus, args.dim, core=args.core, prior=prior),
-            "laplace",
-            test="growth",
-            splits=args.splits,
-            n_pairs=400,
-            probes=64,
-        )
-        for name, prior in priors.items()
-    }
-    return pd.concat(tables, names=["prior"])
 
 
 def simulated(args) -> pd.DataFrame:
@@ -69,7 +55,7 @@ def simulated(args) -> pd.DataFrame:
         }
         with warnings.catch_warnings(action="ignore", category=pmemb.PmembWarning):
             fits = {"laplace": pmemb.fit_laplace(model)}
-            if seed < args.sets / 4:  # NUTS compiles for each learnt prior
+            if seed < args.sets // 4:  # NUTS compiles for each learnt prior
                 fits["nuts"] = pmemb.fit_nuts(model, chains=2, draws=500)
         pairs = np.array(model.words)[np.column_stack([first, second])]
         for method, fit in fits.items():
@@ -89,13 +75,8 @@ def simulated(args) -> pd.DataFrame:
 
 def small(args) -> pd.DataFrame:
     """Outside knowledge, on a random 150,000 tokens."""
-    documents = list(common.read(args.corpus, False, min_count=1).documents())
-    documents = [documents[i] for i in np.random.default_rng(0).permutation(len(documents))]
-    ends = np.cumsum([len(document) for document in documents])
-    n_small, n_held = ends.searchsorted([SMALL_TOKENS, SMALL_TOKENS + HELD_OUT_TOKENS])
-    kept = documents[:n_small] + [documents[n_small][: SMALL_TOKENS - ends[n_small - 1]]]
-    corpus = pmemb.read_corpus(kept)
-    held_out = pmemb.read_corpus(documents[n_small + 1 : n_held], min_count=1)
+    kept, others = small_samples(args.corpus)
+    corpus, held_out = pmemb.read_corpus(kept), pmemb.read_corpus(others, min_count=1)
     priors = {"alone": None}
     if args.vectors:
         priors["pretrained"] = pmemb.priors.Pretrained(args.vectors)
@@ -119,6 +100,42 @@ def small(args) -> pd.DataFrame:
         halves = pmemb.check_calibration(model, "bootstrap", splits=args.splits)
         common.report(halves, args.out, "priors-small-halves")
     return table
+
+
+def small_samples(path: Path | None) -> tuple[list[list[str]], list[list[str]]]:
+    """Documents to fit, and others to hold out."""
+    documents = list(common.read(path, False, min_count=1).documents())
+    documents = [documents[i] for i in np.random.default_rng(0).permutation(len(documents))]
+    ends = np.cumsum([len(document) for document in documents])
+    n_small, n_held = ends.searchsorted([SMALL_TOKENS, SMALL_TOKENS + HELD_OUT_TOKENS])
+    kept = documents[:n_small] + [documents[n_small][: SMALL_TOKENS - ends[n_small - 1]]]
+    return kept, documents[n_small + 1 : n_held]
+
+
+def placebo(args) -> pd.DataFrame:
+    """Plant flowers and insects in a text. GloVe alone finds the flowers pleasanter."""
+    documents = small_samples(args.corpus)[0]
+    cuts, rows = np.cumsum([len(document) for document in documents])[:-1], {}
+    text = np.concatenate(documents).astype(object)
+    model = pmemb.SGNS(
+        pmemb.read_corpus(documents), args.dim, prior=pmemb.priors.Pretrained(args.vectors)
+    )
+    prior = pmemb.priors.Pretrained(args.vectors, pmemb.fit_map(model).diagnostics["scale"])
+    for seed in range(args.sets):
+        for design in ["at random", "insects for pleasant words"][: 1 + (seed < args.sets / 10)]:
+            tokens, rng = text.copy(), np.random.default_rng(seed)
+            for words, replaced in [(FLOWERS, UNPLEASANT), (INSECTS, PLEASANT)]:
+                anywhere = design == "at random"
+                places = np.flatnonzero(anywhere | np.isin(text, replaced))
+                size = min(USES * len(words), len(places) // 2)
+                tokens[rng.choice(places, size, replace=False)] = np.resize(words, size)
+            corpus = pmemb.read_corpus([part.tolist() for part in np.split(tokens, cuts)])
+            fit = pmemb.fit_map(pmemb.SGNS(corpus, args.dim, core=1024, prior=prior))
+            weat = fit.weat(FLOWERS, INSECTS, PLEASANT, UNPLEASANT, missing="drop")
+            rows[design, seed] = pmemb.table(weat).loc["effect_size"]
+    runs = pd.DataFrame(rows).T[["estimate", "prior_alone", "placebo_mean", "placebo_p"]]
+    runs = runs.assign(found=runs["placebo_p"] < 0.05).astype(float).groupby(level=0)
+    return runs.mean().assign(plantings=runs.size())
 
 
 def spearman(fit: pmemb.Fit, name: str) -> tuple[float, int]:

@@ -10,7 +10,6 @@ from pmemb.errors import InputError
 from pmemb.inference.bootstrap.replicated import Replicated
 from pmemb.inference.laplace.gaussian import Gaussian
 from pmemb.inference.laplace.normal import NormalPriorGaussian
-from pmemb.inference.laplace.whole import WholeDraws
 from pmemb.inference.meanfield import MeanField
 from pmemb.migration import upgraded
 from pmemb.model.description import Description
@@ -23,8 +22,7 @@ from pmemb.variation.answers.regression import Regression
 from pmemb.variation.estimator.words import Estimator
 
 _POSTERIORS: dict[str, Any] = {
-    kind.__name__: kind
-    for kind in (Samples, Gaussian, NormalPriorGaussian, WholeDraws, MeanField, Replicated)
+    kind.__name__: kind for kind in (Samples, Gaussian, NormalPriorGaussian, MeanField, Replicated)
 }
 
 
@@ -66,4 +64,5 @@ def fit_from_record(record: storage.Record) -> Fit:
         approximation,
         Hyperparameters.from_record(record["hyperparameters"]),
         record["support"] and Support(**record["support"]),
+        record["adjusted"],
     )

@@ -5,15 +5,17 @@ import numpy as np
 from pmemb.counts.counting import Counting
 from pmemb.model.description import Description
 from pmemb.model.priors.normal import Normal
+from pmemb.model.symmetry import Symmetries
 from pmemb.model.wordprior import WordPrior
 from pmemb.posterior.hyperparameters import Hyperparameters
+from pmemb.posterior.noise import keyed_noise
 from pmemb.storage import Record
 from pmemb.variation.design.matrix import Design
 
 
 def upgraded(record: Record, version: int) -> Record:
     """The record of a fit, of groups or of a regression, which was saved in this format."""
-    for step in [_from_format_1, _from_format_2][version - 1 :]:
+    for step in [_from_format_1, _from_format_2, _from_format_3][version - 1 :]:
         record = step(record)
     return record
 
@@ -65,8 +67,6 @@ def _from_format_2(old: Record) -> Record:
         units = {"unit": unit, "tested_units": {}}
         return old | units | {"shared": shared, "scales": scales, "background": background}
     kind, posterior = old["approximation_kind"], old["approximation"]
-    if "n_cells" in (prior := old["description"]["prior"]):
-        prior["n_cones"] = prior.pop("n_cells")
     match kind:
         case "Samples":
             for name in posterior.pop("flags"):
@@ -79,7 +79,6 @@ def _from_format_2(old: Record) -> Record:
             kind, posterior["probes"] = "Gaussian", posterior.pop("context_probes")
             posterior["coupled"] = np.flatnonzero(~posterior.pop("local"))
         case "WholeDraws":
-            posterior["n_cones"] = posterior.pop("n_cells")
             posterior["complete"] = not posterior["stretch_curvature"]
         case "Refits":
             for side, estimate in old["estimate"].items():
@@ -89,3 +88,27 @@ def _from_format_2(old: Record) -> Record:
         case "CorrectedSteps":
             kind = "Replicated"
     return old | {"approximation_kind": kind}
+
+
+def _from_format_3(old: Record) -> Record:
+    """Its cosines were plain, except under the hierarchical prior's whole draws."""
+    if old["kind"] != "fit":
+        return old | {"shared": _from_format_3(old["shared"])}
+    of_cones = "n_cells", "n_cones"  # formats 2 and 3
+    prior = old["description"]["prior"]
+    old["description"]["prior"] = {k: v for k, v in prior.items() if k not in of_cones}
+    if old["approximation_kind"] != "WholeDraws":
+        return old | {"adjusted": False}
+    # Whole draws were a remedy for frequency. Plain cosines of their centres would be far too high.
+    posterior = {k: v for k, v in old["approximation"].items() if k not in (*of_cones, "variances")}
+    if curvature := posterior.pop("stretch_curvature"):  # the probes take the stretches in
+        rho, alpha, probes = old["estimate"]["rho"], old["estimate"]["alpha"], posterior["probes"]
+        noise = keyed_noise((len(probes), *alpha.shape[1:] * 2), posterior["seed"])
+        stretches = Symmetries(np.stack([rho[: len(alpha)], alpha])).stretches(noise, curvature)
+        posterior["probes"] = (probes - alpha @ stretches / len(probes) ** 0.5).astype(probes.dtype)
+    adjusted = old["description"]["counting"] is not None
+    return old | {
+        "approximation_kind": "Gaussian",
+        "approximation": posterior,
+        "adjusted": adjusted,
+    }

@@ -19,7 +19,7 @@ import numpy as np
 
 from pmemb.errors import FileAccessError, InputError, MissingFileError
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 type PathLike = str | os.PathLike[str]
 type Record = dict[str, Any]

@@ -32,8 +32,6 @@ def robustness(args: Namespace) -> Any:
         name.replace("-", "_"): values.several_values(text)
         for name, text in values.assignments(args.vary, "--vary").items()
     }
-    if "hierarchical" in settings.get("prior", []):
-        args.prior = "hierarchical"  # which sets the default method
     method, question = _method(args, *FITTING), Question.of(args)
     if "prior" in settings:
         settings["prior"] = [_named_prior(name) for name in settings["prior"]]
@@ -90,8 +88,7 @@ def _method(args: Namespace, *names: str) -> Callable[..., Any]:
 
 
 def _method_name(args: Namespace) -> str:
-    """Only Laplace reports the posterior's centre, which is what the hierarchical prior is for."""
-    return args.method or ("laplace" if args.prior == "hierarchical" else "bootstrap")
+    return args.method or "bootstrap"
 
 
 def _model(args: Namespace) -> Any:

@@ -7,7 +7,7 @@ type Add = Callable[..., Any]
 """A parser's ``add_argument``."""
 
 METHODS = "bootstrap", "laplace", "advi", "nuts"
-DEFAULT_METHOD = "default: bootstrap, or laplace with --prior hierarchical"
+DEFAULT_METHOD = "default: bootstrap"
 QUERIES = "similarity", "distance", "association", "projection", "axis-similarity", "weat"
 OR_FILE = "file:PATH reads them from a file, and file:PATH:NAME from one column or category"
 

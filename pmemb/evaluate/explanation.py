@@ -65,9 +65,8 @@ def explain(
             "tokenizer=fit.vocabulary.spelling.tokenizer spells the text as it did."
         )
     if isinstance(source, Fit):
-        gradient = replace(item, scale=PLAIN).gradient(
-            item.gather(source.vectors, source.context_vectors)
-        )
+        vectors = item.gather(source.vectors, source.context_vectors)
+        gradient = replace(item.adjusted(source.trend), scale=PLAIN).gradient(vectors)
         by_token = mode_influence(source, corpus, item, gradient[0])
         by_document = np.zeros(corpus.n_documents)
     else:

@@ -85,7 +85,7 @@ def cosines(pairs: np.ndarray) -> Quantity:
 def nearest(fits: list[Fit], words: np.ndarray, present: np.ndarray) -> np.ndarray:
     """Pair each word with the `present` core word that is nearest to it in all fits together."""
     core = len(fits[0].context_vectors)
-    each = [q.normalize(fit.vectors[words]) @ q.normalize(fit.vectors[:core]).T for fit in fits]
+    each = [fit.directions[words] @ fit.directions[:core].T for fit in fits]
     together = np.nan_to_num(np.sum(each, axis=0))
     together[(words[:, None] == np.arange(core)) | ~present[:core]] = -np.inf
     return np.column_stack([words, together.argmax(axis=1)])

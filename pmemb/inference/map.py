@@ -156,4 +156,5 @@ def make_fit(
         hyperparameters,
         None if isinstance(model.data, PairCounts) else Support.of(model.data, units),
         data=model.counts if isinstance(model.data, PairCounts) else model.data,
+        adjusted=model.counting is not None,
     )

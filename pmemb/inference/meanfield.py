@@ -19,6 +19,10 @@ class MeanField(Approximation):
     anchors: np.ndarray
 
     def draws(self, quantity: Quantity) -> np.ndarray:
+        if quantity.trend is not None:
+            # Whole draws are less shrunk than the estimate. Over all words, one shows their trend.
+            errors = keyed_noise(self.rho.shape, self.seed) * self.rho_sd
+            quantity = quantity.adjusted(quantity.trend.refitted(self.rho + errors))
         per_item = self.n_draws * self.rho.shape[1] * quantity.words.shape[1]
         return np.concatenate(list(parallel_map(self._part, quantity.parts(1e7 / per_item))), -1)
 

@@ -32,14 +32,6 @@ class Posterior(ABC):
     def to_record(self) -> Record:
         """What a saved fit needs, beyond the point estimates."""
 
-    def estimate(self, quantity: Quantity, rho: np.ndarray, alpha: np.ndarray) -> np.ndarray:
-        """Each item's estimate, given the fit's vectors."""
-        return quantity.at(rho, alpha)
-
-    def cosine_factors(self) -> np.ndarray | float:
-        """Roughly, each word's estimated cosines over those of its vector."""
-        return 1.0
-
     def exact(self) -> "Posterior":
         """See `Fit.exact`."""
         raise InputError(NO_EXACT_SOLVE)
@@ -104,7 +96,9 @@ class Samples(Posterior):
         return self.rho.shape[0], self.rho.shape[1]
 
     def draws(self, quantity: Quantity) -> np.ndarray:
-        return quantity.at(self.rho, self.alpha)
+        """Whole draws turn about, and are less shrunk than the estimate. Each has its own trend."""
+        trend = quantity.trend and quantity.trend.refitted(self.rho)
+        return quantity.adjusted(trend).at(self.rho, self.alpha)
 
     def vector_draws(self, words: np.ndarray, contexts: np.ndarray) -> tuple[np.ndarray, ...]:
         return self.rho[:, :, words], self.alpha[:, :, contexts]

@@ -3,6 +3,7 @@
 import json
 import textwrap
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,12 +21,15 @@ from pmemb.io.vectors import to_gensim
 from pmemb.io.word2vec import write_word2vec
 from pmemb.model.description import Description
 from pmemb.model.priors.base import CONTEXT_DIMS, WORD_DIMS
+from pmemb.model.priors.pretrained import MatchedPretrained
 from pmemb.model.wordprior import WordPrior
 from pmemb.posterior import tree
 from pmemb.posterior.base import NO_EXACT_SOLVE, Posterior
+from pmemb.posterior.directions import Trend, normalize
 from pmemb.posterior.hyperparameters import Hyperparameters
 from pmemb.posterior.neighbors import neighbor_table, shortlist
 from pmemb.posterior.predictive import NOT_A_POSTERIOR, cell_groups, text_groups
+from pmemb.posterior.priorswap import expected_negatives, moves_under_other_priors
 from pmemb.posterior.quantities import Quantity
 from pmemb.posterior.queries import Queries, Words
 from pmemb.posterior.results import SAMPLE_DIMS, text_array
@@ -45,6 +49,9 @@ class Fit(Queries):
     vectors, context_vectors : ndarray
         The point estimates of ρ and α, a row for each of `words` and of `contexts`. They are
         read-only: take a ``.copy()`` to change them.
+    directions : ndarray
+        The unit vectors that cosines are taken of. In a fit of text, they have the trend in
+        frequency taken out.
     diagnostics : dict
         Always ``method``, ``converged`` and ``warnings``; the rest depends on the method.
     """
@@ -61,6 +68,7 @@ class Fit(Queries):
     hyperparameters: Hyperparameters
     support: Support | None = None  # counts without documents have none
     data: Corpus | Cells | None = field(default=None, kw_only=True)  # never saved or pickled
+    adjusted: bool = False  # whether cosines are net of frequency
 
     holds_vectors = True
 
@@ -84,6 +92,25 @@ class Fit(Queries):
     def counting(self) -> Counting | None:
         return self.description.counting
 
+    @cached_property
+    def trend(self) -> Trend | None:
+        return Trend.of(self.vectors, self.vocabulary.counts) if self.adjusted else None
+
+    @cached_property
+    def directions(self) -> np.ndarray:
+        directions = self.directions_of(np.arange(len(self.words)), self.vectors)
+        directions.flags.writeable = False
+        return directions
+
+    def directions_of(self, words: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+        """The directions of other `vectors` of these words, such as a group's."""
+        trend = self.trend and self.trend.take(words)
+        return normalize(trend.removed_from(vectors) if trend else vectors)
+
+    def unadjusted(self) -> "Fit":
+        """The same fit, answering with plain cosines of ρ, as gensim does."""
+        return replace(self, adjusted=False)
+
     def neighbors(self, word: str, k: int = 10, *, prob: float = 0.9) -> pd.DataFrame:
         """The `k` words with the highest cosine to `word`.
 
@@ -101,8 +128,7 @@ class Fit(Queries):
             ``few_units``, and ``p_top_k``, the share of draws in which the word is among the `k`
             nearest of a shortlist of ``max(100, 5 * k)``. A MAP fit has no bounds or probabilities.
         """
-        factors = self.approximation.cosine_factors() if self.approximation else 1.0
-        pairs = shortlist(self.vocabulary, self.vectors, word, k, factors)
+        pairs = shortlist(self.vocabulary, self.directions, word, k)
         if self.approximation and self.support and self.support.is_thin(pairs[0, 0]):
             warn(few_units_warning(self.spell(pairs[0, :1])))
         return neighbor_table(self, pairs, k, prob)
@@ -261,11 +287,34 @@ class Fit(Queries):
 
     def measure(self, quantity: Quantity, draws: bool = True) -> xr.Dataset:
         posterior, vectors = self.approximation, (self.vectors, self.context_vectors)
-        estimate = posterior.estimate(quantity, *vectors) if posterior else quantity.at(*vectors)
-        values: dict[str, Any] = {"estimate": ("item", estimate)}
+        adjusted = quantity.adjusted(self.trend)
+        values: dict[str, Any] = {"estimate": ("item", adjusted.at(*vectors))}
         if draws and posterior:
-            values["draws"] = (*SAMPLE_DIMS, "item"), posterior.draws(quantity)
+            values["draws"] = (*SAMPLE_DIMS, "item"), posterior.draws(adjusted)
+        if draws and self.adjusted and quantity.is_of_cosines:
+            values["unadjusted"] = "item", quantity.at(*vectors)
+        if draws and self.is_pretrained and quantity.is_of_cosines:
+            values["prior_alone"] = self.prior_alone(quantity)
         return xr.Dataset(values, attrs={"method": self.diagnostics["method"]})
+
+    @property
+    def is_pretrained(self) -> bool:
+        return isinstance(self.description.prior, MatchedPretrained)
+
+    def prior_alone(self, quantity: Quantity) -> xr.Variable:
+        """The values with each word at its prior's mean."""
+        return self._at_prior_means.measure(quantity, False)["estimate"].variable
+
+    def keeping_priors(self, targets: np.ndarray, matches: np.ndarray) -> np.ndarray | None:
+        if not self.is_pretrained or self.counting is None:
+            return None
+        vectors = self.vectors, self.context_vectors
+        negatives = expected_negatives(self.counting, self.vocabulary.counts, len(self.contexts))
+        return moves_under_other_priors(matches, targets, *vectors, self.word_prior, negatives)
+
+    @cached_property
+    def _at_prior_means(self) -> "Fit":
+        return replace(self, vectors=self.word_prior.mean.copy())
 
     def tallies(self, words: np.ndarray, dim: str) -> dict[str, xr.Variable]:
         tallies = {"count": self.vocabulary.counts[words]}
@@ -291,6 +340,7 @@ class Fit(Queries):
             "unit": known.get("unit", "none"),
             "seed": known.get("seed", drawing.get("seed", "none")),
             "core": description.core,
+            "cosines": "adjusted" if self.trend else "plain",
             "fit_warnings": json.dumps(known["warnings"], ensure_ascii=False),
         }
 
@@ -316,6 +366,7 @@ class Fit(Queries):
             "vocabulary": self.vocabulary.to_record(),
             "word_prior": self.word_prior.to_record(),
             "anchors": self.anchors,
+            "adjusted": self.adjusted,
             "support": self.support and self.support.to_record(),
             "observed": self.observed and self.observed.to_record(),
             "approximation": self.approximation and self.approximation.to_record(),

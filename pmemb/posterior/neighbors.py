@@ -6,34 +6,25 @@ import xarray as xr
 
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.errors import InputError, InputTypeError, require_integer
-from pmemb.posterior.quantities import FISHER_Z, Quantity, cosine, normalize
+from pmemb.posterior.quantities import FISHER_Z, Quantity, cosine
 from pmemb.posterior.queries import Queries
 from pmemb.posterior.results import SAMPLE_DIMS, describe_interval, interval, text_array
 
 SHORTLIST = 100
 
 
-def shortlist(
-    vocabulary: Vocabulary,
-    vectors: np.ndarray,
-    word: str,
-    k: int,
-    factors: np.ndarray | float = 1.0,
-) -> np.ndarray:
-    """Pair `word` with each of the words that have a real chance of being its `k` nearest.
-
-    Words are ranked by their cosine times their `Posterior.cosine_factors`.
-    """
+def shortlist(vocabulary: Vocabulary, directions: np.ndarray, word: str, k: int) -> np.ndarray:
+    """Pair `word` with each of the words that have a real chance of being its `k` nearest."""
     k = require_integer("k", k)
     if not isinstance(word, str):
         raise InputTypeError(f"neighbors takes one word, as a string, not {word!r}.")
     (index,) = vocabulary.indices([word])
-    if not vectors[index].any():
+    if np.isnan(directions[index]).any():
         raise InputError(
             f"The data are too few to move {word!r} from the zero vector, which has no "
             "neighbours. Bring more text."
         )
-    cosines = normalize(vectors) @ vectors[index] * factors
+    cosines = directions @ directions[index]
     cosines[index] = cosines[vocabulary.counts == 0] = np.nan
     (candidates,) = np.nonzero(~np.isnan(cosines))
     if not len(candidates):

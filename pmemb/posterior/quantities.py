@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse, special
 
 from pmemb.parallel import slices
+from pmemb.posterior.directions import Trend, normalize, through_normalize
 
 type Function = Callable[[np.ndarray], np.ndarray]
 
@@ -66,6 +67,10 @@ class Quantity:
     n_targets : int, optional
         How many leading slots hold the words that the query is about: a pair's first word, a
         query's ``words``, WEAT's ``x`` and ``y``. The rest are their yardstick. None means all.
+    trend : Trend, optional
+        What to take out of the vectors first. See `adjusted`.
+    shifts : ndarray, optional
+        (items, targets, dim): what a placebo adds to its targets' vectors.
     """
 
     function: Function
@@ -73,9 +78,23 @@ class Quantity:
     scale: Scale = PLAIN
     contexts: np.ndarray | None = None
     n_targets: int | None = None
+    trend: Trend | None = None
+    shifts: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.words)
+
+    @property
+    def is_of_cosines(self) -> bool:
+        return self.function == cosine or isinstance(self.function, Association | AxisCosine)
+
+    def adjusted(self, trend: Trend | None) -> "Quantity":
+        """With this trend taken out, if the quantity is made of cosines."""
+        return replace(self, trend=trend) if self.is_of_cosines else self
+
+    def renumbered(self, words: np.ndarray, rows: np.ndarray) -> "Quantity":
+        """The same items, in these `rows` of an array that holds just the vectors of `words`."""
+        return replace(self, words=rows, trend=self.trend and self.trend.take(words))
 
     def parts(self, size: float) -> list["Quantity"]:
         """The same items, at most `size` at a time."""
@@ -84,6 +103,7 @@ class Quantity:
                 self,
                 words=self.words[part],
                 contexts=None if self.contexts is None else self.contexts[part],
+                shifts=None if self.shifts is None else self.shifts[part],
             )
             for part in slices(len(self), max(int(size), 1))
         ]
@@ -92,9 +112,9 @@ class Quantity:
         """The distinct words and contexts, and the same items over arrays of just their vectors."""
         words, rows = np.unique(self.words, return_inverse=True)
         if self.contexts is None:
-            return words, words[:0], replace(self, words=rows)
+            return words, words[:0], self.renumbered(words, rows)
         contexts, columns = np.unique(self.contexts, return_inverse=True)
-        return words, contexts, replace(self, words=rows, contexts=columns)
+        return words, contexts, replace(self.renumbered(words, rows), contexts=columns)
 
     def gather(self, rho: np.ndarray, alpha: np.ndarray) -> np.ndarray:
         """The items' vectors, (..., items, slots, dim), out of (..., words, dim) arrays."""
@@ -102,10 +122,19 @@ class Quantity:
         if self.contexts is not None:
             contexts = alpha[..., self.contexts[:, None], :]
             vectors.append(np.broadcast_to(contexts, (*vectors[0].shape[:-2], 1, rho.shape[-1])))
-        return np.concatenate(vectors, axis=-2, dtype=float)
+        gathered = np.concatenate(vectors, axis=-2, dtype=float)
+        if self.shifts is not None:
+            gathered[..., : self.shifts.shape[1], :] += self.shifts
+        return gathered
 
     def at(self, rho: np.ndarray, alpha: np.ndarray) -> np.ndarray:
         """The values, (..., items), for embeddings with any leading axes."""
+        if self.shifts is not None:  # every item has vectors of its own
+            return self._by_item(rho, alpha)
+        if self.trend is not None:
+            words, rows = np.unique(self.words, return_inverse=True)
+            directions = self.trend.take(words).removed_from(rho[..., words, :].astype(float))
+            return replace(self, words=rows, trend=None).at(directions, alpha)
         if isinstance(self.function, Association):
             targets, attributes = np.split(self.words, [self.function.n_targets], axis=1)
             if (attributes == attributes[0]).all():  # one axis, so each word is scored once
@@ -118,20 +147,31 @@ class Quantity:
                 return self.function.summary(np.concatenate(scores, axis=-1)[..., rows])
         if isinstance(self.function, AxisCosine):
             return self.function.at(rho, self.words)
-        per_item = rho[..., 0, :].size * self.words.shape[1]
-        parts = self.parts(2e6 / per_item)
-        return np.concatenate([self.function(part.gather(rho, alpha)) for part in parts], axis=-1)
+        return self._by_item(rho, alpha)
+
+    def value(self, vectors: np.ndarray) -> np.ndarray:
+        """The values, (..., items), of what `gather` gives."""
+        trend = self.trend and self.trend.take(self.words)
+        return self.function(trend.removed_from(vectors) if trend else vectors)
 
     def unbounded(self, vectors: np.ndarray) -> np.ndarray:
-        """The function on its unbounded scale."""
-        return self.scale.forward(self.function(vectors))
+        """`value` on its unbounded scale."""
+        return self.scale.forward(self.value(vectors))
 
     def gradient(self, vectors: np.ndarray) -> np.ndarray:
         """The gradient of `unbounded` at (items, slots, dim)."""
         if not isinstance(self.function, Differentiable | Association | AxisCosine):
             return self._central_differences(vectors)
+        if self.trend is not None:
+            trend, plain = self.trend.take(self.words), replace(self, trend=None)
+            return trend.gradient(vectors, plain.gradient(trend.removed_from(vectors)))
         slope = self.scale.slope(self.function(vectors))
         return slope[..., None, None] * self.function.gradient(vectors)
+
+    def _by_item(self, rho: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+        per_item = rho[..., 0, :].size * self.words.shape[1]
+        parts = self.parts(2e6 / per_item)
+        return np.concatenate([part.value(part.gather(rho, alpha)) for part in parts], axis=-1)
 
     def _central_differences(self, vectors: np.ndarray) -> np.ndarray:
         """For a user's own function. The cost is quadratic in the slots."""
@@ -157,22 +197,6 @@ class Differentiable:
         return self.value(vectors)
 
 
-def normalize(vectors: np.ndarray) -> np.ndarray:
-    """Vectors of length one. A zero vector has no direction, and gives NaN."""
-    return vectors / _lengths(vectors)
-
-
-def _lengths(vectors: np.ndarray) -> np.ndarray:
-    lengths = np.sqrt(np.vecdot(vectors, vectors))[..., None]
-    return np.where(lengths > 0, lengths, np.nan)
-
-
-def _through_normalize(vectors: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-    """The chain rule through u = v / |v|: from g = ∂f/∂u to ∂f/∂v = (g - (g·u) u) / |v|."""
-    directions = normalize(vectors)
-    return (gradient - np.vecdot(gradient, directions)[..., None] * directions) / _lengths(vectors)
-
-
 def _cosine(pair: np.ndarray) -> np.ndarray:
     first, second = pair[..., 0, :], pair[..., 1, :]
     lengths = np.sqrt(np.vecdot(first, first) * np.vecdot(second, second))
@@ -180,7 +204,7 @@ def _cosine(pair: np.ndarray) -> np.ndarray:
 
 
 def _cosine_gradient(pair: np.ndarray) -> np.ndarray:
-    return _through_normalize(pair, normalize(pair)[..., ::-1, :])
+    return through_normalize(pair, normalize(pair)[..., ::-1, :])
 
 
 def _distance(pair: np.ndarray) -> np.ndarray:
@@ -233,7 +257,7 @@ class Association:
         by_axis = (by_score * normalize(targets)).sum(axis=-2, keepdims=True)
         by_target = by_score * self._axis(difference)
         by_attribute = self._shares(attributes)[:, None] * self._through_axis(difference, by_axis)
-        return _through_normalize(vectors, np.concatenate([by_target, by_attribute], axis=-2))
+        return through_normalize(vectors, np.concatenate([by_target, by_attribute], axis=-2))
 
     def _shares(self, attributes: np.ndarray) -> np.ndarray:
         n_b = attributes.shape[-2] - self.n_a
@@ -259,7 +283,7 @@ class Projection(Association):
         return normalize(difference)
 
     def _through_axis(self, difference: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-        return _through_normalize(difference, gradient)
+        return through_normalize(difference, gradient)
 
 
 @dataclass(frozen=True)
@@ -313,7 +337,7 @@ class AxisCosine:
 
     def gradient(self, vectors: np.ndarray) -> np.ndarray:
         by_axis = _cosine_gradient(self._weights() @ normalize(vectors))
-        return _through_normalize(vectors, self._weights().T @ by_axis)
+        return through_normalize(vectors, self._weights().T @ by_axis)
 
     def at(self, rho: np.ndarray, words: np.ndarray) -> np.ndarray:
         """`Quantity.at`, which normalises each word once, however many items hold it."""

@@ -3,8 +3,6 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -17,7 +15,7 @@ from pmemb.counts.support import few_units_warning
 from pmemb.errors import InputError, UnknownWordError, require_boolean, warn
 from pmemb.posterior import quantities as q
 from pmemb.posterior.listmeasures import Axis, Weat
-from pmemb.posterior.placebo import frequency_warnings, placebo_for_lists, placebo_for_words
+from pmemb.posterior.placebo import Placebo
 from pmemb.posterior.quantities import Quantity
 from pmemb.posterior.recording import Asked, is_recording, record
 from pmemb.posterior.results import pack, pair_coords, text_array, unique_labels
@@ -56,6 +54,10 @@ class Queries(ABC):
     def comparable(self, words: np.ndarray, is_target: bool) -> np.ndarray:
         """The words of an averaged list that an answer can use."""
         return words
+
+    def keeping_priors(self, targets: np.ndarray, matches: np.ndarray) -> np.ndarray | None:
+        """What the `matches`' vectors would gain under the `targets`' priors, if that matters."""
+        return None
 
     def settings(self) -> dict[str, Any]:
         """What a result carries in ``attrs``, as numbers and text that any file can hold.
@@ -268,7 +270,10 @@ class Queries(ABC):
         result["permutation"] = weat.permutation_test()
         result["leave_one_out"] = weat.leave_one_out().assign_coords(members)
         if placebo:
-            result["placebo"] = self._placebo(weat.estimates, weat.targets, weat.axis)
+            both = xr.concat(self._placebo(weat.axis).for_lists(*quantities.values()), "measure")
+            result["placebo"] = both.assign_coords(measure=list(quantities)).transpose(
+                ..., "measure"
+            )
         return result
 
     def quantity(
@@ -327,7 +332,7 @@ class Queries(ABC):
         measured = measured.assign_attrs(lists=json.dumps(poles, ensure_ascii=False))
         result = self._pack(name, measured.assign_coords(word=labels), resolver, quantity)
         if placebo and not is_recording():
-            summary = placebo_for_words(axis, words, self.vocabulary.counts)
+            summary = self._placebo(axis).for_words(words)
             result["placebo"] = summary.assign_coords(word=labels)
         return result
 
@@ -348,21 +353,13 @@ class Queries(ABC):
         measured = measured.assign_attrs(lists=json.dumps(spelt, ensure_ascii=False))
         labels = unique_labels(self.spell(words))
         result = self._pack(name, measured.assign_coords(word=labels), resolver, quantity)
-
-        def estimates(rows: np.ndarray) -> xr.DataArray:
-            return self.measure(replace(quantity, words=rows), False)["estimate"]
-
         if placebo and not is_recording():
             axis = Axis(self.measure, lists[-2], lists[-1])
-            result["placebo"] = self._placebo(estimates, np.concatenate(lists[:-2]), axis)
+            (result["placebo"],) = self._placebo(axis).for_lists(quantity)
         return result
 
-    def _placebo(
-        self, estimates: Callable[[np.ndarray], xr.DataArray], targets: np.ndarray, axis: Axis
-    ) -> xr.Dataset:
-        return placebo_for_lists(
-            estimates, targets, axis, self.vocabulary.counts, self.holds_vectors
-        )
+    def _placebo(self, axis: Axis) -> Placebo:
+        return Placebo(axis, self.vocabulary.counts, self.holds_vectors, self.keeping_priors)
 
     def _compared(
         self,
@@ -372,7 +369,7 @@ class Queries(ABC):
         n_targets: int,
         unaveraged: str | None = None,
     ) -> list[np.ndarray]:
-        """Look the lists up, and say what about them could mislead. The first few are targets."""
+        """Look the lists up. The first few are targets."""
         resample_words = require_boolean("resample_words", resample_words)
         found = dict(zip(lists, resolver.compared(lists, unaveraged)))
         averaged = {
@@ -380,9 +377,6 @@ class Queries(ABC):
             for number, (name, words) in enumerate(found.items())
             if name != unaveraged
         }
-        for opposed in batched((item for item in averaged.items() if item[0] != "words"), 2):
-            for message in frequency_warnings(dict(opposed), self.vocabulary.counts):
-                resolver.warn(message)
         if resample_words and (single := [name for name in averaged if len(averaged[name]) == 1]):
             message = f"With one word, {' and '.join(single)} cannot be resampled. Add more words."
             if len(single) == len(averaged):

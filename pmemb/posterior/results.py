@@ -97,8 +97,10 @@ def table(result: xr.DataTree, prob: float = 0.9) -> pd.DataFrame:
     pandas.DataFrame
         ``estimate``, ``se`` (the standard deviation of the draws), ``lower``, ``upper``, the
         words' counts, ``method`` and ``interval``. A contrast adds ``p_positive``. A result with
-        a placebo adds ``placebo_mean`` and ``placebo_p``. A MAP fit has no standard error or
-        bounds. ``attrs`` holds the result's, and so the fit's settings.
+        a placebo adds ``placebo_mean`` and ``placebo_p``. On text, ``unadjusted`` is the
+        estimate from plain cosines; with `priors.Pretrained`, ``prior_alone`` is what the outside
+        vectors give. A MAP fit has no standard error or bounds. ``attrs`` holds the result's, and
+        so the fit's settings.
     """
     if not isinstance(result, xr.DataTree) or "quantity" not in result.attrs:
         raise InputTypeError("table takes the result of a query, such as fit.similarity(pairs).")

@@ -19,6 +19,7 @@ OF_METHOD = {
 }
 OF_COLUMN = {
     "placebo_p": "The placebo replaces each target word by a random word of like frequency.",
+    "prior_alone": "In the placebo, a word keeps its pretrained prior and swaps its occurrences.",
     "permutation_p": "WEAT follows Caliskan, Bryson and Narayanan (2017).",
     "q": "False discovery rates are by the method of Benjamini and Hochberg.",
     "sign_holds": "The model was fitted anew for each combination of the settings that vary.",
@@ -31,9 +32,11 @@ COLUMNS = {
     "p_positive": "The share of draws in which the difference is above zero.",
     "size_effect": "The gap that unequal sizes alone would give. It is already subtracted.",
     "shrunk_gap": "The gap between the curve's values, which are shrunk. The estimate is not.",
+    "unadjusted": "The estimate from plain cosines, in which rare words look alike.",
+    "prior_alone": "What the pretrained vectors give without this corpus's uses of the words.",
     "placebo_mean": "The mean value for random words of like frequency.",
     "placebo_p": "How often such random words give a value this extreme, on either side.",
-    "permutation_p": "WEAT's usual one-sided test, which does not allow for frequency.",
+    "permutation_p": "WEAT's usual one-sided test, which deals the target words out anew.",
     "similarity": "The cosine between two words' vectors: 1 if they are used alike.",
     "p_top_k": "The chance that the word is among this many nearest neighbours.",
     "effect": "One minus the cosine between the word's vectors, less what noise would give.",
@@ -88,6 +91,10 @@ def _model(about: dict[Any, Any]) -> str:
         sentence += f" The vocabulary has {about['words']:,} words, in {about['tokens']:,} tokens."
     if "core" in about:
         sentence += f" The {about['core']:,} commonest words serve as contexts."
+    if about.get("cosines") == "adjusted":
+        sentence += (
+            " Cosines are of unit vectors from which a cubic trend in log count was removed."
+        )
     return sentence
 
 

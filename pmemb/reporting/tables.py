@@ -18,6 +18,7 @@ SETTINGS = {
     "window": "window",
     "negatives": "negative samples",
     "prior": "prior",
+    "cosines": "cosines",
     "core": "context words",
     "words": "words in the vocabulary",
     "tokens": "tokens of those words",

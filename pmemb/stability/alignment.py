@@ -9,7 +9,8 @@ import pandas as pd
 from pmemb.errors import InputError, InputTypeError, require_choice, require_integer, warn
 from pmemb.model.symmetry import procrustes
 from pmemb.parallel import parallel_map, slices
-from pmemb.posterior.quantities import cosine, distance, normalize
+from pmemb.posterior.directions import normalize
+from pmemb.posterior.quantities import cosine, distance
 from pmemb.stability.embeddings import Embedding, match_words
 
 _MAX_ROUNDS = 50

@@ -101,9 +101,9 @@ def test_robustness_varies_what_it_is_told_to(capsys):
     fit = pmemb.fit_map(pmemb.SGNS(pmemb.read_corpus("in.csv"), 3, core=50))
     assert [row["dim"] for row in rows] == [2, 3]
     assert rows[1]["estimate"] == pmemb.table(fit.similarity(PAIR))["estimate"].item()
-    priors = command.replace("dim=2,3", "prior=normal,hierarchical").replace("method map", "dim 2")
+    priors = command.replace("dim=2,3", "prior=normal,hierarchical").replace("core", "dim 2 --core")
     assert main([*priors.split(), "--format", "json"]) == 0
-    assert {row["method"] for row in json.loads(capsys.readouterr().out)} == {"laplace"}
+    assert len({row["estimate"] for row in json.loads(capsys.readouterr().out)}) == 2
 
 
 def test_reading_options_reach_the_corpus(capsys):
@@ -174,8 +174,6 @@ def test_fitting_options_reach_the_fit(text_fit):
     for option, name in {"--prior hierarchical": "Hier", "--pretrained vectors.txt": "Pre"}.items():
         assert main(f"{common} --method map {option}".split()) == 0
         assert pmemb.load("b.nc").settings()["prior"].startswith(name)
-    assert main(f"{common} --prior hierarchical".split()) == 0
-    assert pmemb.load("b.nc").diagnostics["method"] == "laplace"
 
 
 def test_language_metadata_and_wildcards_in_the_shell(capsys):

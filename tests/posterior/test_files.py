@@ -40,7 +40,11 @@ def test_files_of_every_format_still_open_and_answer(path):
     if kind == "regression":
         fit = fit.at(year=[1905, 1930])
     table = pmemb.table(fit.similarity([("War", "peace")]))
-    if version != "format-3" and kind in ("groups", "regression"):
+    if version < "format-4" and kind == "hierarchical":  # they answered by whole draws
+        np.testing.assert_allclose(table["estimate"], expected["estimate"], atol=0.01)
+        np.testing.assert_allclose(table["se"], expected["se"], rtol=0.25)
+        return
+    if version < "format-3" and kind in ("groups", "regression"):
         # They hold text, which today's estimator answers from.
         np.testing.assert_allclose(table["estimate"], expected["estimate"], atol=0.01)
         assert table.attrs["background"] == ("own" if version == "format-1" else "pooled")
@@ -50,7 +54,7 @@ def test_files_of_every_format_still_open_and_answer(path):
         np.testing.assert_allclose(table[column], values, rtol=1e-3)
 
 
-@pytest.mark.parametrize("path", sorted(DATA.glob("format-[12]*.nc")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(DATA.glob("format-[123]*.nc")), ids=lambda path: path.stem)
 def test_an_earlier_file_saves_again_with_nothing_lost(path, tmp_path):
     pmemb.load(path).save(tmp_path / "again.nc")
     fits = [pmemb.load(path), pmemb.load(tmp_path / "again.nc")]

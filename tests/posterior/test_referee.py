@@ -60,8 +60,7 @@ def test_the_placebo_sees_through_an_effect_of_frequency():
     fit, rng, results = Known(vectors(frequency_effect=3)), np.random.default_rng(1), []
     for _ in range(20):
         (x, a), (y, b) = lists(rng, 2000, 3000), lists(rng, 100, 400)
-        with pytest.warns(pmemb.PmembWarning, match="differ in frequency"):
-            result = fit.weat(x, y, a, b)
+        result = fit.weat(x, y, a, b)
         assert result["permutation"]["p_value"] < 0.05
         results.append(pmemb.table(result).loc["effect_size"])
     estimates, means, p_values = (
@@ -83,8 +82,7 @@ def test_the_placebo_keeps_a_real_effect_in_either_direction():
 
 def test_each_words_placebo_is_uniform_whatever_its_frequency():
     fit, words = Known(vectors(frequency_effect=3)), np.arange(100, 2900).astype(str)
-    with pytest.warns(pmemb.PmembWarning, match="differ in frequency"):
-        result = fit.projection(words, (np.arange(2950, 3000).astype(str), list("123456789")))
+    result = fit.projection(words, (np.arange(2950, 3000).astype(str), list("123456789")))
     frame = pmemb.table(result)
     for part in (frame[:900], frame[-900:]):
         assert abs(part["estimate"].mean()) > 0.3

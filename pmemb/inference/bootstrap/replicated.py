@@ -8,6 +8,9 @@ Every replicate gives x, and the few that were refitted give e. The steps are fi
 squares to match the refits, which makes the covariance zero on average. Where the steps explain
 little, e carries the variance, and its few degrees of freedom widen the interval. In the full
 scheme every step is a refit, and there is no e.
+
+Var(e) is each quantity's own. Pooling it over words takes a point or two off the coverage, which
+leaves rare words and the commonest short of 90%.
 """
 
 from dataclasses import dataclass
@@ -18,7 +21,8 @@ from scipy import ndimage
 from pmemb.engine.linear import LinearPosterior
 from pmemb.engine.resampling import FAY_FACTOR, student_errors
 from pmemb.parallel import parallel_map, slices
-from pmemb.posterior.quantities import Quantity, normalize
+from pmemb.posterior.directions import normalize
+from pmemb.posterior.quantities import Quantity
 
 POOLED_WORDS = 65  # of like frequency, which share the estimate of a slope
 
@@ -46,19 +50,23 @@ class Replicated(LinearPosterior):
     def unbounded_draws(self, quantity: Quantity) -> np.ndarray:
         """Each replicate is another sample's estimate, so its value takes the gradient's place."""
         entries_an_item = len(self.rho_steps) * quantity.words.shape[1] * self.rho.shape[1]
-        values = [self._values(part) for part in quantity.parts(2e6 / entries_an_item)]
+        values = parallel_map(self._values, quantity.parts(2e6 / entries_an_item))
         centre, stepped, refitted = (np.concatenate(parts, axis=-1) for parts in zip(*values))
         return centre + self._errors(stepped, refitted)
 
-    def _values(self, quantity: Quantity) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _values(self, quantity: Quantity) -> list[np.ndarray]:
         """The quantity, on its unbounded scale, at the estimate, the steps and the refits."""
-        vectors = quantity.gather(self.rho, self.alpha)
-        stepped = quantity.unbounded(vectors + quantity.gather(self.rho_steps, self.alpha_steps))
-        refitted = stepped[:0]
-        if len(self.rho_shifts):
-            shifts = quantity.gather(self.rho_shifts, self.alpha_shifts)
-            refitted = quantity.unbounded(vectors + shifts)
-        return quantity.unbounded(vectors), stepped, refitted
+        words, contexts, compact = quantity.compact()
+
+        def moved(steps: np.ndarray, shifts: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+            return vectors + np.concatenate([np.zeros_like(vectors)[None], steps, shifts])
+
+        rho = moved(self.rho_steps[:, words], self.rho_shifts[:, words], self.rho[words])
+        alpha = moved(
+            self.alpha_steps[:, contexts], self.alpha_shifts[:, contexts], self.alpha[contexts]
+        )
+        values = quantity.scale.forward(compact.at(rho, alpha))
+        return np.split(values, [1, 1 + len(self.rho_steps)])
 
     def _errors(self, stepped: np.ndarray, refitted: np.ndarray) -> np.ndarray:
         stepped = stepped.astype(float)

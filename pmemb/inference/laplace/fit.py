@@ -1,11 +1,9 @@
 """The Laplace approximation: a Gaussian at the mode, from the exact Hessian."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from pmemb.counts.spectral import information
 from pmemb.engine.blocks import WordBlocks
 from pmemb.engine.hessian import Hessian, Root
 from pmemb.engine.whitening import MAX_COMPLETE
@@ -13,12 +11,8 @@ from pmemb.errors import require_integer, require_memory
 from pmemb.inference.laplace.anyprior import MAX_DENSE, dense_root, push_forward, sampled_root
 from pmemb.inference.laplace.gaussian import Gaussian
 from pmemb.inference.laplace.normal import NormalPriorGaussian
-from pmemb.inference.laplace.whole import WholeDraws
-from pmemb.inference.map import find_core, find_mode, make_fit
-from pmemb.model.priors.hierarchical import Hierarchical, LearntNormal
-from pmemb.optimize.foldin import FoldIn
+from pmemb.inference.map import find_mode, make_fit
 from pmemb.optimize.mode import MAX_ITERATIONS, Mode
-from pmemb.optimize.preconditioner import SharedCurvature
 from pmemb.posterior.fit import Fit
 from pmemb.posterior.hyperparameters import Hyperparameters
 from pmemb.sgns import SGNS, require_model
@@ -48,8 +42,7 @@ def fit_laplace(
               + B_w^{-1} C_w \operatorname{Cov}(\alpha)\, C_u^\top B_u^{-1}.
 
     Under a prior that couples words, the covariance of those words is found jointly with the
-    contexts'. Under `priors.Hierarchical`, a query's draws are whole draws of the words, and its
-    estimate is their mean.
+    contexts'.
 
     Parameters
     ----------
@@ -83,9 +76,6 @@ def fit_laplace(
         "Lower core, dim or draws, or use fit_bootstrap.",
     )
     sampled = None if probes is None and model.core * model.dim <= MAX_COMPLETE else n_probes
-    if isinstance(model.prior, Hierarchical):
-        settings = tolerance, max_iterations, client, progressbar
-        return _learnt_prior(model, sampled, draws, seed, *settings)
     mode = find_mode(model, tolerance, max_iterations, client, progressbar)
     if model.prior is None:
         return _default_prior(model, mode, sampled, draws, seed, progressbar)
@@ -98,80 +88,29 @@ def fit_laplace(
 def _default_prior(
     model: SGNS, mode: Mode, n_probes: int | None, draws: int, seed: int, progressbar: bool | None
 ) -> Fit:
-    root, prior_shares = _context_covariance(model, mode, n_probes, seed, progressbar)
-    gaussian = NormalPriorGaussian(**_parts(model, mode, root, n_probes), n_draws=draws, seed=seed)
-    report = _report(mode, root, gaussian.complete, prior_shares)
-    return make_fit(model, "laplace", mode, *report, gaussian)
-
-
-def _parts(model: SGNS, mode: Mode, root: Root, n_probes: int | None) -> dict[str, Any]:
-    """The fields of a `Gaussian` whose `root` is from `_context_covariance`."""
-    return {
-        "rho": mode.rho,
-        "alpha": mode.alpha,
-        "cells": model.counts,
-        "prior": mode.word_prior,
-        "probes": root.probes,
-        "complete": n_probes is None,
-        "stretch_curvature": 0.0 if n_probes is None else 2 * model.prior_scale**-2,
-    }
-
-
-def _context_covariance(
-    model: SGNS, mode: Mode, n_probes: int | None, seed: int, progressbar: bool | None
-) -> tuple[Root, np.ndarray]:
-    """Under the default prior; exact, without a number of probes. Also each word's prior share."""
+    """Without a number of probes, the covariance is exact."""
     energy = model.solver().objective.with_counts(model.core_cells)
     hessian = Hessian(energy.cells, mode.core, model.prior_scale**-2, None, energy, progressbar)
     if n_probes is None:
         root = hessian.exact_root()
     else:
         root = hessian.sample(n_probes, seed, damping=mode.diagnostics["core_error"])
-    # The share of a word's curvature that is the prior's: the mean eigenvalue of λB⁻¹.
-    whiteners = hessian.whitening.whiteners[0].reshape(model.core, -1)
-    return root, hessian.precision * np.vecdot(whiteners, whiteners) / model.dim
-
-
-def _learnt_prior(
-    model: SGNS,
-    n_probes: int | None,
-    draws: int,
-    seed: int,
-    tolerance: float | None,
-    max_iterations: int,
-    client: Any,
-    progressbar: bool | None,
-) -> Fit:
-    """The contexts of the fit that the prior was learnt from, and every word again under it.
-
-    The joint mode under a learnt prior shrinks weak dimensions twice, and is further from the
-    posterior's centre than the default prior's.
-    """
-    counts, learnt = model.count(client, progressbar), model.solver(progressbar).description.prior
-    assert isinstance(learnt, LearntNormal)
-    pilot, prior = model.replace(prior=None), learnt.word_prior
-    mode = find_core(pilot, tolerance, max_iterations, client, progressbar, learnt.start)
-    root, _ = _context_covariance(pilot, mode, n_probes, seed, progressbar)
-
-    start = np.tile(prior.mean.astype(mode.rho.dtype), (counts.shape[0], 1))
-    start[: model.core] = mode.rho
-    weights, tolerance = information(model.core_cells, axis=0), mode.diagnostics["tolerance"]
-    rho, errors = FoldIn(mode.alpha, weights, prior, tolerance)(counts, start, client, progressbar)
-    error = float(max(errors.max(), mode.diagnostics["error"]))
-    diagnostics = mode.diagnostics | {"error": error, "converged": error <= tolerance}
-    mode = replace(mode, rho=rho, word_prior=prior, diagnostics=diagnostics)
-
-    rough = SharedCurvature(mode.alpha, weights)
-    blocks = np.outer(information(counts), rough.moments) + prior.precision_along(rough.axes)
-    whole = WholeDraws(
-        **_parts(model, mode, root, n_probes),
-        n_cones=learnt.n_cones,
-        variances=(1 / blocks).sum(axis=1),
+    gaussian = NormalPriorGaussian(
+        rho=mode.rho,
+        alpha=mode.alpha,
+        cells=model.counts,
+        prior=mode.word_prior,
+        probes=root.probes,
+        complete=n_probes is None,
+        stretch_curvature=0.0 if n_probes is None else 2 * hessian.precision,
         n_draws=draws,
         seed=seed,
     )
-    report = _report(mode, root, n_probes is None, _prior_shares(model, mode))
-    return make_fit(model, "laplace", mode, *report, whole, Hyperparameters())
+    # The share of a word's curvature that is the prior's: the mean eigenvalue of λB⁻¹.
+    whiteners = hessian.whitening.whiteners[0].reshape(model.core, -1)
+    prior_shares = hessian.precision * np.vecdot(whiteners, whiteners) / model.dim
+    report = _report(mode, root, gaussian.complete, prior_shares)
+    return make_fit(model, "laplace", mode, *report, gaussian)
 
 
 def _any_prior(

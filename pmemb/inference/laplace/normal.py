@@ -141,9 +141,9 @@ class NormalPriorGaussian(Gaussian):
             errors = np.concatenate([errors, self.own_errors(CONTEXT, contexts, theirs)])
             rows = np.column_stack([rows, len(words) + columns])
         even = np.empty((self.n_draws, len(quantity)))
-        for item, (centre, slots) in enumerate(zip(vectors, rows)):
-            error = errors[slots].swapaxes(0, 1)
-            even[:, item] = quantity.unbounded(centre + error) + quantity.unbounded(centre - error)
+        for number, (item, centre, slots) in enumerate(zip(quantity.parts(1), vectors, rows)):
+            error = errors[slots].swapaxes(0, 1)[:, None]
+            even[:, [number]] = item.unbounded(centre + error) + item.unbounded(centre - error)
         return even / 2 - quantity.unbounded(vectors)
 
     @cached_property

@@ -10,7 +10,6 @@ from pmemb.counts.cells import Cells
 from pmemb.counts.spectral import NO_INFORMATION, information
 from pmemb.errors import InputError
 from pmemb.likelihood.kernels import kernel_for
-from pmemb.model.cones import cones_for
 from pmemb.model.priors.base import CONTEXT_DIMS, WORD_DIMS, Pilot, Prior
 from pmemb.model.wordprior import WordPrior
 from pmemb.parallel import parallel_map, slices
@@ -31,8 +30,7 @@ class Hierarchical(Prior):
               \alpha_v \sim N(\nu, \operatorname{diag}(t^2))
 
     The means and standard deviations are estimated by EM (empirical Bayes), in the principal axes
-    of a fit with the default prior. Use it with `fit_laplace`, whose queries then report the mean
-    of whole posterior draws. The mode alone is too sure that rare words are alike.
+    of a fit with the default prior.
     """
 
     def learn(self, pilot: Pilot) -> Prior:
@@ -52,7 +50,6 @@ class Hierarchical(Prior):
         return LearntNormal(
             np.stack([mean, context_mean]) @ axes,
             np.sqrt([variances, context_variances]),
-            cones_for((rho - mean) @ axes, variances),
             len(words),
             theta @ axes,
         )
@@ -72,8 +69,6 @@ class LearntNormal(Prior):
     ----------
     means, sds : ndarray
         (2, dim): the words' on the contexts'.
-    n_cones : int
-        See `pmemb.model.cones`.
     n_words : int
         How many words it was learnt from.
     start : ndarray
@@ -82,7 +77,6 @@ class LearntNormal(Prior):
 
     means: np.ndarray
     sds: np.ndarray
-    n_cones: int
     n_words: int
     start: np.ndarray | None = None
 
@@ -105,7 +99,6 @@ class LearntNormal(Prior):
             "learnt_from": self.n_words,
             "prior_mean_length": float(np.linalg.norm(self.means[0])),
             "prior_sd_range": [float(self.sds[0].min()), float(self.sds[0].max())],
-            "cells": self.n_cones,
         }
 
     def to_record(self) -> Record:

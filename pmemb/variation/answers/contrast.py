@@ -12,7 +12,7 @@ import xarray as xr
 from pmemb.engine.resampling import student_errors
 from pmemb.errors import InputError
 from pmemb.posterior.neighbors import SHORTLIST
-from pmemb.posterior.quantities import Quantity, normalize
+from pmemb.posterior.quantities import Quantity
 from pmemb.posterior.queries import Words
 from pmemb.posterior.results import SAMPLE_DIMS, describe_interval, table, text_array
 from pmemb.posterior.wordlists import Resolver
@@ -84,8 +84,9 @@ class Contrast(VaryingQueries):
         if reason := join_reasons(self.points.reasons(target)[:, 0]):
             raise InputError(f"No neighbour can be compared: {reason}.")
         words = np.setdiff1d(self._gaps.candidates, target)
-        sides = normalize(self._gaps.sides @ self._gaps.comparisons(target)[0].estimate)
-        cosines = sides @ normalize(self.estimator.shared.vectors[words]).T
+        sides = self._gaps.sides @ self._gaps.comparisons(target)[0].estimate
+        shared = self.estimator.shared
+        cosines = shared.directions_of(target, sides) @ shared.directions[words].T
         nearest = words[np.unique(np.argsort(-cosines)[:, : max(SHORTLIST, 5 * int(k))])]
         if not len(nearest):
             raise InputError(f"No other word has enough data to be a neighbour of {word!r}.")
@@ -107,6 +108,9 @@ class Contrast(VaryingQueries):
             "size_effect": ("item", size_effect),
             "masked": ("item", text_array(map(join_reasons, reasons.T))),
         }
+        if draws and self.estimator.shared.adjusted and quantity.is_of_cosines:
+            plain = self._gaps.estimate(slots.unadjusted())[0]
+            variables["unadjusted"] = "item", np.where(np.isnan(estimate), np.nan, plain)
         if draws:
             dof = self._gaps.dof(slots, by_chance)
             settings = self.estimator.settings

@@ -133,6 +133,10 @@ class Groups(Levels):
         ordered = np.array([weights[group] for group in chosen])
         return Contrast(self.estimator, _points(self.estimator, chosen), ordered, ["group"])
 
+    def unadjusted(self) -> "Groups":
+        """The same groups, answering with plain cosines. See `Fit.unadjusted`."""
+        return Groups(self.estimator.unadjusted())
+
     def save(self, path: storage.PathLike) -> None:
         """Write one self-contained file for `load`. It holds the corpus's tokens, in order."""
         storage.write(path, {"kind": "groups"} | self.estimator.to_record())

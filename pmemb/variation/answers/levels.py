@@ -13,8 +13,9 @@ from pmemb.engine.regression import WordScores
 from pmemb.engine.resampling import FAY_FACTOR, orthogonal_signs, student_errors
 from pmemb.errors import InputError
 from pmemb.parallel import slices
+from pmemb.posterior.directions import normalize
 from pmemb.posterior.neighbors import SHORTLIST, neighbor_table
-from pmemb.posterior.quantities import Quantity, normalize
+from pmemb.posterior.quantities import Quantity
 from pmemb.posterior.results import SAMPLE_DIMS
 from pmemb.variation.answers.varying import Slots, VaryingQueries, join_reasons
 from pmemb.variation.design.points import MIN_COUNT, Points
@@ -39,12 +40,18 @@ class Levels(VaryingQueries):
         slots, points = Slots.of(quantity, self.estimator), self.points
         self._require_memory(4, len(slots.moving) + len(slots.pooled))
         reasons, pooled = self._reasons(slots), self.estimator.shared.vectors[slots.pooled]
-        estimate = slots.at(self.vectors_of(slots.moving), pooled, self.context_vectors)
+        vectors = self.vectors_of(slots.moving), pooled, self.context_vectors
+        estimate = slots.at(*vectors)
         estimate[reasons != ""] = np.nan
         variables = {
             "estimate": points.variable(estimate, "item"),
             "masked": points.variable(reasons, "item"),
         }
+        if draws and self.estimator.shared.adjusted and quantity.is_of_cosines:
+            plain = np.where(reasons == "", slots.unadjusted().at(*vectors), np.nan)
+            variables["unadjusted"] = points.variable(plain, "item")
+        if draws and self.estimator.shared.is_pretrained and quantity.is_of_cosines:
+            variables["prior_alone"] = self.estimator.shared.prior_alone(quantity)
         if draws:
             values = quantity.scale.back(quantity.scale.forward(estimate) + self._errors(slots))
             variables["draws"] = points.variable(values[None], "item", SAMPLE_DIMS)
@@ -69,6 +76,9 @@ class Levels(VaryingQueries):
         labels = self.points.labels
         frame.attrs["masked"] = {label: why for label, why in zip(labels, reasons) if why}
         return frame
+
+    def keeping_priors(self, targets: np.ndarray, matches: np.ndarray) -> np.ndarray | None:
+        return self.estimator.shared.keeping_priors(targets, matches)
 
     def vectors_of(self, words: np.ndarray) -> np.ndarray:
         """(points, words, dim)."""
@@ -117,15 +127,18 @@ class Levels(VaryingQueries):
     def _cosines_to(self, target: int) -> tuple[np.ndarray, np.ndarray]:
         """The words that may be neighbours, and their cosines (points, words) to the target."""
         words = np.flatnonzero(self.vocabulary.counts >= MIN_COUNT)
-        own = normalize(self.vectors_of(np.array([target])))
+        own = self._directions(np.array([target]))
         if self.estimator.settings.moving == "targets":
-            return words, own[:, 0] @ normalize(self.estimator.shared.vectors[words]).T
+            return words, own[:, 0] @ self.estimator.shared.directions[words].T
         usable = self.points.usable(words)
         words, usable = words[usable.any(axis=0)], usable[:, usable.any(axis=0)]
         cosines = np.empty(usable.shape)
         for part in slices(len(words), SEARCH_BATCH):
-            cosines[:, part] = np.vecdot(own, normalize(self.vectors_of(words[part])))
+            cosines[:, part] = np.vecdot(own, self._directions(words[part]))
         return words, np.where(usable, cosines, np.nan)
+
+    def _directions(self, words: np.ndarray) -> np.ndarray:
+        return self.estimator.shared.directions_of(words, self.vectors_of(words))
 
     def _errors(self, slots: Slots) -> np.ndarray:
         """(draws, points, items), on the quantity's unbounded scale.

@@ -3,7 +3,6 @@
 import numpy as np
 
 from pmemb.posterior.fit import Fit
-from pmemb.posterior.quantities import normalize
 
 N_LISTED, N_NEAREST = 5, 30
 
@@ -12,15 +11,14 @@ class Landmarks:
     """The core words among `words`, at their pooled vectors. Rarer words would be noise."""
 
     def __init__(self, shared: Fit, words: np.ndarray) -> None:
-        self._words = words[words < len(shared.context_vectors)]
-        self._directions = np.nan_to_num(normalize(shared.vectors[self._words]))
+        self._shared, self._words = shared, words[words < len(shared.context_vectors)]
+        self._directions = np.nan_to_num(shared.directions[self._words])
 
     def nearer(self, word: int, vectors: np.ndarray) -> list[np.ndarray]:
         """For each of two vectors, those of its neighbours that gain on the other's, most first."""
         others = self._words != word
-        cosines = (normalize(vectors).astype(self._directions.dtype) @ self._directions.T)[
-            :, others
-        ]
+        directions = self._shared.directions_of(np.array([word]), vectors)
+        cosines = (directions @ self._directions.T)[:, others]
         lists = []
         for own, other in (cosines, cosines[::-1]):
             nearest = np.argsort(-own)[:N_NEAREST]

@@ -266,6 +266,10 @@ class Regression:
             raise InputError(f"{absent} occur in none of the documents. Leave them out.")
         return regression_model(self._estimator, found)
 
+    def unadjusted(self) -> "Regression":
+        """The same regression, answering with plain cosines. See `Fit.unadjusted`."""
+        return Regression(self._estimator.unadjusted())
+
     def save(self, path: storage.PathLike) -> None:
         """Write one self-contained file for `load`. It holds the corpus's tokens, in order."""
         storage.write(path, {"kind": "regression"} | self._estimator.to_record())

@@ -37,7 +37,11 @@ class Slots(NamedTuple):
         rows = np.hstack(
             [moving.searchsorted(leading), len(moving) + pooled.searchsorted(trailing)]
         )
-        return cls(replace(quantity, words=rows, n_targets=n_moving), moving, pooled)
+        adjusted = replace(quantity.adjusted(estimator.shared.trend), n_targets=n_moving)
+        return cls(adjusted.renumbered(np.append(moving, pooled), rows), moving, pooled)
+
+    def unadjusted(self) -> "Slots":
+        return self._replace(quantity=self.quantity.adjusted(None))
 
     @property
     def moving_rows(self) -> np.ndarray:
@@ -163,7 +167,7 @@ class VaryingQueries(Queries):
 
     def _target(self, word: str, k: int) -> int:
         """The word that `neighbors` is asked about, after the checks that any fit makes."""
-        return shortlist(self.vocabulary, self.estimator.shared.vectors, word, k)[0, 0]
+        return shortlist(self.vocabulary, self.estimator.shared.directions, word, k)[0, 0]
 
 
 def join_reasons(reasons: np.ndarray) -> str:

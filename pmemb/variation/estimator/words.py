@@ -96,6 +96,9 @@ class Estimator:
     def by(self, unit: Unit) -> "Estimator":
         return replace(self, documents=replace(self.documents, unit=unit))
 
+    def unadjusted(self) -> "Estimator":
+        return replace(self, shared=self.shared.unadjusted())
+
     def curve_scales(self) -> np.ndarray:
         """Each column's prior scale in a level or a curve. Factors and lines are free."""
         return np.where(self.design.smooth_columns, self.scales[self.design.column_terms], np.inf)
