@@ -77,9 +77,10 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return import_module(module)
     except ImportError as error:
+        limit = " It needs Python 3.13 or older." if extra == "gensim" else ""
         raise MissingExtraError(
             f"This needs {module}, which comes with pmemb's '{extra}' extra: "
-            f'run pip install ".[{extra}]" in the pmemb folder.'
+            f'run pip install ".[{extra}]" in the pmemb folder.{limit}'
         ) from error
 
 

@@ -68,6 +68,8 @@ def test_fit_then_query(capsys):
     ],
 )
 def test_studies_print_and_plot(command, column, capsys):
+    if command.startswith("stability"):
+        pytest.importorskip("gensim")
     assert main([*command.split(), "--format", "csv", "--plot", "a.png"]) == 0
     assert column in pd.read_csv(io.StringIO(capsys.readouterr().out))
     assert plt.imread("a.png").std() > 0
