@@ -136,3 +136,9 @@ def test_a_line_is_masked_far_past_its_partys_text(text_model):
     )
     assert rows["estimate"].isna().tolist() == [False, True]
     assert "0 times near 'party=Whig, year=2020'" in rows["masked"].iloc[1]
+
+
+@pytest.mark.filterwarnings("ignore::pmemb.PmembWarning")
+def test_an_empty_column_is_refused():
+    with pytest.raises(PmembError):
+        design([None, "", None])

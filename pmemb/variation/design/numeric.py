@@ -52,7 +52,7 @@ def read_numeric(cells: pd.Series, name: str) -> tuple[str, np.ndarray] | None:
                 f"The column {name!r} holds mostly {kind}s, but also {odd}, so it is read as a "
                 f"factor. Correct those cells, or write C({name}) if a factor is meant."
             )
-        elif _are_other_times(texts):
+        elif len(texts) and _are_other_times(texts):
             _warn_of_times(name, texts[0], "a factor")
         return None
     if is_odd.any():
