@@ -157,7 +157,8 @@ def _table_lists(columns: list[Cells], path: str) -> Lists:
     groups = [c for c in texts if c not in words and _is_grouping(c, len(texts))]
     if words and not groups:
         groups = [column for column in texts if column not in words][:1]
-    words = words or [column for column in texts if column not in groups] or texts[:1]
+    remarks = [c for c in texts if len(c) > 3 and len(set(c[1:])) == 1]  # alike in every row
+    words = words or [column for column in texts if column not in groups + remarks] or texts[:1]
     groups = [column for column in groups if column not in words]
     if not groups and len(flags) < 2 and any(cell[:1] == "-" for c in marks for cell in c):
         raise InputError(f"{path} has opposed weights. Add a column with each word's category.")

@@ -18,6 +18,7 @@ ROWS = "".join(f"{word},{name}\n" for name, words in LISTS.items() for word in w
 LAYOUTS = {
     "a.dic": "%\n01\tharm (Harm)\n 2\tcare\n%\nkil*\t\t1\nhelp 2\nwar\t01\t2\nkind of\t2\n",
     "columns.csv": "harm,care\nkil*,help\nwar,war\n,kind of\n",
+    "remarks.csv": "harm,care,remark\nkil*,help,seen\nwar,war,seen\n,kind of,seen\n",
     "columns.txt": "harm\tcare\nkil*\thelp\nwar\twar\n\tkind of\n",
     "from_r.csv": '"","harm","care"\n"1","kil*","help"\n"2","war","war"\n"3",NA,"kind of"\n',
     "titled.csv": "Our lists;\n;\nharm;care\r\nkil*;help\r\nwar;war\r\n;kind of\r\n",
@@ -120,6 +121,12 @@ def test_a_heading_is_no_word_or_is_told():
         assert read_pairs(write("a.csv", f"{heading}\nwar,peace\n")) == [("war", "peace")]
     with pytest.warns(PmembWarning, match="read as a pair"):
         assert len(read_pairs(write("a.csv", "left,right\nwar,peace\n"))) == 2
+
+
+def test_a_lists_words_are_spelt_as_the_corpus_was():
+    corpus = read_corpus(["I don't want the café"], min_count=1)
+    words = read_list(write("a.txt", "Don’t\ncafe\u0301\n"))
+    assert corpus.lookup(words)["count"].tolist() == [1, 1]
 
 
 def test_one_line_is_one_phrase():
