@@ -76,6 +76,11 @@ class Corpus:
         return self.vocabulary.counts
 
     @property
+    def rows(self) -> np.ndarray:
+        """Each document's position among the rows or lines that were read, blank ones included."""
+        return self._table.origin.rows.copy()
+
+    @property
     def n_tokens(self) -> int:
         """Every token read, those of words outside the vocabulary too. A phrase counts once."""
         return len(self.tokens)

@@ -28,8 +28,9 @@ def plot_intervals(result: xr.DataTree, prob: float = 0.9) -> Figure:
     """Draw the result of any query, in the form that suits it.
 
     Pairs, words and unordered groups get a row each. Over years, dates or other numbers, each
-    group gets a line with a band. WEAT's two measures get a scale each. A line marks zero where
-    zero means no effect, and a caption explains the intervals, the placebo and any masked values.
+    group gets a line with a band. WEAT's two measures get a scale each, as do the coefficients of
+    scores. A line marks zero where zero means no effect, and a caption explains the intervals, the
+    placebo and any masked values.
 
     Parameters
     ----------
@@ -98,12 +99,11 @@ def _readings(result: xr.DataTree, prob: float) -> Readings:
 
 def _in_rows(readings: Readings, about: dict[Any, Any]) -> Figure:
     """A row for each item; or, where that would crowd or mix scales, a panel for each."""
-    points, items, is_weat = readings.labels(), readings.items, about["quantity"] == "weat"
+    points, items = readings.labels(), readings.items
     n_points = points.nunique()
-    if is_weat or n_points > MOST_SERIES or (n_points > 1 and len(items) == 1):
-        figure, grid = layout.row_panels(
-            len(items), points.unique(), sharex=not is_weat, sharey=True
-        )
+    mixed = about["quantity"] == "weat" or _is_of_coefficients(about)
+    if mixed or n_points > MOST_SERIES or (n_points > 1 and len(items) == 1):
+        figure, grid = layout.row_panels(len(items), points.unique(), sharex=not mixed, sharey=True)
         for axes, (_, rows) in zip(grid, readings.rows.groupby("item")):
             layout.draw_rows(axes, rows)
             layout.name_rows(axes, points.unique())
@@ -183,8 +183,12 @@ def _mark_scale(axes: Axes, x: pd.Series, values: pd.Series) -> None:
 
 def _title_and_zero(axes: Axes, title: str, about: dict[Any, Any], draw_line: Any) -> None:
     axes.set_title(layout.label(title, 34), fontsize="medium", **LITERAL)
-    if "contrast" in about or about["quantity"] in SIGNED:
+    if "contrast" in about or about["quantity"] in SIGNED or _is_of_coefficients(about):
         draw_line(0, color=GREY, linewidth=0.8, zorder=0)
+
+
+def _is_of_coefficients(about: dict[Any, Any]) -> bool:
+    return about["quantity"] == "score" and "formula" in about
 
 
 def _finish(figure: Figure, readings: Readings, about: dict[Any, Any], marks: str) -> Figure:

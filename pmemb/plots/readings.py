@@ -15,7 +15,7 @@ from pmemb.corpus.dates import parse_dates
 from pmemb.plots.wording import describe_lists
 from pmemb.variation.design.grouping import CROSS
 
-ITEM_LEVELS = "first", "second", "word", "measure", "quantity"
+ITEM_LEVELS = "first", "second", "word", "measure", "quantity", "term"
 FEWEST_ON_A_LINE = 3  # two numbers are more often codes than a scale
 
 

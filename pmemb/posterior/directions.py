@@ -85,6 +85,18 @@ class Trend:
         left = (1 - np.square(fitted).sum(axis=1).mean()) / (len(fitted) - N_TERMS)
         return trend if explained > 2 * left > 1e-12 else None
 
+    @classmethod
+    def constant(cls, vectors: np.ndarray, counts: np.ndarray) -> Self:
+        """The `centred` trend that is only the words' mean."""
+        seen = (counts > 0) & vectors.any(axis=1)
+        weights = np.outer(np.arange(N_TERMS + 1) == N_TERMS - 1, seen / seen.sum())
+        return cls(np.vander(np.zeros(len(seen)), N_TERMS), weights, np.empty(0)).refitted(vectors)
+
+    def centred(self) -> Self:
+        """With m = 0, so that the direction is r itself."""
+        kept = np.arange(N_TERMS + 1)[:, None] < N_TERMS
+        return replace(self, weights=self.weights * kept, sums=self.sums * kept)
+
     def refitted(self, vectors: np.ndarray) -> Self:
         """The trend of other vectors of the same words, (..., words, dim)."""
         return replace(self, sums=self.weights @ np.nan_to_num(normalize(vectors)))

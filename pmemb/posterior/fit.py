@@ -27,7 +27,7 @@ from pmemb.posterior import tree
 from pmemb.posterior.base import NO_EXACT_SOLVE, Posterior
 from pmemb.posterior.directions import Trend, normalize
 from pmemb.posterior.hyperparameters import Hyperparameters
-from pmemb.posterior.neighbors import neighbor_table, shortlist
+from pmemb.posterior.neighbors import neighbor_table, shortlist, targets_of
 from pmemb.posterior.predictive import NOT_A_POSTERIOR, cell_groups, text_groups
 from pmemb.posterior.priorswap import expected_negatives, moves_under_other_priors
 from pmemb.posterior.quantities import Quantity
@@ -111,15 +111,19 @@ class Fit(Queries):
         """The same fit, answering with plain cosines of ρ, as gensim does."""
         return replace(self, adjusted=False)
 
-    def neighbors(self, word: str, k: int = 10, *, prob: float = 0.9) -> pd.DataFrame:
-        """The `k` words with the highest cosine to `word`.
+    def neighbors(
+        self, word: str | Words, k: int = 10, *, prob: float = 0.9, missing: str = "raise"
+    ) -> pd.DataFrame:
+        """The `k` words with the highest cosine to `word`, or mean cosine to a list.
 
         Parameters
         ----------
-        word : str
+        word : str or sequence of str
+            A list's own words are not among its neighbours.
         k : int
         prob : float
             The probability inside the equal-tailed interval.
+        missing : {"raise", "drop"}
 
         Returns
         -------
@@ -128,10 +132,11 @@ class Fit(Queries):
             ``few_units``, and ``p_top_k``, the share of draws in which the word is among the `k`
             nearest of a shortlist of ``max(100, 5 * k)``. A MAP fit has no bounds or probabilities.
         """
-        pairs = shortlist(self.vocabulary, self.directions, word, k)
-        if self.approximation and self.support and self.support.is_thin(pairs[0, 0]):
-            warn(few_units_warning(self.spell(pairs[0, :1])))
-        return neighbor_table(self, pairs, k, prob)
+        targets = targets_of(self.vocabulary, self.directions, word, k, missing)
+        if self.approximation and self.support and (thin := self.support.is_thin(targets)).any():
+            warn(few_units_warning(self.spell(targets[thin])))
+        others = shortlist(self.vocabulary.counts, self.directions, targets, k)
+        return neighbor_table(self, targets, others, k, prob)
 
     def exact(self) -> "Fit":
         """This Laplace fit, answering each item of a query by its own linear solve.

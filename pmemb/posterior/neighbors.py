@@ -5,51 +5,69 @@ import pandas as pd
 import xarray as xr
 
 from pmemb.corpus.vocabulary import Vocabulary
-from pmemb.errors import InputError, InputTypeError, require_integer
-from pmemb.posterior.quantities import FISHER_Z, Quantity, cosine
-from pmemb.posterior.queries import Queries
+from pmemb.errors import InputError, require_integer
+from pmemb.posterior.quantities import FISHER_Z, Association, Quantity, cosine
+from pmemb.posterior.queries import Queries, Words
 from pmemb.posterior.results import SAMPLE_DIMS, describe_interval, interval, text_array
+from pmemb.posterior.wordlists import Resolver
 
 SHORTLIST = 100
 
 
-def shortlist(vocabulary: Vocabulary, directions: np.ndarray, word: str, k: int) -> np.ndarray:
-    """Pair `word` with each of the words that have a real chance of being its `k` nearest."""
-    k = require_integer("k", k)
-    if not isinstance(word, str):
-        raise InputTypeError(f"neighbors takes one word, as a string, not {word!r}.")
-    (index,) = vocabulary.indices([word])
-    if np.isnan(directions[index]).any():
+def targets_of(
+    vocabulary: Vocabulary, directions: np.ndarray, words: str | Words, k: int, missing: str
+) -> np.ndarray:
+    """The words that `neighbors` is asked about."""
+    require_integer("k", k)
+    resolver = Resolver(vocabulary, missing)
+    targets = pd.unique(resolver.lists(words=[words] if isinstance(words, str) else words)[0])
+    if len(stuck := targets[np.isnan(directions[targets]).any(axis=1)]):
         raise InputError(
-            f"The data are too few to move {word!r} from the zero vector, which has no "
-            "neighbours. Bring more text."
+            f"The data are too few to move {vocabulary.words[stuck[0]]!r} from the zero vector, "
+            "which has no neighbours. Bring more text."
         )
-    cosines = directions @ directions[index]
-    cosines[index] = cosines[vocabulary.counts == 0] = np.nan
+    return targets
+
+
+def shortlist(
+    counts: np.ndarray, directions: np.ndarray, targets: np.ndarray, k: int
+) -> np.ndarray:
+    """The words that have a real chance of being the `k` nearest."""
+    cosines = directions @ directions[targets].mean(axis=0)
+    cosines[targets] = cosines[counts == 0] = np.nan
     (candidates,) = np.nonzero(~np.isnan(cosines))
-    if not len(candidates):
-        raise InputError(
-            f"No other word has enough data to be a neighbour of {word!r}. Bring more text."
-        )
-    nearest = candidates[np.argsort(-cosines[candidates], kind="stable")[: max(SHORTLIST, 5 * k)]]
-    return np.column_stack([np.full(len(nearest), index), nearest])
+    return candidates[np.argsort(-cosines[candidates], kind="stable")[: max(SHORTLIST, 5 * k)]]
 
 
-def neighbor_table(source: Queries, pairs: np.ndarray, k: int, prob: float) -> pd.DataFrame:
-    """Measure the shortlist, and keep the top `k` (of each group, where there are groups)."""
-    measured = source.measure(Quantity(cosine, pairs, FISHER_Z, n_targets=1)).rename(item="word")
+def mean_cosines(targets: np.ndarray, others: np.ndarray) -> Quantity:
+    """Each of the `others`' mean cosine to the `targets`."""
+    if not len(others):
+        raise InputError("No other word has enough data to be a neighbour. Bring more text.")
+    rows, n = np.column_stack([np.tile(targets, (len(others), 1)), others]), len(targets)
+    return Quantity(cosine if n == 1 else Association(1, n), rows, FISHER_Z, n_targets=n)
+
+
+def name_of(source: Queries, targets: np.ndarray) -> str:
+    return ", ".join(source.spell(targets))
+
+
+def neighbor_table(
+    source: Queries, targets: np.ndarray, others: np.ndarray, k: int, prob: float
+) -> pd.DataFrame:
+    """Measure a shortlist, and keep the top `k` (of each group, where there are groups)."""
+    measured = source.measure(mean_cosines(targets, others)).rename(item="word")
     estimate = measured["estimate"]
     columns = {"similarity": estimate}
     if "draws" in measured:
         top = (_ranks(measured["draws"]) < k).mean(SAMPLE_DIMS)
         columns |= interval(measured["draws"], prob) | {"p_top_k": top}
-    everything = xr.Dataset(columns | source.tallies(pairs[:, 1], "word"))
+    everything = xr.Dataset(columns | source.tallies(others, "word"))
     everything = everything.assign(rank=_ranks(estimate))
-    words = text_array(source.spell(pairs[:, 1]))
+    words = text_array(source.spell(others))
     frame = everything.assign_coords(word=words).to_dataframe(estimate.dims)
-    frame = frame.iloc[np.lexsort([frame["rank"], np.arange(len(frame)) // len(pairs)])]
+    frame = frame.iloc[np.lexsort([frame["rank"], np.arange(len(frame)) // len(others)])]
     frame = frame[(frame["rank"] < k) & frame["similarity"].notna()].drop(columns="rank")
-    about = {"word": source.words[pairs[0, 0]], "k": int(k), "interval": describe_interval(prob)}
+    about = {"word": name_of(source, targets), "k": int(k), "interval": describe_interval(prob)}
     frame.attrs = source.settings() | measured.attrs | about
     return frame
 

@@ -233,8 +233,9 @@ cooccurrence = Differentiable(_cooccurrence, _cooccurrence_gradient)
 class Association:
     """A target's score s = u · (mean of list a - mean of list b), all vectors being of length one.
 
-    The slots hold `n_targets` targets, then the `n_a` words of list a, then list b. Several
-    targets give their mean. The other measures on word lists change the axis, or that summary.
+    The slots hold `n_targets` targets, then the `n_a` words of list a, then list b, which may
+    be empty. Several targets give their mean. The other measures on word lists change the axis, or
+    that summary.
     """
 
     n_a: int
@@ -261,7 +262,7 @@ class Association:
 
     def _shares(self, attributes: np.ndarray) -> np.ndarray:
         n_b = attributes.shape[-2] - self.n_a
-        return np.repeat([1 / self.n_a, -1 / n_b], [self.n_a, n_b])
+        return np.repeat([1 / self.n_a, -1 / max(n_b, 1)], [self.n_a, n_b])
 
     def _difference(self, attributes: np.ndarray) -> np.ndarray:
         return self._shares(attributes)[None] @ normalize(attributes)

@@ -51,7 +51,7 @@ class Resolver:
         found = dict(zip(lists, self.lists(**lists)))
         for name in found:
             if name != unaveraged:
-                found[name] = self._once_each(name, found[name])
+                found[name] = self.once_each(name, found[name])
         opposed = [list(found)[-2:], list(found)[-4:-2]]
         for first, second in combinations(found, 2):
             if [first, second] in opposed and set(found[first]) == set(found[second]):
@@ -103,7 +103,7 @@ class Resolver:
             taken.update(found)
         return words
 
-    def _once_each(self, name: str, words: np.ndarray) -> np.ndarray:
+    def once_each(self, name: str, words: np.ndarray) -> np.ndarray:
         times = Counter(words.tolist())
         if repeated := [word for word, n in times.items() if n > 1]:
             self.warn(

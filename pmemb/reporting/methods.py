@@ -52,6 +52,10 @@ COLUMNS = {
     "always_excludes_zero": "Whether every setting's interval lies on that side of zero too.",
     "coverage": "The share of word pairs for which the interval held.",
     "width_factor": "How much wider the intervals would have to be to reach their stated level.",
+    "reliability": "The share of the scores' variance between documents that is not error.",
+    "se_vectors": "The part of the standard error that comes from the word vectors.",
+    "weight": "What one use of the word adds to a document's sum. The score is the mean.",
+    "share": "The word's part of the scores' variance between documents.",
     "count": "How often the word occurs.",
     "units": "How many independent units, such as documents or authors, hold the word.",
     "few_units": "Whether those are too few for the interval to be trusted.",
@@ -66,6 +70,7 @@ def methods_paragraph(abouts: list[dict[Any, Any]], columns: Iterable[str]) -> s
         sentences += _variation(about)
         if "estimate" not in about:  # an explanation has no interval
             sentences += _uncertainty(about)
+        sentences += _scoring(about)
     sentences += [OF_COLUMN[name] for name in columns if name in OF_COLUMN]
     return " ".join(dict.fromkeys(filter(None, sentences)))
 
@@ -108,6 +113,23 @@ def _variation(about: dict[Any, Any]) -> list[str]:
         sentences.append("A word is compared net of the drift that all the text around it shares.")
     if about["moving"] == "targets":
         sentences.append("Only a query's target words vary; the others keep their pooled vectors.")
+    return sentences
+
+
+def _scoring(about: dict[Any, Any]) -> list[str]:
+    if about.get("quantity") != "score":
+        return []
+    sentences = [
+        "A document's score is the mean weight of its tokens. A word's weight is its mean positive "
+        "cosine to the seed words, each to the fourth power, and is discounted for frequency."
+    ]
+    if unit := about.get("score_unit"):
+        sentences.append(
+            f"Means and coefficients have cluster-robust errors, by {unit}, to which the error "
+            "that the scores share through the vectors is added."
+        )
+    if reason := about.get("score_unit_reason"):
+        sentences.append(f"Those clusters were chosen because {reason}.")
     return sentences
 
 

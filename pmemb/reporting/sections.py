@@ -24,6 +24,7 @@ from pmemb.reporting.tables import (
     readable,
     without_unset_flags,
 )
+from pmemb.scoring.scores import Scores
 from pmemb.stability.results import summarize
 from pmemb.variation.answers.regression import Regression
 
@@ -78,6 +79,8 @@ def section_of(heading: str, value: Any, prob: float, columns: Collection[str]) 
             section.paragraphs = [repr(value)]
         case Explanation():
             _add_explanation(section, value.passages(), value.units)
+        case Scores():
+            _add_scores(section, value, prob)
         case pd.Series():
             return section_of(heading, value.to_frame(), prob, columns)
         case xr.Dataset():
@@ -89,7 +92,7 @@ def section_of(heading: str, value: Any, prob: float, columns: Collection[str]) 
         case _:
             raise InputTypeError(
                 f"{heading!r} is a {type(value).__name__}. A report takes the results of queries "
-                "and analyses, DataFrames, figures, fits, corpora and text."
+                "and analyses, DataFrames, figures, fits, scores, corpora and text."
             )
     return section
 
@@ -126,8 +129,7 @@ def _add_result(section: Section, value: xr.DataTree | pd.DataFrame, prob: float
         section.paragraphs.append(f"Compared: {contrast}.")
     if at := about.get("at"):
         section.paragraphs.append(f"At {at}.")
-    for name, words in json.loads(about.get("lists", "{}")).items():
-        section.paragraphs.append(f"List {name}: {plain_text(words)}.")
+    section.paragraphs += _lists_of(about)
     for name, words in json.loads(about.get("left_out", "{}")).items():
         section.paragraphs.append(
             f"Left out of {name}, as too rare somewhere: {plain_text(words)}."
@@ -151,6 +153,19 @@ def _add_explanation(section: Section, passages: pd.DataFrame, units: pd.DataFra
     section.paragraphs = [f"The estimate is {units.attrs['estimate']:.3f}."]
     section.add_table(passages, "The passages that move it most")
     section.add_table(largest_changes(units), "The units that move it most")
+
+
+def _add_scores(section: Section, scores: Scores, prob: float) -> None:
+    section.about, documents = dict(scores.attrs), scores.documents(prob)
+    section.paragraphs = [f"{len(documents):,} documents were scored.", *_lists_of(section.about)]
+    section.add_table(pd.DataFrame({"reliability": [scores.reliability]}))
+    section.add_table(scores.words(prob=prob), "The words that carry the score")
+    section.add_table(scores.passages(), "The passages that score highest and lowest")
+
+
+def _lists_of(about: dict[Any, Any]) -> list[str]:
+    lists = json.loads(about.get("lists", "{}"))
+    return [f"List {name}: {plain_text(words)}." for name, words in lists.items()]
 
 
 def _add_figure(section: Section, value: Any, prob: float) -> None:

@@ -25,6 +25,7 @@ SETTINGS = {
     "unit": "unit of resampling",
     "unit_reason": "why that unit",
     "n_units": "units",
+    "score_unit": "unit of the scores",
     "scheme": "bootstrap scheme",
     "replicates": "replicates",
     "moving": "words that vary",

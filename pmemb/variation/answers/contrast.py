@@ -11,7 +11,7 @@ import xarray as xr
 
 from pmemb.engine.resampling import student_errors
 from pmemb.errors import InputError
-from pmemb.posterior.neighbors import SHORTLIST
+from pmemb.posterior.neighbors import SHORTLIST, mean_cosines, name_of
 from pmemb.posterior.quantities import Quantity
 from pmemb.posterior.queries import Words
 from pmemb.posterior.results import SAMPLE_DIMS, describe_interval, table, text_array
@@ -74,27 +74,33 @@ class Contrast(VaryingQueries):
         frame.attrs = self.settings() | frame.attrs
         return frame
 
-    def neighbors(self, word: str, k: int = 10, *, prob: float = 0.9) -> pd.DataFrame:
+    def neighbors(
+        self, word: str | Words, k: int = 10, *, prob: float = 0.9, missing: str = "raise"
+    ) -> pd.DataFrame:
         """Of the words near `word` on either side, the `k` whose similarity differs most surely.
 
         The rows are those of `table`. They are picked for their size, so their intervals
         overstate the evidence; `differences` has the test.
         """
-        target = np.array([self._target(word, k)])
-        if reason := join_reasons(self.points.reasons(target)[:, 0]):
+        targets = self._targets(word, k, missing)
+        if reason := join_reasons(self.points.reasons(targets).ravel()):
             raise InputError(f"No neighbour can be compared: {reason}.")
-        words = np.setdiff1d(self._gaps.candidates, target)
-        sides = self._gaps.sides @ self._gaps.comparisons(target)[0].estimate
-        shared = self.estimator.shared
-        cosines = shared.directions_of(target, sides) @ shared.directions[words].T
+        words, shared = np.setdiff1d(self._gaps.candidates, targets), self.estimator.shared
+        sides = [self._gaps.sides @ each.estimate for each in self._gaps.comparisons(targets)]
+        directions = shared.directions_of(targets, np.stack(sides, axis=1)).mean(axis=1)
+        cosines = directions @ shared.directions[words].T
         nearest = words[np.unique(np.argsort(-cosines)[:, : max(SHORTLIST, 5 * int(k))])]
-        if not len(nearest):
-            raise InputError(f"No other word has enough data to be a neighbour of {word!r}.")
-        pairs = [(self.words[target[0]], other) for other in self.spell(nearest)]
-        frame = table(self.similarity(pairs), prob).droplevel("first").rename_axis("word")
+        quantity, resolver = mean_cosines(targets, nearest), Resolver(self.vocabulary, missing)
+        result = self._on_pairs("similarity", quantity, quantity.words[:, [0, -1]], resolver)
+        frame = table(result, prob).droplevel("first").rename_axis("word")
+        if len(targets) > 1:
+            frame = frame.drop(columns=frame.filter(like="_first[").columns)
         strength = (frame["estimate"] / frame["se"]).abs().nlargest(k).dropna()
         frame = frame.loc[strength.index].rename(columns={"estimate": "similarity"})
-        frame.attrs = self.settings() | {"word": pairs[0][0], "interval": describe_interval(prob)}
+        frame.attrs = self.settings() | {
+            "word": name_of(self, targets),
+            "interval": describe_interval(prob),
+        }
         return frame
 
     def measure(self, quantity: Quantity, draws: bool = True) -> xr.Dataset:

@@ -11,11 +11,11 @@ import xarray as xr
 from pmemb.engine.cache import WordCache, without_caches
 from pmemb.engine.regression import WordScores
 from pmemb.engine.resampling import FAY_FACTOR, orthogonal_signs, student_errors
-from pmemb.errors import InputError
 from pmemb.parallel import slices
 from pmemb.posterior.directions import normalize
 from pmemb.posterior.neighbors import SHORTLIST, neighbor_table
 from pmemb.posterior.quantities import Quantity
+from pmemb.posterior.queries import Words
 from pmemb.posterior.results import SAMPLE_DIMS
 from pmemb.variation.answers.varying import Slots, VaryingQueries, join_reasons
 from pmemb.variation.design.points import MIN_COUNT, Points
@@ -57,22 +57,21 @@ class Levels(VaryingQueries):
             variables["draws"] = points.variable(values[None], "item", SAMPLE_DIMS)
         return xr.Dataset(variables, points.coords, self.settings())
 
-    def neighbors(self, word: str, k: int = 10, *, prob: float = 0.9) -> pd.DataFrame:
+    def neighbors(
+        self, word: str | Words, k: int = 10, *, prob: float = 0.9, missing: str = "raise"
+    ) -> pd.DataFrame:
         """As `Fit.neighbors`, for each group or value.
 
         Every word of ten or more occurrences is searched; with ``moving="all"``, every word that is
         not masked. Where `word` is masked there are no rows, and ``attrs["masked"]`` says why.
         """
-        target = self._target(word, k)
-        reasons = self.points.reasons(np.array([target]))[:, 0]
-        words, cosines = self._cosines_to(target)
-        cosines[:, words == target] = np.nan
+        targets = self._targets(word, k, missing)
+        reasons = map(join_reasons, self.points.reasons(targets))
+        words, cosines = self._cosines_to(targets)
+        cosines[:, np.isin(words, targets)] = np.nan
         n_nearest = max(SHORTLIST // len(cosines), 3 * int(k))
-        nearest = np.setdiff1d(words[np.argsort(-cosines)[:, :n_nearest]], target)
-        if not len(nearest):
-            raise InputError(f"No other word has enough data to be a neighbour of {word!r}.")
-        pairs = np.column_stack([np.full(len(nearest), target), nearest])
-        frame = neighbor_table(self, pairs, k, prob)
+        nearest = np.setdiff1d(words[np.argsort(-cosines)[:, :n_nearest]], targets)
+        frame = neighbor_table(self, targets, nearest, k, prob)
         labels = self.points.labels
         frame.attrs["masked"] = {label: why for label, why in zip(labels, reasons) if why}
         return frame
@@ -124,10 +123,10 @@ class Levels(VaryingQueries):
         scales = self.estimator.word_scales(word)
         return WordVectors(self.estimator.regression(word, scales), self.points)
 
-    def _cosines_to(self, target: int) -> tuple[np.ndarray, np.ndarray]:
-        """The words that may be neighbours, and their cosines (points, words) to the target."""
+    def _cosines_to(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The words that may be neighbours, and their mean cosines to the targets at each point."""
         words = np.flatnonzero(self.vocabulary.counts >= MIN_COUNT)
-        own = self._directions(np.array([target]))
+        own = self._directions(targets).mean(axis=1, keepdims=True)
         if self.estimator.settings.moving == "targets":
             return words, own[:, 0] @ self.estimator.shared.directions[words].T
         usable = self.points.usable(words)

@@ -9,9 +9,10 @@ import xarray as xr
 from pmemb.corpus.corpus import Corpus
 from pmemb.engine.regression import WordScores
 from pmemb.errors import require_memory
-from pmemb.posterior.neighbors import shortlist
+from pmemb.posterior.neighbors import targets_of
 from pmemb.posterior.quantities import PLAIN, Quantity
-from pmemb.posterior.queries import Queries
+from pmemb.posterior.queries import Queries, Words
+from pmemb.posterior.wordlists import Resolver
 from pmemb.variation.design.points import Points
 from pmemb.variation.estimator.vectors import WordVectors
 from pmemb.variation.estimator.words import Estimator
@@ -165,9 +166,12 @@ class VaryingQueries(Queries):
             "Ask for fewer words at a time.",
         )
 
-    def _target(self, word: str, k: int) -> int:
-        """The word that `neighbors` is asked about, after the checks that any fit makes."""
-        return shortlist(self.vocabulary, self.estimator.shared.directions, word, k)[0, 0]
+    def _targets(self, words: str | Words, k: int, missing: str) -> np.ndarray:
+        """The words that `neighbors` is asked about, but for a list's masked ones."""
+        targets = targets_of(self.vocabulary, self.estimator.shared.directions, words, k, missing)
+        return Resolver(self.vocabulary, missing).keep(
+            "word", targets, self.comparable(targets, True)
+        )
 
 
 def join_reasons(reasons: np.ndarray) -> str:

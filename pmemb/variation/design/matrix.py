@@ -187,12 +187,12 @@ class Design:
             block = np.ones((len(values), 1))
             for factor in term:
                 column = values[:, self.index(factor.name)]
-                basis = np.where(np.isnan(column)[:, None], 1, self._basis(factor, column))
+                basis = np.where(np.isnan(column)[:, None], 1, self.basis(factor, column))
                 block = (block[:, :, None] * basis[:, None, :]).reshape(len(values), -1)
             blocks.append(block)
         return np.hstack(blocks)
 
-    def _basis(self, factor: Factor, values: np.ndarray) -> np.ndarray:
+    def basis(self, factor: Factor, values: np.ndarray) -> np.ndarray:
         """A factor's columns, whose squares sum to about one, so that terms' scales compare."""
         low, width, mean, sd = self._summaries[self.index(factor.name)]
         order = np.arange(factor.size or 1)

@@ -8,7 +8,9 @@ Residuals understate a large cluster's error. So the same ratio is taken for ind
 through the same regression, and divides the first.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -32,47 +34,78 @@ def choose_unit(estimator: Estimator, base: Units) -> tuple[dict[str, Unit], lis
     documents, design = estimator.documents, estimator.design
     default = replace(documents.unit, reason="no column of the metadata has a clear design effect")
     chosen, warnings = dict.fromkeys(design.names, default), []
-    if not (columns := _candidates(base.corpus.metadata, documents.origins[:, 0], base.codes)):
+    if not (
+        columns := candidate_columns(base.corpus.metadata, documents.origins[:, 0], base.codes)
+    ):
         return chosen, base.warnings
+    tokens = np.diff(documents.stream.offsets)
     for name, (words, rows, parts) in zip(design.names, _parts(estimator)):
-        by_document = _variances(words, base.codes[rows], parts)
+        effect = partial(
+            _design_effect, words, rows, parts, _variances(words, base.codes[rows], parts)
+        )
         covariate = design.values[:, design.index(name)]
-        for column, codes in columns.items():
-            # With few clusters the effect is rough, and a test has little power. Such a column is
-            # the unit only if the covariate belongs to it, as a party does to an author.
-            sizes = np.bincount(codes, np.diff(documents.stream.offsets))
-            if effective_number(sizes) < FEW_UNITS and not _is_constant(covariate, codes):
-                continue
-            real, of_noise = (_variances(words, codes[rows], parts) / by_document).T
-            effects = real / of_noise.clip(1 - MAX_LEVERAGE)
-            effect = float(effects.mean())
-            least = effect - 3 * float(effects.std()) / len(effects) ** 0.5
-            if not (effect > LEAST_EFFECT and least > chosen[name].effect):
-                continue
-            if len(sizes) >= FEWEST_CLUSTERS:
-                reason = (
-                    f"its design effect for {name}, {effect:.1f}, is the clearest of any column"
-                )
-                chosen[name] = Unit(column, codes, reason, least)
-            else:
-                warnings.append(
-                    f"Documents of one {column} resemble each other, and {name} is the same for "
-                    f"all of them. But there are too few values of {column} ({len(sizes)}) for an "
-                    f"interval, so these results cannot tell {name} from {column}. Bring more."
-                )
+        chosen[name], notes = clearest_unit(name, covariate, columns, tokens, effect, default)
+        warnings += notes
     for unit in {unit.name: unit for unit in chosen.values()}.values():
         units = Units(base.corpus, unit.codes, unit.name, [])
         warnings += base.warnings if unit is default else unit_warnings(units, named=True)
     return chosen, warnings
 
 
-def _is_constant(values: np.ndarray, clusters: np.ndarray) -> bool:
+def clearest_unit(
+    name: str,
+    covariate: np.ndarray,
+    columns: dict[str, np.ndarray],
+    tokens: np.ndarray,
+    design_effect: Callable[[np.ndarray], tuple[float, float]],
+    default: Unit,
+) -> tuple[Unit, list[str]]:
+    """The unit for one covariate, and warnings.
+
+    `design_effect` maps a column's clusters to their effect, and the least that it is likely to be.
+    """
+    chosen, warnings = default, []
+    for column, codes in columns.items():
+        # With few clusters the effect is rough, and a test has little power. Such a column is
+        # the unit only if the covariate belongs to it, as a party does to an author.
+        sizes = np.bincount(codes, tokens)
+        if effective_number(sizes) < FEW_UNITS and not is_constant(covariate, codes):
+            continue
+        effect, least = design_effect(codes)
+        if not (effect > LEAST_EFFECT and least > chosen.effect):
+            continue
+        if len(sizes) >= FEWEST_CLUSTERS:
+            reason = f"its design effect for {name}, {effect:.1f}, is the clearest of any column"
+            chosen = Unit(column, codes, reason, least)
+        else:
+            warnings.append(
+                f"Documents of one {column} resemble each other, and {name} is the same for "
+                f"all of them. But there are too few values of {column} ({len(sizes)}) for an "
+                f"interval, so these results cannot tell {name} from {column}. Bring more."
+            )
+    return chosen, warnings
+
+
+def _design_effect(
+    words: np.ndarray,
+    rows: np.ndarray,
+    parts: np.ndarray,
+    by_document: np.ndarray,
+    codes: np.ndarray,
+) -> tuple[float, float]:
+    """The mean over the words, and that less three standard errors."""
+    real, of_noise = (_variances(words, codes[rows], parts) / by_document).T
+    effects = real / of_noise.clip(1 - MAX_LEVERAGE)
+    return float(effects.mean()), float(effects.mean() - 3 * effects.std() / len(effects) ** 0.5)
+
+
+def is_constant(values: np.ndarray, clusters: np.ndarray) -> bool:
     one_of_each = np.empty(clusters.max() + 1)
     one_of_each[clusters] = values
     return bool((one_of_each[clusters] == values).all())
 
 
-def _candidates(
+def candidate_columns(
     metadata: pd.DataFrame, origins: np.ndarray, own: np.ndarray
 ) -> dict[str, np.ndarray]:
     """Each document's cluster, by column. One without a value keeps its `own` unit."""

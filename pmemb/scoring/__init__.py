@@ -1,0 +1,1 @@
+"""Scores for documents, and their means and regressions."""

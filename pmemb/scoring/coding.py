@@ -1,0 +1,46 @@
+"""A formula's columns as R and statsmodels code them, so that each coefficient can be read."""
+
+from itertools import product
+
+import numpy as np
+
+from pmemb.errors import require_memory
+from pmemb.variation.design.formula import Factor, Term
+from pmemb.variation.design.matrix import Design
+
+DAYS_A_YEAR = 365.25
+
+
+def treatment_columns(design: Design) -> tuple[np.ndarray, list[str], list[Term]]:
+    """X, with each column's label and term.
+
+    A factor loses its first level where the term without that factor is in the formula too.
+    """
+    n_documents, n_columns = len(design.values), 1 + len(design.column_terms)
+    require_memory(
+        60.0 * n_documents * n_columns,
+        f"Regressing {n_documents:,} scores on {n_columns} columns",
+        "Use fewer levels, or take the groups' means.",
+    )
+    present = {frozenset(), *(frozenset(f.name for f in term) for term in design.terms)}
+    columns, labels, terms = [np.ones(n_documents)], ["Intercept"], list[Term]([()])
+    for term in design.terms:
+        names = frozenset(factor.name for factor in term)
+        coded = [_coded(design, factor, names - {factor.name} in present) for factor in term]
+        for chosen in product(*(each.items() for each in coded)):
+            labels.append(":".join(label for label, _ in chosen))
+            columns.append(np.prod([column for _, column in chosen], axis=0))
+            terms.append(term)
+    return np.column_stack(columns), labels, terms
+
+
+def _coded(design: Design, factor: Factor, against_first: bool) -> dict[str, np.ndarray]:
+    name, index = factor.name, design.index(factor.name)
+    covariate, values = design.covariates[index], design.values[:, index]
+    if factor.basis == "category":
+        mark, levels = "T." * against_first, list(enumerate(covariate.levels))[against_first:]
+        return {f"{name}[{mark}{level}]": values == code for code, level in levels}
+    if factor.basis == "smooth":
+        cosines = design.basis(factor, values).T
+        return {f"smooth({name})[{k}]": column for k, column in enumerate(cosines, 1)}
+    return {name: values / DAYS_A_YEAR if covariate.kind == "date" else values}
