@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import pmemb
-from pmemb.cli import of_corpus, of_fit
+from pmemb.cli import of_corpus, of_fit, of_scores
 from pmemb.cli import options as o
 
 
@@ -43,9 +43,9 @@ COMMANDS = {
     ),
     "neighbors": Command(
         of_fit.query,
-        "a word's nearest neighbours with intervals",
+        "the nearest neighbours of a word or a list, with intervals",
         "pmemb neighbors fit.nc war -k 15 --format csv",
-        [o.saved_fit, o.one_word, o.how_many, o.at, o.printing],
+        [o.saved_fit, o.some_words, o.how_many, o.missing, o.at, o.printing],
     ),
     "association": Command(
         of_fit.query,
@@ -103,6 +103,14 @@ COMMANDS = {
         "pmemb drift years.nc power nation --along year --since 1860 --plot drift.png",
         [o.saved_fit, o.some_words, o.along, o.since, o.missing, o.printing],
     ),
+    "score": Command(
+        of_scores.score,
+        "score documents on a word list, or on a scale from list B to list A",
+        """pmemb score fit.nc speeches.csv -a war army -b peace trade -o scored.csv
+        pmemb score fit.nc speeches.csv -a war army --by party --plot parties.png
+        pmemb score fit.nc speeches.csv -a war army --formula 'party + year'""",
+        [o.saved_fit, o.reading, o.scoring, o.missing, o.printing],
+    ),
     "concordance": Command(
         of_corpus.concordance,
         "a word or phrase in its context",
@@ -150,7 +158,7 @@ COMMANDS = {
 # What a command lacks an option for is unset, so that shared code need not ask which it is.
 PATHS = "file", "corpus", "plan", "lemmas", "stopwords", "pretrained", "checkpoint", "output"
 OF_QUERY = "words", "x", "y", "a", "b", "k", "average", "missing", "placebo", "resample_words"
-OTHERS = "at", "contrast", "phrases", "plot", "report", "scheduler", "read"
+OTHERS = "scores", "at", "contrast", "phrases", "plot", "report", "scheduler", "read"
 OF_METADATA = "metadata", "columns"
 UNSET = dict.fromkeys(PATHS + OF_QUERY + OF_METADATA + OTHERS)
 

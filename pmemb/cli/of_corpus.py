@@ -50,19 +50,19 @@ def check(args: Namespace) -> Any:
 
 def stability(args: Namespace) -> Any:
     options = given(args, "dim", "n_pairs", "sampling", "seed", "checkpoint", "client")
-    return pmemb.stability.study(_corpus(args), args.trainer, **options)
+    return pmemb.stability.study(read_corpus(args), args.trainer, **options)
 
 
 def concordance(args: Namespace) -> Any:
     words, near = values.words(args.words), args.near and values.words(args.near)
     options = given(args, "width", "within")
-    corpus = _corpus(args, keep_text=True)
+    corpus = read_corpus(args, keep_text=True)
     return corpus.concordance(words, near=near, limit=args.limit or None, **options)
 
 
 def explain(args: Namespace) -> Any:
     question, saved = Question.of(args), args.load(args.file)
-    return pmemb.explain(saved, _corpus(args, keep_text=True), question, unit=args.unit)
+    return pmemb.explain(saved, read_corpus(args, keep_text=True), question, unit=args.unit)
 
 
 def _method(args: Namespace, *names: str) -> Callable[..., Any]:
@@ -97,7 +97,7 @@ def _model(args: Namespace) -> Any:
     prior = _named_prior(args.prior or "normal")
     if args.pretrained:
         prior = pmemb.priors.Pretrained(Path(args.pretrained))
-    return pmemb.SGNS(_corpus(args), prior=prior, **given(args, *MODELLING))
+    return pmemb.SGNS(read_corpus(args), prior=prior, **given(args, *MODELLING))
 
 
 def _named_prior(name: str) -> Any:
@@ -105,7 +105,7 @@ def _named_prior(name: str) -> Any:
     return pmemb.priors.Hierarchical() if name == "hierarchical" else None
 
 
-def _corpus(args: Namespace, keep_text: bool = False) -> Any:
+def read_corpus(args: Namespace, keep_text: bool = False) -> Any:
     from pmemb.io.wordlists import read_lemmas
 
     corpus = pmemb.read_corpus(

@@ -19,7 +19,7 @@ OF_LISTS = {"missing", "placebo", "resample_words"}
 TAKES = {
     "similarity": (["words"], {"missing"}),
     "distance": (["words"], {"missing"}),
-    "neighbors": (["words"], {"k"}),
+    "neighbors": (["words"], {"k", "missing"}),
     "association": (["words", "a", "b"], {"average", *OF_LISTS}),
     "projection": (["words", "a", "b"], {"average", *OF_LISTS}),
     "axis-similarity": (["x", "y", "a", "b"], OF_LISTS),
@@ -91,9 +91,7 @@ def _asker(args: Namespace) -> Callable[[Any], Any]:
     if name in ("similarity", "distance"):
         return methodcaller(name, values.pairs(args.words), **options)
     if name == "neighbors":
-        if len(args.words) > 1:
-            raise InputError("neighbors takes one word. Put quotes around a phrase.")
-        return methodcaller(name, args.words[0], prob=args.prob, **options)
+        return methodcaller(name, values.words(args.words), prob=args.prob, **options)
     lists = [values.words(found[key]) for key in needed]
     if name == "projection":
         return methodcaller(name, lists[0], (lists[1], lists[2]), **options)

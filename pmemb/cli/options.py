@@ -143,6 +143,16 @@ def explaining(add: Add) -> None:
     tabulating(add)
 
 
+def scoring(add: Add) -> None:
+    add("-a", nargs="+", required=True, metavar="WORD", help=f"the seed words; {OR_FILE}")
+    add("-b", nargs="+", metavar="WORD", help="the seeds of the opposite pole")
+    add("-o", "--output", metavar="FILE", help="write the table with its scores, as .csv")
+    add("--by", action="append", metavar="COLUMN", help="give groups' means; repeat it to cross")
+    add("--formula", help="regress the scores on columns, as in 'party + year'")
+    add("--unit", metavar="COLUMN", help="what is independent; by default it is chosen for you")
+    add("--by-document", dest="unit", action="store_const", const=False, help="documents are")
+
+
 # Asking a question
 
 
@@ -152,10 +162,6 @@ def saved_fit(add: Add) -> None:
 
 def pairs(add: Add) -> None:
     add("words", nargs="+", metavar="WORD", help="pairs of words, or file:PATH with a pair a line")
-
-
-def one_word(add: Add) -> None:
-    add("words", nargs=1, metavar="WORD")
 
 
 def how_many(add: Add) -> None:

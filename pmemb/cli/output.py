@@ -91,6 +91,15 @@ def save_plot(result: Any, args: Namespace) -> None:
         figure.savefig(draft, format=args.plot.rsplit(".")[-1], dpi=DPI, bbox_inches="tight")
 
 
+def write_csv(table: Any, path: str) -> None:
+    """Excel needs the byte-order mark to take the file as UTF-8."""
+    from pmemb.storage import replacing
+
+    cells = table.astype(object).map(_inert).rename(columns=_inert)
+    with replacing(path) as draft:
+        cells.to_csv(draft, index=False, encoding="utf-8-sig")
+
+
 def show(result: Any, args: Namespace) -> None:
     if args.command == "fit":
         summary = re.sub(r"(?m)^ *Warning: .*\n?", "", str(result)).rstrip()  # stderr has them
@@ -112,6 +121,8 @@ def _table_of(result: Any, args: Namespace) -> Any:
         return (
             largest_changes(result.units, *top) if args.show == "units" else result.passages(*top)
         )
+    if result is args.scores:
+        result = result.words(prob=args.prob) if args.output else result.documents(args.prob)
     frame = as_table(result, args.prob)
     if args.file:  # they were shown when it was fitted, perhaps to someone else
         for warning in json.loads(frame.attrs.get("fit_warnings", "[]")):
@@ -149,4 +160,5 @@ def _print_table(frame: Any, form: str) -> None:
 def _inert(cell: Any) -> Any:
     """A leading apostrophe stops a spreadsheet from running a word as a formula."""
     risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+    risky = risky and not re.fullmatch(r"\s*[-+]?[\d.,]+([eE][-+]?\d+)?\s*", cell)  # a number
     return f"'{cell}" if risky else cell

@@ -56,7 +56,9 @@ def _run(args: Namespace, warned: list[str]) -> None:
     # Files first, since a reader such as head may end the printing early.
     try:
         if args.report:
-            results = {args.typed: result} | ({"Corpus": args.read} if args.read else {})
+            behind = {"Scores": args.scores, "Corpus": args.read}
+            results = {args.typed: result}
+            results |= {k: v for k, v in behind.items() if v is not None and v is not result}
             pmemb.report(
                 results, args.report, prob=args.prob, warnings=warned, columns=args.columns or ()
             )

@@ -35,7 +35,7 @@ def describe_lists(about: dict[Any, Any]) -> str:
         first, *others = lists["words"]
         return f"mean of {first} and {len(others)} more" if others else first
     if about["quantity"] == "score":
-        ends = [", ".join(seeds[:2]) + ", …" * (len(seeds) > 2) for seeds in lists.values()]
+        ends = [seeds[0] + "…" * (len(seeds) > 1) for seeds in lists.values()]
         return " against ".join(ends)
     if "x" in lists:
         return "{}–{} and {}–{}".format(*(words[0] for words in lists.values()))

@@ -76,21 +76,24 @@ class LeastSquares:
             unseen = sizes[leverage > MAX_LEVERAGE].sum() > 0.2 * sizes.sum()
             n_units.append(1 if unseen else np.count_nonzero(sizes > 1e-12 * sizes.max()))
             parts.append(sparse.csr_array((z[:, 0], present, [0, len(z)]), (1, units.max() + 1)))
-        return Sandwich(*map(np.array, (variances, dof, n_units)), sparse.vstack(parts, "csr"))
+        return Sandwich(
+            np.array(variances), np.array(dof), np.array(n_units), sparse.vstack(parts, "csr")
+        )
 
     def design_effect(
-        self, contrasts: np.ndarray, clusters: np.ndarray, base: np.ndarray
+        self, weights: np.ndarray, clusters: np.ndarray, base: np.ndarray
     ) -> tuple[float, float]:
-        """The variance of some `contrasts` by `clusters` over that by `base` units, and its noise.
+        """The variance by `clusters` over that by `base` units, and the noise of that ratio.
 
-        Residuals understate a large cluster's error, so the ratio is set against that of noise.
+        `weights` holds some rows c. Residuals understate a large cluster's error, so the ratio is
+        set against that of noise.
         """
         noise = keyed_noise((base.max() + 1, N_PROBES), 6)[base] * self._residuals[:, :1]
         outcomes = np.hstack([self._residuals[:, :1], self._left_of(noise)])
 
         def variances(units: np.ndarray) -> np.ndarray:
-            sums = (summing(units, c, units.max() + 1) @ outcomes for c in contrasts @ self.weights)
-            return sum(np.square(each, dtype=float).sum(axis=0) for each in sums) + 1e-300
+            sums = (summing(units, c, units.max() + 1) @ outcomes for c in weights)
+            return np.sum([np.square(z, dtype=float).sum(axis=0) for z in sums], axis=0) + 1e-300
 
         ratios = variances(clusters) / variances(base)
         ratios /= max(ratios[1:].mean(), 1 - MAX_LEVERAGE)

@@ -28,7 +28,8 @@ def require_same_spelling(fitted: Vocabulary, corpus: Corpus) -> None:
         # A tokenizer of the user's is not saved, so it is known only by its tokens.
         fewer, more = sorted(_odd_share(each, ours) for each in (fitted, corpus.vocabulary))
         is_clear = ours.tokenized != theirs.tokenized or corpus.n_tokens > SAMPLED_WORDS
-        differing += ["tokenizer"] * (is_clear and more > MOST_ODD + 2 * fewer)
+        if is_clear and more > MOST_ODD + 2 * fewer:
+            differing.append("tokenizer")
     if differing:
         raise InputError(
             "This corpus was tokenised otherwise than the fit's, so their words do not match. "

@@ -48,7 +48,7 @@ def score_documents(
     A score is the mean weight of the document's tokens that have a vector. With :math:`p_w` a
     word's share of the fitted tokens, and cosines of centred directions, its weight is
 
-    .. math:: \frac{0.001}{0.001 + p_w} \operatorname{mean}_{s \in \text{seeds}}
+    .. math:: \frac{1}{0.001 + p_w} \operatorname{mean}_{s \in \text{seeds}}
               \max(\cos(w, s), 0)^4.
 
     Parameters
@@ -84,7 +84,7 @@ def score_documents(
 def _poles(concept: Any, fit: Fit, resolver: Resolver) -> list[np.ndarray]:
     parts = [concept] if isinstance(concept, str) else as_list(concept, "concept")
     if all(isinstance(part, str) for part in parts):
-        named = {"concept": parts}
+        named: dict[str, Any] = {"concept": parts}
     elif len(parts) == 2:
         named = dict(zip(["the first pole", "the second pole"], parts))
     else:
@@ -138,8 +138,8 @@ class Scores:
         if fit.approximation is None:
             resolver.warn(NO_VECTOR_ERROR)
         self._shape = fit.approximation.shape if fit.approximation else (1, 1000)
-        notes = {"dropped": resolver.dropped, "warnings": resolver.warnings}
-        notes["lists"] = dict(zip("ab", map(fit.spell, poles)))  # type: ignore[assignment]
+        lists = dict(zip("ab", map(fit.spell, poles)))
+        notes = {"lists": lists, "dropped": resolver.dropped, "warnings": resolver.warnings}
         self.attrs = fit.settings() | {"quantity": "score"}
         self.attrs |= {key: json.dumps(note, ensure_ascii=False) for key, note in notes.items()}
 
@@ -267,11 +267,12 @@ class Scores:
             order[: min(k, (len(order) + 1) // 2)],
             order[::-1][: min(k, len(order) // 2)],
         )
-        chosen = np.append(highest, lowest)
+        means = sums / tokens.clip(1)
+        chosen = np.append(highest[np.argsort(-means[highest])], lowest[np.argsort(means[lowest])])
         starts, stops = blocks.offsets[chosen], blocks.offsets[chosen + 1]
         columns = {
             "direction": ["highest"] * len(highest) + ["lowest"] * len(lowest),
-            "score": sums[chosen] / tokens[chosen],
+            "score": means[chosen],
             "text": list(map(self._corpus.quote, starts, stops)),
         }
         documents = self._corpus.offsets.searchsorted(starts, "right") - 1
@@ -293,7 +294,7 @@ class Scores:
 
     @property
     def _key(self) -> int:
-        return 0 if self.attrs["seed"] == "none" else self.attrs["seed"]
+        return 0 if self.attrs["seed"] == "none" else int(self.attrs["seed"])
 
     @cached_property
     def _vector_variances(self) -> np.ndarray:

@@ -135,6 +135,8 @@ def result(
     # The fit's own unit is that of its vectors' error.
     measured.attrs = attrs | asked.attrs | {"score_unit": main.name}
     measured.attrs |= {"score_unit_reason": main.reason} if main.reason else {}
+    if few.any() and dim == "group":
+        measured.attrs["note"] = f"With under {MIN_UNITS} units, one speaks of those texts alone."
     for message in (warnings := asked.warnings + warnings):
         warn(message)
     earlier = json.loads(attrs["warnings"])
@@ -174,9 +176,13 @@ def _design_effect(
         contrasts -= contrasts.mean(axis=1, keepdims=True)
     else:  # terms differ in their units of measurement
         contrasts = contrasts / np.sqrt(asked.fit.weights.power(2).sum(axis=1))
-    effect, noise = asked.fit.design_effect(contrasts, codes, base)
-    # A covariate that belongs to a column's clusters is itself a reason to take them.
-    return effect, effect if is_constant(values, codes) else effect - 3 * noise
+    effect, noise = asked.fit.design_effect(contrasts @ asked.fit.weights, codes, base)
+    if not is_constant(values, codes):
+        return effect, effect - 3 * noise
+    # A covariate that belongs to the clusters is itself a reason to take them. A level that is one
+    # cluster leaves no residual to judge by, so the effect over all clusters alike counts too.
+    effect = max(effect, asked.fit.design_effect(np.ones((1, len(codes))), codes, base)[0])
+    return effect, effect
 
 
 def _correlated(parts: sparse.csr_array, alone: np.ndarray, n_draws: int, seed: int) -> np.ndarray:

@@ -1,9 +1,9 @@
 """What each word adds to a document's score.
 
-    weight = a / (a + the word's share of the fitted tokens) × nearness,
+    weight = nearness / (a + the word's share of the fitted tokens),
     nearness = the mean over seeds of max(cosine, 0)⁴.
 
-The first factor keeps function words from deciding a score (Arora, Liang and Ma, 2017). A plain
+The divisor keeps function words from deciding a score (Arora, Liang and Ma, 2017). A plain
 cosine would give every word some weight, and in a small corpus their noise outweighs the seeds. The
 power leaves weight to the seeds and to the words that are clearly near them.
 """
@@ -51,7 +51,7 @@ class Weights:
         cls, fit: Fit, words: np.ndarray, poles: list[np.ndarray], progressbar: bool | None
     ) -> "Weights":
         counts, seeds = fit.vocabulary.counts, np.concatenate(poles)
-        discount = HALVING_SHARE / (HALVING_SHARE + counts[words] / counts.sum())
+        discount = 1 / (HALVING_SHARE + counts[words] / counts.sum())
         # Without what all words share, an unrelated word's cosine is near zero.
         trend = fit.trend.centred() if fit.trend else Trend.constant(fit.vectors, counts)
         nearness = Quantity(Nearness(len(poles[0])), seeds[None], trend=trend)
