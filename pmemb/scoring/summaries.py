@@ -23,7 +23,7 @@ from pmemb.variation.design.documents import Unit
 from pmemb.variation.design.grouping import label_documents
 from pmemb.variation.design.matrix import Design
 from pmemb.variation.design.points import MIN_UNITS
-from pmemb.variation.estimator.unitchoice import candidate_columns, clearest_unit, is_constant
+from pmemb.variation.estimator.unitchoice import candidate_columns, clearest_unit
 
 MAX_GROUPS = 3000
 N_CONTRASTS = 4  # random ones, on which a unit is tried
@@ -122,10 +122,10 @@ def result(
 
     values: dict[str, Any] = {"estimate": fit.estimates, "se_vectors": se_vectors}
     if dim == "group":
-        values["documents"] = np.diff(fit.weights.indptr)
+        values |= {"documents": np.diff(fit.weights.indptr), "units": n_units.astype(int)}
     else:
         values["unit"] = text_array(unit.name for unit in units)
-    values |= {"units": n_units.astype(int), "few_units": few}
+    values["few_units"] = few
     measured = xr.Dataset({name: (dim, column) for name, column in values.items()})
     measured["draws"] = (*SAMPLE_DIMS, dim), (fit.estimates + errors).reshape(*shape, -1)
     is_numeric = all(isinstance(label, Real) for label in asked.labels)
@@ -153,7 +153,7 @@ def _units(asked: Estimates, unit: str | Literal[False] | None) -> tuple[list[Un
         columns = candidate_columns(corpus.metadata, np.arange(corpus.n_documents), base.codes)
         tokens = np.diff(corpus.offsets)
         for name, (values, involved) in asked.covariates.items():
-            effect = partial(_design_effect, asked, values, involved, base.codes)
+            effect = partial(_design_effect, asked, involved, base.codes)
             best, notes = clearest_unit(name, values, columns, tokens, effect, base)
             chosen = [
                 best if i and best.effect >= u.effect else u for u, i in zip(chosen, involved)
@@ -168,7 +168,7 @@ def _units(asked: Estimates, unit: str | Literal[False] | None) -> tuple[list[Un
 
 
 def _design_effect(
-    asked: Estimates, values: np.ndarray, involved: np.ndarray, base: np.ndarray, codes: np.ndarray
+    asked: Estimates, involved: np.ndarray, base: np.ndarray, codes: np.ndarray
 ) -> tuple[float, float]:
     """A column's design effect, and the least that it is likely to be."""
     contrasts = keyed_noise((min(N_CONTRASTS, involved.sum()), len(involved)), 7) * involved
@@ -176,13 +176,23 @@ def _design_effect(
         contrasts -= contrasts.mean(axis=1, keepdims=True)
     else:  # terms differ in their units of measurement
         contrasts = contrasts / np.sqrt(asked.fit.weights.power(2).sum(axis=1))
-    effect, noise = asked.fit.design_effect(contrasts @ asked.fit.weights, codes, base)
-    if not is_constant(values, codes):
+    weights = contrasts @ asked.fit.weights
+    effect, noise = asked.fit.design_effect(weights, codes, base)
+    if _clustering(weights, codes) < 0.5:
         return effect, effect - 3 * noise
-    # A covariate that belongs to the clusters is itself a reason to take them. A level that is one
-    # cluster leaves no residual to judge by, so the effect over all clusters alike counts too.
+    # A covariate that mostly belongs to the clusters is itself a reason to take them. A level that
+    # is one cluster leaves no residual to judge by, so the effect over all clusters counts too.
     effect = max(effect, asked.fit.design_effect(np.ones((1, len(codes))), codes, base)[0])
     return effect, effect
+
+
+def _clustering(weights: np.ndarray, codes: np.ndarray) -> float:
+    """Σ cᵢ cⱼ / Σ |cᵢ cⱼ| over the pairs in a cluster: one if clusters lie on one side each."""
+
+    def over_pairs(rows: np.ndarray) -> float:
+        return sum(np.square(np.bincount(codes, c)).sum() - c @ c for c in rows)
+
+    return over_pairs(weights) / (over_pairs(abs(weights)) or np.inf)
 
 
 def _correlated(parts: sparse.csr_array, alone: np.ndarray, n_draws: int, seed: int) -> np.ndarray:
