@@ -19,6 +19,8 @@ from pmemb.parallel import serial_blas
 from pmemb.progress import track
 
 ROUND_STEPS, SYMMETRY_STEPS = 200, 300
+STIFF = 10  # times its vector's median precision, for an entry that is close to a bound
+STIFF_ROUND_STEPS = 20  # a bound's curvature changes quickly, so it is measured again sooner
 SHRINKING, MAX_SHRINKINGS = 0.9, 200  # of a start that lies outside a bounded prior
 TIGHTENING = 5  # each round's tolerance over the next one's
 COLLAPSE = 1e4  # the growth in a prior precision at which a learnt scale has collapsed
@@ -72,7 +74,7 @@ def fit_any_prior(
             curvature = Preconditioner(energy, x)
             if objective.n_direct:
                 x = _best_symmetry(objective, x, curvature, target)
-            allowed = islice(steps, ROUND_STEPS)
+            allowed = islice(steps, ROUND_STEPS if curvature.stiff is None else STIFF_ROUND_STEPS)
             minimum = _minimize(energy.value_and_gradient, curvature.solve, x, target, allowed)
             x, n_evaluations = minimum.x, n_evaluations + minimum.n_evaluations
             # Done once the search over A leaves L-BFGS with nothing to do.
@@ -126,7 +128,12 @@ class Preconditioner:
         The prior's mean precision for each vector, (2, core); empty if x does not start with θ.
     rest : ndarray
         The Hessian's diagonal for the other parameters.
+    stiff : ndarray or None
+        The prior's precision for each entry, if it holds some far more tightly than the rest of
+        their vectors.
     """
+
+    stiff: np.ndarray | None = None
 
     def __init__(self, energy: Energy, x: np.ndarray) -> None:
         objective = energy.objective
@@ -141,6 +148,11 @@ class Preconditioner:
             self.precisions = abs(diagonal).mean(axis=-1) + 1e-3
             sides = zip(self._sides, self._informations, self.precisions)
             self._solvers = [side.solver(own, prior[:, None]) for side, own, prior in sides]
+            typical = np.median(abs(diagonal), axis=-1, keepdims=True) + 1e-3
+            if (diagonal > STIFF * typical).any() and is_diagonal(objective, x):
+                parts = zip(self._sides, self._informations, typical, (diagonal - typical).clip(0))
+                self._solvers = [side.stiffened_solver(*rest) for side, *rest in parts]
+                self.stiff = np.maximum(diagonal, typical)
         if self._n_direct < len(x):
             self.rest = self._rest_diagonal(objective, x)
 

@@ -26,3 +26,14 @@ class SharedCurvature:
         """
         curvature = (informations[..., None] * self.moments + precision).astype(self.axes.dtype)
         return lambda gradient: (gradient @ self.axes / curvature) @ self.axes.T
+
+    def stiffened_solver(
+        self, informations: np.ndarray, precision: np.ndarray, excess: np.ndarray
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        """`solver`, where single entries have an `excess` of precision, (words, dim).
+
+        Each entry is rescaled so that its variance v becomes 1 / (1/v + excess).
+        """
+        variances = 1 / (informations[:, None] * self.moments + precision) @ self.axes.T**2
+        scales, solve = (1 + variances * excess) ** -0.5, self.solver(informations, precision)
+        return lambda gradient: scales * solve(scales * gradient)

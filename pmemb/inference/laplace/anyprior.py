@@ -91,6 +91,7 @@ class Coordinates:
             return
         theta, measured = objective.vectors(x), prior_blocks(objective, x)
         contexts = np.repeat(curvature.precisions[1][:, None], dim, axis=1)
+        contexts = contexts if curvature.stiff is None else curvature.stiff[1]
         context_prior = WordPrior(np.zeros(dim), contexts, np.arange(core))
         try:
             self._use(measured, theta, context_prior, progressbar)
