@@ -4,6 +4,7 @@ from pmemb.plots.intervals import plot_groups, plot_intervals
 from pmemb.plots.robustness import plot_robustness
 from pmemb.plots.stability import plot_stability
 from pmemb.plots.tables import plot_calibration, plot_neighbors, plot_ranking
+from pmemb.plots.trajectory import plot_trajectory
 from pmemb.plots.wordmap import plot_map
 
 __all__ = [
@@ -15,4 +16,5 @@ __all__ = [
     "plot_ranking",
     "plot_robustness",
     "plot_stability",
+    "plot_trajectory",
 ]

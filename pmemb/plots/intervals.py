@@ -162,6 +162,11 @@ def _draw_columns(
     if "placebo_mean" in rows:
         placebo = rows["placebo_mean"].to_numpy()
         axes.plot(x, placebo, ":" if joined else "_", color=style["color"] if joined else "0.15")
+    if "placebo_lower" in rows:
+        band = rows[["placebo_lower", "placebo_upper"]].to_numpy().T
+        axes.vlines(x[alone], *band[:, alone], linewidth=9, **layout.PLACEBO_BAND)
+        if joined:
+            axes.fill_between(x, *band, linewidth=0, **layout.PLACEBO_BAND)
     on_axis: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False}
     if not known.all():
         heights = np.full((~known).sum(), 0.012 * series)
@@ -203,6 +208,9 @@ def _finish(figure: Figure, readings: Readings, about: dict[Any, Any], marks: st
     if "placebo_mean" in rows:
         mark = "A dotted line" if marks == "Bands" else "A black tick"
         sentences.append(f"{mark} is the placebo: the mean for random words of like frequency.")
+    if "placebo_lower" in rows:
+        sentences.append("Grey holds 90% of them.")
+    sentences.append(about.get("nearby", ""))
     if len(masked := rows[rows["estimate"].isna()]):
         reason = masked["masked"].iloc[0].split(" (it almost")[0] if "masked" in rows else ""
         sentences.append(f"A cross on the axis marks too little text ({len(masked):,} in all).")

@@ -22,6 +22,7 @@ LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # a word may h
 MAX_PANELS, MAX_ROWS = 48, 400
 MARKERS = "osD^vP<>X*"  # series differ in shape as well as colour, for print
 GREY = "0.45"
+PLACEBO_BAND: dict[str, Any] = {"color": "0.5", "alpha": 0.2, "zorder": 0}
 
 # Sizes are in inches.
 ROW_HEIGHT, LINE_HEIGHT = 0.26, 0.17
@@ -134,6 +135,9 @@ def draw_rows(axes: Axes, rows: pd.DataFrame, series: int = 0, n_series: int = 1
     axes.plot(rows["estimate"].to_numpy(), places, linestyle="", markersize=5, **style)
     if "placebo_mean" in rows:
         axes.plot(rows["placebo_mean"].to_numpy(), places, "|", color="0.15", markersize=8)
+    if "placebo_lower" in rows:
+        band = rows["placebo_lower"], rows["placebo_upper"]
+        axes.hlines(places, *band, linewidth=9 / n_series**0.5, **PLACEBO_BAND)
     # On the axis itself, so that a cross does not pass for a value.
     on_axis: dict[str, Any] = {"transform": axes.get_yaxis_transform(), "clip_on": False}
     if masked.any():

@@ -62,7 +62,7 @@ class Readings:
     def labels(self, without: Any = None) -> pd.Series:
         """Each row's point as text, with one column left out."""
         columns = [column for name, column in self.points.items() if name != without]
-        texts = [", ".join(map(_spell, values)) for values in zip(*columns)]
+        texts = [", ".join(map(spell, values)) for values in zip(*columns)]
         return pd.Series(texts if columns else "", self.rows.index)
 
 
@@ -83,5 +83,5 @@ def positions(values: pd.Series) -> pd.Series | None:
     return None if dates is None or dates.doubt else values.map(dict(zip(labels, dates.times)))
 
 
-def _spell(value: Any) -> str:
+def spell(value: Any) -> str:
     return f"{value:g}" if isinstance(value, float) else str(value).removesuffix(" 00:00:00")

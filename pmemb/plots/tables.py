@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pmemb.errors import InputError, require_integer
@@ -9,6 +10,9 @@ from pmemb.plots import layout
 from pmemb.plots.layout import GREY, LITERAL
 from pmemb.plots.wording import describe_contrast
 from pmemb.variation.estimator.signflip import DISCOVERY
+
+EFFECT = {"effect": "estimate", "effect_lower": "lower", "effect_upper": "upper"}
+N_NEARER, NEARER_LETTERS = 3, 44  # beside a word of a ranking
 
 
 def plot_neighbors(neighbors: pd.DataFrame) -> Figure:
@@ -59,7 +63,9 @@ def plot_neighbors(neighbors: pd.DataFrame) -> Figure:
 
 
 def plot_ranking(ranking: pd.DataFrame, k: int = 20) -> Figure:
-    """Draw the first `k` words of a ranking: how much each differs and, over time, since when.
+    """Draw the first `k` words of a ranking: how much each differs, and its neighbours either side.
+
+    A ranking of `changes` also shows when each word changed.
 
     Parameters
     ----------
@@ -77,12 +83,13 @@ def plot_ranking(ranking: pd.DataFrame, k: int = 20) -> Figure:
         raise InputError("The ranking has no rows to draw. Select some.")
     figure, grid = layout.row_panels(1 + ("when" in rows), rows.index, sharey=True)
     places, found = np.arange(len(rows)), (rows["q"] < DISCOVERY).to_numpy()
-    layout.draw_rows(grid[0], pd.DataFrame({"estimate": rows["effect"]}))
+    layout.draw_rows(grid[0], rows.filter(EFFECT).rename(columns=EFFECT))
     grid[0].plot(rows["effect"][~found], places[~found], "o", color="white", markersize=3)
     grid[0].axvline(0, color=GREY, linewidth=0.8)
     grid[0].set_xlabel("effect: 1 − cosine, less noise")
     layout.name_rows(grid[0], rows.index)
-    sentences = [f"A hollow point may be chance (q ≥ {DISCOVERY})."]
+    sentences = ["Bars are 90% intervals."] if "effect_lower" in rows else []
+    sentences += [] if found.all() else [f"A hollow point may be chance (q ≥ {DISCOVERY})."]
     if "when" in rows:
         dated = rows[found]
         grid[1].hlines(places[found], dated["when_lower"], dated["when_upper"], color="C0")
@@ -93,15 +100,35 @@ def plot_ranking(ranking: pd.DataFrame, k: int = 20) -> Figure:
         grid[1].set_xlabel(f"{layout.label(about.get('along', 'time'))} of the change", **LITERAL)
         grid[1].tick_params(axis="x", labelrotation=30, labelbottom=found.any())
         grid[1].tick_params(axis="y", length=0)
-        sentences.append(
-            "For the others, bars are 90% intervals for when half of the change was done."
-        )
+        sentences.append("A change is dated by when half of it was done.")
+    sentences.append(about.get("nearby", ""))
+    _list_neighbors(figure, grid[-1], rows)
     if rows["effect"].isna().any():
         sentences.append("A cross marks a word with too little text.")
     if title := describe_contrast(about):
         layout.add_title(figure, title)
     layout.add_caption(figure, sentences)
     return figure
+
+
+def _list_neighbors(figure: Figure, axes: Axes, rows: pd.DataFrame) -> None:
+    """A column of text for each side of a ranking, to the right of `axes`."""
+    sides = {"nearer_before": "before", "nearer_after": "after"}
+    sides |= {f"nearer_{side}": f"for {rows.attrs.get(side, side)}" for side in "ab"}
+    start, transform = 0.15, axes.get_yaxis_transform()
+    for column, side in sides.items():
+        if column not in rows or not rows[column].map(len).any():
+            continue
+        cells = [", ".join(words[:N_NEARER]) for words in rows[column]]
+        texts = [layout.label(cell, NEARER_LETTERS, lines=1) for cell in [f"nearer {side}", *cells]]
+        for place, text in enumerate(texts, start=-1):
+            style = {"va": "center", "size": "small", "weight": "bold" if place < 0 else "normal"}
+            offset = {"xytext": (72 * start, 0), "textcoords": "offset points"}
+            note = {"xycoords": transform, "annotation_clip": False, **offset, **style, **LITERAL}
+            axes.annotate(text, (1, place), **note)
+        width = 0.2 + layout.SMALL_LETTER_WIDTH * max(map(len, texts))
+        layout.enlarge(figure, width=width)
+        start += width
 
 
 def plot_calibration(calibration: pd.DataFrame) -> Figure:

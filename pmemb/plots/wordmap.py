@@ -56,7 +56,7 @@ def plot_map(fit: Fit, words: Words, prob: float = 0.9, *, missing: str = "raise
     side = float(np.clip(4 + len(names) / 10, 5, 10))
     figure, (axes,) = layout.panels(1, (1.25 * side, side))
     for cloud in draws.swapaxes(0, 1) if len(draws) else []:
-        axes.add_patch(_ellipse(cloud, prob))
+        axes.add_patch(ellipse(cloud, prob))
     axes.plot(*points.T, "o", color="C0", markersize=4)
     axes.set_aspect("equal", adjustable="datalim")
     axes.margins(0.12)
@@ -65,7 +65,7 @@ def plot_map(fit: Fit, words: Words, prob: float = 0.9, *, missing: str = "raise
     regions = f"Ellipses hold {100 * prob:g}% of each word's draws." if len(draws) else ""
     hidden = f"The map hides {max(1 - shares.sum(), 0):.0%} of the variance between these words."
     layout.add_caption(figure, [regions, hidden])
-    _name_points(figure, axes, points, names)
+    name_points(figure, axes, points, names)
     return figure
 
 
@@ -92,7 +92,7 @@ def map_positions(fit: Fit, words: list[str]) -> tuple[np.ndarray, np.ndarray, n
     return places[0], places[1:], variances[:-3:-1] / variances.sum()
 
 
-def _ellipse(cloud: np.ndarray, prob: float) -> Ellipse:
+def ellipse(cloud: np.ndarray, prob: float) -> Ellipse:
     """The ellipse of the cloud's covariance that holds `prob` of its points."""
     centre = cloud.mean(axis=0)
     variances, axes = np.linalg.eigh(np.cov(cloud.T))
@@ -103,13 +103,16 @@ def _ellipse(cloud: np.ndarray, prob: float) -> Ellipse:
     return Ellipse(tuple(centre), width, height, angle=angle, color="C0", alpha=0.15, linewidth=0)
 
 
-def _name_points(figure: Figure, axes: Axes, points: np.ndarray, names: list[str]) -> None:
+def name_points(
+    figure: Figure, axes: Axes, points: np.ndarray, names: list[str], n_bold: int = 0
+) -> None:
     """Give each label the nearest place where it covers no dot and no earlier label."""
     figure.draw_without_rendering()
     pixels, per_point = axes.transData.transform(points), figure.dpi / 72
     taken = [Bbox([pixel - 2 * per_point, pixel + 2 * per_point]) for pixel in pixels]
-    for point, pixel, name in zip(points, pixels, names):
+    for number, (point, pixel, name) in enumerate(zip(points, pixels, names)):
         style: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "va": "center"}
+        style["weight"] = "bold" if number < n_bold else "normal"
         text = axes.annotate(
             layout.label(name, 28), point, (0, 0), size="small", **style, **LITERAL
         )

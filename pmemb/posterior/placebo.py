@@ -18,6 +18,7 @@ MATCHES_PER_WORD = 120
 MATCHES_PER_QUERY, FEWEST_MATCHES = 300, 10
 FREE_MATCHES = 50  # for each target of a list, where words need no fitting: more give more power
 N_RANDOM_LISTS = 999
+BAND = 0.05, 0.95
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,9 +109,11 @@ class Placebo:
 
 
 def _summary(observed: xr.DataArray, random: xr.DataArray, dim: str) -> xr.Dataset:
-    """The mean, and the two-sided p-value: twice the smaller tail, the observed value counted."""
+    """The mean, the band, and the p-value: twice the smaller tail, the observed value counted."""
     n = random.count(dim)
     above, below = (random >= observed).sum(dim), (random <= observed).sum(dim)
     p_value = (2 * (above.where(above < below, below) + 1) / (n + 1)).clip(max=1)
     summary = xr.Dataset({"mean": random.sum(dim) / n.where(n > 0), "p_value": p_value})
+    band = random.where(n > 0, 0).quantile(BAND, dim).drop_vars("quantile")
+    summary["lower"], summary["upper"] = band
     return summary.where(observed.notnull() & (n > 0))

@@ -97,7 +97,8 @@ def table(result: xr.DataTree, prob: float = 0.9) -> pd.DataFrame:
     pandas.DataFrame
         ``estimate``, ``se`` (the standard deviation of the draws), ``lower``, ``upper``, the
         words' counts, ``method`` and ``interval``. A contrast adds ``p_positive``. A result with
-        a placebo adds ``placebo_mean`` and ``placebo_p``. On text, ``unadjusted`` is the
+        a placebo adds ``placebo_mean``, ``placebo_p`` and, for the band that holds 90% of random
+        words, ``placebo_lower`` and ``placebo_upper``. On text, ``unadjusted`` is the
         estimate from plain cosines; with `priors.Pretrained`, ``prior_alone`` is what the outside
         vectors give. A MAP fit has no standard error or bounds. ``attrs`` holds the result's, and
         so the fit's settings.
@@ -117,6 +118,7 @@ def table(result: xr.DataTree, prob: float = 0.9) -> pd.DataFrame:
     if "placebo" in result.children:
         placebo = result["placebo"]
         columns |= {"placebo_mean": placebo["mean"], "placebo_p": placebo["p_value"]}
+        columns |= {f"placebo_{end}": placebo[end] for end in ("lower", "upper") if end in placebo}
     columns |= _along(result["constant_data"].to_dataset(), set(estimate.dims))
     summary = xr.Dataset(columns)
     if not estimate.dims:

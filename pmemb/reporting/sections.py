@@ -48,7 +48,9 @@ class Section:
         is_unused = frame.columns.map(str).isin(unused)
         if is_unused.any() and UNUSED not in self.paragraphs:
             self.paragraphs.append(UNUSED)
-        self.tables[caption] = without_unset_flags(readable(frame.loc[:, ~is_unused]))
+        cells = readable(frame.loc[:, ~is_unused])
+        self.tables[caption] = without_unset_flags(cells)
+        self.tables[caption].attrs = {"n_keys": cells.shape[1] - (~is_unused).sum()}
 
 
 @dataclass(frozen=True)
@@ -127,6 +129,8 @@ def _add_result(section: Section, value: xr.DataTree | pd.DataFrame, prob: float
             section.paragraphs.append(f"Intervals are {about['interval']}.")
     if contrast := describe_contrast(about):
         section.paragraphs.append(f"Compared: {contrast}.")
+    if nearby := about.get("nearby"):
+        section.paragraphs.append(nearby)
     if at := about.get("at"):
         section.paragraphs.append(f"At {at}.")
     section.paragraphs += _lists_of(about)

@@ -115,3 +115,19 @@ def test_arviz_draws_the_same_results(text_fit, crossed):
     contrast = crossed.contrast("_b / 0", "_b / 1")
     for result in [text_fit.weat(*LISTS), contrast.similarity(PAIRS)]:
         assert az.plot_forest(result, combined=True).viz["figure"].item().axes
+
+
+def test_a_list_is_drawn_over_the_band_of_random_lists(text_model):
+    groups = pmemb.fit_groups(text_model, "era", resamples=5)
+    result = groups.association(LISTS[0], *LISTS[2:], average=True)
+    table, (axes,) = pmemb.table(result), plot_intervals(result).axes
+    band = axes.collections[-1].get_paths()[0].vertices[:, 1]
+    assert set(band) == {*table["placebo_lower"], *table["placebo_upper"]}
+    assert table["placebo_mean"].between(table["placebo_lower"], table["placebo_upper"]).all()
+
+
+def test_the_placebo_band_leaves_out_the_words_that_its_p_value_rejects(text_fit):
+    table = pmemb.table(text_fit.association(text_fit.words[:60:2], ["t0w12"], ["t1w12"]))
+    inside = table["estimate"].between(table["placebo_lower"], table["placebo_upper"])
+    assert inside[table["placebo_p"] > 0.16].all() and not inside[table["placebo_p"] < 0.1].any()
+    assert not inside.all()

@@ -111,3 +111,12 @@ def test_an_explanation_reports_only_the_columns_that_were_named(speeches, text_
 def test_a_table_too_wide_for_a_sheet_is_told(tmp_path):
     with pytest.raises(pmemb.PmembError, match="16,384 columns"):
         pmemb.report({"Wide": pd.DataFrame([range(16_385)])}, tmp_path / "a.xlsx")
+
+
+def test_a_wide_table_is_cut_into_parts_that_each_name_their_rows(tmp_path):
+    columns = [f"measure{number}" for number in range(30)]
+    wide = pd.DataFrame(0.5, pd.Index(["war", "peace"], name="word"), columns)
+    pmemb.report({"Wide": wide}, tmp_path / "wide.html")
+    tables = (tmp_path / "wide.html").read_text(encoding="utf-8").split("<table>")[1:]
+    assert len(tables) == 3 and all(">peace<" in table for table in tables)
+    assert all(sum(f">{name}<" in table for table in tables) == 1 for name in columns)

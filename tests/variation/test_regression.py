@@ -1,5 +1,6 @@
 import itertools
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +11,8 @@ from scipy import optimize
 
 import pmemb
 from pmemb import storage
+from pmemb.plots.trajectory import path_of
+from pmemb.variation.answers.effects import margin
 from pmemb.variation.design.formula import parse
 from pmemb.variation.design.matrix import Design
 from pmemb.variation.estimator.signflip import sign_flip_p
@@ -54,6 +57,51 @@ def test_a_takeover_is_found_dated_and_traced(regression):
     assert gap["lower"] > 0.5 * (after.estimate - before.estimate)
     drift = pmemb.table(regression.drift(["t0w2", "t3w2"], along="year", since=1965)).loc[1995]
     assert drift.loc["t0w2", "lower"] > 0.05 and drift.loc["t3w2", "lower"] == 0
+
+
+def test_an_effect_has_an_interval_and_a_figure(regression):
+    changes = regression.changes(along="year")
+    gaps = regression.contrast({"year": 1995}, {"year": 1965}).differences()
+    for ranking in (changes, gaps):
+        planted, others = ranking.loc["t0w2"], ranking.filter(regex="t[234]", axis=0)
+        assert 0.5 * planted["effect"] < planted["effect_lower"] < planted["effect"]
+        assert ((others["effect_lower"] < 0) & (others["effect_upper"] > 0)).mean() > 0.85
+    figure = pmemb.plots.plot_ranking(changes, 3)
+    bars = np.array(figure.axes[0].collections[0].get_segments())[..., 0]
+    np.testing.assert_allclose(bars, changes[["effect_lower", "effect_upper"]][:3])
+    listed = [text.get_text() for text in figure.axes[1].texts]
+    assert ", ".join(changes.loc["t0w2", "nearer_after"][:3]) in listed
+    plt.close(figure)
+
+
+@pytest.mark.parametrize("size", [0, 0.5, 2])
+def test_the_margin_of_a_squared_length_holds(size):
+    errors = np.random.default_rng(0).standard_normal((4000, 50)) / 10
+    squares = np.square(errors + size * np.eye(50)[0]).sum(axis=1)
+    reach = margin(4 * squares / 100, 2 * 50 / 100**2, 1000)
+    assert 0.88 < (abs(squares - 0.5 - size**2) < reach).mean() < 0.96  # wide near zero
+
+
+def test_a_path_runs_from_old_neighbours_to_new(regression):
+    levels, word = regression.at(year=[1965, 1995]), np.array([regression.words.index("t0w2")])
+    path = path_of(levels, word, 12)
+    is_old = np.char.startswith(path.neighbors, "t0")
+    toward_new = path.places[~is_old].mean(axis=0) - path.places[is_old].mean(axis=0)
+    assert (np.diff(path.draws, axis=1) @ toward_new > 0).all() and path.shown > 0.8
+    np.testing.assert_allclose(np.median(path.draws, axis=0), path.stops, atol=0.02)
+    figure = pmemb.plots.plot_trajectory(regression, "t0w2", along="year")
+    assert {"1960", "1999"} < {text.get_text() for text in figure.axes[0].texts}
+    plt.close(figure)
+    for bad in [{"along": "party"}, {"along": "year", "at": 1970}]:
+        with pytest.raises(pmemb.PmembError, match="category|2 to 20"):
+            pmemb.plots.plot_trajectory(regression, "t0w2", **bad)
+
+
+def test_a_contrast_on_a_line_counts_the_text_near_each_value(model, table):
+    gap = pmemb.fit_regression(model, "year", unit=False).contrast({"year": 1980}, {"year": 1960})
+    result, near = gap.similarity(PAIR), table["text"][table["year"] < 1968]
+    assert pmemb.table(result)["count_first[year=1960]"].item() == near.str.count("t0w2").sum()
+    assert f"year=1960, {480 * len(near):,} tokens in {len(near)} units" in result.attrs["nearby"]
 
 
 def test_discoveries_come_first_by_their_size(regression):

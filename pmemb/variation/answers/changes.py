@@ -5,22 +5,24 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pmemb.engine.regression import WordRegression, WordScores
+from pmemb.engine.regression import WordRegression, WordScores, inflation
 from pmemb.errors import InputError
 from pmemb.variation.answers.dating import Dating, Timing
+from pmemb.variation.answers.effects import margin
 from pmemb.variation.answers.nearer import N_LISTED, Landmarks
 from pmemb.variation.design.points import MIN_COUNT, MIN_UNITS
 from pmemb.variation.estimator.signflip import DISCOVERY, sign_flip_p, with_q
 from pmemb.variation.estimator.words import Estimator
 
 KEPT_VARIANCE = 0.9  # the test uses the leading shapes of change, which hold this much of the prior
+EFFECT = ["effect", "effect_lower", "effect_upper"]
 TIMING = ["when", "when_lower", "when_upper", "span", "span_lower", "span_upper"]
 
 
 class Change(NamedTuple):
     """One word's."""
 
-    effect: float
+    effect: np.ndarray  # with its bounds
     p: float
     timing: Timing
     vectors: np.ndarray  # before and after
@@ -52,12 +54,12 @@ def changes(estimator: Estimator, along: str, words: np.ndarray | None) -> pd.Da
     examined = estimator.map_words(examine, words[usable], "Testing words")
     found = dict(zip(words[usable], examined))
     undated = Timing(np.full(3, np.nan), np.full(3, np.nan), np.empty(0))
-    unknown = Change(np.nan, np.nan, undated, np.empty(0))
+    unknown = Change(np.full(3, np.nan), np.nan, undated, np.empty(0))
     results = {word: found.get(word) or unknown for word in words}
     frame = pd.DataFrame({"count": count, "units": units, "masked": masked}, words)
     constant = [word for word, change in found.items() if change is None]
     frame.loc[constant, "masked"] = f"{along} hardly varies over its uses, given the other terms"
-    frame["effect"] = [change.effect for change in results.values()]
+    frame[EFFECT] = np.array([change.effect for change in results.values()])
     frame["p"] = [change.p for change in results.values()]
     timings = np.array([(*each.timing.when, *each.timing.span) for each in results.values()])
     for name, numbers in zip(TIMING, timings.T):
@@ -74,7 +76,7 @@ def changes(estimator: Estimator, along: str, words: np.ndarray | None) -> pd.Da
     for side, name in enumerate(["nearer_before", "nearer_after"]):
         frame[name] = [[shared.words[w] for w in lists[side][:N_LISTED]] for lists in nearer]
     frame.index = pd.Index([shared.words[word] for word in frame.index], name="word")
-    leading = ["effect", "p", "q", *TIMING]
+    leading = [*EFFECT, "p", "q", *TIMING]
     frame = frame[[*leading, "nearer_before", "nearer_after", "count", "units", "masked"]]
     frame.attrs = {"along": along, "interval": "90%"}
     return frame
@@ -99,7 +101,29 @@ def _change(null: WordRegression, columns: np.ndarray, dating: Dating) -> Change
     moves -= (moves @ word.vector / squared_length)[..., None] * word.vector
     # The products of different clusters' parts hold no noise, and sum to the moves' variance s².
     variance = np.square(moves.sum(axis=0)).sum() - factors**2 @ np.square(moves).sum(axis=(1, 2))
-    effect = 2 * variance / (squared_length + abs(variance))  # 1 - cos(ρ + s, ρ - s)
+    reach = _margin(null, shapes / np.sqrt(variances[leading]), moves, factors)
+    bounded = variance + reach * np.array([0, -1, 1])
+    effect = 2 * bounded / (squared_length + abs(bounded))  # 1 - cos(ρ + s, ρ - s)
     if (timing := dating.best_ramp(null, p)) is None:
         return None
     return Change(effect, p, timing, word.vector + timing.sides @ word.whitener @ word.whitener.T)
+
+
+def _margin(
+    null: WordRegression, shapes: np.ndarray, moves: np.ndarray, factors: np.ndarray
+) -> np.ndarray:
+    """Of s², given each cluster's part in the `moves` along orthonormal `shapes`.
+
+    A cluster that holds the share L of the shapes' second moments has L times the whole move as
+    its fitted part. What is left has the variance L - L², where its error has L.
+    """
+    n, n_shapes = moves.shape[:2]
+    products = (shapes[:, :, None] * shapes[:, None]).reshape(len(shapes), -1)
+    shares = null.by_cluster(products).reshape(n, n_shapes, n_shapes)
+    leverage = np.square(shares).sum(axis=(1, 2)) / (shares.trace(axis1=1, axis2=2) + 1e-300)
+    whole = moves.sum(axis=0)
+    errors = (moves - shares @ whole).reshape(n, -1) * (factors * inflation(leverage))[:, None]
+    along = 4 * np.square(np.vecdot(errors, (whole - moves).reshape(n, -1))).sum()
+    gram = errors @ errors.T
+    np.fill_diagonal(gram, 0)
+    return margin(along, 2 * np.square(gram).sum(), n)

@@ -20,6 +20,7 @@ from pmemb.variation.answers.differences import differences
 from pmemb.variation.answers.gaps import N_FLIPS, Gaps
 from pmemb.variation.answers.levels import Levels
 from pmemb.variation.answers.varying import Slots, VaryingQueries, join_reasons
+from pmemb.variation.design.matrix import NEARBY
 from pmemb.variation.design.points import Points
 from pmemb.variation.estimator.words import Estimator
 
@@ -30,6 +31,8 @@ class Contrast(VaryingQueries):
     The ``estimate`` is the gap between the levels, less ``size_effect``: the gap that their unequal
     sizes alone would give. A smooth is the exception, because a curve is shrunk and a contrast
     hardly is. With one in the formula, ``shrunk_gap`` is the gap between the curve's values.
+    Between values of a number, ``count`` and ``units`` are a word's near each, and
+    ``attrs["nearby"]`` says how much text is there in all.
 
     Attributes
     ----------
@@ -62,7 +65,8 @@ class Contrast(VaryingQueries):
         -------
         pandas.DataFrame
             Indexed by word. ``distance`` is one minus the cosine between the two sides' vectors,
-            ``null_mean`` what noise alone would give, and ``effect`` the excess. ``p`` tests that
+            ``null_mean`` what noise alone would give, and ``effect`` the excess, between
+            ``effect_lower`` and ``effect_upper`` at 90%. ``p`` tests that
             the sides do not differ, ``z`` is its normal score and ``q`` the Benjamini-Hochberg
             value among these words. Words with q < 0.1 come first, by ``effect``, then the rest.
             Where q < 0.1, ``nearer_a`` and ``nearer_b`` list neighbours that are nearer there.
@@ -129,7 +133,16 @@ class Contrast(VaryingQueries):
 
     def settings(self) -> dict[str, Any]:
         terms = json.dumps(list(zip(self.labels, self.weights)), ensure_ascii=False)
-        return super().settings() | {"method": "contrast", "contrast": terms}
+        return super().settings() | {"method": "contrast", "contrast": terms} | self._nearby
+
+    @cached_property
+    def _nearby(self) -> dict[str, str]:
+        """How much text lies near each value of a number. A line answers even where none does."""
+        if np.array_equal(self.points.close, self.points.members):
+            return {}
+        amounts = zip(self.labels, *self.points.text_nearby())
+        listed = "; ".join(f"{label}, {n:,} tokens in {k:,} units" for label, n, k in amounts)
+        return {"nearby": f"Text within {NEARBY:.0%} of the range of each value: {listed}."}
 
     @cached_property
     def _curves(self) -> Levels:
@@ -137,4 +150,5 @@ class Contrast(VaryingQueries):
 
     def __repr__(self) -> str:
         terms = " ".join(f"{w:+.3g} × {label}" for label, w in zip(self.labels, self.weights))
-        return f"Contrast: {terms}, with {self.estimator.documents.describe()}"
+        heading = f"Contrast: {terms}, with {self.estimator.documents.describe()}"
+        return "\n".join([heading, *self._nearby.values()])

@@ -10,6 +10,7 @@ from pmemb.errors import InputError
 from pmemb.parallel import slices
 from pmemb.posterior.quantities import Quantity, cosine
 from pmemb.progress import track
+from pmemb.variation.answers.effects import margin
 from pmemb.variation.answers.gaps import Gaps
 from pmemb.variation.answers.nearer import N_LISTED, Landmarks
 from pmemb.variation.answers.varying import Slots, join_reasons
@@ -18,7 +19,8 @@ from pmemb.variation.estimator.signflip import DISCOVERY, with_q
 
 TEST_BATCH, LIST_BATCH = 1024, 64  # words at once
 COLUMNS = ["distance", "null_mean", "z", "p", "q", "nearer_a", "nearer_b"]
-COLUMNS += ["count_a", "count_b", "units_a", "units_b", "masked", "effect"]
+COLUMNS += ["count_a", "count_b", "units_a", "units_b", "masked"]
+COLUMNS += ["effect", "effect_lower", "effect_upper"]
 
 
 def differences(gaps: Gaps, words: np.ndarray | None) -> pd.DataFrame:
@@ -49,8 +51,13 @@ def _tested(gaps: Gaps, words: np.ndarray) -> pd.DataFrame:
     points, (estimate, null, _, errors) = gaps.points, gaps.stacked(words)
     frame = pd.DataFrame({"p": [word.p for word in gaps.comparisons(words)]}, words)
     frame["distance"] = distance(estimate)
-    frame["null_mean"] = np.mean([distance(null + error) for error in (*errors, *-errors)], axis=0)
-    frame["effect"] = frame["distance"] - frame["null_mean"]
+    by_chance = np.array([distance(null + error) for error in (*errors, *-errors)])
+    frame["null_mean"] = by_chance.mean(axis=0)
+    effect = frame["effect"] = frame["distance"] - frame["null_mean"]
+    odd = [(distance(estimate + error) - distance(estimate - error)) / 2 for error in errors]
+    n_units = np.minimum(points.effective_units(words).sum(axis=0), len(errors))
+    reach = margin(np.square(odd).mean(axis=0), by_chance.var(axis=0), n_units)
+    frame["effect_lower"], frame["effect_upper"] = effect - reach, effect + reach
     frame["masked"] = list(map(join_reasons, points.reasons(words).T))
     tallies = points.merged(gaps.sides > 0).tallies(words)
     frame["count_a"], frame["count_b"] = tallies.occurrences

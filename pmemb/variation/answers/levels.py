@@ -1,6 +1,7 @@
 """Levels and curves: a value for each group, or for each value of some covariates."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -75,6 +76,11 @@ class Levels(VaryingQueries):
         labels = self.points.labels
         frame.attrs["masked"] = {label: why for label, why in zip(labels, reasons) if why}
         return frame
+
+    def of_targets(self) -> "Levels":
+        """The same levels with ``moving="targets"``."""
+        settings = replace(self.estimator.settings, moving="targets")
+        return Levels(replace(self.estimator, settings=settings), self.points, **self._about)
 
     def keeping_priors(self, targets: np.ndarray, matches: np.ndarray) -> np.ndarray | None:
         return self.estimator.shared.keeping_priors(targets, matches)

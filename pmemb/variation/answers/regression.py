@@ -206,7 +206,7 @@ class Regression:
         xarray.DataTree
             Like a query's, with the dims `along` and ``word``.
         """
-        self._require_ordered(along)
+        self.require_ordered(along)
         self._design.encode({along: since})  # refuses a list
         start = self.at(**{along: since})
         at = self.values(along) if at is None else at
@@ -237,13 +237,15 @@ class Regression:
         pandas.DataFrame
             Indexed by word. Words with q < 0.1 come first, by ``effect``, then the rest by ``p``.
             ``effect`` is one minus the cosine between the word's vectors a standard deviation to
-            either side of its mean, net of noise. ``p`` tests that there is no change, and ``q`` is
+            either side of its mean, net of noise, between ``effect_lower`` and ``effect_upper``
+            at 90%. The first few were picked for their size, and so are too large.
+            ``p`` tests that there is no change, and ``q`` is
             the Benjamini-Hochberg value among these words. ``when`` is the first value by which
             half of the change has happened, and ``span`` is how long all of it took: zero for a
             step. Each has 90% bounds, such as ``when_lower`` and ``when_upper``. Where
             q < 0.1, ``nearer_before`` and ``nearer_after`` list the neighbours on each side.
         """
-        self._require_ordered(along)
+        self.require_ordered(along)
         found = None
         if words is not None:
             found = np.unique(Resolver(self.vocabulary, missing).lists(words=words)[0])
@@ -274,7 +276,7 @@ class Regression:
         """Write one self-contained file for `load`. It holds the corpus's tokens, in order."""
         storage.write(path, {"kind": "regression"} | self._estimator.to_record())
 
-    def _require_ordered(self, name: str) -> None:
+    def require_ordered(self, name: str) -> None:
         """Refuse a covariate that is not a number or a date."""
         if self._design.covariates[self._design.index(name)].kind == "category":
             raise InputError(

@@ -140,15 +140,18 @@ class Design:
         """The settings' labels, and the patterns that stand behind each."""
         smooth = {factor.name for term in self.terms for factor in term if factor.basis == "smooth"}
         members = np.ones((len(settings), len(self._pattern_values)), bool)
-        nearby = members.copy()
+        nearby, close = members.copy(), members.copy()
         for row, setting in enumerate(settings):
             lines = []
             for name, value in setting.items():
                 column = self._pattern_values[:, self.index(name)]
                 if self.covariates[self.index(name)].kind == "category":
                     members[row] &= column.round() == value
-                elif name in smooth:
-                    nearby[row] &= abs(column - value) <= NEARBY * np.ptp(column)
+                    continue
+                within_reach = abs(column - value) <= NEARBY * np.ptp(column)
+                close[row] &= within_reach
+                if name in smooth:
+                    nearby[row] &= within_reach
                 else:
                     lines.append((column, value))
             for column, value in lines:  # a line may bridge a gap, but not run far past its text
@@ -158,7 +161,8 @@ class Design:
         given = np.array([[each.get(name, np.nan) for name in self.names] for each in settings])
         left_out = np.where(np.isnan(given[0]), self._pattern_values, np.nan)
         rows = self._rows(given), self._rows(left_out)
-        return Points(labels, coords, *rows, documents, self.patterns, members, members & nearby)
+        behind = members, members & nearby, members & close
+        return Points(labels, coords, *rows, documents, self.patterns, *behind)
 
     def to_record(self) -> Record:
         covariates = [vars(covariate) for covariate in self.covariates]

@@ -46,6 +46,8 @@ class Points:
     nearby : ndarray
         Those of `members` that are also close to it on every smooth covariate. None, if it lies
         far beyond them on a linear one.
+    close : ndarray
+        Those of `members` that are close to it on every number, whether smooth or linear.
     """
 
     labels: list[Any]
@@ -56,6 +58,7 @@ class Points:
     patterns: np.ndarray
     members: np.ndarray
     nearby: np.ndarray
+    close: np.ndarray
 
     def rows(self, shares: np.ndarray) -> np.ndarray:
         """(points, columns), with the other covariates averaged over patterns of these shares."""
@@ -68,11 +71,17 @@ class Points:
 
     def merged(self, parts: np.ndarray) -> "Points":
         """A point for each row of `parts`, which marks the points whose text it takes in."""
-        return replace(self, members=parts @ self.members, nearby=parts @ self.nearby)
+        members, nearby, close = (parts @ each for each in (self.members, self.nearby, self.close))
+        return replace(self, members=members, nearby=nearby, close=close)
 
     def tallies(self, words: np.ndarray) -> Tallies:
-        """How much of each word stands behind each point."""
-        return self._tally(words, self.nearby)
+        """How much of each word lies near each point."""
+        return self._tally(words, self.close)
+
+    def text_nearby(self) -> tuple[list[int], list[int]]:
+        """The tokens near each point, and the units that they are in."""
+        near, lengths = self.close[:, self.patterns], np.diff(self.documents.stream.offsets)
+        return (near @ lengths).tolist(), [len(set(self.documents.units[row])) for row in near]
 
     def effective_units(self, words: np.ndarray) -> np.ndarray:
         """(points, words). A smooth draws on distant units too, so those count."""
@@ -83,7 +92,7 @@ class Points:
         enough = self._tally(words, self.members).enough
         if np.array_equal(self.nearby, self.members):
             return enough
-        return enough & (self.tallies(words).occurrences > 0)
+        return enough & (self._tally(words, self.nearby).occurrences > 0)
 
     def reasons(self, words: np.ndarray) -> np.ndarray:
         """(points, words): why the word is masked there, or an empty string."""
@@ -92,7 +101,7 @@ class Points:
         if usable.all():
             return reasons
         tallies, owners = self._tally(words, self.members), self.owners(words)
-        near = self.tallies(words).occurrences
+        near = self._tally(words, self.nearby).occurrences
         for point, column in zip(*np.nonzero(~usable)):
             word, label = self.documents.stream.words[words[column]], self.labels[point]
             counts, owner = tallies.occurrences[:, column], owners[point, column]
