@@ -15,7 +15,8 @@ import pmemb
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-SCRIPTS = sorted(set(ROOT.glob("models/*.py")) - {ROOT / "models/common.py"})
+SUPPORT = {ROOT / "models/common.py", ROOT / "models/stand_ins.py"}
+SCRIPTS = sorted(set(ROOT.glob("models/*.py")) - SUPPORT)
 
 
 def examples(page):
