@@ -1,43 +1,69 @@
-"""The one way in which pmemb compiles a loop with numba."""
+"""The one way in which pmemb compiles a loop with numba, which is imported only if one runs."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import cached_property, update_wrapper
 from typing import Any
 
-import numba
 import numpy as np
 
+type Function = Callable[..., Any]
 
-def jit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+
+class Kernel:
+    """A function that `compile` makes on first use. Other kernels can call it."""
+
+    def __init__(self, function: Function, compile: Callable[[Function], Any]) -> None:
+        update_wrapper(self, function)
+        self._function, self._compile = function, compile
+
+    @cached_property
+    def _compiled(self) -> Any:
+        return self._compile(self._function)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return self._compiled(*args, **kwargs)
+        except SystemError as error:
+            # Ctrl-C is delivered while numba converts the results, which it does not expect.
+            if _caused_by_interrupt(error):
+                raise KeyboardInterrupt from None
+            raise
+
+    # numba reads these three from a function that a kernel calls.
+    @property
+    def _numba_type_(self) -> Any:
+        from numba.core.registry import cpu_target
+
+        compiled, context = self._compiled, cpu_target.typing_context
+        context.refresh()  # to learn of an intrinsic that has just been made
+        return context.resolve_value_type(compiled)
+
+    @property
+    def targetoptions(self) -> dict[str, Any]:
+        return self._compiled.targetoptions
+
+    @property
+    def py_func(self) -> Function:
+        return self._compiled.py_func
+
+    def __reduce__(self) -> str:
+        return self._function.__name__
+
+
+def jit(**options: Any) -> Callable[[Function], Any]:
     """`numba.njit` for a kernel that releases the GIL, is cached on disk and obeys Ctrl-C."""
 
-    def decorate(function: Callable[..., Any]) -> Any:
-        if numba.config.DISABLE_JIT:
-            return _interpreted(function)
+    def compile(function: Function) -> Any:
+        import numba
+
+        if numba.config.DISABLE_JIT:  # compiled code overflows in silence, as hashes need
+            return np.errstate(over="ignore")(function)
         try:
-            compiled = numba.njit(function, nogil=True, cache=True, **options)
+            return numba.njit(function, nogil=True, cache=True, **options)
         except RuntimeError:  # no folder is writable, so each process compiles for itself
-            compiled = numba.njit(function, nogil=True, **options)
+            return numba.njit(function, nogil=True, **options)
 
-        @wraps(function)
-        def kernel(*args: Any, **kwargs: Any) -> Any:
-            try:
-                return compiled(*args, **kwargs)
-            except SystemError as error:
-                # Ctrl-C is delivered while numba converts the results, which it does not expect.
-                if _caused_by_interrupt(error):
-                    raise KeyboardInterrupt from None
-                raise
-
-        vars(kernel)["_numba_type_"] = numba.typeof(compiled)  # so that other kernels can call it
-        return kernel
-
-    return decorate
-
-
-def _interpreted(function: Callable[..., Any]) -> Any:
-    """Under NUMBA_DISABLE_JIT=1. Compiled code overflows in silence, as hashes need."""
-    return np.errstate(over="ignore")(function)
+    return lambda function: Kernel(function, compile)
 
 
 def _caused_by_interrupt(error: BaseException | None) -> bool:

@@ -97,6 +97,13 @@ def _from_format_3(old: Record) -> Record:
     of_cones = "n_cells", "n_cones"  # formats 2 and 3
     prior = old["description"]["prior"]
     old["description"]["prior"] = {k: v for k, v in prior.items() if k not in of_cones}
+    if old["approximation_kind"] == "Replicated":  # its moves were not rounded
+        for side, estimate in old["estimate"].items():
+            moves = {
+                part: old["approximation"].pop(f"{side}_{part}") for part in ("steps", "shifts")
+            }
+            quanta = np.ones((len(estimate), 1), np.float32)
+            old["approximation"][f"{side}_moves"] = moves | {"quanta": quanta}
     if old["approximation_kind"] != "WholeDraws":
         return old | {"adjusted": False}
     # Whole draws were a remedy for frequency. Plain cosines of their centres would be far too high.

@@ -106,7 +106,8 @@ def _flag(key: str) -> str:
 
 
 def _at(fit: Any, arguments: list[str] | None) -> Any:
-    if not arguments and not isinstance(fit, pmemb.Regression):
+    # In this order, so that a plain fit does not wait for regressions to be imported.
+    if not arguments and (isinstance(fit, pmemb.Fit) or not isinstance(fit, pmemb.Regression)):
         return fit
     regression, chosen = _regression(fit, "--at"), {}
     for name, text in values.assignments(arguments, "--at").items():

@@ -8,7 +8,6 @@ from typing import Any
 import pmemb
 from pmemb.cli.commands import parse
 from pmemb.errors import InputError, PmembError
-from pmemb.io.files import read_text
 
 
 def run_plan(args: Namespace) -> dict[str, Any]:
@@ -27,6 +26,8 @@ def run_plan(args: Namespace) -> dict[str, Any]:
 
 
 def _steps(path: str, prob: float) -> list[tuple[str, str, Namespace]]:
+    from pmemb.io.files import read_text
+
     steps, heading, held = [], "", ""
     for number, line in enumerate([*read_text(path).splitlines(), ""], 1):
         line, held = f"{held} {line}".strip(), ""

@@ -16,8 +16,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numba import int64, uint64
-from numba.typed import Dict
 
 from pmemb.corpus import tokens as arrays
 from pmemb.jit import jit
@@ -158,9 +156,7 @@ def _shared(text: np.ndarray, longer: np.ndarray, chance: Chance) -> tuple[int, 
     """
     placing = math.log(len(text)) + math.log(len(longer))
     size = _shingle_length(2 * math.log(len(longer)) + 4, chance.entropy)
-    starts = Dict.empty(uint64, int64)
-    for start in range(len(longer) - size + 1):
-        starts[_hash(longer, start, start + size)] = start
+    starts = {_hash(longer, at, at + size): at for at in range(len(longer) - size + 1)}
     n_shared, surprisal = 0, placing  # the first passage is allowed for in MARGIN
     counted, following = 0, 0  # where the last passage ends, in `text` and in `longer`
     for start in range(len(text) - size + 1):

@@ -2,15 +2,20 @@
 
 from typing import Any
 
-import numba
-from llvmlite import ir
-from numba.core import cgutils
-from numba.extending import intrinsic
+from pmemb.jit import Function, Kernel
 
 
-@intrinsic
+def _as_intrinsic(typing: Function) -> Any:
+    import numba.extending
+
+    return (lambda *_: None) if numba.config.DISABLE_JIT else numba.extending.intrinsic(typing)
+
+
 def _prefetch(_: Any, array: Any, index: Any) -> Any:
     """In a kernel, start loading ``array[index]`` into the cache. Any index is harmless."""
+    import numba
+    from llvmlite import ir
+    from numba.core import cgutils
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         data = context.make_array(array)(context, builder, arguments[0]).data
@@ -23,4 +28,4 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
     return numba.void(array, numba.int64), build
 
 
-prefetch: Any = (lambda array, index: None) if numba.config.DISABLE_JIT else _prefetch
+prefetch = Kernel(_prefetch, _as_intrinsic)

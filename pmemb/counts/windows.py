@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from scipy import sparse
 
@@ -18,7 +17,7 @@ from pmemb.parallel import parallel_map, slices
 SHARD_TOKENS = 1 << 22
 BAND_TOKENS = 1 << 16  # that one thread takes at a time
 
-inline = numba.njit(inline="always")
+inline = jit(inline="always")
 
 
 class Shard(NamedTuple):

@@ -4,11 +4,12 @@ Numba calls libm for ``exp`` and ``log``, a cell at a time. These series are acc
 own precision. Numba's disk cache does not notice edits here: touch ``tiled.py`` after one.
 """
 
-import numba
 import numpy as np
 
+from pmemb.jit import jit
+
 f4 = np.float32
-inline = numba.njit(inline="always", fastmath=True, error_model="numpy")
+inline = jit(inline="always", fastmath=True, error_model="numpy")
 
 
 @inline

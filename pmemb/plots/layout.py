@@ -16,7 +16,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pmemb.errors import InputError, InputTypeError, warn
-from pmemb.plots.wording import one_line
+from pmemb.posterior.results import one_line
 
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # a word may hold $ or _
 MAX_PANELS, MAX_ROWS = 48, 400

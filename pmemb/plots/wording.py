@@ -1,7 +1,6 @@
 """What a result is, in words for an axis, a title or a report."""
 
 import json
-import re
 from typing import Any
 
 QUANTITIES = {
@@ -12,13 +11,6 @@ QUANTITIES = {
     "drift": "drift",
     "axis_similarity": "cosine between the axes",
 }
-# What a terminal would obey, or no font can draw. Joiners are spelling, and stay.
-_CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-
-
-def one_line(text: str) -> str:
-    """A user's text as written, but on one line and with control characters spelt out."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], " ".join(text.split()))
 
 
 def describe_axis(about: dict[Any, Any]) -> str:

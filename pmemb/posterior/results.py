@@ -1,6 +1,7 @@
 """The shape of an answer: a DataTree for ArviZ, and a table for a paper."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
@@ -19,6 +20,15 @@ class Literal(str):
 
     def __format__(self, spec: str) -> str:
         return format(self.replace("$", r"\$"), spec)
+
+
+# What a terminal would obey, or no font can draw. Joiners are spelling, and stay.
+_CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def one_line(text: str) -> str:
+    """A user's text as written, but on one line and with control characters spelt out."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], " ".join(text.split()))
 
 
 def text_array(texts: Iterable[Any]) -> np.ndarray:

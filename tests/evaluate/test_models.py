@@ -77,7 +77,8 @@ def test_unlike_fits_are_refused(topics, text_fit, change):
 def test_split_half_test_passes_the_bootstrap_and_fails_narrowed_intervals(text_model):
     def narrowed(model, **options):
         fit = pmemb.fit_bootstrap(model, **options)
-        narrow = replace(fit.approximation, rho_steps=fit.approximation.rho_steps / 3)
+        moves = fit.approximation.rho_moves
+        narrow = replace(fit.approximation, rho_moves=moves._replace(quanta=moves.quanta / 3))
         return replace(fit, approximation=narrow)
 
     honest = pmemb.check_calibration(text_model, "bootstrap", splits=3, refits=12, unit="author")

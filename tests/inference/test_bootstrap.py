@@ -10,6 +10,7 @@ from pmemb.corpus.units import choose_units
 from pmemb.counts import windows
 from pmemb.engine.resampling import student_errors
 from pmemb.inference.bootstrap import steps
+from pmemb.inference.bootstrap.replicated import Moves
 from pmemb.inference.bootstrap.replicates import Replicates
 
 PAIRS = [(f"t{i % 5}w{i % 16}", f"t{i % 3}w{(i + 3) % 11}") for i in range(60)]
@@ -49,12 +50,19 @@ def test_the_fast_scheme_has_the_full_schemes_widths(text_model, fast):
 
 
 def test_steps_follow_the_refits(fast):
-    posterior = fast.approximation
-    for own, shifts in [
-        (posterior.rho_steps, posterior.rho_shifts),
-        (posterior.alpha_steps, posterior.alpha_shifts),
-    ]:
-        assert np.corrcoef(own[:4].ravel(), shifts.ravel())[0, 1] > 0.6
+    for moves in (fast.approximation.rho_moves, fast.approximation.alpha_moves):
+        values = moves.of(slice(None))
+        assert np.corrcoef(values[:4].ravel(), values[24:].ravel())[0, 1] > 0.6
+
+
+def test_rounding_the_moves_hardly_changes_an_interval(text_model, fast, monkeypatch):
+    def unrounded(steps, shifts):
+        return Moves(steps, shifts, np.ones((steps.shape[1], 1), "f4"))
+
+    monkeypatch.setattr(Moves, "rounded", unrounded)
+    fits = fast, pmemb.fit_bootstrap(text_model)
+    ours, exact = (pmemb.table(fit.similarity(PAIRS))[["lower", "upper"]] for fit in fits)
+    np.testing.assert_allclose(ours, exact, atol=1.5e-3)
 
 
 def test_draws_are_joint_across_queries_and_survive_saving(fast, tmp_path):
@@ -68,7 +76,7 @@ def test_draws_are_joint_across_queries_and_survive_saving(fast, tmp_path):
 def test_passes_over_the_text_do_not_change_the_answer(text_model, fast, monkeypatch):
     monkeypatch.setattr(steps, "BYTES_A_PASS", 30 * 500)
     again = pmemb.fit_bootstrap(text_model).approximation
-    np.testing.assert_allclose(again.rho_steps, fast.approximation.rho_steps, atol=1e-4)
+    np.testing.assert_allclose(again.rho_moves.steps, fast.approximation.rho_moves.steps, atol=1)
 
 
 @pytest.mark.parametrize("residual_share", [0.1, 0.5, 1.0])

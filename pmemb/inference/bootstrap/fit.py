@@ -10,7 +10,8 @@ from pmemb.engine.blocks import diagonal_variances
 from pmemb.engine.resampling import FAY_FACTOR, student_errors
 from pmemb.errors import InputError, require_integer, require_memory
 from pmemb.inference.bootstrap.checkpoint import Checkpoint
-from pmemb.inference.bootstrap.replicated import Replicated, match_to_refits
+from pmemb.inference.bootstrap.matching import match_to_refits
+from pmemb.inference.bootstrap.replicated import Moves, Replicated
 from pmemb.inference.bootstrap.replicates import Replicates
 from pmemb.inference.bootstrap.steps import newton_steps
 from pmemb.inference.map import find_mode, make_fit
@@ -76,7 +77,7 @@ def fit_bootstrap(
     fast = refits is None and not isinstance(model.data, PairCounts)
     n_replicates = N_REPLICATES if refits is None else require_integer("refits", refits, least=5)
     n_refits = N_FAST_REFITS if fast else n_replicates
-    bytes_an_entry = 2 * n_replicates + 10 * n_refits if fast else 4 * n_refits
+    bytes_an_entry = 3 * n_replicates + 10 * n_refits if fast else 5 * n_refits
     require_memory(
         bytes_an_entry * (len(model.words) + model.core) * model.dim + 2.0 * model.bytes_to_fit(),
         f"Holding {n_replicates} replicates of {len(model.words):,} words",
@@ -103,10 +104,8 @@ def fit_bootstrap(
     posterior = Replicated(
         rho=mode.rho,
         alpha=mode.alpha,
-        rho_steps=steps[0],
-        alpha_steps=steps[1],
-        rho_shifts=shifts[0],
-        alpha_shifts=shifts[1],
+        rho_moves=Moves.rounded(steps[0], shifts[0]),
+        alpha_moves=Moves.rounded(steps[1], shifts[1]),
         n_units=about_units["effective_units"],
         n_draws=draws,
         seed=seed,

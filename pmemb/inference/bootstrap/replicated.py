@@ -14,92 +14,95 @@ leaves rare words and the commonest short of 90%.
 """
 
 from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy import ndimage
 
 from pmemb.engine.linear import LinearPosterior
 from pmemb.engine.resampling import FAY_FACTOR, student_errors
 from pmemb.parallel import parallel_map, slices
-from pmemb.posterior.directions import normalize
 from pmemb.posterior.quantities import Quantity
+from pmemb.storage import Record
 
-POOLED_WORDS = 65  # of like frequency, which share the estimate of a slope
+
+class Moves(NamedTuple):
+    """One side's moves away from the estimate, in multiples of each word's entry of `quanta`.
+
+    Attributes
+    ----------
+    steps : ndarray
+        (replicates, words, dim).
+    shifts : ndarray
+        Where full refits of the first few replicates went.
+    quanta : ndarray
+        (words, 1).
+    """
+
+    steps: np.ndarray
+    shifts: np.ndarray
+    quanta: np.ndarray
+
+    @classmethod
+    def rounded(cls, steps: np.ndarray, shifts: np.ndarray) -> Self:
+        """At a byte an entry. Rounding adds about a ten-thousandth to a variance."""
+        quanta = np.empty((steps.shape[1], 1), np.float32)
+        whole = np.empty((len(steps) + len(shifts), *steps.shape[1:]), np.int8)
+
+        def fill(rows: slice) -> None:
+            moves = np.concatenate([steps[:, rows], shifts[:, rows]], dtype=np.float32)
+            quanta[rows, 0] = abs(moves).max(axis=(0, 2)).clip(1e-30) / 127
+            whole[:, rows] = np.rint(moves / quanta[rows])
+
+        list(parallel_map(fill, slices(len(quanta), 256)))
+        return cls(whole[: len(steps)], whole[len(steps) :], quanta)
+
+    def of(self, words: np.ndarray) -> np.ndarray:
+        """These words' steps, and then their shifts."""
+        return np.concatenate([self.steps[:, words], self.shifts[:, words]]) * self.quanta[words]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Replicated(LinearPosterior):
-    """Moves away from the estimate, each (replicate, word, dim).
+    """The replicates of ρ and of α, made by reweighting in effect `n_units` units."""
 
-    The ``steps`` are every replicate's. The ``shifts`` are where full refits of the first few went.
-    """
-
-    rho_steps: np.ndarray
-    alpha_steps: np.ndarray
-    rho_shifts: np.ndarray
-    alpha_shifts: np.ndarray
+    rho_moves: Moves
+    alpha_moves: Moves
     n_units: float
 
     def word_errors(self, words: np.ndarray) -> np.ndarray:
-        return self._errors(self.rho_steps[:, words], self.rho_shifts[:, words]).swapaxes(0, 1)
+        return self._errors(self.rho_moves.of(words)).swapaxes(0, 1)
 
     def context_errors(self, contexts: np.ndarray) -> np.ndarray:
-        errors = self._errors(self.alpha_steps[:, contexts], self.alpha_shifts[:, contexts])
-        return errors.swapaxes(0, 1)
+        return self._errors(self.alpha_moves.of(contexts)).swapaxes(0, 1)
 
     def unbounded_draws(self, quantity: Quantity) -> np.ndarray:
         """Each replicate is another sample's estimate, so its value takes the gradient's place."""
-        entries_an_item = len(self.rho_steps) * quantity.words.shape[1] * self.rho.shape[1]
-        values = parallel_map(self._values, quantity.parts(2e6 / entries_an_item))
-        centre, stepped, refitted = (np.concatenate(parts, axis=-1) for parts in zip(*values))
-        return centre + self._errors(stepped, refitted)
+        entries_an_item = len(self.rho_moves.steps) * quantity.words.shape[1] * self.rho.shape[1]
+        values = np.hstack(list(parallel_map(self._values, quantity.parts(2e6 / entries_an_item))))
+        return values[0] + self._errors(values[1:])
 
-    def _values(self, quantity: Quantity) -> list[np.ndarray]:
-        """The quantity, on its unbounded scale, at the estimate, the steps and the refits."""
+    def to_record(self) -> Record:
+        sides = {"rho_moves": self.rho_moves._asdict(), "alpha_moves": self.alpha_moves._asdict()}
+        return super().to_record() | sides
+
+    @classmethod
+    def from_record(cls, record: Record, *estimate: Any) -> Self:
+        sides = {name: Moves(**record[name]) for name in ("rho_moves", "alpha_moves")}
+        return super().from_record(record | sides, *estimate)
+
+    def _values(self, quantity: Quantity) -> np.ndarray:
+        """The quantity, on its unbounded scale, at the estimate and then after each move."""
         words, contexts, compact = quantity.compact()
 
-        def moved(steps: np.ndarray, shifts: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-            return vectors + np.concatenate([np.zeros_like(vectors)[None], steps, shifts])
+        def moved(vectors: np.ndarray, moves: np.ndarray) -> np.ndarray:
+            return vectors + np.concatenate([np.zeros((1, *vectors.shape)), moves])
 
-        rho = moved(self.rho_steps[:, words], self.rho_shifts[:, words], self.rho[words])
-        alpha = moved(
-            self.alpha_steps[:, contexts], self.alpha_shifts[:, contexts], self.alpha[contexts]
-        )
-        values = quantity.scale.forward(compact.at(rho, alpha))
-        return np.split(values, [1, 1 + len(self.rho_steps)])
+        rho = moved(self.rho[words], self.rho_moves.of(words))
+        alpha = moved(self.alpha[contexts], self.alpha_moves.of(contexts))
+        return quantity.scale.forward(compact.at(rho, alpha))
 
-    def _errors(self, stepped: np.ndarray, refitted: np.ndarray) -> np.ndarray:
-        stepped = stepped.astype(float)
+    def _errors(self, values: np.ndarray) -> np.ndarray:
+        stepped, refitted = np.split(values.astype(float), [len(self.rho_moves.steps)])
         residuals = refitted - stepped[: len(refitted)] if len(refitted) else None
         errors = student_errors(stepped, self.n_draws, self.seed, self.n_units, residuals)
         return errors / FAY_FACTOR
-
-
-def match_to_refits(vectors: np.ndarray, steps: np.ndarray, shifts: np.ndarray) -> None:
-    """Scale each word's `steps`, in place, by the slope of its `shifts` on them."""
-    slopes = _slopes(vectors, steps[: len(shifts)], shifts)
-    np.multiply(steps, slopes[:, None], out=steps, casting="same_kind")
-
-
-def _slopes(vectors: np.ndarray, steps: np.ndarray, shifts: np.ndarray) -> np.ndarray:
-    """For each word, the slope of its refits on its steps, as they move its cosines with all words.
-
-    One word has too few refits for a steady slope, so it takes the median around its rank.
-    """
-    directions = np.nan_to_num(normalize(vectors)).astype(np.float32)
-    metric = directions.T @ directions
-
-    def turn(moves: np.ndarray, own: np.ndarray) -> np.ndarray:
-        """The part of each move that differs between replicates and changes the direction."""
-        moves = moves.astype(np.float32)
-        moves -= moves.mean(axis=0)
-        return moves - np.vecdot(moves, own)[..., None] * own
-
-    def regress(rows: slice) -> np.ndarray:
-        x, y = turn(steps[:, rows], directions[rows]), turn(shifts[:, rows], directions[rows])
-        weighted = x @ metric
-        xy, xx = np.vecdot(weighted, y).sum(axis=0), np.vecdot(weighted, x).sum(axis=0)
-        return np.divide(xy, xx, out=np.ones_like(xx), where=xx > 0)
-
-    slopes = np.concatenate(list(parallel_map(regress, slices(len(vectors), 1024))))
-    return ndimage.median_filter(slopes, min(POOLED_WORDS, len(slopes)))
