@@ -36,7 +36,7 @@ def shortlist(
     cosines = directions @ directions[targets].mean(axis=0)
     cosines[targets] = cosines[counts == 0] = np.nan
     (candidates,) = np.nonzero(~np.isnan(cosines))
-    return candidates[np.argsort(-cosines[candidates], kind="stable")[: max(SHORTLIST, 5 * k)]]
+    return candidates[np.argsort(-cosines[candidates], kind="stable")[: max(SHORTLIST, 5 * int(k))]]
 
 
 def mean_cosines(targets: np.ndarray, others: np.ndarray) -> Quantity:

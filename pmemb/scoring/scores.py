@@ -46,7 +46,7 @@ def score_documents(
     r"""Score each document by how near its words are to some seed words.
 
     A score is the mean weight of the document's tokens that have a vector. With :math:`p_w` a
-    word's share of the fitted tokens, and cosines of centred directions, its weight is
+    word's share of the fitted tokens (zero for a seed) and centred directions, its weight is
 
     .. math:: \frac{1}{0.001 + p_w} \operatorname{mean}_{s \in \text{seeds}}
               \max(\cos(w, s), 0)^4.

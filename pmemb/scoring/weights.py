@@ -3,9 +3,11 @@
     weight = nearness / (a + the word's share of the fitted tokens),
     nearness = the mean over seeds of max(cosine, 0)⁴.
 
-The divisor keeps function words from deciding a score (Arora, Liang and Ma, 2017). A plain
-cosine would give every word some weight, and in a small corpus their noise outweighs the seeds. The
-power leaves weight to the seeds and to the words that are clearly near them.
+The divisor keeps function words from deciding a score (Arora, Liang and Ma, 2017). A seed was
+chosen to count, so its share is taken as zero.
+
+A plain cosine would give every word some weight, and in a small corpus their noise outweighs the
+seeds. The power leaves weight to the seeds and to the words that are clearly near them.
 """
 
 from dataclasses import dataclass, replace
@@ -51,7 +53,8 @@ class Weights:
         cls, fit: Fit, words: np.ndarray, poles: list[np.ndarray], progressbar: bool | None
     ) -> "Weights":
         counts, seeds = fit.vocabulary.counts, np.concatenate(poles)
-        discount = 1 / (HALVING_SHARE + counts[words] / counts.sum())
+        shares = np.where(np.isin(words, seeds), 0, counts[words] / counts.sum())
+        discount = 1 / (HALVING_SHARE + shares)
         # Without what all words share, an unrelated word's cosine is near zero.
         trend = fit.trend.centred() if fit.trend else Trend.constant(fit.vectors, counts)
         nearness = Quantity(Nearness(len(poles[0])), seeds[None], trend=trend)

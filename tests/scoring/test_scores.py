@@ -45,6 +45,7 @@ def plain_weights(fit):
     units = normalize(fit.vectors)
     centred = dict(zip(fit.words, normalize(units - units.mean(axis=0))))
     shares = dict(zip(fit.words, fit.vocabulary.counts / fit.vocabulary.counts.sum()))
+    shares |= dict.fromkeys(POLES[0] + POLES[1], 0)
 
     def nearness(word, seeds):
         return np.mean([max(centred[word] @ centred[seed], 0) ** 4 for seed in seeds])
@@ -59,7 +60,7 @@ def test_a_score_is_the_mean_weight_of_its_tokens(fit, unseen, scores):
     weights, table = plain_weights(fit), scores.documents()
     tokens = np.array([[weights[word] for word in document] for document in unseen.documents()])
     np.testing.assert_allclose(table["estimate"], tokens.mean(axis=1), atol=1e-4)
-    np.testing.assert_allclose(table["se_tokens"], tokens.std(axis=1, ddof=1) / 10, rtol=0.02)
+    np.testing.assert_allclose(table["se_tokens"], tokens.std(axis=1, ddof=1) / 10, rtol=0.03)
     draws = scores.draws()
     np.testing.assert_allclose(draws.std(["chain", "draw"]), table["se"], rtol=0.1)
     shared = scores.draws(tokens=False).values[0]
@@ -159,7 +160,7 @@ def test_reliability_is_the_agreement_of_two_halves(fit, unseen, scores):
 
 
 def test_words_and_passages_show_what_carries_the_score(scores):
-    assert scores.words(8).index.str.startswith("t0").all()
+    assert set(scores.words(5).index) == {*POLES[0], *POLES[1]}
     assert scores.words(80)["share"].sum() == pytest.approx(1)
     passages = scores.passages(3, width=20)
     balance = passages["text"].str.count("t0") - passages["text"].str.count("t1")

@@ -9,8 +9,7 @@ squares to match the refits, which makes the covariance zero on average. Where t
 little, e carries the variance, and its few degrees of freedom widen the interval. In the full
 scheme every step is a refit, and there is no e.
 
-Var(e) is each quantity's own. Pooling it over words takes a point or two off the coverage, which
-leaves rare words and the commonest short of 90%.
+Var(e) is each quantity's own: pooled over words, it leaves the rarest and the commonest short.
 """
 
 from dataclasses import dataclass
