@@ -16,8 +16,8 @@ RATINGS = {"gender": "gender_mean", "affluence": "class_mean", "race": "race_mea
 
 def main() -> None:
     args = common.study(__doc__, "kozlowski_pairs.csv, kozlowski_survey.csv and a corpus")
-    pairs = pd.read_csv(args.data / "kozlowski_pairs.csv").groupby("axis")
-    axes = {name: (rows["first"], rows["second"]) for name, rows in pairs}
+    pairs = pd.read_csv(args.data / "kozlowski_pairs.csv").map(str.lower).groupby("axis")
+    axes = {name: (rows["first"].unique(), rows["second"].unique()) for name, rows in pairs}
     survey = pd.read_csv(args.data / "kozlowski_survey.csv", index_col="word").rename(str.lower)
     corpus = pmemb.read_corpus(args.data / ("corpus.txt" if args.quick else "wiki17m.txt.xz"))
     fit = pmemb.fit_bootstrap(common.model(corpus, args.quick))

@@ -22,6 +22,8 @@ def main() -> None:
 
     changes = regression.changes(corpus.words[:20] if args.quick else None, along="year")
     print(f"{(changes['q'] < 0.1).sum():,} of {len(changes):,} words changed, at q < 0.1")
+    # The largest estimates are those of rare words, so take the words that surely changed most.
+    changes = changes.sort_values("effect_lower", ascending=False)
     common.report(changes.head(20), args.out, "change-ranking")
     common.save(pmemb.plots.plot_ranking(changes), args.out, "change-ranking")
     for rank, word in enumerate(changes.index[: 1 if args.quick else 3], start=1):
@@ -31,7 +33,7 @@ def main() -> None:
     # Change against frequency, between the earlier and the later half of the speeches. With the
     # halves dealt at random nothing changes, so whatever law is left there is made by noise.
     late = (corpus.metadata["year"] > corpus.metadata["year"].median()).to_numpy()
-    words = rng.choice(changes.index, 20 if args.quick else 1000, replace=False)
+    words = rng.choice(sorted(changes.index), 20 if args.quick else 1000, replace=False)
     laws = {}
     for order, labels in {"real": late, "shuffled": rng.permutation(late)}.items():
         rows = pmemb.fit_groups(model, labels).contrast(True, False).differences(words)

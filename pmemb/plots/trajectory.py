@@ -16,6 +16,7 @@ from pmemb.variation.answers.levels import Levels
 from pmemb.variation.answers.regression import Regression
 
 N_STOPS, MOST_STOPS, MOST_NEIGHBORS = 5, 20, 100
+NARROWEST = 0.1  # of the widest; along a narrower axis of the neighbours, cosines say too little
 
 
 class Path(NamedTuple):
@@ -39,13 +40,13 @@ def plot_trajectory(
     *,
     along: str,
     at: Any = None,
-    k: int = 6,
+    k: int = 8,
     prob: float = 0.9,
 ) -> Figure:
     """Draw a word's path among its neighbours, after Hamilton, Leskovec and Jurafsky (2016).
 
-    The neighbours stand still, at the first two principal components of their pooled directions.
-    The word's direction at each stop is projected onto that plane.
+    The neighbours stand still, at their pooled directions. The plane is that of the first two
+    principal components of the neighbours and the path, which are given equal weight.
 
     Parameters
     ----------
@@ -136,10 +137,16 @@ def path_of(levels: Levels, word: np.ndarray, k: int) -> Path:
         raise InputError("A trajectory needs three neighbours and two dimensions.")
     centre = directions.mean(axis=0)
     u, s, vt = np.linalg.svd(directions - centre, full_matrices=False)
-    u, s, v = u[:, :2], s[:2], vt[:2].T
+    kept = s > NARROWEST * s[0]
+    kept[:2] = True
+    u, s, v = u[:, kept], s[kept], vt[kept].T
+    stops, places = (own - centre) @ v, u * s
+    spreads = [np.cov(points.T) for points in (stops, places)]
+    plane = np.linalg.eigh(sum(each / max(each.trace(), 1e-30) for each in spreads))[1][:, :-3:-1]
+    plane *= np.where((stops[-1] - stops[0]) @ plane < 0, -1, 1)  # from left to right
 
     result = levels.similarity([(levels.spell(word)[0], other) for other in neighbors])
     draws = np.asarray(result["posterior"]["similarity"])[0] @ u / s - centre @ v
-    stops, nearest_at = (own - centre) @ v, cosines[:, chosen].argmax(axis=0)
-    shown = stops.var(axis=0).sum() / max(own.var(axis=0).sum(), 1e-30)
-    return Path(stops, draws, neighbors, u * s, nearest_at, float(shown))
+    shown = (stops @ plane).var(axis=0).sum() / max(own.var(axis=0).sum(), 1e-30)
+    nearest_at = cosines[:, chosen].argmax(axis=0)
+    return Path(stops @ plane, draws @ plane, neighbors, places @ plane, nearest_at, float(shown))

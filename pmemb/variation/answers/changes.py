@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pmemb.engine.regression import WordRegression, WordScores, inflation
+from pmemb.engine.regression import WordRegression, WordScores
 from pmemb.errors import InputError
 from pmemb.variation.answers.dating import Dating, Timing
 from pmemb.variation.answers.effects import margin
@@ -53,7 +53,7 @@ def changes(estimator: Estimator, along: str, words: np.ndarray | None) -> pd.Da
 
     examined = estimator.map_words(examine, words[usable], "Testing words")
     found = dict(zip(words[usable], examined))
-    undated = Timing(np.full(3, np.nan), np.full(3, np.nan), np.empty(0))
+    undated = Timing(np.full(3, np.nan), np.full(3, np.nan), np.empty(0), np.empty(0))
     unknown = Change(np.full(3, np.nan), np.nan, undated, np.empty(0))
     results = {word: found.get(word) or unknown for word in words}
     frame = pd.DataFrame({"count": count, "units": units, "masked": masked}, words)
@@ -70,7 +70,7 @@ def changes(estimator: Estimator, along: str, words: np.ndarray | None) -> pd.Da
 
     landmarks = Landmarks(shared, np.arange(len(shared.words)))
     nearer: list[list] = [
-        landmarks.nearer(word, results[word].vectors) if q < DISCOVERY else [[], []]
+        landmarks.nearer(word, results[word].vectors, 2 * N_LISTED) if q < DISCOVERY else [[], []]
         for word, q in frame["q"].items()
     ]
     for side, name in enumerate(["nearer_before", "nearer_after"]):
@@ -106,7 +106,11 @@ def _change(null: WordRegression, columns: np.ndarray, dating: Dating) -> Change
     effect = 2 * bounded / (squared_length + abs(bounded))  # 1 - cos(ρ + s, ρ - s)
     if (timing := dating.best_ramp(null, p)) is None:
         return None
-    return Change(effect, p, timing, word.vector + timing.sides @ word.whitener @ word.whitener.T)
+    if p >= DISCOVERY:  # its neighbours will not be listed
+        return Change(effect, p, timing, np.empty(0))
+    # As for a group's level, the prior damps a side by how little of the text it has.
+    sides = [side @ word.covariance(share) for side, share in zip(timing.sides, timing.shares)]
+    return Change(effect, p, timing, word.vector + sides)
 
 
 def _margin(
@@ -114,16 +118,15 @@ def _margin(
 ) -> np.ndarray:
     """Of s², given each cluster's part in the `moves` along orthonormal `shapes`.
 
-    A cluster that holds the share L of the shapes' second moments has L times the whole move as
-    its fitted part. What is left has the variance L - L², where its error has L.
+    s² is a U-statistic: the sum of the products G of different clusters' parts. If cluster u holds
+    the share Lᵤ of the shapes' second moments, Gᵤᵥ has a mean in proportion to tr LᵤLᵥ. The rows'
+    sums of what is left give the jackknife's variance, and its squares that of chance alone.
     """
-    n, n_shapes = moves.shape[:2]
-    products = (shapes[:, :, None] * shapes[:, None]).reshape(len(shapes), -1)
-    shares = null.by_cluster(products).reshape(n, n_shapes, n_shapes)
-    leverage = np.square(shares).sum(axis=(1, 2)) / (shares.trace(axis1=1, axis2=2) + 1e-300)
-    whole = moves.sum(axis=0)
-    errors = (moves - shares @ whole).reshape(n, -1) * (factors * inflation(leverage))[:, None]
-    along = 4 * np.square(np.vecdot(errors, (whole - moves).reshape(n, -1))).sum()
-    gram = errors @ errors.T
-    np.fill_diagonal(gram, 0)
-    return margin(along, 2 * np.square(gram).sum(), n)
+    parts = moves.reshape(len(moves), -1)
+    shares = null.by_cluster((shapes[:, :, None] * shapes[:, None]).reshape(len(shapes), -1))
+    products, expected = parts @ parts.T, shares @ shares.T
+    for matrix in (products, expected):
+        np.fill_diagonal(matrix, 0)
+    left = products - products.sum() * expected / (expected.sum() + 1e-300)
+    left *= np.outer(factors, factors)
+    return margin(4 * np.square(left.sum(axis=1)).sum(), 2 * np.square(left).sum(), len(parts))

@@ -24,11 +24,15 @@ N_STRETCHES = 5  # of the range, over which a ramp's lack of fit is measured
 
 
 class Timing(NamedTuple):
-    """`when` and `span` are each an estimate and its bounds. `sides` are the mean scores there."""
+    """`when` and `span` are each an estimate and its bounds.
+
+    `sides` are the mean scores before and after, and `shares` the word's pairs on each side.
+    """
 
     when: np.ndarray
     span: np.ndarray
     sides: np.ndarray
+    shares: np.ndarray
 
 
 class Dating:
@@ -99,4 +103,4 @@ class Dating:
             np.array([grid[0, best], grid[1, inside].min(), grid[2, inside].max()])
             for grid in (self._whens, self._spans)
         )
-        return Timing(when, span, np.outer([-done, 1 - done], move))
+        return Timing(when, span, np.outer([-done, 1 - done], move), np.array([1 - done, done]))
