@@ -121,12 +121,19 @@ def _margin(
     s² is a U-statistic: the sum of the products G of different clusters' parts. If cluster u holds
     the share Lᵤ of the shapes' second moments, Gᵤᵥ has a mean in proportion to tr LᵤLᵥ. The rows'
     sums of what is left give the jackknife's variance, and its squares that of chance alone.
+    Where a few pairs make up the sum, little is left. So the margin is at least that of a word
+    that does not change, whose products have no mean to take off.
     """
     parts = moves.reshape(len(moves), -1)
     shares = null.by_cluster((shapes[:, :, None] * shapes[:, None]).reshape(len(shapes), -1))
     products, expected = parts @ parts.T, shares @ shares.T
     for matrix in (products, expected):
         np.fill_diagonal(matrix, 0)
-    left = products - products.sum() * expected / (expected.sum() + 1e-300)
-    left *= np.outer(factors, factors)
-    return margin(4 * np.square(left.sum(axis=1)).sum(), 2 * np.square(left).sum(), len(parts))
+    expected /= expected.sum() + 1e-300
+    scale, n_clusters = (
+        np.outer(factors, factors),
+        1 / (np.square(expected.sum(axis=1)).sum() + 1e-9),
+    )
+    left = scale * (products - products.sum() * expected)
+    jackknife = margin(4 * np.square(left.sum(axis=1)).sum(), 2 * np.square(left).sum(), n_clusters)
+    return np.maximum(jackknife, margin(0, 2 * np.square(scale * products).sum(), n_clusters))

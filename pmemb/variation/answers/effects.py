@@ -7,7 +7,7 @@ PROB = 0.9
 
 
 def margin(
-    along: np.ndarray | float, by_chance: np.ndarray | float, n_units: np.ndarray | int
+    along: np.ndarray | float, by_chance: np.ndarray | float, n_units: np.ndarray | float
 ) -> np.ndarray:
     """Half the width of the interval for |μ|², when that is estimated by |μ + e|² - E|e|².
 
