@@ -23,7 +23,7 @@ docs: .venv/installed
 	$(BIN)/python -m sphinx --quiet --fresh-env --fail-on-warning docs output/site
 
 notebooks: .venv/installed
-	PATH="$(CURDIR)/$(BIN):$$PATH" PMEMB_QUICK=$(QUICK) jupyter-execute $(if $(QUICK),,--inplace) notebooks/*.ipynb
+	PATH="$(CURDIR)/$(BIN):$$PATH" PMEMB_QUICK=$(QUICK) TQDM_DISABLE=1 jupyter-execute $(if $(QUICK),,--inplace) notebooks/*.ipynb
 
 .venv/installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
