@@ -180,7 +180,7 @@ def _with_rare_words(model: SGNS, estimate: Mode, core: Samples, seed: int) -> S
     # Only the default prior's estimate is balanced, so only there is the stretch known.
     unstretch = np.eye(model.dim)
     if model.prior is None:
-        unstretch = np.array([balancing_stretch(theta, 0)[1] for theta in thetas])
+        unstretch = np.array([balancing_stretch(*theta.mT @ theta)[1] for theta in thetas])
     turns = unstretch @ procrustes(alphas @ unstretch, alpha)
     noise = np.random.default_rng(seed).standard_normal((len(rare), *alphas.shape[::2]))
     errors = noise @ curvature.whiteners + curvature.response(alphas @ turns - alpha)

@@ -33,12 +33,11 @@ def principal_axes(theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return moments[::-1].clip(0), axes[:, ::-1]
 
 
-def balancing_stretch(theta: np.ndarray, ridge: float) -> tuple[np.ndarray, np.ndarray]:
-    """The symmetric A, and A⁻¹, that minimise |ρA|² + |αA⁻¹|² + ridge (|A|² + |A⁻¹|²).
+def balancing_stretch(p: np.ndarray, q: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The symmetric A, and A⁻¹, that minimise tr APA + tr A⁻¹QA⁻¹: |ρA|² + |αA⁻¹|² for P = ρᵀρ.
 
-    With P = ρᵀρ + ridge and Q = αᵀα + ridge, A² is the geometric mean of P⁻¹ and Q.
+    A² is the geometric mean of P⁻¹ and Q.
     """
-    p, q = theta.swapaxes(1, 2) @ theta + ridge * np.eye(theta.shape[-1])
     root, inverse_root = _roots(p)
     return _roots(inverse_root @ _roots(root @ q @ root)[0] @ inverse_root)
 

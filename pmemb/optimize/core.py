@@ -1,10 +1,14 @@
-"""The core's mode under the default prior."""
+"""The core's mode, under a Normal prior that treats all directions alike."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
+from pmemb.counts.cells import Cells
 from pmemb.counts.spectral import information
+from pmemb.likelihood.kernels import Kernel
+from pmemb.model.mapped import Mapped
 from pmemb.model.symmetry import balancing_stretch
 from pmemb.optimize.lbfgs import Minimum, minimize
 from pmemb.optimize.objective import Energy
@@ -13,11 +17,66 @@ from pmemb.parallel import parallel_map, serial_blas
 from pmemb.progress import track
 
 THREADED_SIZE = 500_000  # entries of θ, from which a thread for each side repays its start
+RIDGE = 0.01
+
+type Solve = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class SphericalProblem:
+    """The default prior, whose Λ is one `precision`."""
+
+    energy: Energy
+    precision: float
+
+    def value_and_gradient(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
+        return self.energy.value_and_gradient(theta)
+
+    def grams(self, theta: np.ndarray) -> np.ndarray:
+        """θᵀΛθ for each side."""
+        return self.precision * (theta.mT @ theta)
+
+    def solver(self, curvature: SharedCurvature, informations: np.ndarray) -> Solve:
+        return curvature.solver(informations, self.precision)
+
+
+@dataclass(frozen=True, eq=False)
+class MappedProblem:
+    """A `Mapped` prior, with its maps at their best."""
+
+    kernel: Kernel
+    prior: Mapped
+
+    def value_and_gradient(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
+        log_likelihoods, *gradients = self.kernel.gradient(*theta)
+        pull = self.prior.times(theta)
+        value = np.vecdot(theta, pull).sum(dtype=float) / 2 - log_likelihoods.sum()
+        return float(value), (pull - gradients).astype(theta.dtype)
+
+    def grams(self, theta: np.ndarray) -> np.ndarray:
+        return theta.mT @ self.prior.times(theta)
+
+    def solver(self, curvature: SharedCurvature, informations: np.ndarray) -> Solve:
+        """Each word's own step, plus a step of the map, which each word follows by d / (b + d).
+
+        Here b is the word's curvature from the data. The map's is taken to be diagonal.
+        """
+        features, d, axes = self.prior.features, self.prior.precisions, curvature.axes
+        b = informations.astype(axes.dtype)[:, None] * curvature.moments
+        follows = d / (b + d)
+        of_map = np.square(features).T @ (b * follows) + self.prior.map_precisions
+
+        def solve(gradient: np.ndarray) -> np.ndarray:
+            g = gradient @ axes
+            step = g / (b + d) + follows * (features @ (features.T @ (follows * g) / of_map))
+            return step.astype(gradient.dtype) @ axes.T
+
+        return solve
 
 
 def fit_core(
-    energy: Energy,
-    precision: float,
+    problem: SphericalProblem | MappedProblem,
+    cells: Cells,
     start: np.ndarray,
     tolerance: float,
     max_iterations: int,
@@ -31,37 +90,36 @@ def fit_core(
     At the best A, the gradient through A itself vanishes. A ridge keeps A finite in a dimension
     that has collapsed.
     """
-    shape, ridge = start.shape, 0.01 / precision
-    informations = information(energy.cells), information(energy.cells, axis=0)
-
+    shape, informations = start.shape, (information(cells), information(cells, axis=0))
     sides = parallel_map if start.size > THREADED_SIZE else map
 
     def on_sides(function: Callable[[int], np.ndarray]) -> np.ndarray:
         """Stack what `function` gives for side 0, which is ρ, and side 1, which is α."""
         return np.stack(list(sides(function, range(2))))
 
+    def best_stretch(theta: np.ndarray) -> np.ndarray:
+        return np.stack(balancing_stretch(*problem.grams(theta) + RIDGE * np.eye(shape[-1])))
+
     def objective(x: np.ndarray, _: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         theta = x.reshape(shape)
-        stretch = np.stack(balancing_stretch(theta, ridge))
-        penalty = precision * ridge * np.square(stretch).sum() / 2
+        stretch = best_stretch(theta)
+        penalty = RIDGE * np.square(stretch).sum() / 2
         stretch = stretch.astype(dtype)
-        value, gradient = energy.value_and_gradient(on_sides(lambda i: theta[i] @ stretch[i]))
+        value, gradient = problem.value_and_gradient(on_sides(lambda i: theta[i] @ stretch[i]))
         gradient = on_sides(lambda i: gradient[i] @ stretch[i])
         return np.array([value + penalty]), gradient.reshape(1, -1)
 
-    def preconditioner(x: np.ndarray, _: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-        def solver(i: int) -> Callable[[np.ndarray], np.ndarray]:
+    def preconditioner(x: np.ndarray, _: np.ndarray) -> Solve:
+        def solver(i: int) -> Solve:
             curvature = SharedCurvature(x.reshape(shape)[1 - i], informations[1 - i])
-            return curvature.solver(informations[i], precision)
+            return problem.solver(curvature, informations[i])
 
         solvers = list(sides(solver, range(2)))
         return lambda g: on_sides(lambda i: solvers[i](g.reshape(shape)[i])).reshape(1, -1)
 
-    def balanced(theta: np.ndarray) -> np.ndarray:
-        return theta @ np.stack(balancing_stretch(theta, ridge))
-
     steps = track(range(max_iterations), "Fitting the core", show=progressbar)
     with serial_blas():
-        x: np.ndarray = balanced(start).astype(dtype).reshape(1, -1)
+        x: np.ndarray = (start @ best_stretch(start)).astype(dtype).reshape(1, -1)
         minimum = minimize(objective, preconditioner, x, tolerance, steps)
-        return minimum._replace(x=balanced(minimum.x.reshape(shape).astype(float)))
+        theta = minimum.x.reshape(shape).astype(float)
+        return minimum._replace(x=theta @ best_stretch(theta))

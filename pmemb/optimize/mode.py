@@ -8,12 +8,14 @@ import numpy as np
 
 from pmemb.counts.cells import Cells, RankOne
 from pmemb.counts.spectral import NO_INFORMATION, information, spectral_estimate
+from pmemb.likelihood.kernels import kernel_for
 from pmemb.model.declaration import declare_prior
 from pmemb.model.description import Description
+from pmemb.model.mapped import Mapped
 from pmemb.model.symmetry import principal_axes
 from pmemb.model.wordprior import WordPrior
 from pmemb.optimize.anyprior import collapsed_scale, fit_any_prior, starting_point
-from pmemb.optimize.core import fit_core
+from pmemb.optimize.core import MappedProblem, SphericalProblem, fit_core
 from pmemb.optimize.foldin import FoldIn
 from pmemb.optimize.objective import Energy, Objective
 from pmemb.optimize.priorcurvature import prior_blocks, raised_to
@@ -114,18 +116,32 @@ class Solver:
         progressbar: bool | None = False,
     ) -> Mode:
         """The core's mode for its `cells`, from some θ or from the mode for other counts."""
-        description, energy = self.description, self.objective.with_counts(cells)
+        description = self.description
         warm = start if isinstance(start, Mode) else None
         if warm and warm.diagnostics["effective_rank"] < description.dim:
             # A dimension at zero is stationary, so it could not revive if these counts support it.
             start = np.stack(spectral_estimate(cells, description.dim))
         settings = tolerance, max_iterations, progressbar
         dtype = np.float32 if tolerance > FINEST_FLOAT32_TOLERANCE else np.float64
+        mapped = description.prior.mapped(description.prior_scale)
+        theta = start.core if isinstance(start, Mode) else start
         if description.has_default_prior:
-            theta = start.core if isinstance(start, Mode) else start
-            minimum = fit_core(energy, description.prior_scale**-2, theta, *settings, dtype)
+            problem = SphericalProblem(
+                self.objective.with_counts(cells), description.prior_scale**-2
+            )
+            minimum = fit_core(problem, cells, theta, *settings, dtype)
             x, theta = None, minimum.x
+        elif mapped:
+            minimum = fit_core(
+                MappedProblem(kernel_for(cells), mapped.astype(dtype)),
+                cells,
+                theta,
+                *settings,
+                dtype,
+            )
+            x, theta = np.append(minimum.x, mapped.maps(minimum.x)), minimum.x
         else:
+            energy = self.objective.with_counts(cells)
             x = start.variables if isinstance(start, Mode) else starting_point(energy, start)
             minimum = fit_any_prior(energy, x, *settings)
             x, theta = minimum.x, self.objective.vectors(minimum.x)
@@ -143,6 +159,8 @@ class Solver:
         if x is None:
             theta = _with_exact_zeros(theta, alive, cells)
             prior, coupled = WordPrior.spherical(description.prior_scale, description.dim), False
+        elif mapped:
+            prior, coupled = self._mapped_word_prior(mapped, theta), False
         else:
             if scale := collapsed_scale(self.objective, x):
                 diagnostics |= {"converged": False, "collapsed_scale": scale}
@@ -196,6 +214,14 @@ class Solver:
         core = WordPrior(mean, precisions, np.arange(len(rho)))
         rare = description.prior.outside_core(default, objective.other_variables(x))
         return core.followed_by(rare, (len(rho), self._n_words - len(rho))), is_coupled
+
+    def _mapped_word_prior(self, mapped: Mapped, theta: np.ndarray) -> WordPrior:
+        description, word_map = self.description, mapped.maps(theta[0])
+        precisions = np.broadcast_to(mapped.precisions, theta[0].shape)
+        core = WordPrior(mapped.features @ word_map, precisions, np.arange(description.core))
+        default = WordPrior.spherical(description.prior_scale, description.dim)
+        rare = description.prior.outside_core(default, {"word_map": word_map})
+        return core.followed_by(rare, (description.core, self._n_words - description.core))
 
     def __getstate__(self) -> dict[str, Any]:
         """Compiled code stays behind; a worker compiles its own."""

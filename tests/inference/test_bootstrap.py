@@ -56,8 +56,8 @@ def test_steps_follow_the_refits(fast):
 
 
 def test_rounding_the_moves_hardly_changes_an_interval(text_model, fast, monkeypatch):
-    def unrounded(steps, shifts):
-        return Moves(steps, shifts, np.ones((steps.shape[1], 1), "f4"))
+    def unrounded(steps, _, shifts):
+        return Moves(steps(slice(None)), shifts, np.ones((shifts.shape[1], 1), "f4"))
 
     monkeypatch.setattr(Moves, "rounded", unrounded)
     fits = fast, pmemb.fit_bootstrap(text_model)

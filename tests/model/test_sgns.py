@@ -65,7 +65,7 @@ def test_the_core_of_own_counts_is_their_commonest_words():
 
 def test_balancing_equalises_the_second_moments():
     theta = np.random.default_rng(0).normal(size=(2, 20, 3)) * [[[1, 5, 0.2]], [[2, 1, 1]]]
-    rho, alpha = theta @ np.stack(balancing_stretch(theta, 0))
+    rho, alpha = theta @ np.stack(balancing_stretch(*theta.mT @ theta))
     np.testing.assert_allclose(rho.T @ rho, alpha.T @ alpha)
     np.testing.assert_allclose(rho @ alpha.T, theta[0] @ theta[1].T)
 

@@ -10,7 +10,7 @@ from pmemb.engine.blocks import diagonal_variances
 from pmemb.engine.resampling import FAY_FACTOR, student_errors
 from pmemb.errors import InputError, require_integer, require_memory
 from pmemb.inference.bootstrap.checkpoint import Checkpoint
-from pmemb.inference.bootstrap.matching import match_to_refits
+from pmemb.inference.bootstrap.matching import matched
 from pmemb.inference.bootstrap.replicated import Moves, Replicated
 from pmemb.inference.bootstrap.replicates import Replicates
 from pmemb.inference.bootstrap.steps import newton_steps
@@ -95,17 +95,16 @@ def fit_bootstrap(
     rho, alpha, converged, parameters = _refit(replicates, n_refits, saved, client, progressbar)
     rho -= mode.rho
     alpha -= mode.alpha
-    steps, shifts = (rho, alpha), (rho[:0], alpha[:0])
     if fast:
-        shifts = rho.astype(np.float16), alpha.astype(np.float16)
         steps = newton_steps(replicates, n_replicates, progressbar)
-        match_to_refits(mode.rho, steps[0], shifts[0])
-        match_to_refits(mode.alpha, steps[1], shifts[1])
+        moves = [matched(mode.rho, steps[0], rho), matched(mode.alpha, steps[1], alpha)]
+    else:
+        moves = [_as_steps(rho), _as_steps(alpha)]
     posterior = Replicated(
         rho=mode.rho,
         alpha=mode.alpha,
-        rho_moves=Moves.rounded(steps[0], shifts[0]),
-        alpha_moves=Moves.rounded(steps[1], shifts[1]),
+        rho_moves=moves[0],
+        alpha_moves=moves[1],
         n_units=about_units["effective_units"],
         n_draws=draws,
         seed=seed,
@@ -125,9 +124,13 @@ def fit_bootstrap(
     if mode.parameters is not None:
         # The draws are linear in the refits, so the identity's draws are their weights.
         weights = student_errors(np.eye(n_refits) / FAY_FACTOR, draws, seed, posterior.n_units)
-        moves = parameters - mode.parameters
-        others = Hyperparameters.around(model.solver().objective, mode.parameters, weights, moves)
+        shifts = parameters - mode.parameters
+        others = Hyperparameters.around(model.solver().objective, mode.parameters, weights, shifts)
     return make_fit(model, "bootstrap", mode, diagnostics, warnings, posterior, others, units)
+
+
+def _as_steps(shifts: np.ndarray) -> Moves:
+    return Moves.rounded(lambda rows: shifts[:, rows], len(shifts), shifts[:0])
 
 
 def _refit(

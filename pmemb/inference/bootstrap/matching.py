@@ -1,49 +1,53 @@
 """Making the Newton steps match the full refits.
 
-The steps only stand in for the refits, and what they miss is measured. So any change to them
-leaves the intervals valid, and a good one makes them narrower and steadier.
+The steps only stand in for the refits, and what they miss is measured. So a change to them leaves
+the intervals valid, and a good one makes them narrower and steadier.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 from scipy import ndimage
 
+from pmemb.inference.bootstrap.replicated import Moves
 from pmemb.parallel import parallel_map, slices
 from pmemb.posterior.directions import normalize
 
 POOLED_WORDS = 65  # of like frequency, which share the estimate of a slope
+DRIFT_WORDS = 40  # for each dimension, from which the drift is estimated
+
+type Steps = Callable[[slice, slice], np.ndarray]
+"""Some replicates' steps, for some words."""
 
 
-def match_to_refits(vectors: np.ndarray, steps: np.ndarray, shifts: np.ndarray) -> None:
-    """Take the shared drift out of the `steps`, and scale each word's to its `shifts`, in place."""
-    _remove_drift(vectors, steps)
-    slopes = _slopes(vectors, steps[: len(shifts)], shifts)
-    np.multiply(steps, slopes[:, None], out=steps, casting="same_kind")
+def matched(vectors: np.ndarray, steps: np.ndarray, shifts: np.ndarray) -> Moves:
+    """The `steps` without their shared drift, and scaled word by word to the `shifts`."""
+    own_steps = _without_drift(vectors, steps)
+    slopes = _slopes(vectors, own_steps, shifts)[:, None]
+    return Moves.rounded(
+        lambda rows: own_steps(slice(None), rows) * slopes[rows], len(steps), shifts
+    )
 
 
-def _remove_drift(vectors: np.ndarray, steps: np.ndarray) -> None:
+def _without_drift(vectors: np.ndarray, steps: np.ndarray) -> Steps:
     """Remove the part of each replicate's steps that is linear in the words' vectors.
 
     When a replicate makes some contexts commoner, a step moves every word toward them. In a refit
     the contexts and the negative examples absorb that. It is small for one word, but it would not
     average out of a document's score.
     """
-    columns = np.column_stack([np.ones(len(vectors)), vectors]).astype(np.float32)
-    sizes = np.square(steps[:4], dtype=np.float32).mean(axis=(0, 2))
-    weights = (sizes > 0) / (sizes + np.median(sizes) + 1e-12)  # so that rare words count less
-    weighted = columns.T * weights
-    least_squares = (np.linalg.pinv(weighted @ columns.astype(float), rtol=1e-6) @ weighted).astype(
-        "f4"
-    )
-    columns *= (sizes > 0)[:, None]  # a word without text stays still
-
-    def remove(step: np.ndarray) -> None:
-        own = step.astype(np.float32)
-        step[:] = own - columns @ (least_squares @ own)
-
-    list(parallel_map(remove, steps))
+    has_text = steps[0].any(axis=1, keepdims=True)
+    columns = np.column_stack([np.ones(len(vectors)), vectors]).astype(np.float32) * has_text
+    sample = slice(None, None, max(len(vectors) // (DRIFT_WORDS * vectors.shape[1]), 1))
+    sampled = steps[:, sample].astype(np.float32)
+    sizes = np.square(sampled).mean(axis=(0, 2))
+    weighted = columns[sample].T / (sizes + np.median(sizes) + 1e-12)  # rare words count less
+    inverse = np.linalg.pinv(weighted @ columns[sample].astype(float), rtol=1e-6)
+    drifts = (inverse @ weighted).astype(np.float32) @ sampled
+    return lambda replicates, rows: steps[replicates, rows] - columns[rows] @ drifts[replicates]
 
 
-def _slopes(vectors: np.ndarray, steps: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+def _slopes(vectors: np.ndarray, steps: Steps, shifts: np.ndarray) -> np.ndarray:
     """For each word, the slope of its refits on its steps, as they move its cosines with all words.
 
     One word has too few refits for a steady slope, so it takes the median around its rank.
@@ -58,7 +62,10 @@ def _slopes(vectors: np.ndarray, steps: np.ndarray, shifts: np.ndarray) -> np.nd
         return moves - np.vecdot(moves, own)[..., None] * own
 
     def regress(rows: slice) -> np.ndarray:
-        x, y = turn(steps[:, rows], directions[rows]), turn(shifts[:, rows], directions[rows])
+        x, y = (
+            turn(steps(slice(len(shifts)), rows), directions[rows]),
+            turn(shifts[:, rows], directions[rows]),
+        )
         weighted = x @ metric
         xy, xx = np.vecdot(weighted, y).sum(axis=0), np.vecdot(weighted, x).sum(axis=0)
         return np.divide(xy, xx, out=np.ones_like(xx), where=xx > 0)

@@ -12,6 +12,7 @@ scheme every step is a refit, and there is no e.
 Var(e) is each quantity's own: pooled over words, it leaves the rarest and the commonest short.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -42,18 +43,23 @@ class Moves(NamedTuple):
     quanta: np.ndarray
 
     @classmethod
-    def rounded(cls, steps: np.ndarray, shifts: np.ndarray) -> Self:
-        """At a byte an entry. Rounding adds about a ten-thousandth to a variance."""
-        quanta = np.empty((steps.shape[1], 1), np.float32)
-        whole = np.empty((len(steps) + len(shifts), *steps.shape[1:]), np.int8)
+    def rounded(
+        cls, steps: Callable[[slice], np.ndarray], n_steps: int, shifts: np.ndarray
+    ) -> Self:
+        """At a byte an entry, which adds about a ten-thousandth to a variance.
+
+        `steps` gives those of a few words at a time.
+        """
+        quanta = np.empty((shifts.shape[1], 1), np.float32)
+        whole = np.empty((n_steps + len(shifts), *shifts.shape[1:]), np.int8)
 
         def fill(rows: slice) -> None:
-            moves = np.concatenate([steps[:, rows], shifts[:, rows]], dtype=np.float32)
-            quanta[rows, 0] = abs(moves).max(axis=(0, 2)).clip(1e-30) / 127
+            moves = np.concatenate([steps(rows), shifts[:, rows]], dtype=np.float32)
+            quanta[rows, 0] = abs(moves).max(axis=0).max(axis=1).clip(1e-30) / 127
             whole[:, rows] = np.rint(moves / quanta[rows])
 
-        list(parallel_map(fill, slices(len(quanta), 256)))
-        return cls(whole[: len(steps)], whole[len(steps) :], quanta)
+        list(parallel_map(fill, slices(len(quanta), 128)))
+        return cls(whole[:n_steps], whole[n_steps:], quanta)
 
     def of(self, words: np.ndarray) -> np.ndarray:
         """These words' steps, and then their shifts."""

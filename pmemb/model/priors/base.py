@@ -8,6 +8,7 @@ import numpy as np
 
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.counts.cells import Cells
+from pmemb.model.mapped import Mapped
 from pmemb.model.wordprior import WordPrior
 from pmemb.storage import Record
 
@@ -49,6 +50,10 @@ class Prior(ABC):
     def learn(self, pilot: Pilot) -> "Prior":
         """This prior, matched to the vocabulary and with every setting chosen."""
         return self
+
+    def mapped(self, prior_scale: float) -> Mapped | None:
+        """The same prior in closed form, if it has this one. It is fitted far sooner."""
+        return None
 
     def outside_core(self, default: WordPrior, variables: dict[str, np.ndarray]) -> WordPrior:
         """The prior of the remaining words, given the values of the declared variables."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from pmemb.errors import InputError, require_between
 from pmemb.io.vectors import read_vectors
+from pmemb.model.mapped import Mapped
 from pmemb.model.priors.base import CONTEXT_DIMS, WORD_DIMS, Pilot, Prior
 from pmemb.model.wordprior import WordPrior
 
@@ -100,18 +101,22 @@ class MatchedPretrained(Prior):
     def declare(self, words: list[str], prior_scale: float) -> tuple[Any, Any]:
         import pymc as pm
 
-        features = self.features[: self.core].astype(float)
-        sd = np.where(self.matched[: self.core], self.scale, prior_scale)[:, None]
+        mapped = self.mapped(prior_scale)
+        features, sd, map_sd = mapped.features, mapped.precisions**-0.5, mapped.map_precisions**-0.5
         pm.modelcontext(None).add_coord("feature", range(features.shape[1]))
-        # Zellner's g-prior: a map pays for the length of every mean that it makes. Were maps cheap,
-        # the mode would inflate one side's means to free the other side from its prior.
-        lengths = np.linalg.norm(features, axis=0).clip(1)[:, None]
-        map_sd = MEAN_SCALE * prior_scale / lengths
         word_map = pm.Normal("word_map", 0, map_sd, dims=("feature", "dim"))
         context_map = pm.Normal("context_map", 0, map_sd, dims=("feature", "dim"))
         rho = pm.Normal("rho", features @ word_map, sd, dims=WORD_DIMS)
         alpha = pm.Normal("alpha", features @ context_map, sd, dims=CONTEXT_DIMS)
         return rho, alpha
+
+    def mapped(self, prior_scale: float) -> Mapped:
+        features = self.features[: self.core].astype(float)
+        sd = np.where(self.matched[: self.core], self.scale, prior_scale)[:, None]
+        # Zellner's g-prior: a map pays for the length of every mean that it makes. Were maps cheap,
+        # the mode would inflate one side's means to free the other side from its prior.
+        lengths = np.linalg.norm(features, axis=0).clip(1)[:, None]
+        return Mapped(features, sd**-2, (lengths / (MEAN_SCALE * prior_scale)) ** 2)
 
     def outside_core(self, default: WordPrior, variables: dict[str, np.ndarray]) -> WordPrior:
         precisions = np.vstack(

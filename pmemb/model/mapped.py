@@ -1,0 +1,40 @@
+"""A Normal prior whose means are a fitted linear map of the words' features.
+
+    θ_w ~ N(f_w M, I / d_w),        M_k ~ N(0, I / e_k),        for ρ and for α.
+
+Given θ, the best M is a ridge regression. With that put in, minus the log-prior is ½ tr θᵀΛθ, where
+Λθ = d (θ - F M). It is as blind to rotation as the default prior, and so takes the same optimiser.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Mapped:
+    """F is `features`, d is `precisions`, (core, 1), and e is `map_precisions`, (features, 1)."""
+
+    features: np.ndarray
+    precisions: np.ndarray
+    map_precisions: np.ndarray
+
+    def astype(self, dtype: type) -> "Mapped":
+        return Mapped(
+            *(a.astype(dtype) for a in (self.features, self.precisions, self.map_precisions))
+        )
+
+    def maps(self, theta: np.ndarray) -> np.ndarray:
+        """The best M for each side of θ."""
+        return self._ridge @ theta
+
+    def times(self, theta: np.ndarray) -> np.ndarray:
+        """Λθ."""
+        return self.precisions * (theta - self.features @ self.maps(theta))
+
+    @cached_property
+    def _ridge(self) -> np.ndarray:
+        weighted = (self.precisions * self.features).T.astype(float)
+        moments = weighted @ self.features + np.diagflat(self.map_precisions)
+        return np.linalg.solve(moments, weighted).astype(self.features.dtype)
