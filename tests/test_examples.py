@@ -4,6 +4,7 @@ import re
 import runpy
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -39,9 +40,25 @@ def in_empty_folder(tmp_path, monkeypatch):
     plt.close("all")
 
 
+@pytest.fixture
+def smaller_defaults(monkeypatch):
+    """The manual shows default settings, at which each fit would take half a minute."""
+    read_corpus, model = pmemb.read_corpus, pmemb.SGNS
+    monkeypatch.setattr(pmemb, "read_corpus", partial(read_corpus, max_vocab=600))
+
+    def small(data, dim=None, **options):
+        return (
+            model(data, 10, **{"core": 150} | options)
+            if dim is None
+            else model(data, dim, **options)
+        )
+
+    monkeypatch.setattr(pmemb, "SGNS", small)
+
+
 @pytest.mark.filterwarnings("ignore::FutureWarning")  # ArviZ's plots trigger xarray's
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda p: p.name)
-def test_examples_run_without_error_or_warning(page, samples, tmp_path):
+def test_examples_run_without_error_or_warning(page, samples, tmp_path, smaller_defaults):
     shutil.copytree(samples, tmp_path, dirs_exist_ok=True)
     exec(compile("\n".join(examples(page)), page.name, "exec"), {"__name__": "__main__"})
 
