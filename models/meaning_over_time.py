@@ -27,7 +27,7 @@ def main() -> None:
     changes = regression.changes(corpus.words[:30] if args.quick else None, along="year")
     found = changes[changes["q"] < 0.1]
     print(f"\n{len(found):,} of {len(changes):,} words changed, at q < 0.1")
-    common.report(changes.head(15).iloc[:, :11], args.out, "largest-changes")
+    common.report(changes.head(15).iloc[:, :13], args.out, "largest-changes")
 
 
 if __name__ == "__main__":
