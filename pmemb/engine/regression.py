@@ -7,6 +7,7 @@ weights mᵢ, is one Newton step from ρ. Every estimate is then a weighted sum 
 bias where nothing differs, whatever the sizes, and reweighting the units needs no refit.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,6 +19,9 @@ from pmemb.engine.scores import add_weighted
 
 MAX_LEVERAGE = 0.9  # a unit that alone fixes a coefficient has no residual to inflate
 FREE = 1e-7  # the ridge of a free column, which only settles columns that repeat others
+WIDE = 150  # columns
+
+type Matrix = np.ndarray | sparse.csr_array
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +64,8 @@ class WordRegression:
 
     Column k has the prior standard deviation ``scales[k]``, which is infinite for a free one. One
     ridge serves every direction, taken from the mean information, so that an estimate stays a plain
-    weighted sum of the scores. Weights c are held by pattern: (patterns, estimates).
+    weighted sum of the scores. Weights c are held by pattern: (patterns, estimates). `stored` is
+    the design's `cheapest_form`.
 
     Attributes
     ----------
@@ -72,27 +77,29 @@ class WordRegression:
         The clusters that have a row. Results by cluster are in this order.
     """
 
-    def __init__(self, word: WordScores, design: np.ndarray, scales: np.ndarray) -> None:
+    def __init__(
+        self, word: WordScores, design: np.ndarray, scales: np.ndarray, stored: Matrix | None = None
+    ) -> None:
         self.word, self.design = word, design
         self.present = np.bincount(word.clusters).nonzero()[0]
         self._clusters = self.present.searchsorted(word.clusters)
         self.shares = np.bincount(word.patterns, word.shares, len(design))
-        self._moments = design.T * self.shares @ design
-        ridge = ridges(mean_information(word), scales)
-        self._inverse = np.linalg.inv(self._moments + np.diag(ridge))
+        self._x = x = design if stored is None else stored
+        self._moments = x.T * self.shares @ x
+        self._solve = _solver(self._moments, ridges(mean_information(word), scales))
+        coefficients = self._solve(x.T @ add_up(word.patterns, word.scores, len(design)))
         # Single precision is enough for the products with the scores, which take the time.
-        sums = add_up(word.patterns, word.scores, len(design))
-        self.coefficients = (self._inverse @ design.T).astype(np.float32) @ sums
-        fitted = (design.astype(np.float32) @ self.coefficients)[word.patterns]
+        self.coefficients = coefficients.astype(np.float32)
+        fitted = (x @ coefficients).astype(np.float32)[word.patterns]
         self.residuals = word.scores - word.shares.astype(np.float32)[:, None] * fitted
 
     def weights(self, rows: np.ndarray) -> np.ndarray:
         """c, such that Σᵢ cᵢ gᵢ is each of `rows` times the coefficients."""
-        return self.design @ (self._inverse @ rows.T)
+        return self._x @ self._solve(rows.T)
 
     def unexplained(self, columns: np.ndarray) -> np.ndarray:
         """What the regression would leave of other columns, (patterns, any)."""
-        return columns - self.weights(columns.T * self.shares @ self.design)
+        return columns - self.weights(columns.T * self.shares @ self._x)
 
     def parts(self, weights: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """Each cluster's Σᵢ cᵢ gᵢ: (clusters, estimates, dim)."""
@@ -110,15 +117,19 @@ class WordRegression:
         places = (n * self._clusters[:, None] + np.arange(n)).ravel(), word.patterns.repeat(n)
         terms = (word.shares[:, None] * weights[word.patterns]).ravel()
         sums = sparse.coo_array((terms, places), (n * len(self.present), len(self.design)))
-        return (sums @ self.design).reshape(len(self.present), n, -1)
+        products = sums @ self._x
+        dense = products.toarray() if sparse.issparse(products) else products
+        return dense.reshape(len(self.present), n, -1)
 
     def absorbed(self, loadings: np.ndarray, removed: np.ndarray | None = None) -> np.ndarray:
         """The variance, in units of H, that Σᵢ cᵢ gᵢ loses when the fit is taken off the scores.
 
         What is taken off is bᵀβ̂, or `removed`ᵀβ̂ if that is given.
         """
-        solved = (loadings if removed is None else removed) @ self._inverse
-        return np.vecdot(solved, 2 * loadings - solved @ self._moments)
+        flat = (loadings if removed is None else removed).reshape(-1, loadings.shape[-1])
+        solved = self._solve(flat.T).T
+        twice = 2 * loadings.reshape(flat.shape)
+        return np.vecdot(solved, twice - solved @ self._moments).reshape(loadings.shape[:-1])
 
     def inflation(self, weights: np.ndarray) -> np.ndarray:
         """Each cluster's factor for its parts in these estimates, taken together."""
@@ -132,6 +143,21 @@ class WordRegression:
         return np.bincount(places, self.word.shares, n_clusters * n_patterns).reshape(
             n_clusters, -1
         )
+
+
+def cheapest_form(design: np.ndarray) -> Matrix:
+    """A design of many groups is mostly zeros. Dense, its cost would grow with their cube."""
+    is_sparse = design.shape[1] > WIDE and np.count_nonzero(design) < 0.05 * design.size
+    return sparse.csr_array(design) if is_sparse else design
+
+
+def _solver(moments: Matrix, ridge: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """Applies the inverse of the moments plus the ridge."""
+    if isinstance(moments, np.ndarray):
+        return np.linalg.inv(moments + np.diag(ridge)).__matmul__
+    # The matrix is positive definite, so its own diagonal serves for the pivots.
+    ridged = sparse.csc_array(moments + sparse.diags_array(ridge))
+    return sparse.linalg.splu(ridged, "MMD_AT_PLUS_A", diag_pivot_thresh=0).solve
 
 
 def mean_information(word: WordScores) -> float:

@@ -179,3 +179,16 @@ def test_random_labels_seldom_give_any_discovery(text_model):
     ]
     assert sum((ranking["q"] < 0.1).any() for ranking in rankings) <= 3
     assert 0.06 < np.mean([ranking["p"] < 0.1 for ranking in rankings]) < 0.14
+
+
+def test_many_groups_give_the_same_answers_in_sparse_form(text_model, monkeypatch):
+    tables = []
+    for wide in (10**6, 0):
+        monkeypatch.setattr("pmemb.engine.regression.WIDE", wide)
+        groups = pmemb.fit_groups(text_model, np.arange(120) % 40, unit=False)
+        assert isinstance(groups.estimator._stored_matrix, np.ndarray) == bool(wide)
+        asked = groups, groups.contrast(0, 1)
+        tables.append([pmemb.table(each.similarity([("t0w0", "t1w0")])) for each in asked])
+    for dense, stored in zip(*tables):
+        columns = ["estimate", "lower", "upper"]
+        np.testing.assert_allclose(stored[columns], dense[columns], atol=1e-4)

@@ -10,7 +10,13 @@ import numpy as np
 from pmemb.counts.cells import Cells
 from pmemb.counts.windows import Shard, TokenStream, Window
 from pmemb.engine.blocks import WordBlocks
-from pmemb.engine.regression import WordRegression, WordScores, mean_information
+from pmemb.engine.regression import (
+    Matrix,
+    WordRegression,
+    WordScores,
+    cheapest_form,
+    mean_information,
+)
 from pmemb.engine.resampling import MAX_CLUSTERS
 from pmemb.engine.scores import unit_scores
 from pmemb.errors import require_choice, require_integer
@@ -130,8 +136,9 @@ class Estimator:
         n_columns = len(scales)
         scales = np.concatenate([scales, [np.inf], np.full(n_columns, HELD_SCALE), [np.inf]])
         scales = scales[: self.matrix.shape[1]]
-        matrix = self.matrix if scales.all() else self.matrix[:, scales > 0]
-        return WordRegression(word, matrix, scales[scales > 0])
+        if scales.all():
+            return WordRegression(word, self.matrix, scales, self._stored_matrix)
+        return WordRegression(word, self.matrix[:, scales > 0], scales[scales > 0])
 
     @cached_property
     def matrix(self) -> np.ndarray:
@@ -265,6 +272,10 @@ class Estimator:
             ContextRefits(record["context_refits"]),
             {design.names[int(n)]: Unit(**unit) for n, unit in record["tested_units"].items()},
         )
+
+    @cached_property
+    def _stored_matrix(self) -> Matrix:
+        return cheapest_form(self.matrix)
 
     @cached_property
     def _window(self) -> Window:
