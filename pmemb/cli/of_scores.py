@@ -24,7 +24,9 @@ def score(args: Namespace) -> Any:
     _read_as_fitted(args, fit)
     corpus = read_corpus(args, keep_text=bool(args.report))
     concept = (poles[0], poles[1]) if args.b else poles[0]
-    scores = args.scores = pmemb.score_documents(fit, corpus, concept, **given(args, "missing"))
+    scores = args.scores = pmemb.score_documents(
+        fit, corpus, concept, **given(args, "missing", "client")
+    )
     print(scores, file=sys.stderr)
     if args.output:
         output.write_csv(_scored_table(args, corpus, scores.documents(args.prob)), args.output)

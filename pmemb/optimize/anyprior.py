@@ -66,7 +66,7 @@ def fit_any_prior(
 ) -> Minimum:
     """Minimise the energy from x. Stops early if a learnt scale collapses."""
     objective, n_evaluations, target = energy.objective, 0, 1.0
-    steps = iter(track(range(max_iterations), "Fitting the core", show=progressbar))
+    steps = iter(track(iter(range(max_iterations)), "Fitting the core", show=progressbar))
     with serial_blas():
         goal = max(tolerance * _tightening(energy, x), min(tolerance, TIGHTEST))
         while True:

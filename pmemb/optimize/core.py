@@ -117,7 +117,7 @@ def fit_core(
         solvers = list(sides(solver, range(2)))
         return lambda g: on_sides(lambda i: solvers[i](g.reshape(shape)[i])).reshape(1, -1)
 
-    steps = track(range(max_iterations), "Fitting the core", show=progressbar)
+    steps = track(iter(range(max_iterations)), "Fitting the core", show=progressbar)
     with serial_blas():
         x: np.ndarray = (start @ best_stretch(start)).astype(dtype).reshape(1, -1)
         minimum = minimize(objective, preconditioner, x, tolerance, steps)

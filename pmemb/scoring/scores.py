@@ -41,6 +41,7 @@ def score_documents(
     concept: Words | tuple[Words, Words],
     *,
     missing: str = "raise",
+    client: Any = None,
     progressbar: bool | None = None,
 ) -> "Scores":
     r"""Score each document by how near its words are to some seed words.
@@ -60,6 +61,8 @@ def score_documents(
         The seeds. Two lists make a scale: the first pole's weights minus the second's.
     missing : {"raise", "drop"}
         What to do about a seed that has no vector.
+    client : dask.distributed.Client, optional
+        Weigh the words on this cluster.
     progressbar : bool, optional
 
     Returns
@@ -78,7 +81,7 @@ def score_documents(
         )
     matching.require_same_spelling(fit.vocabulary, corpus)
     resolver = Resolver(fit.vocabulary, missing)
-    return Scores(fit, corpus, _poles(concept, fit, resolver), resolver, progressbar)
+    return Scores(fit, corpus, _poles(concept, fit, resolver), resolver, client, progressbar)
 
 
 def _poles(concept: Any, fit: Fit, resolver: Resolver) -> list[np.ndarray]:
@@ -118,6 +121,7 @@ class Scores:
         corpus: Corpus,
         poles: list[np.ndarray],
         resolver: Resolver,
+        client: Any,
         progressbar: bool | None,
     ) -> None:
         usable = np.flatnonzero((fit.vocabulary.counts > 0) & fit.vectors.any(axis=1))
@@ -126,7 +130,7 @@ class Scores:
             raise InputError("No word of this corpus has a vector in the fit. Check the two.")
         self._corpus, self._words = corpus, text_array(fit.spell(words))
         self._is_seed = np.isin(words, np.concatenate(poles))
-        weights = Weights.of(fit, words, poles, progressbar)
+        weights = Weights.of(fit, words, poles, client, progressbar)
         counts = matching.counts_by_document(corpus, self._columns)
         self._measured = MeasuredDocuments.of(counts, weights)
 

@@ -11,10 +11,11 @@ seeds. The power leaves weight to the seeds and to the words that are clearly ne
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from pmemb.parallel import slices
+from pmemb.parallel import parallel_map, slices
 from pmemb.posterior.directions import Trend, normalize, through_normalize
 from pmemb.posterior.fit import Fit
 from pmemb.posterior.quantities import Association, Quantity
@@ -50,7 +51,12 @@ class Weights:
 
     @classmethod
     def of(
-        cls, fit: Fit, words: np.ndarray, poles: list[np.ndarray], progressbar: bool | None
+        cls,
+        fit: Fit,
+        words: np.ndarray,
+        poles: list[np.ndarray],
+        client: Any,
+        progressbar: bool | None,
     ) -> "Weights":
         counts, seeds = fit.vocabulary.counts, np.concatenate(poles)
         shares = np.where(np.isin(words, seeds), 0, counts[words] / counts.sum())
@@ -58,16 +64,21 @@ class Weights:
         # Without what all words share, an unrelated word's cosine is near zero.
         trend = fit.trend.centred() if fit.trend else Trend.constant(fit.vectors, counts)
         nearness = Quantity(Nearness(len(poles[0])), seeds[None], trend=trend)
-        posterior = fit.approximation
+        posterior, vectors = fit.approximation, (fit.vectors, fit.context_vectors)
         n_draws = int(np.prod(posterior.shape)) if posterior else 0
-        values, errors = np.empty(len(words)), np.empty((len(words), n_draws), np.float32)
-        passes = slices(len(words), max(SLOTS_A_PASS // (1 + len(seeds)), 64))
-        for part in track(passes, "Weighing words", len(passes), progressbar):
-            rows = np.column_stack([words[part], np.tile(seeds, (len(words[part]), 1))])
-            quantity = replace(nearness, words=rows)
-            values[part] = quantity.at(fit.vectors, fit.context_vectors)
+
+        def weigh(some: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            rows = np.column_stack([some, np.tile(seeds, (len(some), 1))])
+            quantity, errors = replace(nearness, words=rows), np.empty((len(some), 0))
             if posterior:
                 draws = posterior.draws(quantity).reshape(n_draws, -1)
-                errors[part] = (draws - draws.mean(axis=0)).T
+                errors = (draws - draws.mean(axis=0)).T
+            return quantity.at(*vectors), errors
+
+        values, errors = np.empty(len(words)), np.empty((len(words), n_draws), np.float32)
+        parts = slices(len(words), max(SLOTS_A_PASS // (1 + len(seeds)), 64))
+        weighed = parallel_map(weigh, (words[part] for part in parts), client)
+        for found, part in zip(track(weighed, "Weighing words", len(parts), progressbar), parts):
+            values[part], errors[part] = found
         errors *= discount[:, None]
         return cls(discount * values, errors)

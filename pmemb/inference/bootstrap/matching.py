@@ -1,10 +1,4 @@
-"""Making the Newton steps match the full refits.
-
-The steps only stand in for the refits, and what they miss is measured. So a change to them leaves
-the intervals valid, and a good one makes them narrower and steadier.
-"""
-
-from collections.abc import Callable
+"""Scaling the Newton steps so that they match the full refits."""
 
 import numpy as np
 from scipy import ndimage
@@ -14,40 +8,15 @@ from pmemb.parallel import parallel_map, slices
 from pmemb.posterior.directions import normalize
 
 POOLED_WORDS = 65  # of like frequency, which share the estimate of a slope
-DRIFT_WORDS = 40  # for each dimension, from which the drift is estimated
-
-type Steps = Callable[[slice, slice], np.ndarray]
-"""Some replicates' steps, for some words."""
 
 
 def matched(vectors: np.ndarray, steps: np.ndarray, shifts: np.ndarray) -> Moves:
-    """The `steps` without their shared drift, and scaled word by word to the `shifts`."""
-    own_steps = _without_drift(vectors, steps)
-    slopes = _slopes(vectors, own_steps, shifts)[:, None]
-    return Moves.rounded(
-        lambda rows: own_steps(slice(None), rows) * slopes[rows], len(steps), shifts
-    )
+    """The moves, with each word's `steps` scaled by the slope of its `shifts` on them."""
+    slopes = _slopes(vectors, steps[: len(shifts)], shifts)[:, None]
+    return Moves.rounded(lambda rows: steps[:, rows] * slopes[rows], len(steps), shifts)
 
 
-def _without_drift(vectors: np.ndarray, steps: np.ndarray) -> Steps:
-    """Remove the part of each replicate's steps that is linear in the words' vectors.
-
-    When a replicate makes some contexts commoner, a step moves every word toward them. In a refit
-    the contexts and the negative examples absorb that. It is small for one word, but it would not
-    average out of a document's score.
-    """
-    has_text = steps[0].any(axis=1, keepdims=True)
-    columns = np.column_stack([np.ones(len(vectors)), vectors]).astype(np.float32) * has_text
-    sample = slice(None, None, max(len(vectors) // (DRIFT_WORDS * vectors.shape[1]), 1))
-    sampled = steps[:, sample].astype(np.float32)
-    sizes = np.square(sampled).mean(axis=(0, 2))
-    weighted = columns[sample].T / (sizes + np.median(sizes) + 1e-12)  # rare words count less
-    inverse = np.linalg.pinv(weighted @ columns[sample].astype(float), rtol=1e-6)
-    drifts = (inverse @ weighted).astype(np.float32) @ sampled
-    return lambda replicates, rows: steps[replicates, rows] - columns[rows] @ drifts[replicates]
-
-
-def _slopes(vectors: np.ndarray, steps: Steps, shifts: np.ndarray) -> np.ndarray:
+def _slopes(vectors: np.ndarray, steps: np.ndarray, shifts: np.ndarray) -> np.ndarray:
     """For each word, the slope of its refits on its steps, as they move its cosines with all words.
 
     One word has too few refits for a steady slope, so it takes the median around its rank.
@@ -63,7 +32,7 @@ def _slopes(vectors: np.ndarray, steps: Steps, shifts: np.ndarray) -> np.ndarray
 
     def regress(rows: slice) -> np.ndarray:
         x, y = (
-            turn(steps(slice(len(shifts)), rows), directions[rows]),
+            turn(steps[:, rows], directions[rows]),
             turn(shifts[:, rows], directions[rows]),
         )
         weighted = x @ metric

@@ -1,6 +1,6 @@
 """Which words change along a covariate, by how much, and when."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -28,7 +28,9 @@ class Change(NamedTuple):
     vectors: np.ndarray  # before and after
 
 
-def changes(estimator: Estimator, along: str, words: np.ndarray | None) -> pd.DataFrame:
+def changes(
+    estimator: Estimator, along: str, words: np.ndarray | None, client: Any
+) -> pd.DataFrame:
     """See `Regression.changes`."""
     shared, design, asked = estimator.shared, estimator.design, words is not None
     covariate, tested = design.covariates[design.index(along)], design.columns_with([along])
@@ -51,7 +53,7 @@ def changes(estimator: Estimator, along: str, words: np.ndarray | None) -> pd.Da
     def examine(word: WordScores) -> Change | None:
         return _change(estimator.regression(word, held), columns, dating)
 
-    examined = estimator.map_words(examine, words[usable], "Testing words")
+    examined = estimator.map_words(examine, words[usable], "Testing words", client)
     found = dict(zip(words[usable], examined))
     undated = Timing(np.full(3, np.nan), np.full(3, np.nan), np.empty(0), np.empty(0))
     unknown = Change(np.full(3, np.nan), np.nan, undated, np.empty(0))

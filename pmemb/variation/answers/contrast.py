@@ -49,7 +49,9 @@ class Contrast(VaryingQueries):
         self.labels, self.weights = points.labels, weights
         self._gaps = Gaps(estimator, points, weights, self._scales)
 
-    def differences(self, words: Words | None = None, *, missing: str = "raise") -> pd.DataFrame:
+    def differences(
+        self, words: Words | None = None, *, missing: str = "raise", client: Any = None
+    ) -> pd.DataFrame:
         """Rank words by how differently the two sides of the contrast use them.
 
         Side ``a`` is the weighted mean of the groups with positive weights, and ``b`` of the rest.
@@ -60,6 +62,8 @@ class Contrast(VaryingQueries):
             By default every word that is frequent enough in all the groups. The words left out
             because one side nearly owns them are listed in ``attrs["one_sided"]``.
         missing : {"raise", "drop"}
+        client : dask.distributed.Client, optional
+            Compare the words on this cluster.
 
         Returns
         -------
@@ -74,7 +78,7 @@ class Contrast(VaryingQueries):
         found = None
         if words is not None:
             found = np.unique(Resolver(self.vocabulary, missing).lists(words=words)[0])
-        frame = differences(replace(self._gaps, ranking=True), found)
+        frame = differences(replace(self._gaps, ranking=True, client=client), found)
         frame.attrs = self.settings() | frame.attrs
         return frame
 

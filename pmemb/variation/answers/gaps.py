@@ -33,6 +33,7 @@ class Gaps:
     weights: np.ndarray
     scales: np.ndarray
     ranking: bool = False
+    client: Any = None
 
     @property
     def sides(self) -> np.ndarray:
@@ -64,13 +65,15 @@ class Gaps:
 
         def compute(words: np.ndarray) -> list[Comparison]:
             usable = words[self.points.usable(words).all(axis=0)]
-            found = dict(zip(usable, estimator.map_words(of_word, usable, "Comparing words")))
+            found = dict(
+                zip(usable, estimator.map_words(of_word, usable, "Comparing words", self.client))
+            )
             return [found.get(word, masked) for word in words]
 
         return WordCache(compute, unknown.nbytes)
 
     def __getstate__(self) -> dict[str, Any]:
-        return without_caches(self)
+        return without_caches(self) | {"client": None}
 
     def _compare(self, word: WordScores, signs: np.ndarray) -> Comparison:
         vectors = self._vectors(word)

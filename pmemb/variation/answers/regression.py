@@ -220,7 +220,7 @@ class Regression:
         )
 
     def changes(
-        self, words: Words | None = None, *, along: str, missing: str = "raise"
+        self, words: Words | None = None, *, along: str, missing: str = "raise", client: Any = None
     ) -> pd.DataFrame:
         """Rank words by how much they change along a covariate, with the others held fixed.
 
@@ -231,6 +231,8 @@ class Regression:
         along : str
             A number or a date in the formula.
         missing : {"raise", "drop"}
+        client : dask.distributed.Client, optional
+            Test the words on this cluster.
 
         Returns
         -------
@@ -250,7 +252,7 @@ class Regression:
         if words is not None:
             found = np.unique(Resolver(self.vocabulary, missing).lists(words=words)[0])
         estimator = self._estimator.testing([along])
-        frame = changes(estimator, along, found)
+        frame = changes(estimator, along, found, client)
         frame.attrs = self.at().settings() | estimator.documents.settings() | frame.attrs
         return frame
 

@@ -156,9 +156,13 @@ class Estimator:
         return Background.of(self.documents.occurrences, self._window, self._strata)
 
     def map_words[T](
-        self, function: Callable[[WordScores], T], words: np.ndarray, label: str
+        self,
+        function: Callable[[WordScores], T],
+        words: np.ndarray,
+        label: str,
+        client: Any = None,
     ) -> list[T]:
-        """`function` of each word's `scores`, on several threads, under a bar if it takes long."""
+        """`function` of each word's `scores`, on threads or a cluster, with a bar if slow."""
         background = self.background
 
         def batch(part: slice) -> list[T]:
@@ -166,7 +170,7 @@ class Estimator:
 
         batches = slices(len(words), min(BATCH, len(words) // 4 + 1))
         show = None if len(words) > QUICK_WORDS else False
-        done = track(parallel_map(batch, batches), label, len(batches), show)
+        done = track(parallel_map(batch, batches, client), label, len(batches), show)
         return [result for results in done for result in results]
 
     def scores(
