@@ -1,10 +1,11 @@
-"""pmemb beside gensim's skip-gram (defaults, dim 100, the same threads) on one corpus.
+"""pmemb beside gensim, fastText and an earlier pmemb: time, peak memory and quality.
 
-Each job runs from raw text in a new process, imports included. gensim is spared the tokenising:
-it gets pmemb's tokens in a plain file. Needs Linux, for peak memory.
+Each job runs from raw text in a new process, imports included, at dim 100 and on the same threads.
+The peers have their defaults, and get pmemb's tokens in a plain file. Needs Linux, for peak memory.
 """
 
 import argparse
+import importlib.util
 import random
 import tempfile
 import warnings
@@ -14,7 +15,8 @@ from harness import lap, run, show, so_far
 
 import pmemb
 
-PARTS = ["gensim", "map", "bootstrap", "laplace", "kernel", "groups"]
+OURS = ["map", "bootstrap", "laplace", "kernel", "groups"]
+PEERS = ["skipgram", "cbow", "fasttext"]
 
 # Random pairs include words with few units.
 warnings.filterwarnings("ignore", "Too few units")
@@ -23,35 +25,55 @@ warnings.filterwarnings("ignore", "Too few units")
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", nargs="?", help="default: State of the Union")
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS[:3])
-    parser.add_argument("--keep", help="a folder in which to keep the saved fits")
-    args = parser.parse_args()
+    parser.add_argument("--parts", nargs="+", choices=OURS + PEERS, default=OURS[:2] + PEERS)
+    parser.add_argument("--earlier", type=Path, help="a checkout of another commit, to run too")
+    args, seconds = parser.parse_args(), {}
+    print(f"BLAS: {blas()}")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         corpus = args.corpus or write_speeches(folder / "speeches.csv")
-        cache = {"NUMBA_CACHE_DIR": str(folder / "cache")}
-        cold, warm = (run(toy_fit, **cache)["seconds"] for _ in range(2))
-        show("First use", {"compiling, seconds": cold - warm})
-        seconds = {}
-        laplace, bootstrap = (
-            Path(args.keep or folder, f"{n}.nc") for n in ("laplace", "bootstrap")
-        )
-        jobs = {
-            "map": [(map_job, corpus)],
-            "laplace": [(laplace_job, corpus, laplace), (queries_job, laplace)],
-            "kernel": [(kernel_job, corpus)],
-            "bootstrap": [(bootstrap_job, corpus, bootstrap), (queries_job, bootstrap)],
-            "groups": [(groups_job, corpus)],
-        }
-        for part in args.parts:
-            for job, *arguments in jobs.get(part, []):
-                figures = run(job, *arguments, **cache)
-                show(job.__doc__, figures)
-                seconds |= {f"{part}: {k}": v for k, v in figures.items() if k.endswith("seconds")}
-        if "gensim" in args.parts:
-            peer = run(gensim_job, write_tokens(corpus, folder))
-            show("gensim", peer)
-            show("gensim's time over ours", {k: peer["seconds"] / v for k, v in seconds.items()})
+        checkouts = {"now": None} | ({"earlier": args.earlier.resolve()} if args.earlier else {})
+        for label, checkout in checkouts.items():
+            seconds |= run_ours(label, checkout, args.parts, corpus, folder)
+        tokens = write_tokens(corpus, folder)
+        for peer in (part for part in args.parts if part in PEERS):
+            if importlib.util.find_spec("fasttext" if peer == "fasttext" else "gensim"):
+                show(peer, figures := run(peer_job, peer, tokens))
+                seconds[peer] = figures["seconds"]
+    if "skipgram" in seconds:
+        shares = {name: each / seconds["skipgram"] for name, each in seconds.items()}
+        show("Shares of the skip-gram's time", shares)
+
+
+def run_ours(label: str, checkout: Path | None, parts: list, corpus, folder: Path) -> dict:
+    """Each part's seconds."""
+    options = {"checkout": checkout, "NUMBA_CACHE_DIR": str(folder / label)}
+    cold, warm = (run(toy_fit, **options)["seconds"] for _ in range(2))
+    show(f"{label}: first use", {"compiling, seconds": cold - warm, "a toy fit, seconds": warm})
+    saved, seconds = folder / "fit.nc", {}
+    asking = [(queries_job, saved), (shell_job, saved), (shell_job, saved)]
+    jobs = {
+        "map": [(map_job, corpus)],
+        "bootstrap": [(bootstrap_job, corpus, saved), *asking],
+        "laplace": [(laplace_job, corpus, saved), *asking],
+        "kernel": [(kernel_job, corpus)],
+        "groups": [(groups_job, corpus)],
+    }
+    for part in parts:
+        for job, *arguments in jobs.get(part, []):
+            show(f"{label}: {job.__doc__}", figures := run(job, *arguments, **options))
+            if job is jobs[part][0][0] and "seconds" in figures:
+                seconds[f"{label}: {part}"] = figures["seconds"]
+    return seconds
+
+
+def blas() -> str:
+    """Its kernel moves pmemb's times by up to a factor of two, and the peers' hardly at all."""
+    import numpy  # noqa: F401
+    from threadpoolctl import threadpool_info
+
+    (library, *_) = (each for each in threadpool_info() if each["user_api"] == "blas")
+    return " ".join(str(library.get(key)) for key in ("internal_api", "version", "architecture"))
 
 
 def write_speeches(path: Path) -> Path:
@@ -81,6 +103,8 @@ def quality(vectors) -> dict[str, float]:
 
 def quality_of_directions(fit) -> dict[str, float]:
     """What pmemb's own cosines are taken of."""
+    if not hasattr(fit, "directions"):  # an earlier checkout
+        return {}
     vectors = fit.to_gensim()
     vectors.vectors = fit.directions.astype("float32")
     return {f"{name}, directions": score for name, score in quality(vectors).items()}
@@ -103,17 +127,24 @@ def toy_fit() -> dict:
     return so_far()
 
 
-def gensim_job(tokens: str) -> dict:
-    from gensim.models import Word2Vec
+def peer_job(peer: str, tokens: str) -> dict:
+    from gensim.models import KeyedVectors, Word2Vec
 
     from pmemb.parallel import n_threads
 
-    model = Word2Vec(corpus_file=tokens, sg=1, vector_size=100, workers=n_threads())
-    return so_far() | quality(model.wv)
+    if peer != "fasttext":
+        model = Word2Vec(corpus_file=tokens, sg=peer == "skipgram", workers=n_threads())
+        return so_far() | quality(model.wv)
+    import fasttext
+
+    model = fasttext.train_unsupervised(tokens, thread=n_threads(), verbose=0)
+    figures, vectors = so_far(), KeyedVectors(100)
+    vectors.add_vectors(model.words, list(map(model.get_word_vector, model.words)))
+    return figures | quality(vectors)
 
 
 def map_job(corpus: str) -> dict:
-    """pmemb: raw text to MAP vectors"""
+    """raw text to MAP vectors"""
     model = pmemb.SGNS(pmemb.read_corpus(corpus))
     stages = {"of which reading": lap()}
     stages["of which counting"] = model.counts and lap()
@@ -138,17 +169,17 @@ def intervals(method, corpus: str, saved: str) -> dict:
 
 
 def bootstrap_job(corpus: str, saved: str) -> dict:
-    """pmemb: raw text to bootstrap intervals for 20 pairs"""
+    """raw text to bootstrap intervals for 20 pairs"""
     return intervals(pmemb.fit_bootstrap, corpus, saved)
 
 
 def laplace_job(corpus: str, saved: str) -> dict:
-    """pmemb: raw text to Laplace intervals for 20 pairs"""
+    """raw text to Laplace intervals for 20 pairs"""
     return intervals(pmemb.fit_laplace, corpus, saved)
 
 
 def queries_job(saved: str) -> dict:
-    """pmemb: queries on that fit, saved, in a new process"""
+    """queries on that fit, saved, in a new process"""
     fit = pmemb.load(saved)
     figures = {"importing and loading": lap()}
     for label, n in [("first pair", 1), ("another pair", 1), ("1,000 pairs", 1000)]:
@@ -158,8 +189,19 @@ def queries_job(saved: str) -> dict:
     return figures | {"neighbors, seconds": lap(), "peak GB": so_far()["peak GB"]}
 
 
+def shell_job(saved: str) -> dict:
+    """pmemb similarity, from the shell"""
+    import subprocess
+    import sys
+
+    lap()
+    command = [sys.executable, "-P", "-m", "pmemb", "similarity", saved, "war", "peace"]
+    subprocess.run(command, check=True, capture_output=True)
+    return {"seconds": lap()}
+
+
 def kernel_job(corpus: str) -> dict:
-    """pmemb: a gradient sweep of the core beside a plain float32 GEMM, best of five"""
+    """a gradient sweep of the core beside a plain float32 GEMM, best of five"""
     import timeit
 
     import numpy as np
@@ -176,7 +218,7 @@ def kernel_job(corpus: str) -> dict:
 
 
 def groups_job(corpus: str) -> dict:
-    """pmemb: groups, beside their shared fit"""
+    """groups, beside their shared fit"""
     import numpy as np
 
     text = pmemb.read_corpus(corpus)

@@ -26,14 +26,17 @@ def so_far() -> dict[str, float]:
     return {"seconds": seconds, "CPU time": time.process_time(), "peak GB": peak / 1e9}
 
 
-def run(job, *arguments, **environment) -> dict[str, float]:
-    """Call a function of the running script in a new process, with arguments as text."""
+def run(job, *arguments, checkout=None, **environment) -> dict[str, float]:
+    """Call a function of the running script in a new process, with arguments as text.
+
+    It imports pmemb from `checkout`, which is by default the script's own.
+    """
     script = Path(sys.argv[0]).resolve()
     call = f"{script.stem}.{job.__name__}(*sys.argv[1:])"
     code = f"import harness, json, sys, {script.stem}; print(json.dumps({call}))"
-    folders = os.pathsep.join([str(script.parent), str(script.parent.parent)])
+    folders = os.pathsep.join([str(script.parent), str(checkout or script.parent.parent)])
     environment = os.environ | {"PYTHONPATH": folders} | environment
-    command = [sys.executable, "-c", code, *map(str, arguments)]
+    command = [sys.executable, "-P", "-c", code, *map(str, arguments)]
     output = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout
     return json.loads(output.splitlines()[-1])
 

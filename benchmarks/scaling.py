@@ -19,12 +19,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--millions", type=float, nargs="*", default=[17, 170], help="of tokens")
     parser.add_argument("--shapes", action="store_true", help="also one line, and very many")
+    parser.add_argument("--bootstrap", action="store_true", help="in place of the MAP")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "corpus.txt"
         for millions in args.millions:
             generate(path, int(millions * 1e6), 160)
-            show(f"{millions:g}M tokens to MAP", run(map_job, path))
+            method = "bootstrap" if args.bootstrap else "map"
+            show(f"{millions:g}M tokens to fit_{method}", run(fit_job, path, method))
         for runs_a_line in [160, 10**9, 1] if args.shapes else []:
             generate(path, 17_000_000, runs_a_line)
             show(f"17M tokens, at most {RUN * runs_a_line:,} a line", run(shape_job, path))
@@ -53,14 +55,14 @@ def generate(path: Path, n_tokens: int, runs_a_line: int) -> None:
             file.write(spelt.buffers()[2][: pc.sum(pc.binary_length(spelt)).as_py()])
 
 
-def map_job(path: str) -> dict:
+def fit_job(path: str, method: str) -> dict:
     """The stages are in CPU seconds, which hold on a busy machine too."""
     marks = [time.process_time()]
     model = pmemb.SGNS(pmemb.read_corpus(path, max_vocab=MOST_WORDS))
     marks.append(time.process_time())
     n_cells = model.counts.positive.nnz
     marks.append(time.process_time())
-    fit = pmemb.fit_map(model)
+    fit = getattr(pmemb, f"fit_{method}")(model)
     marks.append(time.process_time())
     stages = dict(zip(["CPU reading", "CPU counting", "CPU fitting"], np.diff(marks)))
     sizes = {

@@ -156,7 +156,9 @@ def _shared(text: np.ndarray, longer: np.ndarray, chance: Chance) -> tuple[int, 
     """
     placing = math.log(len(text)) + math.log(len(longer))
     size = _shingle_length(2 * math.log(len(longer)) + 4, chance.entropy)
-    starts = {_hash(longer, at, at + size): at for at in range(len(longer) - size + 1)}
+    starts = {_NO_HASH: np.int64(-1)}  # an entry, from which numba learns the types
+    for start in range(len(longer) - size + 1):
+        starts[_hash(longer, start, start + size)] = np.int64(start)
     n_shared, surprisal = 0, placing  # the first passage is allowed for in MARGIN
     counted, following = 0, 0  # where the last passage ends, in `text` and in `longer`
     for start in range(len(text) - size + 1):
