@@ -12,7 +12,7 @@ from pmemb.posterior import quantities as q
 from pmemb.posterior.fit import Fit
 from pmemb.posterior.quantities import Quantity
 
-UNIT_COLUMN = "pmemb unit"
+UNIT_COLUMN = "the test's unit"
 MIN_COUNT = 5  # in each fit: what read_corpus would ask of a word there
 FEWEST_WORDS = 20
 COMMONEST = 300
