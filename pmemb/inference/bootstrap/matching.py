@@ -1,4 +1,10 @@
-"""Scaling the Newton steps so that they match the full refits."""
+"""Making the Newton steps match the full refits.
+
+The steps only stand in for the refits, and what they miss is measured. So a change to them leaves
+the intervals valid, and a good one makes them narrower and steadier.
+"""
+
+from collections.abc import Callable
 
 import numpy as np
 from scipy import ndimage
@@ -8,15 +14,44 @@ from pmemb.parallel import parallel_map, slices
 from pmemb.posterior.directions import normalize
 
 POOLED_WORDS = 65  # of like frequency, which share the estimate of a slope
+DRIFT_WORDS = 40  # for each dimension: the commonest words, which show the drift best
+
+type Steps = Callable[[slice, slice], np.ndarray]
+"""Some replicates' steps, for some words."""
 
 
 def matched(vectors: np.ndarray, steps: np.ndarray, shifts: np.ndarray) -> Moves:
-    """The moves, with each word's `steps` scaled by the slope of its `shifts` on them."""
-    slopes = _slopes(vectors, steps[: len(shifts)], shifts)[:, None]
-    return Moves.rounded(lambda rows: steps[:, rows] * slopes[rows], len(steps), shifts)
+    """The `steps`, scaled to the `shifts`: first their shared drift, and then word by word."""
+    own_steps = _with_matched_drift(vectors, steps, shifts)
+    slopes = _slopes(vectors, own_steps, shifts)[:, None]
+    return Moves.rounded(
+        lambda rows: own_steps(slice(None), rows) * slopes[rows], len(steps), shifts
+    )
 
 
-def _slopes(vectors: np.ndarray, steps: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+def _with_matched_drift(vectors: np.ndarray, steps: np.ndarray, shifts: np.ndarray) -> Steps:
+    """Scale the drift, the part of the moves that is linear in the words' vectors, on its own.
+
+    When a replicate makes some contexts commoner, a step moves every word toward them. In a refit
+    the contexts and the negative examples absorb much of that. It is small for one word, but it
+    does not average out of a document's score.
+    """
+    has_text = steps[0].any(axis=1, keepdims=True)
+    columns = np.column_stack([np.ones(len(vectors)), vectors]).astype(np.float32) * has_text
+    sample = slice(DRIFT_WORDS * vectors.shape[1])
+    moves = np.concatenate([steps[:, sample], shifts[:, sample]], dtype=np.float32)
+    sizes = np.square(moves).mean(axis=(0, 2))
+    weighted = columns[sample].T / (sizes + np.median(sizes) + 1e-12)  # rare words count less
+    moments = weighted @ columns[sample].astype(float)
+    drifts = (np.linalg.pinv(moments, rtol=1e-6) @ weighted).astype(np.float32) @ moves
+
+    x, y = (part - part.mean(axis=0) for part in (drifts[: len(shifts)], drifts[len(steps) :]))
+    slope = np.clip(np.vdot(moments @ x, y) / (np.vdot(moments @ x, x) + 1e-30), 0, 1)
+    excess = np.float32(1 - slope) * drifts[: len(steps)]
+    return lambda replicates, rows: steps[replicates, rows] - columns[rows] @ excess[replicates]
+
+
+def _slopes(vectors: np.ndarray, steps: Steps, shifts: np.ndarray) -> np.ndarray:
     """For each word, the slope of its refits on its steps, as they move its cosines with all words.
 
     One word has too few refits for a steady slope, so it takes the median around its rank.
@@ -32,7 +67,7 @@ def _slopes(vectors: np.ndarray, steps: np.ndarray, shifts: np.ndarray) -> np.nd
 
     def regress(rows: slice) -> np.ndarray:
         x, y = (
-            turn(steps[:, rows], directions[rows]),
+            turn(steps(slice(len(shifts)), rows), directions[rows]),
             turn(shifts[:, rows], directions[rows]),
         )
         weighted = x @ metric
