@@ -96,6 +96,7 @@ def fit_bootstrap(
     rho -= mode.rho
     alpha -= mode.alpha
     if fast:
+        rho, alpha = rho.astype(np.float16), alpha.astype(np.float16)  # the steps need the memory
         steps = newton_steps(replicates, n_replicates, progressbar)
         moves = [matched(mode.rho, steps[0], rho), matched(mode.alpha, steps[1], alpha)]
     else:

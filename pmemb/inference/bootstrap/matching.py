@@ -40,7 +40,7 @@ def _with_matched_drift(vectors: np.ndarray, steps: np.ndarray, shifts: np.ndarr
     columns = np.column_stack([np.ones(len(vectors)), vectors]).astype(np.float32) * has_text
     sample = slice(DRIFT_WORDS * vectors.shape[1])
     moves = np.concatenate([steps[:, sample], shifts[:, sample]], dtype=np.float32)
-    sizes = np.square(moves).mean(axis=(0, 2))
+    sizes = np.vecdot(moves, moves).mean(axis=0) / vectors.shape[1]
     weighted = columns[sample].T / (sizes + np.median(sizes) + 1e-12)  # rare words count less
     moments = weighted @ columns[sample].astype(float)
     drifts = (np.linalg.pinv(moments, rtol=1e-6) @ weighted).astype(np.float32) @ moves
