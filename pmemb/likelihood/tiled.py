@@ -11,7 +11,7 @@ import numpy as np
 
 from pmemb.counts.cells import Cells, RankOne
 from pmemb.jit import jit
-from pmemb.likelihood.logistic import f4, sigmoid_and_slope, softplus
+from pmemb.likelihood.logistic import exp_minus_abs, f4, log1p, sigmoid
 from pmemb.parallel import parallel_map, slices
 
 TILE_ROWS, TILE_COLUMNS = 512, 512
@@ -115,15 +115,17 @@ def _scores_to_residuals(
     first_column: int,
 ) -> None:
     """Replace each score s by n⁺ - nσ(s), and add each row's log-likelihood to `values`."""
-    positives = np.empty(len(shares), f4)
+    positives, e, logs = np.empty_like(shares), np.empty_like(shares), np.empty_like(shares)
     for row in range(len(tile)):
-        _densify(positives, stored, row, first_column)
         scores, row_total, value = tile[row], row_totals[row], f4(0)
+        _densify(positives, stored, row, first_column)
+        exp_minus_abs(scores, e)
+        log1p(e, logs)
         for column in range(len(scores)):
             s, positive = scores[column], positives[column]
             trials = positive + row_total * shares[column]
-            value += positive * s - trials * softplus(s)
-            scores[column] = positive - trials * sigmoid_and_slope(s)[0]
+            value += positive * s - trials * (max(s, f4(0)) + logs[column])
+            scores[column] = positive - trials * sigmoid(s, e[column])
         values[row] += value
 
 
@@ -137,12 +139,12 @@ def _scores_to_curvature(
     first_column: int,
 ) -> None:
     """Replace each score s by n⁺ - nσ(s), and multiply `change` by nσ(s)σ(-s)."""
-    positives = np.empty(len(shares), f4)
+    positives, e = np.empty_like(shares), np.empty_like(shares)
     for row in range(len(tile)):
-        _densify(positives, stored, row, first_column)
         scores, changes, row_total = tile[row], change[row], row_totals[row]
+        _densify(positives, stored, row, first_column)
+        exp_minus_abs(scores, e)
         for column in range(len(scores)):
             trials = positives[column] + row_total * shares[column]
-            sigmoid, slope = sigmoid_and_slope(scores[column])
-            scores[column] = positives[column] - trials * sigmoid
-            changes[column] *= trials * slope
+            scores[column] = positives[column] - trials * sigmoid(scores[column], e[column])
+            changes[column] *= trials * e[column] / (f4(1) + e[column]) ** 2
