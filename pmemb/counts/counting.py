@@ -10,7 +10,8 @@ from scipy import sparse
 
 from pmemb.corpus.corpus import Corpus
 from pmemb.counts.cells import Cells, RankOne
-from pmemb.counts.windows import Window, shards
+from pmemb.counts.occurrences import IndexedText
+from pmemb.counts.windows import Shard, Window, shards
 from pmemb.errors import (
     InputError,
     require_between,
@@ -18,6 +19,7 @@ from pmemb.errors import (
     require_choice,
     require_integer,
 )
+from pmemb.jit import jit
 from pmemb.parallel import parallel_map, slices
 from pmemb.progress import track
 
@@ -55,13 +57,18 @@ class Counting:
         weights: np.ndarray | None = None,
         client: Any = None,
         progressbar: bool | None = False,
+        index: IndexedText | None = None,
     ) -> Cells:
-        """Count every word against the first `n_contexts`, with a weight for each document."""
-        frequencies = corpus.word_counts if weights is None else _frequencies(corpus, weights)
+        """Count every word against the first `n_contexts`, with a weight for each document.
+
+        Who counts a corpus again and again passes the same `index` of it each time.
+        """
+        index = index or IndexedText(corpus, self.window)
+        frequencies = corpus.word_counts if weights is None else _frequencies(index, weights)
         weights = np.ones(corpus.n_documents) if weights is None else weights
         window = self.window_over(frequencies, n_contexts, weights)
         if client is None:  # the threads share each shard
-            parts: Iterable = map(window.count_words, shards(corpus, self.window, long=True))
+            parts: Iterable = (window.count(i.text, i.positions, i.starts) for i in index)
         else:
             parts = parallel_map(window.count_words, shards(corpus, self.window), client)
         sums, totals = add_up(track(parts, "Counting pairs", show=progressbar))
@@ -101,11 +108,14 @@ class Counting:
     ) -> Cells:
         """Turn what a `Window` counted into expected counts. `sums` is scaled in place."""
         column_keep = self.keep(frequencies)
-        for rows in slices(sums.shape[0], 1024):
+
+        def scale(rows: slice) -> None:
             bounds = sums.indptr[rows.start : rows.stop + 1]
             stored = slice(bounds[0], bounds[-1])
             row_scale = np.repeat(row_keep[rows] / self.window, np.diff(bounds))
             sums.data[stored] *= row_scale * column_keep[sums.indices[stored]]
+
+        list(parallel_map(scale, slices(sums.shape[0], 1024)))
         row_totals = self.negatives * totals * row_keep / self.window
         return Cells(sums, RankOne(row_totals, self.noise(frequencies)[: sums.shape[1]]))
 
@@ -127,10 +137,15 @@ def add_up(parts: Iterable[tuple[Any, np.ndarray]]) -> tuple[Any, np.ndarray]:
     return stack[0] if stack else (None, np.zeros(0))
 
 
-def _frequencies(corpus: Corpus, weights: np.ndarray) -> np.ndarray:
-    counts = np.zeros(len(corpus.words))
-    for tokens, documents, overlap, _ in shards(corpus, 1):
-        counts += np.bincount(tokens[overlap:], weights[documents[overlap:]], len(counts))
+def _frequencies(index: IndexedText, weights: np.ndarray) -> np.ndarray:
+    return np.sum([_weighted_counts(i.text, weights, len(i.starts) - 1) for i in index], axis=0)
+
+
+@jit()
+def _weighted_counts(shard: Shard, weights: np.ndarray, n_words: int) -> np.ndarray:
+    counts = np.zeros(n_words)
+    for at in range(shard.overlap, len(shard.tokens)):
+        counts[shard.tokens[at]] += weights[shard.documents[at]]
     return counts
 
 

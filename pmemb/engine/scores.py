@@ -16,14 +16,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pmemb.counts.occurrences import IndexedText
 from pmemb.counts.windows import (
     Shard,
-    Tokens,
     Window,
     even_bands,
     fetch_ahead,
-    index_positions,
-    shards,
     window_bounds,
 )
 from pmemb.jit import jit
@@ -77,7 +75,7 @@ def unit_scores(
 
 
 def corpus_scores(
-    corpus: Tokens,
+    text: IndexedText,
     window: Window,
     vectors: np.ndarray,
     others: np.ndarray,
@@ -92,10 +90,10 @@ def corpus_scores(
         found = unit_scores(shard, positions, starts, window, vectors[band], others, by_occurrence)
         return found._replace(words=band.start + found.words)
 
-    for shard in shards(corpus, len(window.offset_weights), long=True):
-        positions, starts = index_positions(shard.tokens, first_word + len(vectors))
-        starts = starts[first_word:]
-        yield from parallel_map(partial(of_band, shard, positions, starts), even_bands(starts))
+    for index in text:
+        starts = index.starts[first_word : first_word + len(vectors) + 1]
+        of_shard = partial(of_band, index.text, index.positions, starts)
+        yield from parallel_map(of_shard, even_bands(starts))
 
 
 @jit(fastmath=True)

@@ -23,6 +23,7 @@ from scipy import special
 from pmemb.corpus.corpus import Corpus
 from pmemb.counts.cells import Cells
 from pmemb.counts.counting import Counting
+from pmemb.counts.occurrences import IndexedText
 from pmemb.engine.blocks import WordBlocks
 from pmemb.engine.hessian import Hessian
 from pmemb.engine.scores import corpus_scores
@@ -44,7 +45,8 @@ def mode_influence(fit: Fit, corpus: Corpus, item: Quantity, gradient: np.ndarra
     assert fit.counting is not None
     require_memory(20.0 * corpus.n_tokens, "Explaining an estimate", "Use a part of the corpus.")
     counting, core = replace(fit.counting, sample_negatives=False), len(fit.context_vectors)
-    cells, rho, alpha = counting.count(corpus, core), fit.vectors, fit.context_vectors
+    text = IndexedText(corpus, counting.window)
+    cells, rho, alpha = counting.count(corpus, core, index=text), fit.vectors, fit.context_vectors
     t_rho, t_alpha = _solve(fit, cells, item, gradient)
     per_pair, per_count = _through_counts(fit, cells, counting, t_rho, t_alpha)
 
@@ -55,7 +57,7 @@ def mode_influence(fit: Fit, corpus: Corpus, item: Quantity, gradient: np.ndarra
         (rho, alpha, t_rho, per_pair),
         (alpha, rho[:core], t_alpha, np.zeros(core)),
     ]:
-        for found in corpus_scores(corpus, window, vectors, others, by_occurrence=True):
+        for found in corpus_scores(text, window, vectors, others, by_occurrence=True):
             words, starts = np.unique(found.words, return_index=True)
             along = [own @ t[word] for word, own in zip(words, np.split(found.scores, starts[1:]))]
             by_token[found.places] += (

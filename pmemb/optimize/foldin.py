@@ -1,22 +1,25 @@
 """Fold-in: fitting words against fixed contexts."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from pmemb.counts.cells import Cells
+from pmemb.counts.cells import Cells, RankOne, Rows
 from pmemb.counts.spectral import NO_INFORMATION, information
 from pmemb.likelihood.kernels import gradient_at_one_vector, kernel_for
 from pmemb.model.wordprior import WordPrior
 from pmemb.optimize.lbfgs import Minimum, minimize
 from pmemb.optimize.preconditioner import SharedCurvature
+from pmemb.optimize.surrogate import surrogate_solver
 from pmemb.parallel import parallel_map, slices
 from pmemb.progress import track
 
 SMALLEST_BAND, LARGEST_BAND = 64, 2048  # words that advance together
 MAX_STEPS = 500
+PILOT_WORDS = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +37,7 @@ class FoldIn:
     tolerance : float
         In posterior standard deviations.
     extrapolate : bool
-        Take each word's last step without checking it, which spares a quarter of the work.
+        Take each word's last step without checking it. Most words then need one evaluation.
     """
 
     alpha: np.ndarray
@@ -52,27 +55,49 @@ class FoldIn:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each word's vector and remaining error. `start` has a row a word, or one for all."""
         n_words, dim = cells.shape[0], self.alpha.shape[1]
-        vectors, errors = np.array(np.broadcast_to(start, (n_words, dim))), np.zeros(n_words)
+        vectors = np.array(np.broadcast_to(start, (n_words, dim)), self.alpha.dtype, order="C")
+        errors, seen = np.zeros(n_words), information(cells) > NO_INFORMATION
         # Two bands at least, so that a few words use threads too; and for many words, dozens.
         size = max(min(n_words // 2 + 1, 512), n_words // 48)
         bands = slices(n_words, int(np.clip(size, SMALLEST_BAND, LARGEST_BAND)))
         jobs = ((rows, cells.take(rows), vectors[rows]) for rows in bands)
-        minima = parallel_map(self._band, jobs, client)
+        first_rate = None
+        if self.extrapolate and seen.any():
+            pilot = np.flatnonzero(seen)[:: max(seen.sum() // PILOT_WORDS, 1)]
+            first_rate = self._first_rate(pilot, cells.take(pilot), vectors[pilot])
+        minima = parallel_map(partial(self._minimize, first_rate), jobs, client)
         for minimum, rows in zip(track(minima, "Folding in", len(bands), progressbar), bands):
             vectors[rows], errors[rows] = minimum.x, minimum.error
         # A word without data sits at its prior mean exactly, and not merely within the tolerance.
-        unseen = np.flatnonzero(information(cells) <= NO_INFORMATION)
+        unseen = np.flatnonzero(~seen)
         vectors[unseen] = self.prior.take(unseen).mean
         return vectors, errors
 
-    def _band(self, job: tuple[slice, Cells, np.ndarray]) -> Minimum:
+    @cached_property
+    def _curvature(self) -> SharedCurvature:
+        return SharedCurvature(self.alpha, self.context_information)
+
+    def _first_rate(self, rows: Rows, cells: Cells, start: np.ndarray) -> float:
+        """The most of its error that a first step leaves a word, for nine in ten of these."""
+        before = replace(self, tolerance=0)._minimize(None, (rows, cells, start), max_steps=1)
+        after = replace(self, tolerance=np.inf)._minimize(None, (rows, cells, before.x))
+        return float(np.quantile(after.error / before.error.clip(1e-9), 0.9))
+
+    def _minimize(
+        self,
+        first_rate: float | None,
+        job: tuple[Rows, Cells, np.ndarray],
+        max_steps: int = MAX_STEPS,
+    ) -> Minimum:
         band, cells, start = job
-        prior, informations = self.prior.take(band), information(cells)
-        curvature = SharedCurvature(self.alpha, self.context_information)
+        prior, informations, curvature = self.prior.take(band), information(cells), self._curvature
         precision = np.broadcast_to(prior.precision_along(curvature.axes), start.shape)
 
+        def cells_of(rows: np.ndarray) -> Cells:
+            return cells if len(rows) == len(start) else cells.take(rows)
+
         def objective(rho: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            own = cells if len(rows) == len(start) else cells.take(rows)
+            own = cells_of(rows)
             if len(rho) > 1 and (rho == rho[0]).all():  # a shared start
                 log_likelihood, gradient = gradient_at_one_vector(own, rho[0], self.alpha)
             else:
@@ -83,5 +108,12 @@ class FoldIn:
         def preconditioner(_: np.ndarray, rows: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
             return curvature.solver(informations[rows], precision[rows])
 
-        steps = range(MAX_STEPS)
-        return minimize(objective, preconditioner, start, self.tolerance, steps, self.extrapolate)
+        def surrogate(rho: np.ndarray, rows: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+            own = cells_of(rows)
+            return surrogate_solver(own, rho, curvature, informations[rows], precision[rows])
+
+        # The surrogate is in float32; and with sparse negatives, the energy itself is as cheap.
+        repays = start.dtype == np.float32 and isinstance(cells.negative, RankOne)
+        solver = surrogate if repays else None
+        steps = range(max_steps)
+        return minimize(objective, preconditioner, start, self.tolerance, steps, solver, first_rate)

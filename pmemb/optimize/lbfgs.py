@@ -34,22 +34,26 @@ def minimize(
     start: np.ndarray,
     tolerance: float,
     steps: Iterable[int],
-    extrapolate: bool = False,
+    solver: Preconditioner | None = None,
+    first_rate: float | None = None,
 ) -> Minimum:
     """Minimise a negative log-density from each row of `start`.
 
     A problem stops once sqrt(gᵀP⁻¹g / n) is under `tolerance`: that is the root-mean-square
     Newton step, in conditional posterior standard deviations. `steps` bounds the evaluations.
 
-    With `extrapolate`, a convex problem whose next step will bring it within the tolerance, at
-    the rate of its last, takes that step and is spared the evaluation. Its error is that forecast.
+    A `solver` is a nearly exact inverse Hessian. It finds the steps, and P only measures the error.
+
+    Given the `first_rate` by which the first step cuts the error, a convex problem whose next step
+    will bring it within the tolerance, at the rate of its last, takes that step and is spared the
+    evaluation. Its error is that forecast.
     """
     result, errors = np.empty_like(start), np.full(len(start), np.inf)
     x, active, n_evaluations = start, np.arange(len(start)), 1
     value, gradient = objective(x, active)
     length, history = np.ones(len(x), x.dtype), list[tuple[np.ndarray, ...]]()
     memory = MEMORY if start.shape[1] <= LARGE else LARGE_MEMORY
-    scale = np.full_like(length, 0.5)
+    scale = np.full_like(length, 1 if solver else 0.5)
     precondition = preconditioner(x, active)
     for _ in steps:
         error = np.sqrt(np.vecdot(gradient, precondition(gradient)) / x.shape[1])
@@ -58,9 +62,10 @@ def minimize(
         if not going.any():
             break
         precondition = preconditioner(x, active)
-        step = _two_loop(gradient, history, precondition, scale)
+        step = _two_loop(gradient, history, solver(x, active) if solver else precondition, scale)
         step *= -length[:, None]
-        if extrapolate and n_evaluations > 1:
+        if first_rate is not None:
+            rate = rate if n_evaluations > 1 else np.full_like(rate, first_rate)
             last = going & (length == 1) & (rate < 0.5) & (rate * error <= tolerance)
             errors[active[last]] *= rate[last]
             x, going = np.where(last[:, None], x + step, x), going & ~last
@@ -87,6 +92,7 @@ def minimize(
         if usable.any():
             weight = np.divide(1, curvature, out=np.zeros_like(curvature), where=usable)
             history = [*history[1 - memory :], (step, change, weight)]
+        if usable.any() and not solver:
             np.divide(curvature, np.vecdot(change, precondition(change)), out=scale, where=usable)
         # Backtrack after a failure; stride out where the surface curves downwards.
         length = np.select([usable, accepted], [np.ones_like(length), 2 * length], length / 3)

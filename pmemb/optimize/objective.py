@@ -47,7 +47,7 @@ class Objective:
         from pmemb.likelihood.ops import LogLikelihood
 
         self.shape = 2, len(prior_model.coords["word"]), len(prior_model.coords["dim"])
-        self._lock = threading.Lock()  # a compiled function keeps its working arrays
+        self._copies = threading.local()
         with building_graphs():
             self._graph = graph = parameterize(prior_model)
             self._kernel = generic("kernel")
@@ -106,8 +106,16 @@ class Objective:
             for part, shape in zip(np.split(np.asarray(flat, float), self._cuts), self._shapes)
         ]
         # A line search may try a point of zero density, and then steps back.
-        with self._lock, np.errstate(all="ignore"):
-            return function(*arrays, *also)
+        with np.errstate(all="ignore"):
+            return self._own_copy(function)(*arrays, *also)
+
+    def _own_copy(self, function: Any) -> Compiled:
+        """A compiled function keeps its working arrays, so each thread needs its own."""
+        copies = vars(self._copies).setdefault("of", {})
+        if function not in copies:
+            with building_graphs():
+                copies[function] = function.copy()
+        return copies[function]
 
     @cached_property
     def _vectors(self) -> Compiled:

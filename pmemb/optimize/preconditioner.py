@@ -1,6 +1,7 @@
 """A cheap approximation of each word's Hessian block."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
@@ -15,7 +16,12 @@ class SharedCurvature:
     def __init__(self, others: np.ndarray, weights: np.ndarray) -> None:
         weighted = others * np.sqrt(weights / weights.sum()).astype(others.dtype)[:, None]
         moments, self.axes = np.linalg.eigh(weighted.T @ weighted)
-        self.moments = moments.clip(0)
+        self.moments, self._others = moments.clip(0), others
+
+    @cached_property
+    def others(self) -> np.ndarray:
+        """The other side's vectors, along the `axes`."""
+        return self._others @ self.axes
 
     def solver(
         self, informations: np.ndarray, precision: np.ndarray | float
@@ -24,8 +30,13 @@ class SharedCurvature:
 
         `precision` is the prior's along each of `axes`, and broadcasts against (words, dim).
         """
-        curvature = (informations[..., None] * self.moments + precision).astype(self.axes.dtype)
-        return lambda gradient: (gradient @ self.axes / curvature) @ self.axes.T
+        blocks = self.blocks(informations, precision)
+        return lambda gradient: (gradient @ self.axes / blocks) @ self.axes.T
+
+    def blocks(self, informations: np.ndarray, precision: np.ndarray | float) -> np.ndarray:
+        """These words' blocks along `axes`, where they are diagonal."""
+        dtype = self.axes.dtype
+        return informations.astype(dtype)[..., None] * self.moments + np.asarray(precision, dtype)
 
     def stiffened_solver(
         self, informations: np.ndarray, precision: np.ndarray, excess: np.ndarray

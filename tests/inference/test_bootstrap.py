@@ -6,8 +6,8 @@ from scipy import special
 
 import pmemb
 from pmemb import storage
-from pmemb.corpus.units import choose_units
 from pmemb.counts import windows
+from pmemb.counts.occurrences import IndexedText
 from pmemb.engine.resampling import student_errors
 from pmemb.inference.bootstrap import steps
 from pmemb.inference.bootstrap.replicated import Moves
@@ -28,7 +28,7 @@ def test_scores_equal_those_of_recounted_text(text_model, topics, monkeypatch):
     rho, alpha = rng.normal(0, 0.5, (80, 5)), rng.normal(0, 0.5, (50, 5))
     units, weights = topics.units("author"), rng.random((30, 3), np.float32)
     window = counting.window_over(topics.word_counts, 50, np.ones(0))
-    text = steps.WeightedText(choose_units(topics, "author"), window, weights)
+    text = steps.WeightedText(IndexedText(topics, 5), units, window, weights)
     scores, totals = text.scores(slice(7, 80), rho[7:], alpha)
     for number in range(3):
         recount = counting.window_over(topics.word_counts, 50, weights[units, number])
@@ -56,10 +56,12 @@ def test_steps_follow_the_refits(fast):
 
 
 def test_rounding_the_moves_hardly_changes_an_interval(text_model, fast, monkeypatch):
-    def unrounded(steps, _, shifts):
-        return Moves(steps(slice(None)), shifts, np.ones((shifts.shape[1], 1), "f4"))
+    def in_floats(n_steps, n_shifts, shape):
+        return Moves(*(part.astype("f4") for part in empty(n_steps, n_shifts, shape)))
 
-    monkeypatch.setattr(Moves, "rounded", unrounded)
+    empty = Moves.empty
+    monkeypatch.setattr(Moves, "empty", in_floats)
+    monkeypatch.setattr(np, "rint", np.asarray)
     fits = fast, pmemb.fit_bootstrap(text_model)
     ours, exact = (pmemb.table(fit.similarity(PAIRS))[["lower", "upper"]] for fit in fits)
     np.testing.assert_allclose(ours, exact, atol=1.5e-3)
@@ -99,12 +101,13 @@ def test_an_interrupted_bootstrap_resumes_to_the_same_answer(
 ):
     path, asked, refit = tmp_path / "run.nc", [], Replicates.refit
 
-    def interrupt_once(self, number):
+    def interrupt_once(self, number, step):
         asked.append(number)
         if asked == [0, 1, 2]:
             raise KeyboardInterrupt
-        return refit(self, number)
+        return refit(self, number, step)
 
+    monkeypatch.setenv("PMEMB_THREADS", "1")  # so that the refits come one at a time
     monkeypatch.setattr(Replicates, "refit", interrupt_once)
     with pytest.raises(KeyboardInterrupt):
         pmemb.fit_bootstrap(text_model, checkpoint=path)

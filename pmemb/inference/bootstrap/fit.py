@@ -16,7 +16,7 @@ from pmemb.inference.bootstrap.replicates import Replicates
 from pmemb.inference.bootstrap.steps import newton_steps
 from pmemb.inference.map import find_mode, make_fit
 from pmemb.optimize.mode import Mode
-from pmemb.parallel import parallel_map
+from pmemb.parallel import slices
 from pmemb.posterior.fit import Fit
 from pmemb.posterior.hyperparameters import Hyperparameters
 from pmemb.progress import track
@@ -92,12 +92,13 @@ def fit_bootstrap(
     if mode.coupled:  # a Newton step moves each word on its own
         fast, n_refits = False, n_replicates
     replicates = Replicates(model, units, mode, seed)
-    rho, alpha, converged, parameters = _refit(replicates, n_refits, saved, client, progressbar)
+    steps = newton_steps(replicates, n_replicates, progressbar) if fast else None
+    refitted = _refit(replicates, steps, n_refits, saved, client, progressbar)
+    del replicates  # its index of the text takes memory
+    rho, alpha, converged, parameters = refitted
     rho -= mode.rho
     alpha -= mode.alpha
-    if fast:
-        rho, alpha = rho.astype(np.float16), alpha.astype(np.float16)  # the steps need the memory
-        steps = newton_steps(replicates, n_replicates, progressbar)
+    if steps:
         moves = [matched(mode.rho, steps[0], rho), matched(mode.alpha, steps[1], alpha)]
     else:
         moves = [_as_steps(rho), _as_steps(alpha)]
@@ -131,11 +132,15 @@ def fit_bootstrap(
 
 
 def _as_steps(shifts: np.ndarray) -> Moves:
-    return Moves.rounded(lambda rows: shifts[:, rows], len(shifts), shifts[:0])
+    moves = Moves.empty(len(shifts), 0, shifts.shape[1:])
+    for rows in slices(shifts.shape[1], 128):
+        moves.put(rows, shifts[:, rows])
+    return moves
 
 
 def _refit(
     replicates: Replicates,
+    steps: tuple[Moves, Moves] | None,
     n_refits: int,
     checkpoint: Checkpoint | None,
     client: Any,
@@ -152,9 +157,8 @@ def _refit(
     }
     n_done = checkpoint.restore(mode, refits) if checkpoint else 0
     todo = range(n_done, n_refits)
-    # Without a cluster the threads work inside each refit, which keeps one refit in memory.
-    refit = replicates.refit
-    results = map(refit, todo) if client is None else parallel_map(refit, todo, client)
+    starts = (steps and tuple(side.steps[n] * side.quanta for side in steps) for n in todo)
+    results = replicates.map(Replicates.refit, zip(todo, starts), client)
     for number, result in enumerate(track(results, "Refitting", len(todo), progressbar), n_done):
         for name, value in result._asdict().items():
             refits[name][number] = value

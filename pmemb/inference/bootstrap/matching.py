@@ -20,26 +20,32 @@ type Steps = Callable[[slice, slice], np.ndarray]
 """Some replicates' steps, for some words."""
 
 
-def matched(vectors: np.ndarray, steps: np.ndarray, shifts: np.ndarray) -> Moves:
+def matched(vectors: np.ndarray, steps: Moves, shifts: np.ndarray) -> Moves:
     """The `steps`, scaled to the `shifts`: first their shared drift, and then word by word."""
     own_steps = _with_matched_drift(vectors, steps, shifts)
     slopes = _slopes(vectors, own_steps, shifts)[:, None]
-    return Moves.rounded(
-        lambda rows: own_steps(slice(None), rows) * slopes[rows], len(steps), shifts
-    )
+    moves = Moves.empty(len(steps.steps), len(shifts), vectors.shape)
+
+    def fill(rows: slice) -> None:
+        scaled = own_steps(slice(None), rows) * slopes[rows]
+        moves.put(rows, np.concatenate([scaled, shifts[:, rows]]))
+
+    list(parallel_map(fill, slices(len(vectors), 128)))
+    return moves
 
 
-def _with_matched_drift(vectors: np.ndarray, steps: np.ndarray, shifts: np.ndarray) -> Steps:
+def _with_matched_drift(vectors: np.ndarray, rounded: Moves, shifts: np.ndarray) -> Steps:
     """Scale the drift, the part of the moves that is linear in the words' vectors, on its own.
 
     When a replicate makes some contexts commoner, a step moves every word toward them. In a refit
     the contexts and the negative examples absorb much of that. It is small for one word, but it
     does not average out of a document's score.
     """
+    steps, _, quanta = rounded
     has_text = steps[0].any(axis=1, keepdims=True)
     columns = np.column_stack([np.ones(len(vectors)), vectors]).astype(np.float32) * has_text
     sample = slice(DRIFT_WORDS * vectors.shape[1])
-    moves = np.concatenate([steps[:, sample], shifts[:, sample]], dtype=np.float32)
+    moves = np.concatenate([rounded.of(sample), shifts[:, sample]])
     sizes = np.vecdot(moves, moves).mean(axis=0) / vectors.shape[1]
     weighted = columns[sample].T / (sizes + np.median(sizes) + 1e-12)  # rare words count less
     moments = weighted @ columns[sample].astype(float)
@@ -48,7 +54,7 @@ def _with_matched_drift(vectors: np.ndarray, steps: np.ndarray, shifts: np.ndarr
     x, y = (part - part.mean(axis=0) for part in (drifts[: len(shifts)], drifts[len(steps) :]))
     slope = np.clip(np.vdot(moments @ x, y) / (np.vdot(moments @ x, x) + 1e-30), 0, 1)
     excess = np.float32(1 - slope) * drifts[: len(steps)]
-    return lambda replicates, rows: steps[replicates, rows] - columns[rows] @ excess[replicates]
+    return lambda which, rows: steps[which, rows] * quanta[rows] - columns[rows] @ excess[which]
 
 
 def _slopes(vectors: np.ndarray, steps: Steps, shifts: np.ndarray) -> np.ndarray:
@@ -61,8 +67,7 @@ def _slopes(vectors: np.ndarray, steps: Steps, shifts: np.ndarray) -> np.ndarray
 
     def turn(moves: np.ndarray, own: np.ndarray) -> np.ndarray:
         """The part of each move that differs between replicates and changes the direction."""
-        moves = moves.astype(np.float32)
-        moves -= moves.mean(axis=0)
+        moves = moves - moves.mean(axis=0)
         return moves - np.vecdot(moves, own)[..., None] * own
 
     def regress(rows: slice) -> np.ndarray:

@@ -12,15 +12,15 @@ scheme every step is a refit, and there is no e.
 Var(e) is each quantity's own: pooled over words, it leaves the rarest and the commonest short.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from pmemb.counts.cells import Rows
 from pmemb.engine.linear import LinearPosterior
 from pmemb.engine.resampling import FAY_FACTOR, student_errors
-from pmemb.parallel import parallel_map, slices
+from pmemb.parallel import parallel_map
 from pmemb.posterior.quantities import Quantity
 from pmemb.storage import Record
 
@@ -43,25 +43,18 @@ class Moves(NamedTuple):
     quanta: np.ndarray
 
     @classmethod
-    def rounded(
-        cls, steps: Callable[[slice], np.ndarray], n_steps: int, shifts: np.ndarray
-    ) -> Self:
-        """At a byte an entry, which adds about a ten-thousandth to a variance.
+    def empty(cls, n_steps: int, n_shifts: int, shape: tuple[int, ...]) -> Self:
+        """Room for the moves of vectors of this `shape`."""
+        steps, shifts = (np.empty((n, *shape), np.int8) for n in (n_steps, n_shifts))
+        return cls(steps, shifts, np.empty((shape[0], 1), np.float32))
 
-        `steps` gives those of a few words at a time.
-        """
-        quanta = np.empty((shifts.shape[1], 1), np.float32)
-        whole = np.empty((n_steps + len(shifts), *shifts.shape[1:]), np.int8)
+    def put(self, words: slice, moves: np.ndarray) -> None:
+        """The inverse of `of`. At a byte an entry, it adds about a ten-thousandth to a variance."""
+        self.quanta[words, 0] = abs(moves).max(axis=0).max(axis=1).clip(1e-30) / 127
+        whole = np.rint(moves / self.quanta[words])
+        self.steps[:, words], self.shifts[:, words] = np.split(whole, [len(self.steps)])
 
-        def fill(rows: slice) -> None:
-            moves = np.concatenate([steps(rows), shifts[:, rows]], dtype=np.float32)
-            quanta[rows, 0] = abs(moves).max(axis=0).max(axis=1).clip(1e-30) / 127
-            whole[:, rows] = np.rint(moves / quanta[rows])
-
-        list(parallel_map(fill, slices(len(quanta), 128)))
-        return cls(whole[:n_steps], whole[n_steps:], quanta)
-
-    def of(self, words: np.ndarray) -> np.ndarray:
+    def of(self, words: Rows) -> np.ndarray:
         """These words' steps, and then their shifts."""
         return np.concatenate([self.steps[:, words], self.shifts[:, words]]) * self.quanta[words]
 

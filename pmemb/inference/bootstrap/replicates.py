@@ -1,21 +1,30 @@
 """The bootstrap's replicates: numbered weightings of the data, and the refit under each."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from pmemb.corpus.tokens import MOST_IN_MEMORY
 from pmemb.corpus.units import Units
 from pmemb.counts.cells import Cells, RankOne
+from pmemb.counts.occurrences import IndexedText
 from pmemb.engine.resampling import FAY_FACTOR, unit_weights
 from pmemb.inference.map import refit, refit_core
 from pmemb.model.symmetry import procrustes
 from pmemb.optimize.mode import Mode
+from pmemb.parallel import parallel_map
 from pmemb.sgns import SGNS
 
 # A refit moves about one posterior standard deviation, so this is a few percent of its way.
 REFIT_TOLERANCE = 0.03
+DAMPING = 0.6  # of a Newton step, as a start: the rough Hessian makes a whole one overshoot
+SMALL_REFIT = 1e10  # words × core × dim
+
+type Step = tuple[np.ndarray, np.ndarray]  # of ρ and of α
 
 
 class Refit(NamedTuple):
@@ -39,13 +48,36 @@ class Replicates:
     mode: Mode
     seed: int
 
+    @cached_property
+    def text(self) -> IndexedText:
+        assert self.units is not None and self.model.counting is not None
+        return IndexedText(self.units.corpus, self.model.counting.window)
+
+    def map[R](self, method: Callable[..., R], jobs: Iterable[tuple], client: Any) -> Iterator[R]:
+        """Call a `method` of these replicates with each job's arguments.
+
+        Threads take small refits side by side. They share a large one, which saves memory.
+        """
+        call, model = partial(_call, method, self), self.model
+        is_small = len(model.words) * model.core * model.dim <= SMALL_REFIT
+        is_small &= self.units is None or self.units.corpus.n_tokens <= MOST_IN_MEMORY
+        return parallel_map(call, jobs, client) if is_small or client else map(call, jobs)
+
     def weights(self, number: int) -> np.ndarray:
         """Each unit's weight in this replicate."""
         return self._weights(self._rng(number))
 
-    def refit(self, number: int) -> Refit:
-        """Recount under this replicate's weights, and fit every word from the estimate."""
-        mode = refit(self.model, self._counts(self._rng(number)), self.mode, self._tolerance)
+    def refit(self, number: int, step: Step | None = None) -> Refit:
+        """Recount under this replicate's weights, and fit every word.
+
+        The search starts from the estimate, moved by the replicate's Newton `step`.
+        """
+        start = self.mode
+        if step is not None:
+            start = replace(
+                start, rho=start.rho + DAMPING * step[0], alpha=start.alpha + DAMPING * step[1]
+            )
+        mode = refit(self.model, self._counts(self._rng(number)), start, self._tolerance)
         rotation = procrustes(mode.alpha, self.mode.alpha)
         rho, alpha = ((part @ rotation).astype(np.float32) for part in (mode.rho, mode.alpha))
         parameters = np.empty(0) if mode.parameters is None else mode.parameters
@@ -77,7 +109,11 @@ class Replicates:
         assert self.model.counting is not None
         weights = self._weights(rng)[self.units.codes]
         counting = replace(self.model.counting, seed=int(rng.integers(2**31)))
-        return counting.count(self.units.corpus, self.model.core, weights)
+        return counting.count(self.units.corpus, self.model.core, weights, index=self.text)
+
+
+def _call[R](method: Callable[..., R], replicates: Replicates, job: tuple) -> R:
+    return method(replicates, *job)
 
 
 def _reweighted(cells: Cells, rng: np.random.Generator) -> Cells:

@@ -14,10 +14,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmemb.corpus.units import Units
+from pmemb.counts.occurrences import IndexedText
 from pmemb.counts.spectral import information
 from pmemb.counts.windows import Window
 from pmemb.engine.scores import add_weighted, corpus_scores
+from pmemb.inference.bootstrap.replicated import Moves
 from pmemb.inference.bootstrap.replicates import Replicates
 from pmemb.model.wordprior import WordPrior
 from pmemb.optimize.preconditioner import SharedCurvature
@@ -29,9 +30,10 @@ BAND = 128  # words that one thread takes at a time
 
 
 class WeightedText(NamedTuple):
-    """A corpus with several weightings of its units: `weights` is (units, weightings)."""
+    """A text, each document's unit, and the units' `weights`: (units, weightings)."""
 
-    units: Units
+    text: IndexedText
+    units: np.ndarray
     window: Window
     weights: np.ndarray
 
@@ -41,8 +43,8 @@ class WeightedText(NamedTuple):
         """G, (words, weightings, dim), and the number of pairs, (words, weightings)."""
         shape = len(vectors), self.weights.shape[1]
         scores, pairs = np.zeros((*shape, vectors.shape[1]), np.float32), np.zeros((*shape, 1))
-        for found in corpus_scores(self.units.corpus, self.window, vectors, others, words.start):
-            units = self.units.codes[found.documents]
+        for found in corpus_scores(self.text, self.window, vectors, others, words.start):
+            units = self.units[found.documents]
             add_weighted(scores, found.words, self.weights, units, found.scores)
             add_weighted(pairs, found.words, self.weights, units, found.pairs[:, None])
         return scores, pairs[..., 0]
@@ -50,15 +52,15 @@ class WeightedText(NamedTuple):
 
 def newton_steps(
     replicates: Replicates, n_replicates: int, progressbar: bool | None = False
-) -> tuple[np.ndarray, np.ndarray]:
-    """The steps of ρ and of α, each (replicate, word, dim) in half precision."""
+) -> tuple[Moves, Moves]:
+    """The steps of ρ and of α."""
     model, units, mode = replicates.model, replicates.units, replicates.mode
     assert units is not None and model.counting is not None
     weights = np.ones((units.codes.max() + 1, 1 + n_replicates), np.float32)
     for number in range(n_replicates):
         weights[:, 1 + number] = replicates.weights(number)  # column 0 is the corpus itself
     window = model.counting.window_over(model.vocabulary.counts, model.core, np.ones(0))
-    text = WeightedText(units, window, weights)
+    text = WeightedText(replicates.text, units.codes, window, weights)
 
     words = mode.rho, information(model.counts)
     core_words = mode.rho[: model.core], information(model.core_cells)
@@ -79,23 +81,25 @@ def _steps(
     others: np.ndarray,
     other_informations: np.ndarray,
     progressbar: bool | None,
-) -> np.ndarray:
+) -> Moves:
     n_weightings, (n_words, dim) = text.weights.shape[1], vectors.shape
-    steps = np.empty((n_weightings - 1, n_words, dim), np.float16)
+    steps = Moves.empty(n_weightings - 1, 0, vectors.shape)
     curvature = SharedCurvature(others.astype(np.float32), other_informations)
+    axes = curvature.axes  # along which H is diagonal, and so the scores are taken
 
     def step(job: tuple[slice, np.ndarray, np.ndarray]) -> None:
         rows, scores, totals = job  # (weighting, word, dim) and (weighting, word)
         own_prior = prior.take(rows)
         growth = np.divide(totals[1:], totals[0], out=np.ones_like(totals[1:]), where=totals[0] > 0)
         c = growth[..., None].astype(np.float32)
-        gradients = scores[1:] - c * scores[0] + (c - 1) * own_prior.penalty(vectors[rows])[1]
-        precision = own_prior.precision_along(curvature.axes)
-        steps[:, rows] = curvature.solver(growth * informations[rows], precision)(gradients)
+        pull = own_prior.penalty(vectors[rows])[1].astype(np.float32) @ axes
+        gradients = scores[1:] - pull - c * (scores[0] - pull)
+        gradients /= curvature.blocks(growth * informations[rows], own_prior.precision_along(axes))
+        steps.put(rows, gradients @ axes.T)
 
     passes = slices(n_words, max(BYTES_A_PASS // (4 * n_weightings * dim), 1))
     for words in track(passes, "Reweighting", len(passes), progressbar):
-        scores, totals = text.scores(words, vectors[words], others)
+        scores, totals = text.scores(words, vectors[words] @ axes, curvature.others)
         jobs = (
             (_within(words, band), scores[band].swapaxes(0, 1), totals[band].T)
             for band in slices(len(scores), BAND)

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from pmemb.inference.bootstrap.replicates import Replicates
-from pmemb.parallel import parallel_map
 from pmemb.progress import track
 
 N_REFITS = 4
@@ -20,8 +19,6 @@ class ContextRefits:
     def __call__(self, client: Any = None) -> np.ndarray:
         """(refits, contexts, dim). A file of an earlier format may hold none."""
         if isinstance(self._source, Replicates):
-            refit, numbers = self._source.contexts, range(N_REFITS)
-            # Without a cluster the threads work inside each refit, which keeps one in memory.
-            refits = parallel_map(refit, numbers, client) if client else map(refit, numbers)
+            refits = self._source.map(Replicates.contexts, zip(range(N_REFITS)), client)
             self._source = np.array(list(track(refits, "Refitting", N_REFITS, self._progressbar)))
         return self._source

@@ -1,0 +1,165 @@
+"""A cheap model of a rare word's energy, whose minimum is very near the word's mode.
+
+What sets one word's curvature apart from another's is the few contexts that it was seen with. So
+after a step δ, their terms are taken exactly, and the others' as a quadratic:
+
+    gradient(δ) = g + Σ_seen n_v (σ(s_v + δᵀα_v) - σ(s_v)) α_v + (r M + Λ) δ.
+
+Here g is the exact gradient, M is the `SharedCurvature`, and r is the word's `information` less
+the weights nσ(s)σ(-s) of the contexts seen. All is worked out along M's axes.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pmemb.counts.cells import Cells, RankOne
+from pmemb.jit import jit
+from pmemb.likelihood.logistic import exp_minus_abs, f4, sigmoid
+from pmemb.optimize.preconditioner import SharedCurvature
+
+MAX_STEPS = 8
+REDUCTION = 0.07  # of the model's gradient; the model itself is no more exact
+LEAST_REST = 0.1  # of the information, which is only an estimate
+
+looped = jit(fastmath=True, error_model="numpy")
+
+
+def surrogate_solver(
+    cells: Cells,
+    rho: np.ndarray,
+    curvature: SharedCurvature,
+    informations: np.ndarray,
+    precision: np.ndarray,
+) -> Callable[[np.ndarray], np.ndarray]:
+    """Like `SharedCurvature.solver`, a function from these words' gradients at `rho` to -δ."""
+    positive, negative, axes = cells.positive, cells.negative, curvature.axes
+    assert isinstance(negative, RankOne)
+    expected = negative.rows.repeat(np.diff(positive.indptr)) * negative.columns[positive.indices]
+    stored = (positive.data + expected).astype(f4), positive.indices, positive.indptr
+    quadratic = informations.astype(f4), curvature.moments, precision.astype(f4, order="C")
+
+    def solve(gradients: np.ndarray) -> np.ndarray:
+        steps = _minimize(gradients @ axes, rho @ axes, curvature.others, stored, *quadratic)
+        return -steps @ axes.T
+
+    return solve
+
+
+@looped
+def _minimize(
+    gradients: np.ndarray,
+    rho: np.ndarray,
+    alpha: np.ndarray,
+    stored: tuple,
+    informations: np.ndarray,
+    moments: np.ndarray,
+    precision: np.ndarray,
+) -> np.ndarray:
+    """Each word's δ, by nonlinear conjugate gradients (Fletcher and Reeves, 1964)."""
+    (all_trials, contexts, bounds), dim = stored, rho.shape[1]
+    steps, by_context = np.zeros_like(rho), np.zeros((5, len(alpha)), f4)
+    direction, quadratic, variances = np.zeros(dim, f4), np.empty(dim, f4), np.empty(dim, f4)
+    for word in range(len(rho)):
+        cells, n = slice(bounds[word], bounds[word + 1]), bounds[word + 1] - bounds[word]
+        seen, trials, gradient = contexts[cells], all_trials[cells], gradients[word]
+        scores, slopes, fitted = by_context[0, :n], by_context[1, :n], by_context[2, :n]
+        change, weights = by_context[3, :n], by_context[4, :n]
+        _dot_rows(scores, rho[word], alpha, seen)
+        _refit(scores, trials, fitted, change, weights)
+        information = informations[word]
+        rest = max(information - weights.sum(), f4(LEAST_REST) * information)
+        for k in range(dim):
+            quadratic[k] = rest * moments[k] + precision[word, k]
+            variances[k] = f4(1) / (information * moments[k] + precision[word, k])
+        size = first_size = _square(gradient, variances)
+        memory = f4(0)
+        for _ in range(MAX_STEPS):
+            if size <= REDUCTION**2 * first_size:
+                break
+            slope = f4(0)
+            for k in range(dim):
+                direction[k] = memory * direction[k] - variances[k] * gradient[k]
+                slope += direction[k] * gradient[k]
+            _dot_rows(slopes, direction, alpha, seen)
+            length = -slope / (_square(direction, quadratic) + _square(slopes, weights))
+            length = _damped(length, slopes)
+            for k in range(dim):
+                steps[word, k] += length * direction[k]
+                gradient[k] += length * direction[k] * quadratic[k]
+            for i in range(n):
+                scores[i] += length * slopes[i]
+            _refit(scores, trials, fitted, change, weights)
+            _add_rows(gradient, change, alpha, seen)
+            size, last_size = _square(gradient, variances), size
+            memory = size / last_size
+    return steps
+
+
+@looped
+def _refit(
+    scores: np.ndarray,
+    trials: np.ndarray,
+    fitted: np.ndarray,
+    change: np.ndarray,
+    weights: np.ndarray,
+) -> None:
+    """Bring `fitted`, nσ(s), up to date, and note its `change` and the `weights`."""
+    exp_minus_abs(scores, weights)
+    for i in range(len(scores)):
+        e = weights[i]
+        now = trials[i] * sigmoid(scores[i], e)
+        change[i], fitted[i] = now - fitted[i], now
+        weights[i] = trials[i] * e / (f4(1) + e) ** 2
+
+
+@looped
+def _damped(length: f4, slopes: np.ndarray) -> f4:
+    """Newton's step `length`, cut so that it surely descends (Sun and Tran-Dinh, 2019).
+
+    A weight grows at most e-fold for each unit that its score moves.
+    """
+    most = f4(1e-6)
+    for slope in slopes:
+        most = max(most, abs(length * slope))
+    return length * np.log1p(most) / most
+
+
+@looped
+def _square(values: np.ndarray, weights: np.ndarray) -> f4:
+    total = f4(0)
+    for i in range(len(values)):
+        total += weights[i] * values[i] * values[i]
+    return total
+
+
+# Rows are taken four at a time, so that the processor waits for them together.
+@looped
+def _add_rows(out: np.ndarray, weights: np.ndarray, matrix: np.ndarray, rows: np.ndarray) -> None:
+    """``out += weights @ matrix[rows]``."""
+    in_fours = len(rows) - len(rows) % 4
+    for i in range(0, in_fours, 4):
+        a, b, c, d = matrix[rows[i]], matrix[rows[i + 1]], matrix[rows[i + 2]], matrix[rows[i + 3]]
+        p, q, r, s = weights[i], weights[i + 1], weights[i + 2], weights[i + 3]
+        for k in range(len(out)):
+            out[k] += p * a[k] + q * b[k] + r * c[k] + s * d[k]
+    for i in range(in_fours, len(rows)):
+        a, p = matrix[rows[i]], weights[i]
+        for k in range(len(out)):
+            out[k] += p * a[k]
+
+
+@looped
+def _dot_rows(out: np.ndarray, vector: np.ndarray, matrix: np.ndarray, rows: np.ndarray) -> None:
+    """``out[:] = matrix[rows] @ vector``."""
+    last = len(rows) - 1
+    for h in range(0, len(rows), 4):
+        i, j, m = min(h + 1, last), min(h + 2, last), min(h + 3, last)
+        a, b, c, d = matrix[rows[h]], matrix[rows[i]], matrix[rows[j]], matrix[rows[m]]
+        p = q = r = s = f4(0)
+        for k in range(len(vector)):
+            p += vector[k] * a[k]
+            q += vector[k] * b[k]
+            r += vector[k] * c[k]
+            s += vector[k] * d[k]
+        out[h], out[i], out[j], out[m] = p, q, r, s
