@@ -11,7 +11,7 @@ import numpy as np
 
 from pmemb.counts.spectral import information
 from pmemb.model.symmetry import Symmetries, procrustes
-from pmemb.optimize.lbfgs import Minimum, minimize
+from pmemb.optimize.lbfgs import Inverses, Minimum, Solve, minimize
 from pmemb.optimize.objective import Energy, Objective
 from pmemb.optimize.preconditioner import SharedCurvature
 from pmemb.optimize.priorcurvature import is_diagonal, prior_diagonal
@@ -26,8 +26,6 @@ TIGHTENING = 5  # each round's tolerance over the next one's
 COLLAPSE = 1e4  # the growth in a prior precision at which a learnt scale has collapsed
 LOOSE_SD = 0.8  # tied vectors, moving together, are taken to have a prior this wide
 TIGHTEST = 1e-3  # ties never lower a tolerance past this
-
-type Solve = Callable[[np.ndarray], np.ndarray]
 
 
 def starting_point(energy: Energy, theta: np.ndarray) -> np.ndarray:
@@ -244,8 +242,8 @@ def _minimize(
             return np.array([np.finfo(float).max]), np.zeros_like(x)
         return np.array([value]), gradient[None]
 
-    def preconditioner(*_: np.ndarray) -> Solve:
-        return lambda gradient: solve(gradient[0])[None]
+    def preconditioner(*_: np.ndarray) -> Inverses:
+        return Inverses(lambda gradient: solve(gradient[0])[None])
 
     minimum = minimize(batch, preconditioner, start[None], tolerance, steps)
     return minimum._replace(x=minimum.x[0])

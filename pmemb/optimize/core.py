@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,16 +11,17 @@ from pmemb.counts.spectral import information
 from pmemb.likelihood.kernels import Kernel
 from pmemb.model.mapped import Mapped
 from pmemb.model.symmetry import balancing_stretch
-from pmemb.optimize.lbfgs import Minimum, minimize
+from pmemb.optimize.lbfgs import Inverses, Minimum, Solve, minimize
 from pmemb.optimize.objective import Energy
 from pmemb.optimize.preconditioner import SharedCurvature
+from pmemb.optimize.surrogate import Surrogate, repays
 from pmemb.parallel import parallel_map, serial_blas
 from pmemb.progress import track
 
-THREADED_SIZE = 500_000  # entries of θ, from which a thread for each side repays its start
+THREADED_SIZE = 100_000  # entries of θ, from which a thread for each side repays its start
 RIDGE = 0.01
-
-type Solve = Callable[[np.ndarray], np.ndarray]
+SURROGATE_STEPS = 2
+SHARE = 0.7  # of the gradient that a side's step answers; the other side moves too
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +38,8 @@ class SphericalProblem:
         """θᵀΛθ for each side."""
         return self.precision * (theta.mT @ theta)
 
-    def solver(self, curvature: SharedCurvature, informations: np.ndarray) -> Solve:
-        return curvature.solver(informations, self.precision)
+    def solver(self, own: Solve, curvature: SharedCurvature, informations: np.ndarray) -> Solve:
+        return own
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,10 @@ class MappedProblem:
 
     kernel: Kernel
     prior: Mapped
+
+    @property
+    def precision(self) -> np.ndarray:
+        return self.prior.precisions
 
     def value_and_gradient(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
         log_likelihoods, *gradients = self.kernel.gradient(*theta)
@@ -56,8 +62,8 @@ class MappedProblem:
     def grams(self, theta: np.ndarray) -> np.ndarray:
         return theta.mT @ self.prior.times(theta)
 
-    def solver(self, curvature: SharedCurvature, informations: np.ndarray) -> Solve:
-        """Each word's own step, plus a step of the map, which each word follows by d / (b + d).
+    def solver(self, own: Solve, curvature: SharedCurvature, informations: np.ndarray) -> Solve:
+        """Each word's `own` step, plus a step of the map, which each word follows by d / (b + d).
 
         Here b is the word's curvature from the data. The map's is taken to be diagonal.
         """
@@ -67,9 +73,8 @@ class MappedProblem:
         of_map = np.square(features).T @ (b * follows) + self.prior.map_precisions
 
         def solve(gradient: np.ndarray) -> np.ndarray:
-            g = gradient @ axes
-            step = g / (b + d) + follows * (features @ (features.T @ (follows * g) / of_map))
-            return step.astype(gradient.dtype) @ axes.T
+            map_step = features.T @ (follows * (gradient @ axes)) / of_map
+            return own(gradient) + (follows * (features @ map_step)).astype(axes.dtype) @ axes.T
 
         return solve
 
@@ -109,13 +114,23 @@ def fit_core(
         gradient = on_sides(lambda i: gradient[i] @ stretch[i])
         return np.array([value + penalty]), gradient.reshape(1, -1)
 
-    def preconditioner(x: np.ndarray, _: np.ndarray) -> Solve:
-        def solver(i: int) -> Solve:
-            curvature = SharedCurvature(x.reshape(shape)[1 - i], informations[1 - i])
-            return problem.solver(curvature, informations[i])
+    surrogates = None
+    if repays(cells, dtype):
+        surrogates = list(sides(lambda i: Surrogate.of(cells, informations[i], 1 - i), range(2)))
 
-        solvers = list(sides(solver, range(2)))
-        return lambda g: on_sides(lambda i: solvers[i](g.reshape(shape)[i])).reshape(1, -1)
+    def inverses_of(theta: np.ndarray, i: int) -> tuple[Solve, ...]:
+        curvature = SharedCurvature(theta[1 - i], informations[1 - i])
+        solvers = [curvature.solver(informations[i], problem.precision)]
+        if surrogates:
+            settings = theta[i], curvature, problem.precision, SURROGATE_STEPS
+            solvers.append(lambda g: surrogates[i].solve(SHARE * g, *settings))
+        return tuple(problem.solver(own, curvature, informations[i]) for own in solvers)
+
+    def preconditioner(x: np.ndarray, _: np.ndarray) -> Inverses:
+        def joined(*solvers: Solve) -> Solve:
+            return lambda g: on_sides(lambda i: solvers[i](g.reshape(shape)[i])).reshape(1, -1)
+
+        return Inverses(*map(joined, *sides(partial(inverses_of, x.reshape(shape)), range(2))))
 
     steps = track(iter(range(max_iterations)), "Fitting the core", show=progressbar)
     with serial_blas():

@@ -1,24 +1,23 @@
 """Fold-in: fitting words against fixed contexts."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from pmemb.counts.cells import Cells, RankOne, Rows
+from pmemb.counts.cells import Cells, Rows
 from pmemb.counts.spectral import NO_INFORMATION, information
 from pmemb.likelihood.kernels import gradient_at_one_vector, kernel_for
 from pmemb.model.wordprior import WordPrior
-from pmemb.optimize.lbfgs import Minimum, minimize
+from pmemb.optimize.lbfgs import Inverses, Minimum, minimize
 from pmemb.optimize.preconditioner import SharedCurvature
-from pmemb.optimize.surrogate import surrogate_solver
+from pmemb.optimize.surrogate import Surrogate, repays
 from pmemb.parallel import parallel_map, slices
 from pmemb.progress import track
 
 SMALLEST_BAND, LARGEST_BAND = 64, 2048  # words that advance together
-MAX_STEPS = 500
+MAX_STEPS, SURROGATE_STEPS = 500, 8
 PILOT_WORDS = 128
 
 
@@ -105,15 +104,13 @@ class FoldIn:
             penalty, penalty_gradient = prior.take(rows).penalty(rho)
             return penalty - log_likelihood, (penalty_gradient - gradient).astype(rho.dtype)
 
-        def preconditioner(_: np.ndarray, rows: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-            return curvature.solver(informations[rows], precision[rows])
+        def preconditioner(rho: np.ndarray, rows: np.ndarray) -> Inverses:
+            def close(gradient: np.ndarray) -> np.ndarray:
+                surrogate = Surrogate.of(cells_of(rows), informations[rows])
+                return surrogate.solve(gradient, rho, curvature, precision[rows], SURROGATE_STEPS)
 
-        def surrogate(rho: np.ndarray, rows: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-            own = cells_of(rows)
-            return surrogate_solver(own, rho, curvature, informations[rows], precision[rows])
+            rough = curvature.solver(informations[rows], precision[rows])
+            return Inverses(rough, close if repays(cells, rho.dtype) else None)
 
-        # The surrogate is in float32; and with sparse negatives, the energy itself is as cheap.
-        repays = start.dtype == np.float32 and isinstance(cells.negative, RankOne)
-        solver = surrogate if repays else None
         steps = range(max_steps)
-        return minimize(objective, preconditioner, start, self.tolerance, steps, solver, first_rate)
+        return minimize(objective, preconditioner, start, self.tolerance, steps, first_rate)

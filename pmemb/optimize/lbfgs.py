@@ -16,8 +16,19 @@ LARGE, LARGE_MEMORY = 2**20, 3  # variables, past which fewer pairs are kept: th
 
 type Objective = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 """(points, which problems they belong to) -> values, gradients."""
-type Preconditioner = Callable[[np.ndarray, np.ndarray], Callable[[np.ndarray], np.ndarray]]
-"""(points, which problems they belong to) -> a function that applies a rough inverse Hessian."""
+type Preconditioner = Callable[[np.ndarray, np.ndarray], Inverses]
+"""(points, which problems they belong to) -> the inverse Hessian there."""
+type Solve = Callable[[np.ndarray], np.ndarray]
+
+
+class Inverses(NamedTuple):
+    """Functions that apply an inverse Hessian. The `rough` one, P⁻¹, measures the error.
+
+    A `close` one finds the steps. Without it the rough one does, at a scale that is learnt.
+    """
+
+    rough: Solve
+    close: Solve | None = None
 
 
 class Minimum(NamedTuple):
@@ -34,15 +45,12 @@ def minimize(
     start: np.ndarray,
     tolerance: float,
     steps: Iterable[int],
-    solver: Preconditioner | None = None,
     first_rate: float | None = None,
 ) -> Minimum:
     """Minimise a negative log-density from each row of `start`.
 
     A problem stops once sqrt(gᵀP⁻¹g / n) is under `tolerance`: that is the root-mean-square
     Newton step, in conditional posterior standard deviations. `steps` bounds the evaluations.
-
-    A `solver` is a nearly exact inverse Hessian. It finds the steps, and P only measures the error.
 
     Given the `first_rate` by which the first step cuts the error, a convex problem whose next step
     will bring it within the tolerance, at the rate of its last, takes that step and is spared the
@@ -53,16 +61,16 @@ def minimize(
     value, gradient = objective(x, active)
     length, history = np.ones(len(x), x.dtype), list[tuple[np.ndarray, ...]]()
     memory = MEMORY if start.shape[1] <= LARGE else LARGE_MEMORY
-    scale = np.full_like(length, 1 if solver else 0.5)
-    precondition = preconditioner(x, active)
+    scale = np.full_like(length, 0.5)
+    inverse = preconditioner(x, active)
     for _ in steps:
-        error = np.sqrt(np.vecdot(gradient, precondition(gradient)) / x.shape[1])
+        error = np.sqrt(np.vecdot(gradient, inverse.rough(gradient)) / x.shape[1])
         rate, errors[active] = error / errors[active], error
         going = (error > tolerance) & (length > 1e-8)
         if not going.any():
             break
-        precondition = preconditioner(x, active)
-        step = _two_loop(gradient, history, solver(x, active) if solver else precondition, scale)
+        inverse = preconditioner(x, active)
+        step = _two_loop(gradient, history, inverse, scale)
         step *= -length[:, None]
         if first_rate is not None:
             rate = rate if n_evaluations > 1 else np.full_like(rate, first_rate)
@@ -77,7 +85,7 @@ def minimize(
                 array[going] for array in (x, active, value, gradient, step, length, scale)
             )
             history = [tuple(array[going] for array in entry) for entry in history]
-            precondition = preconditioner(x, active)
+            inverse = preconditioner(x, active)
         if memory < MEMORY:  # make room now, for the evaluation is the peak
             history = history[1 - memory :]
         new_x = x + step
@@ -92,8 +100,8 @@ def minimize(
         if usable.any():
             weight = np.divide(1, curvature, out=np.zeros_like(curvature), where=usable)
             history = [*history[1 - memory :], (step, change, weight)]
-        if usable.any() and not solver:
-            np.divide(curvature, np.vecdot(change, precondition(change)), out=scale, where=usable)
+        if usable.any() and not inverse.close:
+            np.divide(curvature, np.vecdot(change, inverse.rough(change)), out=scale, where=usable)
         # Backtrack after a failure; stride out where the surface curves downwards.
         length = np.select([usable, accepted], [np.ones_like(length), 2 * length], length / 3)
     result[active] = x
@@ -103,7 +111,7 @@ def minimize(
 def _two_loop(
     gradient: np.ndarray,
     history: list[tuple[np.ndarray, ...]],
-    precondition: Callable[[np.ndarray], np.ndarray],
+    inverse: Inverses,
     scale: np.ndarray,
 ) -> np.ndarray:
     """The estimated inverse Hessian times `gradient`."""
@@ -111,7 +119,9 @@ def _two_loop(
     for step, change, weight in reversed(history):
         shares.append(weight * np.vecdot(step, direction))
         _add_scaled(direction, -shares[-1], change)
-    direction = scale[:, None] * precondition(direction)
+    direction = (
+        inverse.close(direction) if inverse.close else scale[:, None] * inverse.rough(direction)
+    )
     for (step, change, weight), share in zip(history, reversed(shares)):
         _add_scaled(direction, share - weight * np.vecdot(change, direction), step)
     return direction

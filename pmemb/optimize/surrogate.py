@@ -1,49 +1,73 @@
-"""A cheap model of a rare word's energy, whose minimum is very near the word's mode.
+"""A cheap model of one word's energy against fixed contexts, whose minimum is near the true one.
 
-What sets one word's curvature apart from another's is the few contexts that it was seen with. So
-after a step δ, their terms are taken exactly, and the others' as a quadratic:
+What sets one word's curvature apart from another's is the few contexts that it was most often seen
+with. So after a step δ, these heavy cells are taken exactly, and the others as a quadratic:
 
-    gradient(δ) = g + Σ_seen n_v (σ(s_v + δᵀα_v) - σ(s_v)) α_v + (r M + Λ) δ.
+    gradient(δ) = g + Σ_heavy n_v (σ(s_v + δᵀα_v) - σ(s_v)) α_v + (r M + Λ) δ.
 
-Here g is the exact gradient, M is the `SharedCurvature`, and r is the word's `information` less
-the weights nσ(s)σ(-s) of the contexts seen. All is worked out along M's axes.
+Here g is the exact gradient, M is the `SharedCurvature`, and r is the word's `information` less the
+heavy cells' weights nσ(s)σ(-s). The model only proposes steps, so it has no part in an answer.
 """
 
-from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 from pmemb.counts.cells import Cells, RankOne
 from pmemb.jit import jit
 from pmemb.likelihood.logistic import exp_minus_abs, f4, sigmoid
 from pmemb.optimize.preconditioner import SharedCurvature
 
-MAX_STEPS = 8
-REDUCTION = 0.07  # of the model's gradient; the model itself is no more exact
+HEAVY = 0.002  # of a word's information, in one cell's positives
+REDUCTION = 0.07  # of the model's gradient, past which the model itself is the larger error
 LEAST_REST = 0.1  # of the information, which is only an estimate
 
 looped = jit(fastmath=True, error_model="numpy")
 
 
-def surrogate_solver(
-    cells: Cells,
-    rho: np.ndarray,
-    curvature: SharedCurvature,
-    informations: np.ndarray,
-    precision: np.ndarray,
-) -> Callable[[np.ndarray], np.ndarray]:
-    """Like `SharedCurvature.solver`, a function from these words' gradients at `rho` to -δ."""
-    positive, negative, axes = cells.positive, cells.negative, curvature.axes
-    assert isinstance(negative, RankOne)
-    expected = negative.rows.repeat(np.diff(positive.indptr)) * negative.columns[positive.indices]
-    stored = (positive.data + expected).astype(f4), positive.indices, positive.indptr
-    quadratic = informations.astype(f4), curvature.moments, precision.astype(f4, order="C")
+def repays(cells: Cells, dtype: type | np.dtype) -> bool:
+    """The model is in float32. And with sparse negatives, the energy itself is as cheap."""
+    return dtype == np.float32 and isinstance(cells.negative, RankOne)
 
-    def solve(gradients: np.ndarray) -> np.ndarray:
-        steps = _minimize(gradients @ axes, rho @ axes, curvature.others, stored, *quadratic)
-        return -steps @ axes.T
 
-    return solve
+@dataclass(frozen=True, eq=False)
+class Surrogate:
+    """The `trials` n⁺ + n⁻ of each word's heavy cells, and the words' `informations`."""
+
+    trials: sparse.csr_array
+    informations: np.ndarray
+
+    @classmethod
+    def of(cls, cells: Cells, informations: np.ndarray, axis: int = 1) -> Self:
+        """For the words, or with ``axis=0`` for the contexts."""
+        positive, negative, informations = cells.positive, cells.negative, informations.astype(f4)
+        assert isinstance(negative, RankOne)
+        least = HEAVY * informations
+        least = least.repeat(np.diff(positive.indptr)) if axis else least[positive.indices]
+        heavy = np.flatnonzero(positive.data > least)
+        columns, bounds = positive.indices[heavy], heavy.searchsorted(positive.indptr)
+        expected = negative.rows.repeat(np.diff(bounds)) * negative.columns[columns]
+        stored = (positive.data[heavy] + expected).astype(f4), columns, bounds.astype(columns.dtype)
+        trials = sparse.csr_array(stored, cells.shape)
+        return cls(trials if axis else trials.T.tocsr(), informations)
+
+    def solve(
+        self,
+        gradients: np.ndarray,
+        vectors: np.ndarray,
+        curvature: SharedCurvature,
+        precision: np.ndarray | float,
+        max_steps: int,
+    ) -> np.ndarray:
+        """Each word's -δ, from its gradient at `vectors`. `precision` is along M's axes."""
+        axes, trials = curvature.axes, self.trials
+        stored = trials.data, trials.indices, trials.indptr
+        precision = np.broadcast_to(precision, vectors.shape).astype(f4, order="C")
+        quadratic = self.informations, curvature.moments, precision
+        turned = gradients @ axes, vectors @ axes, curvature.others
+        return _minimize(*turned, stored, *quadratic, max_steps) @ -axes.T
 
 
 @looped
@@ -55,6 +79,7 @@ def _minimize(
     informations: np.ndarray,
     moments: np.ndarray,
     precision: np.ndarray,
+    max_steps: int,
 ) -> np.ndarray:
     """Each word's δ, by nonlinear conjugate gradients (Fletcher and Reeves, 1964)."""
     (all_trials, contexts, bounds), dim = stored, rho.shape[1]
@@ -74,7 +99,7 @@ def _minimize(
             variances[k] = f4(1) / (information * moments[k] + precision[word, k])
         size = first_size = _square(gradient, variances)
         memory = f4(0)
-        for _ in range(MAX_STEPS):
+        for step in range(max_steps):
             if size <= REDUCTION**2 * first_size:
                 break
             slope = f4(0)
@@ -87,6 +112,8 @@ def _minimize(
             for k in range(dim):
                 steps[word, k] += length * direction[k]
                 gradient[k] += length * direction[k] * quadratic[k]
+            if step + 1 == max_steps:
+                break
             for i in range(n):
                 scores[i] += length * slopes[i]
             _refit(scores, trials, fitted, change, weights)
