@@ -14,7 +14,7 @@ from pmemb.jit import jit
 from pmemb.likelihood.logistic import exp_minus_abs, f4, log1p, sigmoid
 from pmemb.parallel import parallel_map, slices
 
-TILE_ROWS, TILE_COLUMNS = 512, 512
+TILE_ROWS, TILE_COLUMNS = 512, 1024
 
 fused = jit(fastmath=True, error_model="numpy")
 

@@ -21,7 +21,7 @@ from pmemb.progress import track
 THREADED_SIZE = 100_000  # entries of θ, from which a thread for each side repays its start
 RIDGE = 0.01
 SURROGATE_STEPS = 2
-SHARE = 0.7  # of the gradient that a side's step answers; the other side moves too
+SHARE = 0.6  # of the gradient that a side's step answers; the other side moves too
 
 
 @dataclass(frozen=True, eq=False)

@@ -77,10 +77,10 @@ class FoldIn:
         return SharedCurvature(self.alpha, self.context_information)
 
     def _first_rate(self, rows: Rows, cells: Cells, start: np.ndarray) -> float:
-        """The most of its error that a first step leaves a word, for nine in ten of these."""
+        """The share of a word's error that its first step leaves: the root mean square of these."""
         before = replace(self, tolerance=0)._minimize(None, (rows, cells, start), max_steps=1)
         after = replace(self, tolerance=np.inf)._minimize(None, (rows, cells, before.x))
-        return float(np.quantile(after.error / before.error.clip(1e-9), 0.9))
+        return float(np.sqrt(np.mean(np.square(after.error / before.error.clip(1e-9)))))
 
     def _minimize(
         self,
