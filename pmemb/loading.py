@@ -23,18 +23,21 @@ _POSTERIORS = {
 }
 
 
-def load(path: storage.PathLike) -> Any:
+def load(path: storage.PathLike, *, lazy: bool = False) -> Any:
     """Open what a fit's `save` wrote. The corpus is not needed.
 
     Parameters
     ----------
     path : path
+    lazy : bool, default False
+        Keep the file open, and read a bootstrap's replicates only for the words that queries name.
+        Damage to the replicates then shows at such a query.
 
     Returns
     -------
     Fit, Groups or Regression
     """
-    record, version = storage.read_with_version(path)
+    record, version = storage.read_with_version(path, lazy)
     if record.get("kind") not in ("fit", "groups", "regression"):
         raise InputError(f"{path} holds no fit. Give a file that Fit.save or 'pmemb fit' wrote.")
     if version < storage.FORMAT_VERSION:

@@ -9,17 +9,18 @@ import secrets
 import shutil
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import h5netcdf
 import h5py
 import numpy as np
 
+from pmemb.blockwise import Blockwise, checksums
 from pmemb.errors import FileAccessError, InputError, MissingFileError
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 type PathLike = str | os.PathLike[str]
 type Record = dict[str, Any]
@@ -38,6 +39,12 @@ class Labelled(NamedTuple):
     values: np.ndarray
     dims: tuple[str, ...]
     coords: dict[str, list[str]]
+
+
+class ByWord(NamedTuple):
+    """A large array (any, words, ...), of which a query needs only a few words."""
+
+    values: np.ndarray
 
 
 class Attributes(dict[str, Any]):
@@ -85,6 +92,8 @@ def replacing(path: PathLike) -> Iterator[Path]:
 
 def write(path: PathLike, record: Record) -> None:
     """Save a record: dictionaries as groups, arrays as variables, the rest as JSON."""
+    import h5netcdf  # which reading does not need
+
     require_writable(path)
     # In memory first: after a failed write, HDF5 crashes the process when it closes the file.
     content = io.BytesIO()
@@ -100,8 +109,11 @@ def read(path: PathLike) -> Record:
     return read_with_version(path)[0]
 
 
-def read_with_version(path: PathLike) -> tuple[Record, int]:
-    """`read`, and the format that the file was saved in."""
+def read_with_version(path: PathLike, lazy: bool = False) -> tuple[Record, int]:
+    """`read`, and the format that the file was saved in.
+
+    If `lazy`, what was saved `ByWord` is read when it is indexed, and keeps the file open.
+    """
     source = Path(path).expanduser()
     try:
         if not source.is_file():
@@ -111,16 +123,28 @@ def read_with_version(path: PathLike) -> tuple[Record, int]:
         raise FileAccessError(
             f"Cannot read {path}: permission denied. Ask its owner for read access."
         ) from error
+    with _reading(path), ExitStack() as closing:
+        file = closing.enter_context(h5py.File(source, "r"))
+        version = int(np.squeeze(file.attrs["pmemb_format"]))
+        if version == 1:
+            return _read_format_1(file), version
+        if 1 < version <= FORMAT_VERSION:
+            record, checksum = _read_group(file, path, lazy)
+            if checksum != file.attrs["crc32"]:
+                raise ValueError("The checksum differs.")
+            if lazy:
+                closing.pop_all()
+            return record, version
+    raise InputError(
+        f"{path} has format version {version}, and this pmemb reads up to {FORMAT_VERSION}. "
+        "Upgrade pmemb."
+    )
+
+
+@contextmanager
+def _reading(path: PathLike) -> Iterator[None]:
     try:
-        with h5py.File(source, "r") as file:
-            version = int(np.squeeze(file.attrs["pmemb_format"]))
-            if version == 1:
-                return _read_format_1(file), version
-            if 1 < version <= FORMAT_VERSION:
-                record, checksum = _read_group(file)
-                if checksum != file.attrs["crc32"]:
-                    raise ValueError("The checksum differs.")
-                return record, version
+        yield
     except (OSError, KeyError, ValueError, RuntimeError, TypeError, MemoryError) as error:
         if getattr(error, "errno", None) in (errno.EAGAIN, errno.EACCES):
             raise FileAccessError(
@@ -130,10 +154,6 @@ def read_with_version(path: PathLike) -> tuple[Record, int]:
             f"{path} is not a whole pmemb fit: it is cut short, damaged or another kind of file. "
             "Copy it again, or give a file that Fit.save or 'pmemb fit' wrote."
         ) from error
-    raise InputError(
-        f"{path} has format version {version}, and this pmemb reads up to {FORMAT_VERSION}. "
-        "Upgrade pmemb."
-    )
 
 
 def read_checkpoint(path: PathLike, kind: str, name: str) -> Record | None:
@@ -158,12 +178,14 @@ def _write_group(group: Any, record: Record, prefix: str) -> int:
     """Write a record, and return the checksum of its content."""
     groups = {name: value for name, value in record.items() if isinstance(value, dict)}
     arrays = {n: v for n, v in record.items() if isinstance(v, np.ndarray | Labelled)}
-    plain = {name: value for name, value in record.items() if name not in groups | arrays}
+    by_word = {n: v.values[:, :] for n, v in record.items() if isinstance(v, ByWord)}
+    plain = {n: v for n, v in record.items() if n not in groups | arrays | by_word}
     if isinstance(record, Attributes):
         shown = {n: v for n, v in plain.items() if isinstance(v, str | int | float)}
         group.attrs.update({n: _storable(v) for n, v in shown.items()})
     dtypes = {name: _values(array).dtype.name for name, array in arrays.items()}
     index = {"values": plain, "arrays": dtypes, "groups": list(groups)}
+    index["by_word"] = {n: checksums(_write_array(group, n, v, prefix)) for n, v in by_word.items()}
     # As bytes, because netCDF strings cannot hold every word a user may bring.
     text = json.dumps(index, default=lambda scalar: scalar.item())
     checksum = 0
@@ -189,7 +211,7 @@ def _write_array(group: Any, name: str, array: Any, prefix: str) -> np.ndarray:
     return values
 
 
-def _read_group(group: Any) -> tuple[Record, int]:
+def _read_group(group: Any, path: PathLike, lazy: bool) -> tuple[Record, int]:
     """A record and its checksum. Labels and attributes are only for show, and are not read."""
     text = group["json"][...]
     index, checksum = json.loads(text.tobytes()), _checksum(text, 0)
@@ -197,8 +219,11 @@ def _read_group(group: Any) -> tuple[Record, int]:
     for name, dtype in index["arrays"].items():
         values = group[name][...]
         record[name], checksum = values.view(dtype), _checksum(values, checksum)
+    for name, sums in index.get("by_word", {}).items():
+        blockwise = Blockwise(group[name], sums, partial(_reading, path))
+        record[name] = blockwise if lazy else blockwise[:, :]
     for name in index["groups"]:
-        record[name], inner = _read_group(group[name])
+        record[name], inner = _read_group(group[name], path, lazy)
         checksum = _checksum(np.array([inner], "<u4"), checksum)
     return record, checksum
 

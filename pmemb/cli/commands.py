@@ -193,4 +193,4 @@ def parse(arguments: list[str], prob: float = 0.9) -> argparse.Namespace:
 
 
 def _load(path: str) -> Any:
-    return pmemb.load(path)
+    return pmemb.load(path, lazy=True)

@@ -17,6 +17,8 @@ from typing import Self
 
 import numpy as np
 
+from pmemb.parallel import slices
+
 N_TERMS = 4  # of a cubic
 # Fitting the terms to V words removes 4 / V of their own variance. At this V, that is 2%.
 FEWEST_WORDS = 200
@@ -80,9 +82,10 @@ class Trend:
         trend = cls(powers, weights, np.empty(0)).refitted(vectors)
 
         # Mallows' (1973) Cp: terms are worth fitting if they explain twice what chance would.
-        fitted = powers[seen] @ trend.sums[:N_TERMS]
-        explained = fitted.var(axis=0).sum() / (N_TERMS - 1)
-        left = (1 - np.square(fitted).sum(axis=1).mean()) / (len(fitted) - N_TERMS)
+        terms, coefficients = powers[seen], trend.sums[:N_TERMS]
+        variance = np.vdot(np.cov(terms.T, ddof=0) @ coefficients, coefficients)  # of t(n)
+        mean_square = variance + np.square(terms.mean(axis=0) @ coefficients).sum()
+        explained, left = variance / (N_TERMS - 1), (1 - mean_square) / (len(terms) - N_TERMS)
         return trend if explained > 2 * left > 1e-12 else None
 
     @classmethod
@@ -99,7 +102,9 @@ class Trend:
 
     def refitted(self, vectors: np.ndarray) -> Self:
         """The trend of other vectors of the same words, (..., words, dim)."""
-        return replace(self, sums=self.weights @ np.nan_to_num(normalize(vectors)))
+        weights = self.weights * np.nan_to_num(1 / _lengths(vectors)).mT
+        parts = slices(vectors.shape[-2], 1024)  # so that the vectors become float64 in the cache
+        return replace(self, sums=np.sum([weights[..., i] @ vectors[..., i, :] for i in parts], 0))
 
     def take(self, words: np.ndarray) -> Self:
         """For arrays that hold only these words, in this order and shape."""

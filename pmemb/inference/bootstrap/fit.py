@@ -10,7 +10,7 @@ from pmemb.engine.blocks import diagonal_variances
 from pmemb.engine.resampling import FAY_FACTOR, student_errors
 from pmemb.errors import InputError, require_integer, require_memory
 from pmemb.inference.bootstrap.checkpoint import Checkpoint
-from pmemb.inference.bootstrap.matching import matched
+from pmemb.inference.bootstrap.matching import matched, matched_map
 from pmemb.inference.bootstrap.replicated import Moves, Replicated
 from pmemb.inference.bootstrap.replicates import Replicates
 from pmemb.inference.bootstrap.steps import newton_steps
@@ -94,19 +94,21 @@ def fit_bootstrap(
     replicates = Replicates(model, units, mode, seed)
     steps = newton_steps(replicates, n_replicates, progressbar) if fast else None
     refitted = _refit(replicates, steps, n_refits, saved, client, progressbar)
-    del replicates  # its index of the text takes memory
     rho, alpha, converged, parameters = refitted
     rho -= mode.rho
     alpha -= mode.alpha
     if steps:
-        moves = [matched(mode.rho, steps[0], rho), matched(mode.alpha, steps[1], alpha)]
+        rho_moves, alpha_moves = matched(mode.rho, steps, rho), _rounded(alpha, n_steps=0)
+        to_contexts = matched_map(mode.alpha, rho_moves, replicates.context_map, alpha)
     else:
-        moves = [_as_steps(rho), _as_steps(alpha)]
+        rho_moves, alpha_moves = _rounded(rho, n_refits), _rounded(alpha, n_refits)
+        to_contexts = None
     posterior = Replicated(
         rho=mode.rho,
         alpha=mode.alpha,
-        rho_moves=moves[0],
-        alpha_moves=moves[1],
+        rho_moves=rho_moves,
+        alpha_moves=alpha_moves,
+        context_map=to_contexts,
         n_units=about_units["effective_units"],
         n_draws=draws,
         seed=seed,
@@ -131,8 +133,9 @@ def fit_bootstrap(
     return make_fit(model, "bootstrap", mode, diagnostics, warnings, posterior, others, units)
 
 
-def _as_steps(shifts: np.ndarray) -> Moves:
-    moves = Moves.empty(len(shifts), 0, shifts.shape[1:])
+def _rounded(shifts: np.ndarray, n_steps: int) -> Moves:
+    """Refits as `Moves`. In the full scheme, each is a step."""
+    moves = Moves.empty(n_steps, len(shifts) - n_steps, shifts.shape[1:])
     for rows in slices(shifts.shape[1], 128):
         moves.put(rows, shifts[:, rows])
     return moves
@@ -140,7 +143,7 @@ def _as_steps(shifts: np.ndarray) -> Moves:
 
 def _refit(
     replicates: Replicates,
-    steps: tuple[Moves, Moves] | None,
+    steps: Moves | None,
     n_refits: int,
     checkpoint: Checkpoint | None,
     client: Any,
@@ -157,7 +160,7 @@ def _refit(
     }
     n_done = checkpoint.restore(mode, refits) if checkpoint else 0
     todo = range(n_done, n_refits)
-    starts = (steps and tuple(side.steps[n] * side.quanta for side in steps) for n in todo)
+    starts = (steps and steps.steps[number] * steps.quanta for number in todo)
     results = replicates.map(Replicates.refit, zip(todo, starts), client)
     for number, result in enumerate(track(results, "Refitting", len(todo), progressbar), n_done):
         for name, value in result._asdict().items():

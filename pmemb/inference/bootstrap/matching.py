@@ -34,6 +34,14 @@ def matched(vectors: np.ndarray, steps: Moves, shifts: np.ndarray) -> Moves:
     return moves
 
 
+def matched_map(
+    alpha: np.ndarray, rho_moves: Moves, turn: np.ndarray, shifts: np.ndarray
+) -> np.ndarray:
+    """The `turn` from words' steps to their contexts', scaled to the contexts' `shifts`."""
+    slopes = _slopes(alpha, lambda which, rows: rho_moves.of(rows)[which] @ turn, shifts)
+    return np.median(slopes) * turn
+
+
 def _with_matched_drift(vectors: np.ndarray, rounded: Moves, shifts: np.ndarray) -> Steps:
     """Scale the drift, the part of the moves that is linear in the words' vectors, on its own.
 

@@ -22,7 +22,7 @@ from pmemb.engine.linear import LinearPosterior
 from pmemb.engine.resampling import FAY_FACTOR, student_errors
 from pmemb.parallel import parallel_map
 from pmemb.posterior.quantities import Quantity
-from pmemb.storage import Record
+from pmemb.storage import ByWord, Record
 
 
 class Moves(NamedTuple):
@@ -58,20 +58,27 @@ class Moves(NamedTuple):
         """These words' steps, and then their shifts."""
         return np.concatenate([self.steps[:, words], self.shifts[:, words]]) * self.quanta[words]
 
+    def to_record(self) -> Record:
+        return {"steps": ByWord(self.steps), "shifts": ByWord(self.shifts), "quanta": self.quanta}
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Replicated(LinearPosterior):
-    """The replicates of ρ and of α, made by reweighting in effect `n_units` units."""
+    """The replicates of ρ and of α, made by reweighting in effect `n_units` units.
+
+    Given a `context_map`, α has no steps of its own: they are ρ's times that matrix.
+    """
 
     rho_moves: Moves
     alpha_moves: Moves
+    context_map: np.ndarray | None
     n_units: float
 
     def word_errors(self, words: np.ndarray) -> np.ndarray:
         return self._errors(self.rho_moves.of(words)).swapaxes(0, 1)
 
     def context_errors(self, contexts: np.ndarray) -> np.ndarray:
-        return self._errors(self.alpha_moves.of(contexts)).swapaxes(0, 1)
+        return self._errors(self._context_moves(contexts)).swapaxes(0, 1)
 
     def unbounded_draws(self, quantity: Quantity) -> np.ndarray:
         """Each replicate is another sample's estimate, so its value takes the gradient's place."""
@@ -80,13 +87,23 @@ class Replicated(LinearPosterior):
         return values[0] + self._errors(values[1:])
 
     def to_record(self) -> Record:
-        sides = {"rho_moves": self.rho_moves._asdict(), "alpha_moves": self.alpha_moves._asdict()}
+        sides = {
+            "rho_moves": self.rho_moves.to_record(),
+            "alpha_moves": self.alpha_moves.to_record(),
+        }
         return super().to_record() | sides
 
     @classmethod
     def from_record(cls, record: Record, *estimate: Any) -> Self:
         sides = {name: Moves(**record[name]) for name in ("rho_moves", "alpha_moves")}
         return super().from_record(record | sides, *estimate)
+
+    def _context_moves(self, contexts: np.ndarray) -> np.ndarray:
+        own = self.alpha_moves.of(contexts)
+        if self.context_map is None:
+            return own
+        steps = self.rho_moves.of(contexts)[: len(self.rho_moves.steps)]
+        return np.concatenate([steps @ self.context_map, own])
 
     def _values(self, quantity: Quantity) -> np.ndarray:
         """The quantity, on its unbounded scale, at the estimate and then after each move."""
@@ -96,7 +113,7 @@ class Replicated(LinearPosterior):
             return vectors + np.concatenate([np.zeros((1, *vectors.shape)), moves])
 
         rho = moved(self.rho[words], self.rho_moves.of(words))
-        alpha = moved(self.alpha[contexts], self.alpha_moves.of(contexts))
+        alpha = moved(self.alpha[contexts], self._context_moves(contexts))
         return quantity.scale.forward(compact.at(rho, alpha))
 
     def _errors(self, values: np.ndarray) -> np.ndarray:

@@ -24,8 +24,6 @@ REFIT_TOLERANCE = 0.03
 DAMPING = 0.6  # of a Newton step, as a start: the rough Hessian makes a whole one overshoot
 SMALL_REFIT = 1e10  # words × core × dim
 
-type Step = tuple[np.ndarray, np.ndarray]  # of ρ and of α
-
 
 class Refit(NamedTuple):
     """A replicate's mode, turned to face the estimate."""
@@ -53,6 +51,11 @@ class Replicates:
         assert self.units is not None and self.model.counting is not None
         return IndexedText(self.units.corpus, self.model.counting.window)
 
+    @cached_property
+    def context_map(self) -> np.ndarray:
+        """The orthogonal Q for which α ≈ ρQ. It turns a word's step into its context's."""
+        return procrustes(*self.mode.core).astype(np.float32)
+
     def map[R](self, method: Callable[..., R], jobs: Iterable[tuple], client: Any) -> Iterator[R]:
         """Call a `method` of these replicates with each job's arguments.
 
@@ -67,16 +70,16 @@ class Replicates:
         """Each unit's weight in this replicate."""
         return self._weights(self._rng(number))
 
-    def refit(self, number: int, step: Step | None = None) -> Refit:
+    def refit(self, number: int, step: np.ndarray | None = None) -> Refit:
         """Recount under this replicate's weights, and fit every word.
 
-        The search starts from the estimate, moved by the replicate's Newton `step`.
+        The search starts from the estimate, moved by the replicate's Newton `step` of ρ.
         """
         start = self.mode
         if step is not None:
-            start = replace(
-                start, rho=start.rho + DAMPING * step[0], alpha=start.alpha + DAMPING * step[1]
-            )
+            step = DAMPING * step
+            alpha = start.alpha + step[: self.model.core] @ self.context_map
+            start = replace(start, rho=start.rho + step, alpha=alpha)
         mode = refit(self.model, self._counts(self._rng(number)), start, self._tolerance)
         rotation = procrustes(mode.alpha, self.mode.alpha)
         rho, alpha = ((part @ rotation).astype(np.float32) for part in (mode.rho, mode.alpha))
