@@ -25,7 +25,9 @@ class Blockwise:
         self, dataset: Any, checksums: list[int], reading: Callable[[], AbstractContextManager]
     ) -> None:
         self._dataset, self._checksums, self._reading = dataset, checksums, reading
-        self._values = np.empty(dataset.shape, dataset.dtype)  # takes no memory until written
+        # Memory is taken only where it is written, so each word's entries lie together.
+        first, n_words, *rest = dataset.shape
+        self._values = np.empty((n_words, first, *rest), dataset.dtype).swapaxes(0, 1)
         self._is_read = np.zeros(len(checksums), bool)
 
     def __len__(self) -> int:

@@ -65,6 +65,17 @@ class Cells:
             self.positive.T.tocsr(), negative if isinstance(negative, RankOne) else negative.tocsr()
         )
 
+    def totals(self, axis: int) -> tuple[np.ndarray, np.ndarray]:
+        """The positives and the negatives, summed along an axis."""
+        if axis not in self._totals:
+            ones, both = np.ones(self.shape[axis], np.float32), (self.positive, self.negative)
+            self._totals[axis] = tuple((counts if axis else counts.T) @ ones for counts in both)
+        return self._totals[axis]
+
+    @cached_property
+    def _totals(self) -> dict[int, Any]:
+        return {}
+
     @cached_property
     def _observed(self) -> sparse.csr_array:
         # One complex sum lines both counts up on the union of their patterns.

@@ -14,12 +14,13 @@ from pmemb.model.symmetry import balancing_stretch
 from pmemb.optimize.lbfgs import Inverses, Minimum, Solve, minimize
 from pmemb.optimize.objective import Energy
 from pmemb.optimize.preconditioner import SharedCurvature
-from pmemb.optimize.surrogate import Surrogate, repays
+from pmemb.optimize.surrogate import Surrogate, applies
 from pmemb.parallel import parallel_map, serial_blas
 from pmemb.progress import track
 
 THREADED_SIZE = 100_000  # entries of θ, from which a thread for each side repays its start
 RIDGE = 0.01
+SURROGATE_CORE = 2048  # words, from which the sweeps that it saves cost more than it does
 SURROGATE_STEPS = 2
 SHARE = 0.6  # of the gradient that a side's step answers; the other side moves too
 
@@ -34,9 +35,9 @@ class SphericalProblem:
     def value_and_gradient(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
         return self.energy.value_and_gradient(theta)
 
-    def grams(self, theta: np.ndarray) -> np.ndarray:
-        """θᵀΛθ for each side."""
-        return self.precision * (theta.mT @ theta)
+    def gram(self, side: np.ndarray) -> np.ndarray:
+        """θᵀΛθ for one side."""
+        return self.precision * (side.T @ side)
 
     def solver(self, own: Solve, curvature: SharedCurvature, informations: np.ndarray) -> Solve:
         return own
@@ -59,8 +60,8 @@ class MappedProblem:
         value = np.vecdot(theta, pull).sum(dtype=float) / 2 - log_likelihoods.sum()
         return float(value), (pull - gradients).astype(theta.dtype)
 
-    def grams(self, theta: np.ndarray) -> np.ndarray:
-        return theta.mT @ self.prior.times(theta)
+    def gram(self, side: np.ndarray) -> np.ndarray:
+        return side.T @ self.prior.times(side)
 
     def solver(self, own: Solve, curvature: SharedCurvature, informations: np.ndarray) -> Solve:
         """Each word's `own` step, plus a step of the map, which each word follows by d / (b + d).
@@ -100,10 +101,13 @@ def fit_core(
 
     def on_sides(function: Callable[[int], np.ndarray]) -> np.ndarray:
         """Stack what `function` gives for side 0, which is ρ, and side 1, which is α."""
-        return np.stack(list(sides(function, range(2))))
+        stacked = np.empty(shape, dtype)
+        list(sides(lambda i: np.copyto(stacked[i], function(i)), range(2)))
+        return stacked
 
     def best_stretch(theta: np.ndarray) -> np.ndarray:
-        return np.stack(balancing_stretch(*problem.grams(theta) + RIDGE * np.eye(shape[-1])))
+        grams = np.stack(list(sides(problem.gram, theta)))
+        return np.stack(balancing_stretch(*grams + RIDGE * np.eye(shape[-1])))
 
     def objective(x: np.ndarray, _: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         theta = x.reshape(shape)
@@ -115,7 +119,7 @@ def fit_core(
         return np.array([value + penalty]), gradient.reshape(1, -1)
 
     surrogates = None
-    if repays(cells, dtype):
+    if applies(cells, dtype) and shape[1] >= SURROGATE_CORE:
         surrogates = list(sides(lambda i: Surrogate.of(cells, informations[i], 1 - i), range(2)))
 
     def inverses_of(theta: np.ndarray, i: int) -> tuple[Solve, ...]:
@@ -134,7 +138,8 @@ def fit_core(
 
     steps = track(iter(range(max_iterations)), "Fitting the core", show=progressbar)
     with serial_blas():
-        x: np.ndarray = (start @ best_stretch(start)).astype(dtype).reshape(1, -1)
+        stretch = best_stretch(start)
+        x = on_sides(lambda i: start[i] @ stretch[i]).reshape(1, -1)
         minimum = minimize(objective, preconditioner, x, tolerance, steps)
         theta = minimum.x.reshape(shape).astype(float)
         return minimum._replace(x=theta @ best_stretch(theta))

@@ -12,7 +12,7 @@ from pmemb.likelihood.kernels import gradient_at_one_vector, kernel_for
 from pmemb.model.wordprior import WordPrior
 from pmemb.optimize.lbfgs import Inverses, Minimum, minimize
 from pmemb.optimize.preconditioner import SharedCurvature
-from pmemb.optimize.surrogate import Surrogate, repays
+from pmemb.optimize.surrogate import Surrogate, applies
 from pmemb.parallel import parallel_map, slices
 from pmemb.progress import track
 
@@ -110,7 +110,7 @@ class FoldIn:
                 return surrogate.solve(gradient, rho, curvature, precision[rows], SURROGATE_STEPS)
 
             rough = curvature.solver(informations[rows], precision[rows])
-            return Inverses(rough, close if repays(cells, rho.dtype) else None)
+            return Inverses(rough, close if applies(cells, rho.dtype) else None)
 
         steps = range(max_steps)
         return minimize(objective, preconditioner, start, self.tolerance, steps, first_rate)

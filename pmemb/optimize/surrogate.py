@@ -27,7 +27,7 @@ LEAST_REST = 0.1  # of the information, which is only an estimate
 looped = jit(fastmath=True, error_model="numpy")
 
 
-def repays(cells: Cells, dtype: type | np.dtype) -> bool:
+def applies(cells: Cells, dtype: type | np.dtype) -> bool:
     """The model is in float32. And with sparse negatives, the energy itself is as cheap."""
     return dtype == np.float32 and isinstance(cells.negative, RankOne)
 

@@ -72,14 +72,17 @@ def newton_steps(
         gradients /= curvature.blocks(growth * informations[rows], prior.precision_along(axes))
         steps.put(rows, gradients @ axes.T)
 
-    passes = slices(n_words, max(BYTES_A_PASS // (4 * (1 + n_replicates) * dim), 1))
-    for words in track(passes, "Reweighting", len(passes), progressbar):
+    def read(words: slice) -> None:
         scores, totals = text.scores(words, mode.rho[words] @ axes, curvature.others)
         jobs = (
             (_within(words, band), scores[band].swapaxes(0, 1), totals[band].T)
             for band in slices(len(scores), BAND)
         )
         list(parallel_map(step, jobs))
+
+    passes = slices(n_words, max(BYTES_A_PASS // (4 * (1 + n_replicates) * dim), 1))
+    for words in track(passes, "Reweighting", len(passes), progressbar):
+        read(words)
     return steps
 
 
