@@ -120,7 +120,7 @@ def toy_fit() -> dict:
     """Compile every kernel, in both precisions."""
     rng = random.Random(0)
     texts = [[f"w{topic + rng.randrange(40)}" for _ in range(500)] for topic in range(100)]
-    model = pmemb.SGNS(pmemb.read_corpus(texts), 2)
+    model = pmemb.SGNS(pmemb.read_corpus(texts), 2, core=100)
     pmemb.fit_map(model, tolerance=0.05)
     for method in (pmemb.fit_laplace, pmemb.fit_bootstrap):
         method(model).similarity([("w50", "w60")])

@@ -22,12 +22,16 @@ class Blockwise:
     """
 
     def __init__(
-        self, dataset: Any, checksums: list[int], reading: Callable[[], AbstractContextManager]
+        self,
+        dataset: Any,
+        dtype: str,
+        checksums: list[int],
+        reading: Callable[[], AbstractContextManager],
     ) -> None:
         self._dataset, self._checksums, self._reading = dataset, checksums, reading
         # Memory is taken only where it is written, so each word's entries lie together.
         first, n_words, *rest = dataset.shape
-        self._values = np.empty((n_words, first, *rest), dataset.dtype).swapaxes(0, 1)
+        self._values = np.empty((n_words, first, *rest), dtype).swapaxes(0, 1)
         self._is_read = np.zeros(len(checksums), bool)
 
     def __len__(self) -> int:
@@ -41,7 +45,7 @@ class Blockwise:
                 values = self._dataset[:, words]
                 if _checksum(values) != self._checksums[block]:
                     raise ValueError("The checksum differs.")
-            self._values[:, words], self._is_read[block] = values, True
+            self._values[:, words], self._is_read[block] = values.view(self._values.dtype), True
         return self._values[index]
 
     def __reduce__(self) -> Any:

@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-import psutil
-
 MEMBERSHIP, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 # For cgroups v2 and v1: the limit's file, the usage's, and the entry for the disk cache in it.
@@ -29,6 +27,8 @@ def usable_cores() -> int:
 
 def free_memory() -> float:
     """The bytes left under the least of the machine's, a cgroup's, SLURM's and ulimit's limits."""
+    import psutil
+
     process = psutil.Process()
     used = process.memory_info()
     slurm_megabytes = min(

@@ -185,7 +185,10 @@ def _write_group(group: Any, record: Record, prefix: str) -> int:
         group.attrs.update({n: _storable(v) for n, v in shown.items()})
     dtypes = {name: _values(array).dtype.name for name, array in arrays.items()}
     index = {"values": plain, "arrays": dtypes, "groups": list(groups)}
-    index["by_word"] = {n: checksums(_write_array(group, n, v, prefix)) for n, v in by_word.items()}
+    index["by_word"] = {
+        name: (values.dtype.name, checksums(_write_array(group, name, values, prefix)))
+        for name, values in by_word.items()
+    }
     # As bytes, because netCDF strings cannot hold every word a user may bring.
     text = json.dumps(index, default=lambda scalar: scalar.item())
     checksum = 0
@@ -219,8 +222,8 @@ def _read_group(group: Any, path: PathLike, lazy: bool) -> tuple[Record, int]:
     for name, dtype in index["arrays"].items():
         values = group[name][...]
         record[name], checksum = values.view(dtype), _checksum(values, checksum)
-    for name, sums in index.get("by_word", {}).items():
-        blockwise = Blockwise(group[name], sums, partial(_reading, path))
+    for name, (dtype, sums) in index.get("by_word", {}).items():
+        blockwise = Blockwise(group[name], dtype, sums, partial(_reading, path))
         record[name] = blockwise if lazy else blockwise[:, :]
     for name in index["groups"]:
         record[name], inner = _read_group(group[name], path, lazy)

@@ -46,7 +46,7 @@ def spectral_estimate(cells: Cells, dim: int) -> tuple[np.ndarray, np.ndarray]:
     right = rng.standard_normal((cells.shape[1], min(dim + 12, cells.shape[1])))
     with serial_blas():
         for _ in range(PASSES):
-            left = _orthonormal(times(right))
+            left = np.linalg.qr(times(right))[0]
             right = transpose_times(left)
         v, singular, u = np.linalg.svd(right, full_matrices=False)
         root = np.sqrt(singular[:dim])
@@ -54,12 +54,6 @@ def spectral_estimate(cells: Cells, dim: int) -> tuple[np.ndarray, np.ndarray]:
     # A dimension that starts at exactly zero is stationary, and would stay there.
     jitter = 1e-3 * rng.standard_normal((2, *rho.shape))
     return rho + jitter[0], alpha + jitter[1]
-
-
-def _orthonormal(columns: np.ndarray) -> np.ndarray:
-    """A basis of the same span, by way of the small Gram matrix. Null directions stay null."""
-    squares, axes = np.linalg.eigh(columns.T @ columns)
-    return columns @ (axes / np.sqrt(squares.clip(1e-12 * squares[-1] + 1e-300)))
 
 
 @jit()

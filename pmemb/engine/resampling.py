@@ -1,7 +1,7 @@
 """Reweighting the units, and turning a few dozen replicates into as many draws as are wanted."""
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from pmemb.posterior.noise import keyed_noise, student_widths
 
@@ -31,7 +31,7 @@ def orthogonal_signs(n_replicates: int, seed: int) -> np.ndarray:
     """
     rng, blocks = np.random.default_rng([seed, 2]), []
     for _ in range(0, n_replicates, MAX_CLUSTERS + 1):
-        signs = rng.permutation(linalg.hadamard(MAX_CLUSTERS + 1, np.float32)[:, 1:], axis=1)
+        signs = rng.permutation(scipy.linalg.hadamard(MAX_CLUSTERS + 1, np.float32)[:, 1:], axis=1)
         blocks.append(rng.permutation(signs) * rng.choice(np.array([-1, 1], "f4"), MAX_CLUSTERS))
     return np.vstack(blocks)[:n_replicates]
 

@@ -5,12 +5,12 @@ The rest are stretches, which only the prior resists. Here `theta` stacks ρ on 
 """
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 
 def choose_anchors(rho: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Well-observed words with unlike vectors, one for each dimension, by pivoted QR."""
-    pivots = linalg.qr((rho * np.sqrt(weights)[:, None]).T, mode="r", pivoting=True)[1]
+    pivots = scipy.linalg.qr((rho * np.sqrt(weights)[:, None]).T, mode="r", pivoting=True)[1]
     return pivots[: rho.shape[1]].astype(np.int64)
 
 

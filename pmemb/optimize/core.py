@@ -101,7 +101,7 @@ def fit_core(
 
     def on_sides(function: Callable[[int], np.ndarray]) -> np.ndarray:
         """Stack what `function` gives for side 0, which is ρ, and side 1, which is α."""
-        stacked = np.empty(shape, dtype)
+        stacked: np.ndarray = np.empty(shape, dtype)
         list(sides(lambda i: np.copyto(stacked[i], function(i)), range(2)))
         return stacked
 

@@ -1,7 +1,7 @@
 """Fold-in: fitting words against fixed contexts."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,8 @@ from pmemb.progress import track
 
 SMALLEST_BAND, LARGEST_BAND = 64, 2048  # words that advance together
 MAX_STEPS, SURROGATE_STEPS = 500, 8
-PILOT_WORDS = 128
+SURROGATE_RATE = 1 / 8  # the share of the error that one of its steps typically leaves
+CHECKED_WORDS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,8 @@ class FoldIn:
     tolerance : float
         In posterior standard deviations.
     extrapolate : bool
-        Take each word's last step without checking it. Most words then need one evaluation.
+        Take each word's last step on a forecast, so that most need one evaluation. A sample of
+        the words is checked, and if their root-mean-square error is too large, all are.
     """
 
     alpha: np.ndarray
@@ -55,39 +57,38 @@ class FoldIn:
         """Each word's vector and remaining error. `start` has a row a word, or one for all."""
         n_words, dim = cells.shape[0], self.alpha.shape[1]
         vectors = np.array(np.broadcast_to(start, (n_words, dim)), self.alpha.dtype, order="C")
-        errors, seen = np.zeros(n_words), information(cells) > NO_INFORMATION
+        errors, has_data = np.zeros(n_words), information(cells) > NO_INFORMATION
         # Two bands at least, so that a few words use threads too; and for many words, dozens.
         size = max(min(n_words // 2 + 1, 512), n_words // 48)
         bands = slices(n_words, int(np.clip(size, SMALLEST_BAND, LARGEST_BAND)))
         jobs = ((rows, cells.take(rows), vectors[rows]) for rows in bands)
-        first_rate = None
-        if self.extrapolate and seen.any():
-            pilot = np.flatnonzero(seen)[:: max(seen.sum() // PILOT_WORDS, 1)]
-            first_rate = self._first_rate(pilot, cells.take(pilot), vectors[pilot])
-        minima = parallel_map(partial(self._minimize, first_rate), jobs, client)
+        minima = parallel_map(self._minimize, jobs, client)
         for minimum, rows in zip(track(minima, "Folding in", len(bands), progressbar), bands):
             vectors[rows], errors[rows] = minimum.x, minimum.error
         # A word without data sits at its prior mean exactly, and not merely within the tolerance.
-        unseen = np.flatnonzero(~seen)
+        unseen = np.flatnonzero(~has_data)
         vectors[unseen] = self.prior.take(unseen).mean
+        if (
+            self.extrapolate
+            and self._error(np.flatnonzero(has_data), cells, vectors) > self.tolerance
+        ):
+            return replace(self, extrapolate=False)(cells, vectors, client, progressbar)
         return vectors, errors
 
     @cached_property
     def _curvature(self) -> SharedCurvature:
         return SharedCurvature(self.alpha, self.context_information)
 
-    def _first_rate(self, rows: Rows, cells: Cells, start: np.ndarray) -> float:
-        """The share of a word's error that its first step leaves: the root mean square of these."""
-        before = replace(self, tolerance=0)._minimize(None, (rows, cells, start), max_steps=1)
-        after = replace(self, tolerance=np.inf)._minimize(None, (rows, cells, before.x))
-        return float(np.sqrt(np.mean(np.square(after.error / before.error.clip(1e-9)))))
+    def _error(self, rows: np.ndarray, cells: Cells, vectors: np.ndarray) -> float:
+        """The root-mean-square error, measured on a sample of the `rows`."""
+        if not len(rows):
+            return 0
+        sample = rows[:: max(len(rows) // CHECKED_WORDS, 1)]
+        unmoved = replace(self, tolerance=np.inf)
+        errors = unmoved._minimize((sample, cells.take(sample), vectors[sample])).error
+        return float(np.sqrt(np.mean(errors**2)))
 
-    def _minimize(
-        self,
-        first_rate: float | None,
-        job: tuple[Rows, Cells, np.ndarray],
-        max_steps: int = MAX_STEPS,
-    ) -> Minimum:
+    def _minimize(self, job: tuple[Rows, Cells, np.ndarray]) -> Minimum:
         band, cells, start = job
         prior, informations, curvature = self.prior.take(band), information(cells), self._curvature
         precision = np.broadcast_to(prior.precision_along(curvature.axes), start.shape)
@@ -110,7 +111,9 @@ class FoldIn:
                 return surrogate.solve(gradient, rho, curvature, precision[rows], SURROGATE_STEPS)
 
             rough = curvature.solver(informations[rows], precision[rows])
-            return Inverses(rough, close if applies(cells, rho.dtype) else None)
+            return Inverses(rough, close if by_surrogate else None)
 
-        steps = range(max_steps)
+        by_surrogate = applies(cells, start.dtype)
+        first_rate = (SURROGATE_RATE if by_surrogate else 1) if self.extrapolate else None
+        steps = range(MAX_STEPS)
         return minimize(objective, preconditioner, start, self.tolerance, steps, first_rate)

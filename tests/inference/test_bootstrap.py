@@ -10,6 +10,7 @@ from pmemb.counts import windows
 from pmemb.counts.occurrences import IndexedText
 from pmemb.engine.resampling import student_errors
 from pmemb.inference.bootstrap import steps
+from pmemb.inference.bootstrap.matching import matched
 from pmemb.inference.bootstrap.replicated import Moves
 from pmemb.inference.bootstrap.replicates import Replicates
 
@@ -50,8 +51,8 @@ def test_the_fast_scheme_has_the_full_schemes_widths(text_model, fast):
 
 
 def test_steps_follow_the_refits(fast):
-    for moves in (fast.approximation.rho_moves, fast.approximation.alpha_moves):
-        values = moves.of(slice(None))
+    replicated, core = fast.approximation, np.arange(len(fast.contexts))
+    for values in (replicated.rho_moves.of(slice(None)), replicated._context_moves(core)):
         assert np.corrcoef(values[:4].ravel(), values[24:].ravel())[0, 1] > 0.6
 
 
@@ -73,6 +74,22 @@ def test_draws_are_joint_across_queries_and_survive_saving(fast, tmp_path):
     alone = pmemb.load(tmp_path / "fit.nc").similarity(PAIRS[7:8])["posterior"]["similarity"]
     np.testing.assert_allclose(alone[..., 0], together[..., 7], atol=1e-9)
     assert fast.to_datatree(["t4w15"])["posterior"]["rho"].std("draw").min() > 0
+
+
+def test_refits_side_by_side_give_one_threads_answer(text_model, fast, monkeypatch):
+    monkeypatch.setenv("PMEMB_THREADS", "1")
+    assert pmemb.fit_bootstrap(text_model).similarity(PAIRS).identical(fast.similarity(PAIRS))
+
+
+def test_the_steps_drift_is_scaled_to_the_refits():
+    rng = np.random.default_rng(0)
+    vectors = rng.normal(size=(500, 4)).astype("f4")
+    own, drift = rng.normal(0, 0.1, (24, 500, 4)), vectors @ rng.normal(0, 0.1, (24, 4, 4))
+    rough = Moves.empty(24, 0, vectors.shape)
+    rough.put(slice(None), own + drift)
+    refits = 0.8 * (own + drift / 4).astype("f4")
+    moves = matched(vectors, rough, refits[:4]).of(slice(None))
+    assert np.std(moves[:24] - refits) < 0.25 * np.std(refits)  # unscaled, it is over 1
 
 
 def test_passes_over_the_text_do_not_change_the_answer(text_model, fast, monkeypatch):

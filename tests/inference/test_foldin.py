@@ -17,9 +17,11 @@ def test_a_shared_vector_needs_no_kernel(name, request):
         np.testing.assert_allclose(ours, kernels, atol=1e-5 * abs(kernels).max())
 
 
-def test_a_forecast_last_step_lands_within_the_tolerance(text_model, text_fit):
+@pytest.mark.parametrize("dtype", ["f4", "f8"])  # with the surrogate, and without
+def test_a_forecast_last_step_lands_within_the_tolerance(text_model, text_fit, dtype):
     cells, start = text_model.counts.take(slice(None)), text_fit.vectors.mean(axis=0)
-    problem = text_fit.context_vectors, information(cells, axis=0), text_fit.word_prior
+    alpha = text_fit.context_vectors.astype(dtype)
+    problem = alpha, information(cells, axis=0), text_fit.word_prior
     checked, _ = FoldIn(*problem, 0.05)(cells, start)
     forecast, claimed = FoldIn(*problem, 0.05, extrapolate=True)(cells, start)
     unmoved, errors = FoldIn(*problem, np.inf)(cells, forecast)

@@ -16,7 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pmemb
-from pmemb import storage
+from pmemb import blockwise, storage
 from pmemb.io.vectors import read_vectors
 
 DATA = Path(__file__).parents[1] / "data"
@@ -54,7 +54,7 @@ def test_files_of_every_format_still_open_and_answer(path):
         np.testing.assert_allclose(table[column], values, rtol=1e-3)
 
 
-@pytest.mark.parametrize("path", sorted(DATA.glob("format-[123]*.nc")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(DATA.glob("format-[1234]*.nc")), ids=lambda path: path.stem)
 def test_an_earlier_file_saves_again_with_nothing_lost(path, tmp_path):
     pmemb.load(path).save(tmp_path / "again.nc")
     fits = [pmemb.load(path), pmemb.load(tmp_path / "again.nc")]
@@ -114,6 +114,28 @@ def test_damaged_foreign_and_newer_files_get_clear_errors(text_fit, tmp_path):
         pmemb.load(tmp_path / "other.nc")
 
 
+def test_a_lazy_fit_reads_and_checks_only_the_words_that_it_needs(
+    text_model, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(blockwise, "BLOCK", 8)
+    fit = pmemb.fit_bootstrap(text_model)
+    fit.save(path := tmp_path / "fit.nc")
+    lazy = pmemb.load(path, lazy=True)
+    for ask in (lambda f: f.similarity(PAIRS), lambda f: f.cooccurrence([fit.words[:2]])):
+        assert ask(lazy).identical(ask(fit))
+        assert ask(pickle.loads(pickle.dumps(pmemb.load(path, lazy=True)))).identical(ask(fit))
+    lazy.save(path)  # over the file that it reads from
+    assert pmemb.load(path).similarity(PAIRS).identical(fit.similarity(PAIRS))
+
+    whole, last = path.read_bytes(), fit.approximation.rho_moves.steps[0, -4:].tobytes()
+    (damaged := tmp_path / "damaged.nc").write_bytes(whole.replace(last, bytes(len(last))))
+    lazy, unharmed = pmemb.load(damaged, lazy=True), [fit.words[:2]]
+    assert lazy.similarity(unharmed).identical(fit.similarity(unharmed))
+    for read in (lambda: lazy.similarity([fit.words[-2:]]), lambda: pmemb.load(damaged)):
+        with pytest.raises(pmemb.PmembError, match="damaged.nc is not a whole pmemb fit"):
+            read()
+
+
 def test_a_failed_save_leaves_the_old_file_and_nothing_else(tmp_path):
     storage.write(path := tmp_path / "fit.nc", {"old": 1})
     with pytest.raises(AttributeError):
@@ -124,7 +146,7 @@ def test_a_failed_save_leaves_the_old_file_and_nothing_else(tmp_path):
 def test_being_killed_during_a_save_loses_nothing(tmp_path):
     storage.write(path := tmp_path / "fit.nc", {"old": 1})
     code = (
-        "import os, sys, numpy; from pmemb import storage\n"
+        "import os, sys, numpy; from pmemb import blockwise, storage\n"
         "class Fatal:\n    def item(self): os.kill(os.getpid(), 9)\n"
         "storage.write(sys.argv[1], {'array': numpy.ones(10**6), 'later': Fatal()})"
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from pmemb.counts.cells import Cells
 from pmemb.counts.spectral import NO_INFORMATION, information
@@ -138,7 +138,7 @@ def _empirical_bayes(
         # One imaginary word from the default prior keeps S proper.
         covariance = (scatter + identity / precision) / (n_words + 1)
         # In these axes S is the identity and M is diagonal.
-        curvatures, axes = linalg.eigh(shape, np.linalg.inv(covariance))
+        curvatures, axes = scipy.linalg.eigh(shape, np.linalg.inv(covariance))
         variances = 1 / (1 + np.outer(sizes, curvatures.clip(0)))
         means = (variances * (natural @ axes + np.linalg.solve(axes, mean))) @ axes.T
         mean = means.mean(axis=0)
