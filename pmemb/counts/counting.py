@@ -63,12 +63,16 @@ class Counting:
 
         Who counts a corpus again and again passes the same `index` of it each time.
         """
-        index = index or IndexedText(corpus, self.window)
-        frequencies = corpus.word_counts if weights is None else _frequencies(index, weights)
+        frequencies = corpus.word_counts
+        if weights is not None:
+            frequencies = _frequencies(index or IndexedText(corpus, 1), weights)
         weights = np.ones(corpus.n_documents) if weights is None else weights
         window = self.window_over(frequencies, n_contexts, weights)
         if client is None:  # the threads share each shard
-            parts: Iterable = (window.count(i.text, i.positions, i.starts) for i in index)
+            parts: Iterable = (
+                window.count(i.text, i.positions, i.starts)
+                for i in index or IndexedText(corpus, self.window)
+            )
         else:
             parts = parallel_map(window.count_words, shards(corpus, self.window), client)
         sums, totals = add_up(track(parts, "Counting pairs", show=progressbar))

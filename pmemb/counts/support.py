@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pmemb.corpus.corpus import Corpus
-from pmemb.corpus.tokens import BLOCK, release
+from pmemb.corpus.tokens import BLOCK, release, scan
 from pmemb.corpus.units import Units, choose_units
 from pmemb.errors import InputError
 from pmemb.jit import jit
@@ -56,9 +56,10 @@ class Support:
 
 def checksum_of(corpus: Corpus) -> int:
     """Of the tokens and the ends of the documents."""
-    return zlib.crc32(
-        np.ascontiguousarray(corpus.tokens).data, zlib.crc32(corpus.offsets.tobytes())
-    )
+    checksum = zlib.crc32(corpus.offsets.tobytes())
+    for _, block in scan(corpus.tokens):
+        checksum = zlib.crc32(np.ascontiguousarray(block).data, checksum)
+    return checksum
 
 
 def few_units_warning(words: list[str]) -> str:

@@ -33,7 +33,7 @@ class TiledKernel:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each word's log-likelihood, and the gradients of their sum in `rho` and `alpha`."""
         rho, alpha = _single(rho, alpha)
-        values, by_rho = np.zeros(len(rho)), np.zeros(rho.shape)
+        values, by_rho = np.zeros(len(rho)), np.zeros_like(rho)
 
         def band(rows: slice) -> np.ndarray:
             by_alpha = np.empty_like(alpha[: 0 if rows_only else None])
@@ -53,7 +53,7 @@ class TiledKernel:
         """The derivative of both gradients along (`d_rho`, `d_alpha`)."""
         rho, alpha, d_rho, d_alpha = _single(rho, alpha, d_rho, d_alpha)
         left, right = np.hstack([d_rho, rho]), np.hstack([alpha, d_alpha])
-        by_rho = np.zeros(rho.shape)
+        by_rho = np.zeros_like(rho)
 
         def band(rows: slice) -> np.ndarray:
             by_alpha = np.empty_like(alpha)
@@ -83,7 +83,7 @@ class TiledKernel:
 
     def _sum_bands(self, band: Callable[[slice], np.ndarray]) -> np.ndarray:
         parts = parallel_map(band, slices(self.shape[0], TILE_ROWS))
-        total = next(parts).astype(float)
+        total = next(parts)
         for part in parts:
             total += part
         return total

@@ -109,6 +109,10 @@ def fit_core(
         grams = np.stack(list(sides(problem.gram, theta)))
         return np.stack(balancing_stretch(*grams + RIDGE * np.eye(shape[-1])))
 
+    def balanced(theta: np.ndarray) -> np.ndarray:
+        stretch = best_stretch(theta)
+        return on_sides(lambda i: theta[i] @ stretch[i]).reshape(1, -1)
+
     def objective(x: np.ndarray, _: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         theta = x.reshape(shape)
         stretch = best_stretch(theta)
@@ -118,17 +122,23 @@ def fit_core(
         gradient = on_sides(lambda i: gradient[i] @ stretch[i])
         return np.array([value + penalty]), gradient.reshape(1, -1)
 
-    surrogates = None
+    surrogates = []
     if applies(cells, dtype) and shape[1] >= SURROGATE_CORE:
         surrogates = list(sides(lambda i: Surrogate.of(cells, informations[i], 1 - i), range(2)))
 
-    def inverses_of(theta: np.ndarray, i: int) -> tuple[Solve, ...]:
+    def inverses_of(theta: np.ndarray, i: int) -> list[Solve]:
         curvature = SharedCurvature(theta[1 - i], informations[1 - i])
-        solvers = [curvature.solver(informations[i], problem.precision)]
-        if surrogates:
-            settings = theta[i], curvature, problem.precision, SURROGATE_STEPS
-            solvers.append(lambda g: surrogates[i].solve(SHARE * g, *settings))
-        return tuple(problem.solver(own, curvature, informations[i]) for own in solvers)
+
+        def rough(gradient: np.ndarray) -> np.ndarray:
+            return curvature.solver(informations[i], problem.precision)(gradient)
+
+        def close(gradient: np.ndarray) -> np.ndarray:
+            others = theta[1 - i] @ curvature.axes
+            settings = curvature, problem.precision, SURROGATE_STEPS
+            return surrogates[i].solve(SHARE * gradient, theta[i], others, *settings)
+
+        solvers = [rough, close] if surrogates else [rough]
+        return [problem.solver(own, curvature, informations[i]) for own in solvers]
 
     def preconditioner(x: np.ndarray, _: np.ndarray) -> Inverses:
         def joined(*solvers: Solve) -> Solve:
@@ -138,8 +148,6 @@ def fit_core(
 
     steps = track(iter(range(max_iterations)), "Fitting the core", show=progressbar)
     with serial_blas():
-        stretch = best_stretch(start)
-        x = on_sides(lambda i: start[i] @ stretch[i]).reshape(1, -1)
-        minimum = minimize(objective, preconditioner, x, tolerance, steps)
+        minimum = minimize(objective, preconditioner, balanced(start), tolerance, steps)
         theta = minimum.x.reshape(shape).astype(float)
         return minimum._replace(x=theta @ best_stretch(theta))

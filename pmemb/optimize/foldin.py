@@ -79,6 +79,10 @@ class FoldIn:
     def _curvature(self) -> SharedCurvature:
         return SharedCurvature(self.alpha, self.context_information)
 
+    @cached_property
+    def _alpha_along_axes(self) -> np.ndarray:
+        return self.alpha @ self._curvature.axes
+
     def _error(self, rows: np.ndarray, cells: Cells, vectors: np.ndarray) -> float:
         """The root-mean-square error, measured on a sample of the `rows`."""
         if not len(rows):
@@ -108,7 +112,8 @@ class FoldIn:
         def preconditioner(rho: np.ndarray, rows: np.ndarray) -> Inverses:
             def close(gradient: np.ndarray) -> np.ndarray:
                 surrogate = Surrogate.of(cells_of(rows), informations[rows])
-                return surrogate.solve(gradient, rho, curvature, precision[rows], SURROGATE_STEPS)
+                settings = curvature, precision[rows], SURROGATE_STEPS
+                return surrogate.solve(gradient, rho, self._alpha_along_axes, *settings)
 
             rough = curvature.solver(informations[rows], precision[rows])
             return Inverses(rough, close if by_surrogate else None)

@@ -42,12 +42,12 @@ class Minimum(NamedTuple):
 def minimize(
     objective: Objective,
     preconditioner: Preconditioner,
-    start: np.ndarray,
+    x: np.ndarray,
     tolerance: float,
     steps: Iterable[int],
     first_rate: float | None = None,
 ) -> Minimum:
-    """Minimise a negative log-density from each row of `start`.
+    """Minimise a negative log-density from each row of `x`.
 
     A problem stops once sqrt(gᵀP⁻¹g / n) is under `tolerance`: that is the root-mean-square
     Newton step, in conditional posterior standard deviations. `steps` bounds the evaluations.
@@ -56,11 +56,11 @@ def minimize(
     will bring it within the tolerance, at the rate of its last, takes that step and is spared the
     evaluation. Its error is that forecast.
     """
-    result, errors = np.empty_like(start), np.full(len(start), np.inf)
-    x, active, n_evaluations = start, np.arange(len(start)), 1
+    result, errors = np.empty_like(x), np.full(len(x), np.inf)
+    active, n_evaluations = np.arange(len(x)), 1
     value, gradient = objective(x, active)
     length, history = np.ones(len(x), x.dtype), list[tuple[np.ndarray, ...]]()
-    memory = MEMORY if start.shape[1] <= LARGE else LARGE_MEMORY
+    memory = MEMORY if x.shape[1] <= LARGE else LARGE_MEMORY
     scale = np.full_like(length, 0.5)
     inverse = preconditioner(x, active)
     for _ in steps:

@@ -1,7 +1,6 @@
 """A cheap approximation of each word's Hessian block."""
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
@@ -16,12 +15,7 @@ class SharedCurvature:
     def __init__(self, others: np.ndarray, weights: np.ndarray) -> None:
         weighted = others * np.sqrt(weights / weights.sum()).astype(others.dtype)[:, None]
         moments, self.axes = np.linalg.eigh(weighted.T @ weighted)
-        self.moments, self._others = moments.clip(0), others
-
-    @cached_property
-    def others(self) -> np.ndarray:
-        """The other side's vectors, along the `axes`."""
-        return self._others @ self.axes
+        self.moments = moments.clip(0)
 
     def solver(
         self, informations: np.ndarray, precision: np.ndarray | float

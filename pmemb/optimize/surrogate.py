@@ -19,6 +19,7 @@ from pmemb.counts.cells import Cells, RankOne
 from pmemb.jit import jit
 from pmemb.likelihood.logistic import exp_minus_abs, f4, sigmoid
 from pmemb.optimize.preconditioner import SharedCurvature
+from pmemb.parallel import slices
 
 HEAVY = 0.002  # of a word's information, in one cell's positives
 REDUCTION = 0.07  # of the model's gradient, past which the model itself is the larger error
@@ -44,9 +45,8 @@ class Surrogate:
         """For the words, or with ``axis=0`` for the contexts."""
         positive, negative, informations = cells.positive, cells.negative, informations.astype(f4)
         assert isinstance(negative, RankOne)
-        least = HEAVY * informations
-        least = least.repeat(np.diff(positive.indptr)) if axis else least[positive.indices]
-        heavy = np.flatnonzero(positive.data > least)
+        stored = positive.data, positive.indices, positive.indptr
+        heavy = _cells_over(HEAVY * informations, stored, axis)
         columns, bounds = positive.indices[heavy], heavy.searchsorted(positive.indptr)
         expected = negative.rows.repeat(np.diff(bounds)) * negative.columns[columns]
         stored = (positive.data[heavy] + expected).astype(f4), columns, bounds.astype(columns.dtype)
@@ -57,17 +57,35 @@ class Surrogate:
         self,
         gradients: np.ndarray,
         vectors: np.ndarray,
+        others: np.ndarray,
         curvature: SharedCurvature,
         precision: np.ndarray | float,
         max_steps: int,
     ) -> np.ndarray:
-        """Each word's -δ, from its gradient at `vectors`. `precision` is along M's axes."""
-        axes, trials = curvature.axes, self.trials
-        stored = trials.data, trials.indices, trials.indptr
-        precision = np.broadcast_to(precision, vectors.shape).astype(f4, order="C")
-        quadratic = self.informations, curvature.moments, precision
-        turned = gradients @ axes, vectors @ axes, curvature.others
-        return _minimize(*turned, stored, *quadratic, max_steps) @ -axes.T
+        """Each word's -δ, from its gradient at `vectors`.
+
+        The contexts, `others`, and the prior's `precision` are given along M's axes.
+        """
+        axes, trials, steps = curvature.axes, self.trials, np.empty_like(gradients)
+        precision = np.broadcast_to(precision, vectors.shape)
+        for rows in slices(len(vectors), 1024):  # in the cache
+            turned = gradients[rows] @ axes, vectors[rows] @ axes, others
+            stored = trials.data, trials.indices, trials.indptr[rows.start : rows.stop + 1]
+            quadratic = self.informations[rows], curvature.moments, precision[rows].astype(f4, "C")
+            steps[rows] = _minimize(*turned, stored, *quadratic, max_steps) @ -axes.T
+        return steps
+
+
+@looped
+def _cells_over(least: np.ndarray, stored: tuple, axis: int) -> np.ndarray:
+    """Where the counts exceed their row's `least`, or with ``axis=0`` their column's."""
+    counts, columns, bounds = stored
+    places, n = np.empty(len(counts) + 1, np.int64), 0  # room that is never written takes no memory
+    for row in range(len(bounds) - 1):
+        for cell in range(bounds[row], bounds[row + 1]):
+            places[n] = cell
+            n += counts[cell] > least[row if axis else columns[cell]]
+    return places[:n]
 
 
 @looped

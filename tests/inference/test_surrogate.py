@@ -28,7 +28,9 @@ def rare_words(seed, spread=0.3):
 def step(cells, rho, alpha, gradient):
     curvature = SharedCurvature(alpha, information(cells, axis=0))
     model = Surrogate.of(cells, information(cells))
-    return -model.solve(gradient.astype("f4"), rho, curvature, PRECISION, 30)
+    return -model.solve(
+        gradient.astype("f4"), rho, alpha @ curvature.axes, curvature, PRECISION, 30
+    )
 
 
 def energy(cells, rho, alpha):

@@ -60,6 +60,7 @@ def newton_steps(
     informations, (n_words, dim) = information(model.counts), mode.rho.shape
     curvature = SharedCurvature(mode.alpha.astype("f4"), information(model.core_cells, axis=0))
     axes = curvature.axes  # along which H is diagonal, and so the scores are taken
+    contexts = mode.alpha @ axes
     steps = Moves.empty(n_replicates, 0, mode.rho.shape)
 
     def step(job: tuple[slice, np.ndarray, np.ndarray]) -> None:
@@ -73,7 +74,7 @@ def newton_steps(
         steps.put(rows, gradients @ axes.T)
 
     def read(words: slice) -> None:
-        scores, totals = text.scores(words, mode.rho[words] @ axes, curvature.others)
+        scores, totals = text.scores(words, mode.rho[words] @ axes, contexts)
         jobs = (
             (_within(words, band), scores[band].swapaxes(0, 1), totals[band].T)
             for band in slices(len(scores), BAND)
