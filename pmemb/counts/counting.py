@@ -61,17 +61,18 @@ class Counting:
     ) -> Cells:
         """Count every word against the first `n_contexts`, with a weight for each document.
 
-        Who counts a corpus again and again passes the same `index` of it each time.
+        To count one corpus under many weights, pass the same `index` of it each time.
         """
         frequencies = corpus.word_counts
         if weights is not None:
-            frequencies = _frequencies(index or IndexedText(corpus, 1), weights)
+            text = (part.text for part in index) if index else shards(corpus, 1)
+            frequencies = np.sum([_word_counts(s, weights, len(frequencies)) for s in text], axis=0)
         weights = np.ones(corpus.n_documents) if weights is None else weights
         window = self.window_over(frequencies, n_contexts, weights)
         if client is None:  # the threads share each shard
             parts: Iterable = (
-                window.count(i.text, i.positions, i.starts)
-                for i in index or IndexedText(corpus, self.window)
+                window.count(part.text, part.positions, part.starts)
+                for part in index or IndexedText(corpus, self.window)
             )
         else:
             parts = parallel_map(window.count_words, shards(corpus, self.window), client)
@@ -141,12 +142,8 @@ def add_up(parts: Iterable[tuple[Any, np.ndarray]]) -> tuple[Any, np.ndarray]:
     return stack[0] if stack else (None, np.zeros(0))
 
 
-def _frequencies(index: IndexedText, weights: np.ndarray) -> np.ndarray:
-    return np.sum([_weighted_counts(i.text, weights, len(i.starts) - 1) for i in index], axis=0)
-
-
 @jit()
-def _weighted_counts(shard: Shard, weights: np.ndarray, n_words: int) -> np.ndarray:
+def _word_counts(shard: Shard, weights: np.ndarray, n_words: int) -> np.ndarray:
     counts = np.zeros(n_words)
     for at in range(shard.overlap, len(shard.tokens)):
         counts[shard.tokens[at]] += weights[shard.documents[at]]

@@ -21,7 +21,7 @@ from pmemb.likelihood.logistic import exp_minus_abs, f4, sigmoid
 from pmemb.optimize.preconditioner import SharedCurvature
 from pmemb.parallel import slices
 
-HEAVY = 0.002  # of a word's information, in one cell's positives
+HEAVY = 20  # times its even share of a word's information, in one cell's positives
 REDUCTION = 0.07  # of the model's gradient, past which the model itself is the larger error
 LEAST_REST = 0.1  # of the information, which is only an estimate
 
@@ -46,7 +46,7 @@ class Surrogate:
         positive, negative, informations = cells.positive, cells.negative, informations.astype(f4)
         assert isinstance(negative, RankOne)
         stored = positive.data, positive.indices, positive.indptr
-        heavy = _cells_over(HEAVY * informations, stored, axis)
+        heavy = _cells_over(HEAVY / cells.shape[axis] * informations, stored, axis)
         columns, bounds = positive.indices[heavy], heavy.searchsorted(positive.indptr)
         expected = negative.rows.repeat(np.diff(bounds)) * negative.columns[columns]
         stored = (positive.data[heavy] + expected).astype(f4), columns, bounds.astype(columns.dtype)

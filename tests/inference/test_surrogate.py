@@ -43,10 +43,10 @@ def energy(cells, rho, alpha):
 
 @pytest.mark.parametrize("axis", [0, 1])
 def test_the_heavy_cells_are_those_of_a_dense_mask(axis, monkeypatch):
-    monkeypatch.setattr(surrogate, "HEAVY", 0.1)
+    monkeypatch.setattr(surrogate, "HEAVY", 10)
     cells = rare_words(0)[0]
     positive, negative = (c.toarray() if axis else c.toarray().T for c in vars(cells).values())
-    heavy = positive > 0.1 * information(cells, axis)[:, None]
+    heavy = positive > 10 * information(cells, axis)[:, None] / positive.shape[1]
     assert 0 < heavy.sum() < cells.positive.nnz
     trials = Surrogate.of(cells, information(cells, axis), axis).trials
     np.testing.assert_allclose(trials.toarray(), (positive + negative) * heavy, rtol=1e-6)
