@@ -68,10 +68,7 @@ class FoldIn:
         # A word without data sits at its prior mean exactly, and not merely within the tolerance.
         unseen = np.flatnonzero(~has_data)
         vectors[unseen] = self.prior.take(unseen).mean
-        if (
-            self.extrapolate
-            and self._error(np.flatnonzero(has_data), cells, vectors) > self.tolerance
-        ):
+        if self.extrapolate and self._error(cells, vectors, has_data) > self.tolerance:
             return replace(self, extrapolate=False)(cells, vectors, client, progressbar)
         return vectors, errors
 
@@ -83,11 +80,11 @@ class FoldIn:
     def _alpha_along_axes(self) -> np.ndarray:
         return self.alpha @ self._curvature.axes
 
-    def _error(self, rows: np.ndarray, cells: Cells, vectors: np.ndarray) -> float:
-        """The root-mean-square error, measured on a sample of the `rows`."""
-        if not len(rows):
+    def _error(self, cells: Cells, vectors: np.ndarray, has_data: np.ndarray) -> float:
+        """The root-mean-square error, measured on a sample of the words that have data."""
+        if not has_data.any():
             return 0
-        sample = rows[:: max(len(rows) // CHECKED_WORDS, 1)]
+        sample = np.flatnonzero(has_data)[:: max(has_data.sum() // CHECKED_WORDS, 1)]
         unmoved = replace(self, tolerance=np.inf)
         errors = unmoved._minimize((sample, cells.take(sample), vectors[sample])).error
         return float(np.sqrt(np.mean(errors**2)))

@@ -212,15 +212,19 @@ class Solver:
         else:
             mean = rho - np.linalg.solve(precisions, gradient[..., None])[..., 0]
         core = WordPrior(mean, precisions, np.arange(len(rho)))
-        rare = description.prior.outside_core(default, objective.other_variables(x))
-        return core.followed_by(rare, (len(rho), self._n_words - len(rho))), is_coupled
+        return self._for_all_words(core, objective.other_variables(x)), is_coupled
 
     def _mapped_word_prior(self, mapped: Mapped, theta: np.ndarray) -> WordPrior:
-        description, word_map = self.description, mapped.maps(theta[0])
+        word_map = mapped.maps(theta[0])
         precisions = np.broadcast_to(mapped.precisions, theta[0].shape)
-        core = WordPrior(mapped.features @ word_map, precisions, np.arange(description.core))
+        core = WordPrior(mapped.features @ word_map, precisions, np.arange(len(precisions)))
+        return self._for_all_words(core, {"word_map": word_map})
+
+    def _for_all_words(self, core: WordPrior, variables: dict[str, np.ndarray]) -> WordPrior:
+        """The `core`'s prior, and then the rarer words' given the prior's other `variables`."""
+        description = self.description
         default = WordPrior.spherical(description.prior_scale, description.dim)
-        rare = description.prior.outside_core(default, {"word_map": word_map})
+        rare = description.prior.outside_core(default, variables)
         return core.followed_by(rare, (description.core, self._n_words - description.core))
 
     def __getstate__(self) -> dict[str, Any]:

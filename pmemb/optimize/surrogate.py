@@ -99,7 +99,7 @@ def _minimize(
     precision: np.ndarray,
     max_steps: int,
 ) -> np.ndarray:
-    """Each word's δ, by nonlinear conjugate gradients (Fletcher and Reeves, 1964)."""
+    """Each word's δ, by Fletcher and Reeves' nonlinear conjugate gradients."""
     (all_trials, contexts, bounds), dim = stored, rho.shape[1]
     steps, by_context = np.zeros_like(rho), np.zeros((5, len(alpha)), f4)
     direction, quadratic, variances = np.zeros(dim, f4), np.empty(dim, f4), np.empty(dim, f4)
@@ -110,11 +110,14 @@ def _minimize(
         change, weights = by_context[3, :n], by_context[4, :n]
         _dot_rows(scores, rho[word], alpha, seen)
         _refit(scores, trials, fitted, change, weights)
+
+        # The quadratic's diagonal r M + Λ; and the rough inverse Hessian, to precondition with.
         information = informations[word]
         rest = max(information - weights.sum(), f4(LEAST_REST) * information)
         for k in range(dim):
             quadratic[k] = rest * moments[k] + precision[word, k]
             variances[k] = f4(1) / (information * moments[k] + precision[word, k])
+
         size = first_size = _square(gradient, variances)
         memory = f4(0)
         for step in range(max_steps):
@@ -124,6 +127,7 @@ def _minimize(
             for k in range(dim):
                 direction[k] = memory * direction[k] - variances[k] * gradient[k]
                 slope += direction[k] * gradient[k]
+            # A Newton step along that direction, in which the scores have these slopes.
             _dot_rows(slopes, direction, alpha, seen)
             length = -slope / (_square(direction, quadratic) + _square(slopes, weights))
             length = _damped(length, slopes)
@@ -160,9 +164,10 @@ def _refit(
 
 @looped
 def _damped(length: f4, slopes: np.ndarray) -> f4:
-    """Newton's step `length`, cut so that it surely descends (Sun and Tran-Dinh, 2019).
+    """Newton's step `length`, cut so that it surely descends.
 
-    A weight grows at most e-fold for each unit that its score moves.
+    If that step moves no score by more than m, then a share t of it leaves every weight under
+    exp(mt) times what it was. So the slope stays negative while (exp(mt) - 1) / m < 1.
     """
     most = f4(1e-6)
     for slope in slopes:

@@ -45,7 +45,8 @@ def energy(cells, rho, alpha):
 def test_the_heavy_cells_are_those_of_a_dense_mask(axis, monkeypatch):
     monkeypatch.setattr(surrogate, "HEAVY", 10)
     cells = rare_words(0)[0]
-    positive, negative = (c.toarray() if axis else c.toarray().T for c in vars(cells).values())
+    turned = cells if axis else cells.transposed()
+    positive, negative = turned.positive.toarray(), turned.negative.toarray()
     heavy = positive > 10 * information(cells, axis)[:, None] / positive.shape[1]
     assert 0 < heavy.sum() < cells.positive.nnz
     trials = Surrogate.of(cells, information(cells, axis), axis).trials

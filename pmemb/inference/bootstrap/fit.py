@@ -77,7 +77,7 @@ def fit_bootstrap(
     fast = refits is None and not isinstance(model.data, PairCounts)
     n_replicates = N_REPLICATES if refits is None else require_integer("refits", refits, least=5)
     n_refits = N_FAST_REFITS if fast else n_replicates
-    bytes_an_entry = 3 * n_replicates + 10 * n_refits if fast else 5 * n_refits
+    bytes_an_entry = 2 * n_replicates + 8 * n_refits if fast else 5 * n_refits
     require_memory(
         bytes_an_entry * (len(model.words) + model.core) * model.dim + 2.0 * model.bytes_to_fit(),
         f"Holding {n_replicates} replicates of {len(model.words):,} words",
@@ -93,8 +93,9 @@ def fit_bootstrap(
         fast, n_refits = False, n_replicates
     replicates = Replicates(model, units, mode, seed)
     steps = newton_steps(replicates, n_replicates, progressbar) if fast else None
-    refitted = _refit(replicates, steps, n_refits, saved, client, progressbar)
-    rho, alpha, converged, parameters = refitted
+    rho, alpha, converged, parameters = _refit(
+        replicates, steps, n_refits, saved, client, progressbar
+    )
     rho -= mode.rho
     alpha -= mode.alpha
     if steps:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import batched, chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from pmemb.sgns import SGNS
 REFIT_TOLERANCE = 0.03
 DAMPING = 0.6  # of a Newton step, as a start: the rough Hessian makes a whole one overshoot
 SMALL_REFIT = 1e10  # words × core × dim
+SIDE_BY_SIDE = 4
 
 
 class Refit(NamedTuple):
@@ -59,12 +61,16 @@ class Replicates:
     def map[R](self, method: Callable[..., R], jobs: Iterable[tuple], client: Any) -> Iterator[R]:
         """Call a `method` of these replicates with each job's arguments.
 
-        Threads take small refits side by side. They share a large one, which saves memory.
+        Threads take a few small refits side by side. They share a large one, which saves memory,
+        and one under another prior, which may be too slow to leave running after Ctrl-C.
         """
         call, model = partial(_call, method, self), self.model
+        if client is not None:
+            return parallel_map(call, jobs, client)
         is_small = len(model.words) * model.core * model.dim <= SMALL_REFIT
-        is_small &= self.units is None or self.units.corpus.n_tokens <= MOST_IN_MEMORY
-        return parallel_map(call, jobs, client) if is_small or client else map(call, jobs)
+        is_short = self.units is None or self.units.corpus.n_tokens <= MOST_IN_MEMORY
+        at_once = SIDE_BY_SIDE if is_small and is_short and model.prior is None else 1
+        return chain.from_iterable(parallel_map(call, few) for few in batched(jobs, at_once))
 
     def weights(self, number: int) -> np.ndarray:
         """Each unit's weight in this replicate."""
