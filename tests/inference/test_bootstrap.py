@@ -9,7 +9,7 @@ from pmemb import storage
 from pmemb.counts import windows
 from pmemb.counts.occurrences import IndexedText
 from pmemb.engine.resampling import student_errors
-from pmemb.inference.bootstrap import steps
+from pmemb.inference.bootstrap import replicates, steps
 from pmemb.inference.bootstrap.matching import matched
 from pmemb.inference.bootstrap.replicated import Moves
 from pmemb.inference.bootstrap.replicates import Replicates
@@ -56,14 +56,15 @@ def test_steps_follow_the_refits(fast):
         assert np.corrcoef(values[:4].ravel(), values[24:].ravel())[0, 1] > 0.6
 
 
-def test_rounding_the_moves_hardly_changes_an_interval(text_model, fast, monkeypatch):
+def test_rounding_the_moves_hardly_changes_an_interval(text_model, monkeypatch):
     def in_floats(n_steps, n_shifts, shape):
         return Moves(*(part.astype("f4") for part in empty(n_steps, n_shifts, shape)))
 
-    empty = Moves.empty
+    monkeypatch.setattr(replicates, "DAMPING", 0)  # so that both fits have the very same refits
+    rounded, empty = pmemb.fit_bootstrap(text_model), Moves.empty
     monkeypatch.setattr(Moves, "empty", in_floats)
     monkeypatch.setattr(np, "rint", np.asarray)
-    fits = fast, pmemb.fit_bootstrap(text_model)
+    fits = rounded, pmemb.fit_bootstrap(text_model)
     ours, exact = (pmemb.table(fit.similarity(PAIRS))[["lower", "upper"]] for fit in fits)
     np.testing.assert_allclose(ours, exact, atol=1.5e-3)
 
