@@ -8,7 +8,7 @@ from pmemb.cli import main
 
 def run() -> int:
     """`main`, with fewer of the searches for garbage that take a fifth of a query's time."""
-    gc.set_threshold(100_000)  # new objects between searches; imports make some 200,000
+    gc.set_threshold(500_000)  # new objects between searches; imports make some 200,000
     status = main()
     gc.freeze()  # or the last search, on the way out, would go through them all
     return status

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from pmemb.model.wordprior import WordPrior
 from pmemb.optimize.anyprior import collapsed_scale, fit_any_prior, starting_point
 from pmemb.optimize.core import MappedProblem, SphericalProblem, fit_core
 from pmemb.optimize.foldin import FoldIn
+from pmemb.optimize.lbfgs import Minimum
 from pmemb.optimize.objective import Energy, Objective
 from pmemb.optimize.priorcurvature import prior_blocks, raised_to
 
@@ -90,6 +91,18 @@ class Mode:
         return warnings
 
 
+class Search(NamedTuple):
+    """When a search for the mode stops, and whether it shows its progress."""
+
+    tolerance: float
+    max_iterations: int
+    progressbar: bool | None
+
+    @property
+    def dtype(self) -> type:
+        return np.float32 if self.tolerance > FINEST_FLOAT32_TOLERANCE else np.float64
+
+
 class Solver:
     """Finds the mode of one described model, for any counts of its shape."""
 
@@ -121,52 +134,13 @@ class Solver:
         if warm and warm.diagnostics["effective_rank"] < description.dim:
             # A dimension at zero is stationary, so it could not revive if these counts support it.
             start = np.stack(spectral_estimate(cells, description.dim))
-        settings = tolerance, max_iterations, progressbar
-        dtype = np.float32 if tolerance > FINEST_FLOAT32_TOLERANCE else np.float64
-        mapped = description.prior.mapped(description.prior_scale)
+        search = Search(tolerance, max_iterations, progressbar)
         theta = start.core if isinstance(start, Mode) else start
         if description.has_default_prior:
-            problem = SphericalProblem(
-                self.objective.with_counts(cells), description.prior_scale**-2
-            )
-            minimum = fit_core(problem, cells, theta, *settings, dtype)
-            x, theta = None, minimum.x
-        elif mapped:
-            minimum = fit_core(
-                MappedProblem(kernel_for(cells), mapped.astype(dtype)),
-                cells,
-                theta,
-                *settings,
-                dtype,
-            )
-            x, theta = np.append(minimum.x, mapped.maps(minimum.x)), minimum.x
-        else:
-            energy = self.objective.with_counts(cells)
-            x = start.variables if isinstance(start, Mode) else starting_point(energy, start)
-            minimum = fit_any_prior(energy, x, *settings)
-            x, theta = minimum.x, self.objective.vectors(minimum.x)
-        noise = max(tolerance, FINEST_FLOAT32_TOLERANCE) * description.prior_scale
-        alive = _supported_axes(theta, noise)
-        error = float(minimum.error[0])
-        diagnostics = {
-            "converged": error <= tolerance,
-            "iterations": minimum.n_evaluations,
-            "error": error,
-            "core_error": error,
-            "tolerance": tolerance,
-            "effective_rank": alive.shape[1],
-        }
-        if x is None:
-            theta = _with_exact_zeros(theta, alive, cells)
-            prior, coupled = WordPrior.spherical(description.prior_scale, description.dim), False
-        elif mapped:
-            prior, coupled = self._mapped_word_prior(mapped, theta), False
-        else:
-            if scale := collapsed_scale(self.objective, x):
-                diagnostics |= {"converged": False, "collapsed_scale": scale}
-            prior, coupled = self.word_prior(energy, x)
-        rho, alpha = theta.astype(dtype)
-        return Mode(rho, alpha, prior, coupled, x, diagnostics)
+            return self._fit_default(cells, theta, search)
+        if mapped := description.prior.mapped(description.prior_scale):
+            return self._fit_mapped(mapped, cells, theta, search)
+        return self._fit_any(cells, start, search)
 
     def fold_in(
         self,
@@ -214,11 +188,44 @@ class Solver:
         core = WordPrior(mean, precisions, np.arange(len(rho)))
         return self._for_all_words(core, objective.other_variables(x)), is_coupled
 
-    def _mapped_word_prior(self, mapped: Mapped, theta: np.ndarray) -> WordPrior:
+    def _fit_default(self, cells: Cells, start: np.ndarray, search: Search) -> Mode:
+        scale, dim = self.description.prior_scale, self.description.dim
+        problem = SphericalProblem(self.objective.with_counts(cells), scale**-2)
+        minimum = fit_core(problem, cells, start, *search, search.dtype)
+        alive = self._supported_axes(minimum.x, search)
+        rho, alpha = _with_exact_zeros(minimum.x, alive, cells).astype(search.dtype)
+        prior = WordPrior.spherical(scale, dim)
+        return Mode(rho, alpha, prior, False, None, _diagnostics(minimum, alive, search))
+
+    def _fit_mapped(self, mapped: Mapped, cells: Cells, start: np.ndarray, search: Search) -> Mode:
+        problem = MappedProblem(kernel_for(cells), mapped.astype(search.dtype))
+        minimum = fit_core(problem, cells, start, *search, search.dtype)
+        theta = minimum.x
         word_map = mapped.maps(theta[0])
         precisions = np.broadcast_to(mapped.precisions, theta[0].shape)
         core = WordPrior(mapped.features @ word_map, precisions, np.arange(len(precisions)))
-        return self._for_all_words(core, {"word_map": word_map})
+        prior = self._for_all_words(core, {"word_map": word_map})
+        diagnostics = _diagnostics(minimum, self._supported_axes(theta, search), search)
+        rho, alpha = theta.astype(search.dtype)
+        return Mode(rho, alpha, prior, False, np.append(theta, mapped.maps(theta)), diagnostics)
+
+    def _fit_any(self, cells: Cells, start: np.ndarray | Mode, search: Search) -> Mode:
+        energy = self.objective.with_counts(cells)
+        x = start.variables if isinstance(start, Mode) else starting_point(energy, start)
+        minimum = fit_any_prior(energy, x, *search)
+        theta = self.objective.vectors(minimum.x)
+        diagnostics = _diagnostics(minimum, self._supported_axes(theta, search), search)
+        if scale := collapsed_scale(self.objective, minimum.x):
+            diagnostics |= {"converged": False, "collapsed_scale": scale}
+        prior, coupled = self.word_prior(energy, minimum.x)
+        rho, alpha = theta.astype(search.dtype)
+        return Mode(rho, alpha, prior, coupled, minimum.x, diagnostics)
+
+    def _supported_axes(self, theta: np.ndarray, search: Search) -> np.ndarray:
+        """The principal axes along which the vectors' root mean square is more than noise."""
+        noise = max(search.tolerance, FINEST_FLOAT32_TOLERANCE) * self.description.prior_scale
+        moments, axes = principal_axes(theta)
+        return axes[:, np.sqrt(moments / theta[..., 0].size) > noise]
 
     def _for_all_words(self, core: WordPrior, variables: dict[str, np.ndarray]) -> WordPrior:
         """The `core`'s prior, and then the rarer words' given the prior's other `variables`."""
@@ -232,10 +239,16 @@ class Solver:
         return {name: value for name, value in vars(self).items() if name != "objective"}
 
 
-def _supported_axes(theta: np.ndarray, noise: float) -> np.ndarray:
-    """The principal axes along which the vectors' root mean square exceeds `noise`."""
-    moments, axes = principal_axes(theta)
-    return axes[:, np.sqrt(moments / theta[..., 0].size) > noise]
+def _diagnostics(minimum: Minimum, alive: np.ndarray, search: Search) -> dict[str, Any]:
+    error = float(minimum.error[0])
+    return {
+        "converged": error <= search.tolerance,
+        "iterations": minimum.n_evaluations,
+        "error": error,
+        "core_error": error,
+        "tolerance": search.tolerance,
+        "effective_rank": alive.shape[1],
+    }
 
 
 def _with_exact_zeros(theta: np.ndarray, alive: np.ndarray, cells: Cells) -> np.ndarray:
