@@ -25,7 +25,7 @@ MAX_ITERATIONS = 5000
 FINEST_FLOAT32_TOLERANCE = 1e-3  # at or under this, the vectors are kept in float64
 
 # The default tolerance for a core of up to so many multiplications a sweep (core² × dim): as
-# tight as is cheap, and never so loose as to matter beside a posterior's width.
+# tight as is cheap. docs/performance.md gives how far that leaves a cosine from the mode's.
 TOLERANCES = [(1e6, 1e-6), (5e7, 1e-3), (2e9, 1e-2), (5e9, 3e-2), (np.inf, 5e-2)]
 ROUGH_TOLERANCE = 3e-2  # from here up, fold-in forecasts each word's last step
 TILED_KERNEL_TOLERANCE = 1e-4  # its float32 gradients resolve no more
