@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
 from pmemb import storage
 from pmemb.corpus.labels import find_label
@@ -59,8 +60,8 @@ def fit_groups(
     groups, labels = label_documents(corpus, by)
     design, kept = Design.of_groups(groups[groups >= 0], labels), groups >= 0
     estimator = fit_estimator(model, design, kept, "label", unit, settings, client, progressbar)
-    pairs = np.unique([estimator.design.patterns, estimator.documents.units], axis=1)
-    n_units = np.bincount(pairs[0], minlength=len(labels))
+    pairs = pd.DataFrame({"group": estimator.design.patterns, "unit": estimator.documents.units})
+    n_units = np.bincount(pairs.drop_duplicates()["group"], minlength=len(labels))
     warnings = _thin_groups(labels, n_units, estimator.shared.diagnostics["unit"])
     return Groups(noting(estimator, warnings, units_by_group=n_units.tolist()))
 

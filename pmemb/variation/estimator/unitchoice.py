@@ -117,7 +117,8 @@ def candidate_columns(
             continue
         blanks = [code for code, label in enumerate(labels) if not str(label).strip()]
         codes[np.isin(codes, blanks)] = -1
-        is_id = len(labels) > MOST_DISTINCT * len(np.unique(origins[codes >= 0]))
+        n_labelled = np.count_nonzero(np.bincount(origins[codes >= 0]))
+        is_id = len(labels) > MOST_DISTINCT * n_labelled
         if (
             len(labels) > 1
             and not is_id
