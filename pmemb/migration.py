@@ -15,7 +15,8 @@ from pmemb.variation.design.matrix import Design
 
 def upgraded(record: Record, version: int) -> Record:
     """The record of a fit, of groups or of a regression, which was saved in this format."""
-    for step in [_from_format_1, _from_format_2, _from_format_3, _from_format_4][version - 1 :]:
+    steps = [_from_format_1, _from_format_2, _from_format_3, _from_format_4, _from_format_5]
+    for step in steps[version - 1 :]:
         record = step(record)
     return record
 
@@ -125,4 +126,8 @@ def _from_format_4(old: Record) -> Record:
     """A bootstrap's contexts had steps of their own."""
     if old["kind"] == "fit" and old["approximation_kind"] == "Replicated":
         old["approximation"]["context_map"] = None
+    return old
+
+
+def _from_format_5(old: Record) -> Record:
     return old

@@ -20,7 +20,7 @@ import numpy as np
 from pmemb.blockwise import Blockwise, checksums
 from pmemb.errors import FileAccessError, InputError, MissingFileError
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 
 type PathLike = str | os.PathLike[str]
 type Record = dict[str, Any]
