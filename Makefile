@@ -1,14 +1,20 @@
 BIN := .venv/bin
 
+LOWEST := output/lowest
+
 QUICK := 1
 
-.PHONY: demo test scripts lint docs notebooks
+.PHONY: demo test lowest scripts lint docs notebooks
 
 demo: .venv/installed
 	$(BIN)/python models/demo.py
 
 test: .venv/installed
 	$(BIN)/python -m pytest -q -n 2 -m "not scripts"
+
+# The tests, on the lowest version that pyproject.toml allows of each dependency.
+lowest: $(LOWEST)/installed
+	$(LOWEST)/bin/python -m pytest -q -n 2 -m "not scripts"
 
 scripts: .venv/installed
 	$(BIN)/python -m pytest -q -n 2 -m scripts
@@ -27,6 +33,12 @@ notebooks: .venv/installed
 
 .venv/installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+$(LOWEST)/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/python -m pip install --quiet uv graphviz hypothesis pytest pytest-xdist
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable ".[all]"
 	touch $@
 
 $(BIN)/python:
