@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import warnings
 from collections.abc import Collection
 from importlib import import_module
@@ -23,14 +24,23 @@ LIMITS = {
     "resamples": (10_000, "Each query repeats them, and a few dozen are enough."),
     "splits": (1_000, "Each costs two fits, and a few are enough."),
 }
+# What a terminal would obey and not show. Tabs and line feeds are harmless.
+CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class PmembError(Exception):
     """Base of the errors a user can cause. Each also derives from the fitting built-in."""
 
+    def __str__(self) -> str:
+        return printable(Exception.__str__(self))  # KeyError's would put it all in quotes
+
 
 class InputError(PmembError, ValueError):
     """An argument, or the content of a file, cannot be used."""
+
+
+class NoTextError(InputError):
+    """A file is sound, but holds no text to read, as a scan does."""
 
 
 class InputTypeError(PmembError, TypeError):
@@ -47,8 +57,6 @@ class FileAccessError(PmembError, OSError):
 
 class UnknownWordError(PmembError, KeyError):
     """A query names a word that has no vector."""
-
-    __str__ = Exception.__str__  # KeyError would put the whole message in quotes
 
 
 class TooLargeError(PmembError, MemoryError):
@@ -67,9 +75,15 @@ class PmembWarning(UserWarning):
     """A result needs care: data were dropped, a fit did not converge, a method is out of range."""
 
 
+def printable(text: str) -> str:
+    """The text with its control characters spelt out, so that a user's data stay text."""
+    return CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
 def warn(message: str) -> None:
     """Issue a `PmembWarning` that points at the user's own line."""
-    warnings.warn(message, PmembWarning, skip_file_prefixes=(str(Path(__file__).parent),))
+    package = str(Path(__file__).parent)
+    warnings.warn(printable(message), PmembWarning, skip_file_prefixes=(package,))
 
 
 def import_extra(module: str, extra: str) -> ModuleType:
