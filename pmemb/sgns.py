@@ -278,8 +278,12 @@ class SGNS:
         return other
 
     def on(self, corpus: Corpus) -> "SGNS":
-        """The same model, with the same core, on a part of its corpus."""
-        return self.replace(data=corpus)
+        """The same model, with the same words and core, on a part of its corpus.
+
+        It is for checks that compare fits row by row. A fit to be shared comes from
+        ``replace(data=corpus)``, which holds no word that the part lacks.
+        """
+        return self.replace(data=corpus.with_fixed_words())
 
     def _counted(self, client: Any, progressbar: bool | None) -> PairCounts:
         data = self.data

@@ -1,6 +1,5 @@
 """Versioned netCDF files of plain arrays, written so that a failure loses nothing."""
 
-import errno
 import io
 import json
 import math
@@ -124,7 +123,9 @@ def read_with_version(path: PathLike, lazy: bool = False) -> tuple[Record, int]:
             f"Cannot read {path}: permission denied. Ask its owner for read access."
         ) from error
     with _reading(path), ExitStack() as closing:
-        file = closing.enter_context(h5py.File(source, "r"))
+        # A save replaces a file whole, so reading needs no lock, and many clusters have none.
+        # HDF5 refuses a file that xarray has open with locks, unless the driver differs too.
+        file = closing.enter_context(h5py.File(source, "r", driver="stdio", locking=False))
         version = int(np.squeeze(file.attrs["pmemb_format"]))
         if version == 1:
             return _read_format_1(file), version
@@ -146,13 +147,10 @@ def _reading(path: PathLike) -> Iterator[None]:
     try:
         yield
     except (OSError, KeyError, ValueError, RuntimeError, TypeError, MemoryError) as error:
-        if getattr(error, "errno", None) in (errno.EAGAIN, errno.EACCES):
-            raise FileAccessError(
-                f"Cannot read {path}: another program has locked it for writing. Close it there."
-            ) from error
         raise InputError(
-            f"{path} is not a whole pmemb fit: it is cut short, damaged or another kind of file. "
-            "Copy it again, or give a file that Fit.save or 'pmemb fit' wrote."
+            f"{path} is not a whole pmemb fit: it is cut short, damaged, still being written or "
+            "another kind of file. Copy it again, or give a file that Fit.save or "
+            "'pmemb fit' wrote."
         ) from error
 
 

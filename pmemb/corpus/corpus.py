@@ -1,6 +1,8 @@
 """Documents as token ids, with their vocabulary and metadata."""
 
 from collections.abc import Hashable, Iterable, Iterator
+from copy import copy
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -12,6 +14,7 @@ from pmemb.corpus import tokens as arrays
 from pmemb.corpus.copies import find_copies
 from pmemb.corpus.labels import column, require_document_order, to_labels
 from pmemb.corpus.metadata import DocumentTable
+from pmemb.corpus.ranking import rank
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.corpus.written import Written
 from pmemb.errors import InputError, require_between, require_integer
@@ -77,7 +80,10 @@ class Corpus:
 
     @property
     def rows(self) -> np.ndarray:
-        """Each document's position among the rows or lines that were read, blank ones included."""
+        """Each document's position from zero among the rows or lines read, blank ones included.
+
+        It stays with the document through `subset`, `split` and `blocks`.
+        """
         return self._table.origin.rows.copy()
 
     @property
@@ -92,7 +98,9 @@ class Corpus:
 
     def __repr__(self) -> str:
         lines = [f"documents: {self.n_documents:,}", f"tokens: {self.n_tokens:,}"]
-        lines.append(f"words: {len(self.words):,} ({', '.join(self.words[:5]):.60}, ...)")
+        commonest = np.argsort(-self.word_counts, kind="stable")[:5]
+        shown = [self.words[word] for word in commonest if self.word_counts[word]]
+        lines.append(f"words: {len(self.words):,} ({', '.join(shown):.60}, ...)")
         if len(self.metadata.columns):
             lines.append(f"metadata: {', '.join(map(str, self.metadata.columns))}")
         if rare := self.n_tokens - int(self.word_counts.sum()):
@@ -107,6 +115,8 @@ class Corpus:
     def subset(self, mask_or_indices: Any) -> "Corpus":
         """Choose documents, keeping the vocabulary and its order.
 
+        A model of the subset takes only the words that these documents have `min_count` times.
+
         Parameters
         ----------
         mask_or_indices : array-like or slice
@@ -119,6 +129,23 @@ class Corpus:
         copies = None if self._copies is None else self._copies[chosen]
         table, starts = self._table.take(chosen), self._written_starts[chosen]
         return Corpus(vocabulary, tokens, offsets, table, (), copies, self._written, starts)
+
+    def with_own_words(self) -> "Corpus":
+        """The same documents, with the vocabulary that reading only them would have given.
+
+        It shares this corpus's metadata. A corpus that is no subset is returned as it is.
+        """
+        if not (old := self.vocabulary).is_inherited:
+            return self
+        own, words = copy(self), old.words + old.rare_words
+        own.vocabulary, own.tokens = rank(words, old.is_stop, self.tokens, old, len(old))
+        return own
+
+    def with_fixed_words(self) -> "Corpus":
+        """The same documents, of which a model keeps every word, even those that they lack."""
+        fixed = copy(self)
+        fixed.vocabulary = replace(self.vocabulary, is_inherited=False)
+        return fixed
 
     def split(
         self, fraction: float, *, unit: Hashable | None = None, seed: int = 0

@@ -51,7 +51,8 @@ def encode(pieces: list[Piece], tokenizer: Tokenizer | None) -> Encoded:
         odd = next(token for token in chain.from_iterable(lists) if not isinstance(token, str))
         raise InputTypeError(
             f"Tokens must be strings, not {type(odd).__name__} such as {odd!r:.60}. "
-            "Give each document as a string or as one flat list of strings."
+            "Give each document as a string or as one flat list of strings. For rows of a text "
+            'and its label, pass pandas.DataFrame(rows, columns=["text", "label"]).'
         )
     return _encode(_arrow(lists, pa.large_list(pa.large_string())), _compose_chunks)
 

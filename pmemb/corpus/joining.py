@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pmemb.corpus.sources import as_pandas
 from pmemb.corpus.tokenizer import compose
 from pmemb.errors import InputError, InputTypeError, warn
 from pmemb.io.columns import column_key, inferred, typed, with_index
@@ -21,8 +22,8 @@ _NAMES_A_FILE = re.compile("file|doc|name|path|id$")
 
 def read_metadata(metadata: Any, encoding: str | None) -> pd.DataFrame:
     """The table that `metadata=` is or names."""
-    if isinstance(metadata, pd.DataFrame):
-        return with_index(metadata)
+    if isinstance(frame := as_pandas(metadata), pd.DataFrame):
+        return with_index(frame)
     if not isinstance(metadata, str | os.PathLike):
         raise InputTypeError(f"metadata must be a DataFrame or one file, not {metadata!r:.80}.")
     reading = Reading("file", None, encoding, mixed=True)

@@ -1,6 +1,5 @@
 """What libraries know of a language: its dictionary forms, its word boundaries, its stop words."""
 
-import locale
 import re
 from typing import Any
 
@@ -8,17 +7,20 @@ from pmemb.errors import InputError, import_extra
 
 UNSPACED = "zh", "ja", "th", "lo", "km", "my"
 
-_CODES = {re.split("[_.]", name)[0] for name in locale.locale_alias.values()} - {"C"}
-_CODES |= {"la", "grc", "enm", "hbs"}  # they have dictionaries, and no locale
 _DICTIONARY_OF = {"no": "nb", "bs": "hbs", "hr": "hbs", "sr": "hbs"}
 
 
 def checked_language(language: Any) -> str | None:
-    """A language's code without its region: "pt" for "pt-BR"."""
-    code = None if language is None else re.split("[-_]", str(language).lower())[0]
-    if code is not None and code not in _CODES:
+    """A language's shortest code, without its region: "pt" for "pt-BR" and for "por"."""
+    if language is None:
+        return None
+    import langcodes  # which a query seldom needs
+
+    code = re.split("[-_]", str(language).lower())[0]
+    if not re.fullmatch("[a-z]{2,3}", code) or not langcodes.tag_is_valid(code):
         raise InputError(f'language={language!r} is no ISO 639 code, such as "fr", "ru" or "zh".')
-    return code
+    is_short = len(code) == 2 or code in _DICTIONARY_OF.values()
+    return code if is_short else langcodes.Language.get(code).language
 
 
 def lemma(form: str, language: str) -> str:
@@ -30,6 +32,15 @@ def lemma(form: str, language: str) -> str:
         raise InputError(
             f"lemmatize=True has no dictionary for {language!r}. Give your own in replace=."
         ) from error
+
+
+def german_lemma(form: str) -> str:
+    """One headword for a form in any case, though the dictionary knows a noun by its capital.
+
+    Of the two readings the shorter is taken: "Kriege" is "Krieg" and not "kriegen", and "Guten" is
+    "gut" and not "Guter".
+    """
+    return min(lemma(form.lower(), "de"), lemma(form.capitalize(), "de"), key=len)
 
 
 def segment(text: str, language: str) -> list[str]:

@@ -1,13 +1,12 @@
 """The one way in: from any source to a `Corpus`."""
 
 import os
-from collections.abc import Hashable, Iterable, Mapping, Sized
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from pmemb.corpus import reports
 from pmemb.corpus import tokens as arrays
@@ -16,17 +15,17 @@ from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.debris import warn_of_debris
 from pmemb.corpus.indexing import index, peek
 from pmemb.corpus.joining import join, read_metadata
-from pmemb.corpus.languages import checked_language, stop_words
+from pmemb.corpus.languages import checked_language
 from pmemb.corpus.metadata import DocumentTable, Origin
+from pmemb.corpus.ranking import rank
 from pmemb.corpus.sources import Reader
 from pmemb.corpus.spelling import Phrases, Spelling, Tokenizer, build_spelling
+from pmemb.corpus.stopwords import StopList, read_stopwords
 from pmemb.corpus.tokenizer import EDITION, DefaultTokenizer
 from pmemb.corpus.vocabulary import Vocabulary
-from pmemb.corpus.wordlist import has_wildcard, stop_words_among, word_list
 from pmemb.errors import (
     InputError,
     InputTypeError,
-    MissingFileError,
     require_boolean,
     require_choice,
     require_client,
@@ -34,7 +33,6 @@ from pmemb.errors import (
 )
 from pmemb.io.formats import Reading, checked_format
 from pmemb.io.streams import require_encoding
-from pmemb.io.wordlists import read_list, split_name
 
 
 def read_corpus(
@@ -81,14 +79,14 @@ def read_corpus(
     tokenizer : callable, optional
         Maps a string to its tokens. The default lower-cases, drops punctuation, and keeps words,
         numbers, tags, URLs and emoji. ``fit.vocabulary.spelling.tokenizer`` is a saved fit's.
-    phrases : list of str, optional
-        Sequences of words to keep as one word, such as "human rights".
+    phrases : list of str, or dict of such lists, optional
+        Sequences of words to keep as one word, such as "human rights" or "human_rights".
     replace : dict, optional
-        Maps forms to the words that stand for them, such as lemmas. Like `phrases`, it is saved
-        with a fit and applied to queries.
+        Maps forms to the words that stand for them, such as lemmas. Like `phrases`, it is applied
+        to queries too. A saved fit holds the forms only as hashes.
     stopwords : list of str, path of a file of words, or True, optional
-        Words or wildcards to leave out of the vocabulary. True takes the language's list, as does
-        a language's code.
+        Words or wildcards to leave out of the vocabulary, in any case. True takes the language's
+        list, as does a language's code; that list applies to forms as written, and not to lemmas.
     min_count : int, default 5
         Rarer words are left out of the vocabulary.
     max_vocab : int, optional
@@ -128,7 +126,7 @@ def read_corpus(
     language, lemmatize = checked_language(language), require_boolean("lemmatize", lemmatize)
     if lemmatize and language is None:
         raise InputError('lemmatize=True needs the language, as in language="ru".')
-    stop_list = _stop_list(stopwords, language)
+    stop_entries, are_own = read_stopwords(stopwords, language)
 
     reading = Reading(text, checked_format(format), encoding)
     about = None if metadata is None else read_metadata(metadata, encoding)
@@ -136,14 +134,17 @@ def read_corpus(
     pieces, given_as_tokens = peek(reader.pieces(source))
     is_default = tokenizer is None and not given_as_tokens
     plain = Spelling(is_default, language=language, lemmatize=lemmatize, edition=edition)
-    spelling = build_spelling(plain, tokenizer, phrases, replace)
-    indexed = index(pieces, spelling, tokenizer, keep_text, client, progressbar)
+    spelling, listed_phrases = build_spelling(plain, tokenizer, phrases, replace)
+    stop_list = StopList.of(stop_entries, are_own, spelling)
+    indexed = index(pieces, spelling, stop_list, tokenizer, keep_text, client, progressbar)
     if spelling.tokenized:
         reports.hint_at_language(indexed, language)
         warn_of_debris(indexed.sample)
     else:
-        reports.hint_at_sentences(indexed)
+        reports.hint_at_sentences(indexed, spelling)
     notes = reports.text_columns(reader.guessed_columns) + reports.skipped(indexed, reader.by_line)
+    reports.hint_at_letters(indexed, language)
+    reports.unseen_phrases(indexed, {spelling.join(phrase) for phrase in listed_phrases})
 
     kept = np.flatnonzero(np.diff(indexed.offsets))
     tokens, offsets = indexed.tokens, np.append(indexed.offsets[kept], len(indexed.tokens))
@@ -154,10 +155,9 @@ def read_corpus(
         tokens, offsets = arrays.take(tokens, offsets, chosen)
         kept, groups = kept[chosen], groups[chosen]
 
-    stops = frozenset(
-        spelling.fold(w) if has_wildcard(w) else spelling.normalize(w) for w in stop_list
-    )
-    vocabulary, tokens = _rank(indexed.words, tokens, spelling, stops, min_count, max_vocab)
+    stops = stop_list.forms | stop_list.words
+    rules = Vocabulary([], np.zeros(0), spelling, min_count=int(min_count), stopwords=stops)
+    vocabulary, tokens = rank(indexed.words, indexed.is_stop, tokens, rules, max_vocab)
     notes += reports.rare_words(vocabulary, max_vocab)
     is_pandas = isinstance(source, pd.DataFrame | pd.Series)
     origin = Origin(source.index if is_pandas else pd.RangeIndex(reader.n_documents), kept)
@@ -168,56 +168,3 @@ def read_corpus(
     written, starts = indexed.written, indexed.offsets[kept]
     pa.default_memory_pool().release_unused()  # Arrow would keep it through the whole fit
     return Corpus(vocabulary, tokens, offsets, table, notes, groups, written, starts)
-
-
-def _stop_list(stopwords: Any, language: str | None) -> list[str]:
-    if isinstance(stopwords, bool):
-        return stop_words(language) if stopwords else []
-    if isinstance(stopwords, str | os.PathLike):
-        if os.path.isfile(split_name(os.fspath(stopwords))[0]):
-            return " ".join(read_list(os.fspath(stopwords))).split()
-        if len(str(stopwords)) == 2:
-            return stop_words(str(stopwords))
-        raise MissingFileError(
-            f"There is no file of stop words at {str(stopwords)!r}, and pmemb has no lists of its "
-            "own. Check the path, or give a language's code, such as \"en\", for a library's list."
-        )
-    is_empty = stopwords is None or (isinstance(stopwords, Sized) and len(stopwords) == 0)
-    return [] if is_empty else word_list(stopwords, "stopwords")
-
-
-def _rank(
-    words: list[str],
-    tokens: np.ndarray,
-    spelling: Spelling,
-    stopwords: frozenset[str],
-    min_count: int,
-    max_vocab: int | None,
-) -> tuple[Vocabulary, np.ndarray]:
-    """Choose the vocabulary, and renumber the tokens by frequency, with the stop words last."""
-    counts = arrays.count(tokens, len(words))
-    order = _commonest_first(words, counts)
-    stops = stop_words_among(words, stopwords)
-    is_stop = np.fromiter(map(stops.__contains__, words), bool, len(words))[order]
-    if is_stop.all():
-        raise InputError("Every word of the corpus is in stopwords. Shorten that list.")
-    size = int(np.count_nonzero(counts[order[~is_stop][:max_vocab]] >= min_count))
-    order = np.concatenate([order[~is_stop], order[is_stop]])
-    ranked, counts = np.array(words, dtype=object)[order].tolist(), counts[order]
-    if size == 0:
-        raise InputError(
-            f"min_count={min_count} removes all {len(ranked):,} words of the {len(tokens):,} "
-            f"tokens: the commonest, {ranked[0]!r:.60}, has count {counts[0]:,}. "
-            "Lower min_count, or bring more text."
-        )
-    ranks = np.zeros(len(words), np.int32)
-    ranks[order] = np.arange(len(order))
-    left_out = ranked[size:], counts[size:], int(min_count), stopwords
-    vocabulary = Vocabulary(ranked[:size], counts[:size], spelling, *left_out)
-    return vocabulary, arrays.store(ranks[block] for _, block in arrays.scan(tokens))
-
-
-def _commonest_first(words: list[str], counts: np.ndarray) -> np.ndarray:
-    table = pa.table({"count": counts, "word": pa.array(words, pa.large_string())})
-    order = pc.sort_indices(table, [("count", "descending"), ("word", "ascending")])
-    return order.to_numpy()[: np.count_nonzero(counts)]

@@ -5,28 +5,76 @@ from collections.abc import Hashable
 import numpy as np
 import regex
 
+from pmemb.corpus import tokens as arrays
 from pmemb.corpus.copies import Copies
 from pmemb.corpus.encode import LONGEST_TOKEN
 from pmemb.corpus.indexing import Indexed
+from pmemb.corpus.spelling import Spelling
+from pmemb.corpus.tokenizer import TWO_WAYS
 from pmemb.corpus.vocabulary import Vocabulary
-from pmemb.corpus.wordlist import stop_words_among
 from pmemb.errors import InputError, warn
 
 # Near-copies draw a warning from this share of the tokens, and this many.
 NOTABLE_SHARE, NOTABLE_TOKENS = 0.01, 150
+NOTABLE_VARIANTS = 0.001  # the share of the tokens whose word has two spellings
 
 # Longer than nearly any word of the script.
 _CLAUSE = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]{6}|\p{Line_Break=Complex_Context}{16}")
+_NAMES = {"fa": "Persian", "ro": "Romanian"}  # not Russian, whose two letters can tell words apart
 
 
-def hint_at_sentences(indexed: Indexed) -> None:
-    """Warn if what was given as tokens looks like whole sentences."""
-    sample = _sample(indexed)
-    sentences = [token for token in sample if " " in token]
-    if len(sentences) > len(sample) / 2:
+def hint_at_sentences(indexed: Indexed, spelling: Spelling) -> None:
+    """Warn if what was given as tokens holds whole sentences, perhaps each beside its label."""
+    words, phrases = indexed.words, {*map(spelling.join, spelling.phrases)}
+    gaps = np.array([0 if word in phrases else _n_gaps(word) for word in words], int)
+    n_gaps = arrays.count(indexed.tokens, len(words)) @ gaps
+    n_gaps += indexed.n_overlong * LONGEST_TOKEN // 10  # a word to ten characters, at the least
+    if n_gaps > len(indexed.tokens) / 2:
+        example = f", such as {words[gaps.argmax()][:40]!r}" if gaps.any() else ""
         warn(
-            f"Most tokens hold several words, such as {sentences[0][:40]!r}: a list is read as "
-            "one document's tokens. Give each document as one string."
+            f"The tokens hold several words{example}: a list or tuple is "
+            "read as one document's tokens. Give each document as one string. For rows of a text "
+            'and its label, pass pandas.DataFrame(rows, columns=["text", "label"]).'
+        )
+
+
+def _n_gaps(token: str) -> int:
+    """About how many boundaries between words a token has inside it."""
+    is_clause = not token.isascii() and _CLAUSE.match(token)
+    return len(token) // 6 if is_clause else token.count(" ")
+
+
+def hint_at_letters(indexed: Indexed, language: str | None) -> None:
+    """Warn of words that are two only because a letter of theirs can be typed in two ways."""
+    letters = "".join(indexed.words) if language is None else ""
+    for code, name in _NAMES.items():
+        typed, kept = TWO_WAYS[code]
+        if not any(one in letters and other in letters for one, other in zip(typed, kept)):
+            continue
+        table, has_letter = (
+            str.maketrans(typed, kept),
+            regex.compile(f".[{typed}]|[{typed}].").search,
+        )
+        counts = dict(zip(indexed.words, arrays.count(indexed.tokens, len(indexed.words)).tolist()))
+        respelt = ((word, word.translate(table)) for word in filter(has_letter, counts))
+        pairs = {pair: min(counts[pair[0]], counts.get(pair[1], 0)) for pair in respelt}
+        if sum(pairs.values()) > NOTABLE_VARIANTS * len(indexed.tokens):
+            first, second = max(pairs, key=pairs.__getitem__)
+            warn(
+                f"Words such as {first!r} and {second!r} differ only in how a letter was typed, "
+                f'and count as two. If the text is {name}, pass language="{code}".'
+            )
+
+
+def unseen_phrases(indexed: Indexed, phrases: set[str]) -> None:
+    """Warn of the listed phrases that joined nothing."""
+    if not phrases:
+        return
+    counts = arrays.count(indexed.tokens, len(indexed.words))
+    if unseen := sorted(phrases - {word for word, n in zip(indexed.words, counts) if n}):
+        warn(
+            f"{len(unseen):,} of the {len(phrases):,} phrases never occur in this text, such as "
+            f"{unseen[:5]!r:.200}. Check their spelling; lists of tokens must match in case too."
         )
 
 
@@ -98,9 +146,7 @@ def text_columns(guessed: set[Hashable]) -> list[str]:
 
 def rare_words(vocabulary: Vocabulary, max_vocab: int | None) -> list[str]:
     """Report the words that were left out of the vocabulary."""
-    stopwords = stop_words_among(vocabulary.rare_words, vocabulary.stopwords)
-    min_count = vocabulary.min_count
-    is_stop = np.array([word in stopwords for word in vocabulary.rare_words], bool)
+    min_count, is_stop = vocabulary.min_count, vocabulary.is_stop[len(vocabulary) :]
     is_under = vocabulary.rare_counts < min_count
     sizes = {
         "stop words": is_stop.sum(),

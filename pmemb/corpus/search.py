@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from itertools import chain, islice, product
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,6 +20,7 @@ def lookup(
 ) -> pd.DataFrame:
     """See `Corpus.lookup`."""
     words = [match for word in word_list(words) for match in vocabulary.expand(word, rare=True)]
+    vocabulary.warn_of_other_entries(words)
     unseen = len(vocabulary.token_words)  # an id that no token has
     ids = np.array([unseen if (i := vocabulary.token_id(w)) is None else i for w in words])
     n_ids = unseen + 1
@@ -44,10 +44,12 @@ def find_runs(
     vocabulary: Vocabulary, tokens: np.ndarray, offsets: np.ndarray, words: Iterable[str]
 ) -> np.ndarray:
     """A row for each place where one of the words or phrases stands: its start and its stop."""
-    phrases = [vocabulary.split(word) for word in word_list(words)]
+    words = word_list(words)
+    phrases = [vocabulary.split(word) for word in words]
     choices = {word: vocabulary.expand(word, rare=True) for phrase in phrases for word in phrase}
-    ids: dict[str, Any] = {w: list(map(vocabulary.token_id, each)) for w, each in choices.items()}
-    if unseen := [word for word, found in ids.items() if None in found]:
+    vocabulary.warn_of_other_entries(words)
+    ids = {w: [*chain(*map(vocabulary.token_ids, each))] for w, each in choices.items()}
+    if unseen := [word for word, found in ids.items() if not found]:
         raise vocabulary.unknown(unseen)
     runs = chain.from_iterable(product(*(ids[word] for word in phrase)) for phrase in phrases)
     if len(wanted := dict.fromkeys(islice(runs, MOST_PHRASES), 0)) == MOST_PHRASES:

@@ -74,14 +74,10 @@ class Reader:
                     "Leave them out, or pass the file's path."
                 )
             return self._table([source])
-        if isinstance(source, pa.Table | pa.RecordBatch):
-            return self._table([tables.arrow_frame(source)])
-        if hasattr(source, "partitions") and hasattr(source, "compute"):  # Dask
+        if hasattr(source, "partitions") and hasattr(source, "compute"):  # Dask, in parts
             return chain.from_iterable(self._source(part.compute()) for part in source.partitions)
-        if hasattr(source, "to_arrow") and hasattr(source, "columns"):  # Polars
-            return self._source(source.to_arrow())
-        if hasattr(source, "to_pandas"):  # Hugging Face, among others
-            return self._source(source.to_pandas())
+        if (converted := as_pandas(source)) is not source:
+            return self._source(converted)
         if hasattr(source, "read") and not isinstance(source, TextFileReader):
             return self._open_file(source, getattr(source, "name", None))
         # Another library's table would yield the names of its columns.
@@ -168,6 +164,19 @@ class Reader:
             if self.reading.text is None and column_key(column) != "text":
                 self.guessed_columns.add(column)
             yield from each_cell(cells, in_table=True)
+
+
+def as_pandas(table: Any) -> Any:
+    """Another library's table or column in pandas, and anything else as it is."""
+    if isinstance(table, pd.DataFrame | pd.Series):  # whose columns pass for attributes
+        return table
+    if hasattr(table, "collect_schema"):  # Polars, perhaps lazy
+        table = table.lazy().collect().to_arrow()
+    if isinstance(table, pa.Table | pa.RecordBatch):
+        return tables.arrow_frame(table)
+    if hasattr(table, "partitions") and hasattr(table, "compute"):  # Dask
+        return table.compute()
+    return table.to_pandas() if hasattr(table, "to_pandas") else table  # as Hugging Face's has
 
 
 def _folders(files: list[str]) -> np.ndarray:

@@ -8,15 +8,17 @@ from typing import Any
 
 import regex
 
-from pmemb.corpus.languages import lemma
-from pmemb.corpus.tokenizer import EDITION, DefaultTokenizer, compose
+from pmemb.corpus.languages import german_lemma, lemma
+from pmemb.corpus.tokenizer import EDITION, TWO_WAYS, DefaultTokenizer, compose
+from pmemb.corpus.wordlist import as_list
 from pmemb.errors import InputError, InputTypeError, warn
 
 type Tokenizer = Callable[[str], Iterable[str]]
-type Phrases = Iterable[str | Sequence[str]]
+type Phrases = Iterable[str | Sequence[str]] | Mapping[str, Iterable[str]]
 
 _SEPARATORS = regex.compile(r"[\s\p{Pd}.,'/]")
 _WORD = regex.compile(r"[\p{L}\p{M}'\u200c]+")  # and so no number, tag or link
+_SEVERAL_WORDS = regex.compile(r"\S[\s_\p{Pd}]+\S")
 
 
 @dataclass(frozen=True)
@@ -29,39 +31,65 @@ class Spelling:
         Whether the default tokenizer made the tokens, by the rules of its `edition` for the
         `language`. If not, they were only put in NFC.
     replace : dict
-        The word that stands for each form, applied to tokens and then to whole phrases. A saved
-        fit has only the part that it needs, so `digest` is compared in its place.
+        The word that stands for each form, applied to tokens and then to whole phrases.
     phrases : tuple of tuple of str
         Sequences of words, after `replace`, that count as one.
     lemmatize : bool
         Whether a form that `replace` lacks stands for its dictionary form.
+    digest, phrases_digest : str
+        Hashes of `replace` and `phrases`. A saved fit has only the part of each that leads to its
+        words, so these are compared in their place.
+    is_hashed : bool
+        Whether `replace` has a hash in place of each form, as in a saved fit: forms may be names.
     """
 
     tokenized: bool = False
     replace: dict[str, str] = field(default_factory=dict, compare=False)
-    phrases: tuple[tuple[str, ...], ...] = ()
+    phrases: tuple[tuple[str, ...], ...] = field(default=(), compare=False)
     language: str | None = None
     lemmatize: bool = False
     edition: int = EDITION
     digest: str = ""
+    phrases_digest: str = ""
+    is_hashed: bool = field(default=False, compare=False)
 
     def __post_init__(self) -> None:
         if not self.digest:
-            content = ascii(sorted(self.replace.items())).encode()
-            object.__setattr__(self, "digest", hashlib.sha256(content).hexdigest())
+            object.__setattr__(self, "digest", _sha256(sorted(self.replace.items())))
+        if not self.phrases_digest:
+            object.__setattr__(self, "phrases_digest", _sha256(self.phrases))
 
     @cached_property
     def tokenizer(self) -> DefaultTokenizer:
-        keeps_capitals = self.lemmatize and self.language == "de"
+        keeps_capitals = self.lemmatize and self.language == "de" and self.edition < 3
         return DefaultTokenizer(self.language, self.edition, keeps_capitals)
+
+    @property
+    def respells(self) -> bool:
+        """Whether `lemmas` can change a token."""
+        return bool(self.replace or self.lemmatize or self.phrases or self._letters)
+
+    def differences(self, other: "Spelling") -> list[str]:
+        """The options of `read_corpus` by which `other` would spell this fit's words otherwise."""
+        alike = {
+            "language": self.language == other.language,
+            "lemmatize": self.lemmatize == other.lemmatize,
+            # The phrases that a saved fit still lists are enough for its words.
+            "phrases": self.phrases_digest == other.phrases_digest or self.phrases == other.phrases,
+            "replace": self.digest == other.digest,
+        }
+        if all(alike.values()):
+            alike["tokenizer"] = self.tokenizer.keeps_capitals == other.tokenizer.keeps_capitals
+        return [option for option, is_alike in alike.items() if not is_alike]
 
     def fold(self, text: str) -> str:
         """The letters of a text as tokens have them, with single spaces."""
-        return " ".join((self.tokenizer.fold(text) if self.tokenized else compose(text)).split())
+        folded = self.tokenizer.fold(text) if self.tokenized else compose(text)
+        return " ".join(folded.translate(self._letters).split())
 
     def forms(self, text: str) -> list[str]:
         """The tokens of a typed text."""
-        return self.tokenizer(text) if self.tokenized else compose(text).split()
+        return self.tokenizer(text) if self.tokenized else self.fold(text).split()
 
     def loses_signs(self, text: str) -> bool:
         """Whether the default tokenizer drops more than separators, as it does from "c++"."""
@@ -71,8 +99,8 @@ class Spelling:
 
     def normalize(self, word: str) -> str:
         """Spell a word or phrase as the corpus would have."""
-        if not self.tokenized and compose(word) in self.replace:
-            return self.replace[compose(word)]
+        if not self.tokenized and (replaced := self._replacement(compose(word))):
+            return replaced
         words = self.lemmas(self.forms(word))
         return self.join(words) if words and not self.loses_signs(word) else word
 
@@ -87,21 +115,24 @@ class Spelling:
 
     def lemmas(self, forms: Iterable[str]) -> tuple[str, ...]:
         """The word that stands for each token."""
-        if not self.lemmatize:
-            return tuple([self.replace.get(form, form) for form in forms])
-        return tuple([self._known_lemmas.get(form) or self._lemma(form) for form in forms])
+        return tuple([self._known_words.get(form) or self._word(form) for form in forms])
 
     def join(self, words: Sequence[str]) -> str:
         """The one word that a phrase becomes."""
         phrase = " ".join(words)
-        return self.replace.get(phrase, phrase) if len(words) > 1 else phrase
+        return (len(words) > 1 and self._replacement(phrase)) or phrase
 
     def to_record(self, words: Container[str]) -> dict[str, Any]:
-        """Plain lists, for a saved fit: of `replace`, only what leads to `words` or to a phrase."""
-        parts = {word for phrase in self.phrases for word in phrase}
-        needed = [[form, to] for form, to in self.replace.items() if to in words or to in parts]
+        """Plain lists for a saved fit, in which only `words` and their parts can be read."""
+        phrases = [list(phrase) for phrase in self.phrases if " ".join(phrase) in words]
+        parts = {word for phrase in phrases for word in phrase}
+        needed = [
+            [form if self.is_hashed else self._hash(form), word]
+            for form, word in self.replace.items()
+            if word in words or word in parts
+        ]
         record = {each.name: getattr(self, each.name) for each in fields(self)}
-        return record | {"replace": needed, "phrases": [list(phrase) for phrase in self.phrases]}
+        return record | {"replace": sorted(needed), "phrases": phrases, "is_hashed": True}
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Spelling":
@@ -111,14 +142,52 @@ class Spelling:
         given.update(replace=dict(given["replace"]), phrases=tuple(map(tuple, given["phrases"])))
         return cls(**given)
 
-    @cached_property
-    def _known_lemmas(self) -> dict[str, str]:
-        return {}
+    def _word(self, form: str) -> str:
+        written = form.translate(self._letters) if self._letters else form
+        word = self._replacement(written.lower() if self.tokenizer.keeps_capitals else written)
+        word = word or self._underscored_phrase(written) or self._lemma(written)
+        return self._known_words.setdefault(form, word)
+
+    def _replacement(self, form: str) -> str | None:
+        return self.replace.get(self._hash(form) if self.is_hashed else form)
+
+    def _underscored_phrase(self, form: str) -> str | None:
+        """A listed phrase that was written as "health_care"."""
+        if "_" not in form or not self.phrases or self.edition < 3:
+            return None
+        words = self.lemmas(filter(None, form.split("_")))
+        return self.join(words) if words in self._phrase_set else None
 
     def _lemma(self, form: str) -> str:
-        found = lemma(form, str(self.language)) if _WORD.fullmatch(form) else form
-        word = self.replace.get(self.fold(form), self.fold(found))
-        return self._known_lemmas.setdefault(form, word)
+        if not self.lemmatize:
+            return form
+        if not _WORD.fullmatch(form):
+            return self.fold(form)
+        if self.language == "de" and self.edition >= 3:
+            return self.fold(german_lemma(form))
+        return self.fold(lemma(form, str(self.language)))
+
+    def _hash(self, form: str) -> str:
+        """Salted by `digest`, so that no ready-made table of hashes undoes it."""
+        return _sha256((self.digest, form))[:16]
+
+    @cached_property
+    def _known_words(self) -> dict[str, str]:
+        return {}
+
+    @cached_property
+    def _phrase_set(self) -> frozenset[tuple[str, ...]]:
+        return frozenset(self.phrases)
+
+    @cached_property
+    def _letters(self) -> dict[int, int]:
+        """For the user's own tokens, one spelling of the letters that are typed in two ways."""
+        applies = not self.tokenized and self.edition >= 3 and self.language in TWO_WAYS
+        return str.maketrans(*TWO_WAYS[str(self.language)]) if applies else {}
+
+
+def _sha256(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()
 
 
 def build_spelling(
@@ -126,8 +195,11 @@ def build_spelling(
     tokenizer: Tokenizer | None,
     phrases: Phrases | None,
     replace: Mapping[str, str] | None,
-) -> Spelling:
-    """Add the user's phrases and replacements, spelt as tokens are spelt."""
+) -> tuple[Spelling, set[tuple[str, ...]]]:
+    """Add the user's phrases and replacements, spelt as tokens are spelt.
+
+    Also returns the phrases that `phrases` lists, without those that only `replace` has.
+    """
     rules: dict[str, Any] = {
         name: getattr(plain, name) for name in ("language", "lemmatize", "edition")
     }
@@ -137,8 +209,13 @@ def build_spelling(
     longer = {single.lemmas(form): word for form, word in forms.items() if len(form) > 1}
     listed = {single.lemmas(parts) for parts in _phrases(plain, phrases, tokenizer)}
     words = words | {" ".join(parts): word for parts, word in longer.items()}
-    joined = tuple(sorted(parts for parts in listed | set(longer) if len(parts) > 1))
-    return Spelling(plain.tokenized, words, joined, **rules)
+    if listed and not (listed := {parts for parts in listed if len(parts) > 1}):
+        warn(
+            "Nothing was joined, because every entry of phrases= is one word. Give each phrase as "
+            'one entry, as in ["human rights"].'
+        )
+    joined = tuple(sorted(listed | set(longer)))
+    return Spelling(plain.tokenized, words, joined, **rules), listed
 
 
 def _replacements(plain: Spelling, replace: Any) -> dict[tuple[str, ...], str]:
@@ -171,7 +248,7 @@ def _phrases(
 ) -> Iterable[list[str]]:
     if isinstance(phrases, str) or not isinstance(phrases, Iterable | None):
         raise InputTypeError(f'phrases must be a list, as in ["human rights"], not {phrases!r}.')
-    for phrase in () if phrases is None else phrases:
+    for phrase in () if phrases is None else _entries(phrases):
         if isinstance(phrase, str) and tokenizer is not None:
             phrase = list(tokenizer(phrase))
         parts = [phrase] if isinstance(phrase, str) else phrase
@@ -179,7 +256,23 @@ def _phrases(
             raise InputTypeError(f"A phrase must be a string or a list of words, not {phrase!r}.")
         if plain.loses_signs(text := " ".join(parts)):  # a rule for "c++" must not act on "c"
             raise InputError(_cannot_match(plain, text))
-        yield plain.forms(text)
+        forms = plain.forms(text)
+        # Among several words, an underscore belongs to its token: "new_york city".
+        yield forms if len(forms) > 1 else plain.forms(text.replace("_", " "))
+
+
+def _entries(phrases: Any) -> Iterable[Any]:
+    """The phrases in a list, a table of one column, or a dict of lists."""
+    if hasattr(phrases, "columns"):
+        return as_list(phrases, "phrases")
+    if not isinstance(phrases, Mapping):
+        return phrases
+    if not all(isinstance(v, Iterable) and not isinstance(v, str) for v in phrases.values()):
+        return phrases.keys()  # with their counts, say
+    lists = [list(entries) for entries in phrases.values()]
+    several = [entry for each in lists for entry in each if _SEVERAL_WORDS.search(str(entry))]
+    # A lexicon holds phrases among single words. Where it has none, each list is a phrase's words.
+    return several or lists
 
 
 def _cannot_match(plain: Spelling, text: str) -> str:

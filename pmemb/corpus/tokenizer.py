@@ -13,7 +13,7 @@ import regex
 
 from pmemb.corpus.languages import UNSPACED, segment
 
-EDITION = 2  # of these rules. A saved fit is queried by the edition that it was made with.
+EDITION = 3  # of these rules. A saved fit is queried by the edition that it was made with.
 
 _SAME_SPELLING = str.maketrans(
     dict.fromkeys("’‘ʼ", "'")
@@ -22,9 +22,10 @@ _SAME_SPELLING = str.maketrans(
     | dict.fromkeys("՛՜՞", "")  # Armenian writes its ! and ? inside a word
     | {"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"}
 )
-# Letters that a language lower-cases in its own way, or types in two ways.
-_LETTERS = {"tr": ("I", "ı"), "az": ("I", "ı"), "ru": ("Ёё", "Ее"), "ro": ("ŞşŢţ", "ȘșȚț")}
-_LETTERS["fa"] = "\u064a\u0649\u0643", "\u06cc\u06cc\u06a9"
+# Letters that a language types in two ways: the one way, and the other, which is kept.
+TWO_WAYS = {"ru": ("Ёё", "Ее"), "ro": ("ŞşŢţ", "ȘșȚț")}
+TWO_WAYS["fa"] = "\u064a\u0649\u0643", "\u06cc\u06cc\u06a9"
+_LETTERS = TWO_WAYS | {"tr": ("I", "ı"), "az": ("I", "ı")}  # these two lower-case in their own way
 
 # Such as ſ, Ａ and 𝐚. Not ™ or ², nor the Thai, Lao and Korean letters that NFKC would take apart.
 _COMPATIBILITY_FORM = regex.compile(
@@ -87,7 +88,7 @@ class DefaultTokenizer:
 
     language: str | None = None
     edition: int = EDITION
-    keeps_capitals: bool = False  # for the lemmas of German, where they mark a noun
+    keeps_capitals: bool = False  # for the German lemmas of edition 2
 
     def __call__(self, text: str) -> list[str]:
         return self._tokens(text, self.fold(text))
@@ -97,7 +98,7 @@ class DefaultTokenizer:
         return map(self._tokens, chunks, self.fold("\n".join(chunks)).split("\n"))
 
     def _tokens(self, text: str, folded: str) -> list[str]:
-        pattern = _TOKENS[self.edition]
+        pattern = _TOKENS[min(self.edition, 2)]
         tokens = [token for chunk in folded.split() for token in pattern.findall(chunk)]
         if self.keeps_capitals:
             return [t.capitalize() if t.capitalize() in text else t for t in tokens]

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from pmemb.corpus.spelling import Spelling
 from pmemb.corpus.wordlist import has_wildcard, matches, stop_words_among, word_list
-from pmemb.errors import InputError, InputTypeError, UnknownWordError
+from pmemb.errors import InputError, InputTypeError, UnknownWordError, warn
 
 _MOST_SUGGESTED = 20  # missing words that get a search for close spellings
 _ELIDED = re.compile(r"\w+['’]\w[\w'’]*")  # a query for "l'État" is one for "état"
@@ -50,6 +50,15 @@ class Vocabulary:
     rare_words : list of str
         The words that were left out, stop words too. Their token ids follow those of `words`.
         They may be names or telephone numbers, so they are not saved.
+    n_stopped : int
+        How many of `rare_words`, at its end, stand for tokens that `stopwords` removed.
+    stopwords : frozenset of str
+        The list that was given. It may hold names, so a saved fit only notes that there was one.
+    coverage : float or None
+        The share of all the tokens read, stop words too, whose word is in `words`. It is None for
+        bare counts and in the files of earlier releases.
+    is_inherited : bool
+        Whether `words` were chosen for a larger corpus, and `counts` are those of a subset.
     """
 
     words: list[str]
@@ -60,6 +69,10 @@ class Vocabulary:
     min_count: int = 1
     stopwords: frozenset[str] = frozenset()  # some may be wildcards
     lists_rare_words: bool = True
+    hides_stopwords: bool = False
+    n_stopped: int = 0
+    coverage: float | None = None
+    is_inherited: bool = False
 
     def __post_init__(self) -> None:
         # Rounding up keeps a fractional count from marking its word as absent.
@@ -87,15 +100,59 @@ class Vocabulary:
         return f"<Vocabulary of {len(self):,} words>"
 
     def normalize(self, word: str) -> str:
-        """Spell a word as the corpus was spelt, unless the vocabulary has it as typed."""
+        """Spell a word as the text was spelt.
+
+        A word that the vocabulary has as typed stays so, if the text's spelling of it has no
+        vector. With an equals sign before it, as in ``=meeting``, it always does.
+        """
         if not isinstance(word, str):
             raise InputTypeError(f"A word must be a string, not {word!r}.")
-        if self.spelling is None or word in self._positions:
+        if self.spelling is None:
             return str(word)
+        if word in self._positions:
+            spelt = self._other_spelling(word)
+            return spelt if spelt in self._positions else str(word)
+        if word.startswith("=") and word[1:] in self._positions:
+            return word[1:]
         spelt = self.spelling.normalize(word)
         if " " in spelt and spelt not in self._positions and _ELIDED.fullmatch(word):
             return spelt.partition(" ")[2]
         return spelt
+
+    def as_query(self, word: str) -> str:
+        """What to type for this very entry of `words`."""
+        return f"={word}" if word in self._positions and self._other_spelling(word) else word
+
+    def warn_of_other_entries(self, words: Iterable[str]) -> None:
+        """Tell of typed words that the text spells otherwise, and that are entries too.
+
+        With lemmas, "meeting" becomes "meet", while "meetings" becomes "meeting".
+        """
+        lines = []
+        for word in dict.fromkeys(words):
+            entry = self.spelling.fold(word) if self.spelling else word
+            if entry in self._positions and (spelt := self._other_spelling(entry)):
+                used = self.normalize(word)
+                lines.append(
+                    f"In the text {word!r} became {spelt!r}, and the entry {entry!r} holds only "
+                    f"other forms (count {self.counts[self._positions[entry]]:,}). This query "
+                    f"uses {used!r}. Type '={entry}' for that entry as it stands, or read the "
+                    f"corpus with replace={{{entry!r}: {entry!r}}} to count the word with it."
+                )
+        if lines:
+            more = [f"The same holds for {len(lines) - 3:,} more words."] * (len(lines) > 3)
+            warn("\n".join(lines[:3] + more))
+
+    def _other_spelling(self, entry: str) -> str:
+        """What an entry becomes where the text has it as written, if that is another word."""
+        spelling = self.spelling
+        # German entries of edition 2 have lost the capitals that decided their lemmas.
+        if spelling is None or not spelling.respells or spelling.tokenizer.keeps_capitals:
+            return ""
+        if spelling.forms(entry) != [entry]:  # a phrase, or a replacement that no token can be
+            return ""
+        (spelt,) = spelling.lemmas([entry])
+        return "" if spelt == entry else spelt
 
     def expand(self, word: str, rare: bool = False) -> list[str]:
         """The words that a wildcard such as ``kil*`` stands for, or else the word itself.
@@ -105,7 +162,8 @@ class Vocabulary:
         if not has_wildcard(word) or self.token_id(word) is not None:
             return [word]
         pattern = word if self.spelling is None else self.spelling.fold(word)
-        return matches(pattern, self._all_lines if rare else self._lines) or [word]
+        found = dict.fromkeys(matches(pattern, self._all_lines if rare else self._lines))
+        return [self.as_query(match) for match in found] or [word]
 
     def split(self, phrase: str) -> list[str]:
         """The words that a phrase is in the corpus: one, if it was listed in ``phrases=``."""
@@ -114,7 +172,7 @@ class Vocabulary:
             return [phrase]
         if has_wildcard(phrase) and self.expand(phrase, rare=True) == [phrase]:
             return self.spelling.fold(phrase).split()
-        words = self.spelling.split(phrase)
+        words = [self.as_query(word) for word in self.spelling.split(phrase)]  # spelt already
         return words if len(words) > 1 else [phrase]
 
     def find(self, word: str) -> int | None:
@@ -134,11 +192,12 @@ class Vocabulary:
         missing = [word for word, at in zip(words, found) if at is None or self.counts[at] == 0]
         if missing:
             raise self.unknown(missing)
+        self.warn_of_other_entries(words)
         return np.array(found, dtype=np.int64)
 
     def with_counts(self, counts: ArrayLike) -> "Vocabulary":
         """The same words in the same order, with the counts of a subset."""
-        return replace(self, counts=np.asarray(counts))
+        return replace(self, counts=np.asarray(counts), is_inherited=True)
 
     def to_record(self) -> dict[str, Any]:
         """Numeric arrays and plain lists, for a saved fit."""
@@ -146,10 +205,10 @@ class Vocabulary:
             "words": list(self.words),
             "counts": self.counts,
             "min_count": self.min_count,
-            "stopwords": sorted(self.stopwords),
+            "hides_stopwords": self.hides_stopwords or bool(self.stopwords),
+            "coverage": self.coverage,
         }
-        needed = {*self.words, *self.stopwords}
-        return record | (self.spelling.to_record(needed) if self.spelling else {})
+        return record | (self.spelling.to_record(self._positions) if self.spelling else {})
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Vocabulary":
@@ -158,7 +217,14 @@ class Vocabulary:
         rare = record.get("rare_words", []), record.get("rare_counts", np.zeros(0, np.int64))
         stopwords = frozenset(record.get("stopwords", ()))
         left_out = *rare, record["min_count"], stopwords, "rare_words" in record
-        return cls(record["words"], record["counts"], spelling, *left_out)
+        since_format_6 = {k: record[k] for k in ("hides_stopwords", "coverage") if k in record}
+        return cls(record["words"], record["counts"], spelling, *left_out, **since_format_6)
+
+    @property
+    def is_stop(self) -> np.ndarray:
+        """Whether each token id is that of a stop word."""
+        n_ids = len(self.words) + len(self.rare_words)
+        return np.arange(n_ids) >= n_ids - self.n_stopped
 
     @cached_property
     def _lines(self) -> str:
@@ -174,7 +240,12 @@ class Vocabulary:
 
     @cached_property
     def _token_ids(self) -> dict[str, int]:
-        return {word: token for token, word in enumerate(self.words + self.rare_words)}
+        """Where a stop word is spelt like another word, that other's."""
+        return {word: token for token, word in [*enumerate(self.words + self.rare_words)][::-1]}
+
+    @cached_property
+    def _stop_ids(self) -> dict[str, int]:
+        return {self.token_words[token]: int(token) for token in np.flatnonzero(self.is_stop)}
 
     @cached_property
     def token_words(self) -> np.ndarray:
@@ -187,6 +258,11 @@ class Vocabulary:
         """Like `find`, but the words that were left out have ids too."""
         return self._token_ids.get(self.normalize(word))
 
+    def token_ids(self, word: str) -> list[int]:
+        """`token_id`, and the id of the word's forms that are stop words."""
+        found = (ids.get(self.normalize(word)) for ids in (self._token_ids, self._stop_ids))
+        return [token for token in dict.fromkeys(found) if token is not None]
+
     def unknown(self, words: list[str]) -> UnknownWordError:
         """The error that says why each of these words has no vector."""
         lines = [
@@ -197,14 +273,21 @@ class Vocabulary:
         return UnknownWordError("\n  ".join(heading + lines))
 
     def _reason(self, word: str) -> str:
-        if stop_words_among([self.normalize(word)], self.stopwords):
+        token, spelt = self.token_id(word), self.normalize(word)
+        is_stopped = token is not None and token == self._stop_ids.get(spelt)
+        if is_stopped or (not self.n_stopped and stop_words_among([spelt], self.stopwords)):
             return "is a stop word: take it out of stopwords= when reading the corpus to keep it."
-        token = self.token_id(word)
         if token is None:
             if has_wildcard(word):
                 return "matches no word that has a vector, or stands where one word is needed."
-            if self.spelling is not None and " " in self.normalize(word):
-                return "is unseen as one word: list it in phrases= when reading the corpus."
+            if self.spelling is not None and " " in spelt:
+                rare = "" if self.lists_rare_words else " If you did, it was too rare to keep."
+                return f"is unseen as one word: list it in phrases= when reading the corpus.{rare}"
+            if self.hides_stopwords:
+                return (
+                    "is a stop word, is unseen, or was too rare to keep "
+                    f"(min_count={self.min_count}). A saved fit does not record which."
+                )
             if not self.lists_rare_words:
                 return f"is unseen, or was too rare to keep (min_count={self.min_count})."
             return "is unseen: it does not occur in the corpus."

@@ -260,12 +260,12 @@ class Fit(Queries):
             raise InputError("This fit no longer has its text. Pass what was fitted as corpus=.")
         if not isinstance(corpus, Corpus):
             raise InputTypeError("corpus must be a Corpus: call pmemb.read_corpus on the text.")
-        if self.fitted_part(corpus) is None:
+        if (fitted := self.fitted_part(corpus)) is None:
             raise InputError(
                 "This is not the corpus that was fitted. Read the same text with the same options, "
                 "and take the same subset."
             )
-        return corpus
+        return fitted
 
     def save(self, path: storage.PathLike) -> None:
         """Write one self-contained netCDF file for `load`. A failure leaves an old file whole."""
@@ -351,7 +351,13 @@ class Fit(Queries):
 
     def fitted_part(self, corpus: Corpus) -> Corpus | None:
         """A file of format 1 knows its text by the words' counts alone."""
-        if self.counting is None or corpus.words != self.words:
+        if self.counting is None:
+            return None
+        # Earlier releases fitted a subset with all its parent's words.
+        return self._if_fitted(corpus) or self._if_fitted(corpus.with_own_words())
+
+    def _if_fitted(self, corpus: Corpus) -> Corpus | None:
+        if corpus.words != self.words:
             return None
         saved = None if self.support is None else self.support.checksum
         same_counts = np.array_equal(corpus.word_counts, self.vocabulary.counts)

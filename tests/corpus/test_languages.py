@@ -100,8 +100,15 @@ def test_lemmas_serve_the_text_and_saved_queries(tmp_path):
     assert len(set(found)) == 5 and vocabulary.spelling == corpus.vocabulary.spelling
 
 
-def test_a_german_capital_marks_a_noun():
-    assert tokens("Kriege kriege", language="de", lemmatize=True) == "krieg kriegen"
+@pytest.mark.parametrize(
+    ("form", "word"),
+    [("Linke", "link"), ("Grünen", "grün"), ("Kriege", "krieg"), ("Arbeit", "arbeit")],
+)
+def test_a_german_word_is_one_in_any_case(form, word):
+    cases = [form, form.upper(), form.lower()]
+    corpus = read(" ".join(cases), language="de", lemmatize=True)
+    assert corpus.words == [word]
+    assert corpus.lookup(cases)["count"].tolist() == [3, 3, 3]
 
 
 def test_a_query_may_have_its_article():

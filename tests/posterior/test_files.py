@@ -9,6 +9,7 @@ from pathlib import Path
 
 import arviz as az
 import h5netcdf
+import h5py
 import numpy as np
 import pytest
 import xarray as xr
@@ -201,15 +202,29 @@ def test_a_full_disk_leaves_the_process_and_the_fit_alive(text_fit, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["again.nc", "fit.nc"]
 
 
-def test_locked_unreadable_and_special_files_get_their_true_cause(text_fit, tmp_path, monkeypatch):
+def test_a_fit_opens_where_no_lock_can_be_had(text_fit, tmp_path):
+    text_fit.save(path := tmp_path / "fit.nc")
+    with path.open("rb") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)  # so that HDF5's own lock would fail
+        assert pmemb.load(path).words == text_fit.words
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_a_fit_opens_beside_xarray_in_either_order(text_fit, tmp_path, lazy):
+    text_fit.save(path := tmp_path / "fit.nc")
+    kept_open = h5py.File(path, "r", locking=True)
+    loaded = pmemb.load(path, lazy=lazy)
+    kept_open.close()
+    with xr.open_datatree(path) as tree:
+        assert tree["estimate"]["word"].values.tolist() == loaded.words
+
+
+def test_unreadable_and_special_files_get_their_true_cause(text_fit, tmp_path, monkeypatch):
     os.mkfifo(pipe := tmp_path / "pipe")
     with pytest.raises(pmemb.PmembError, match="not a regular file"):
         text_fit.save(pipe)
     assert pipe.is_fifo()
     text_fit.save(path := tmp_path / "fit.nc")
-    with path.open("rb") as file, pytest.raises(pmemb.PmembError, match="locked"):
-        fcntl.flock(file, fcntl.LOCK_EX)
-        pmemb.load(path)
 
     def deny(*_):
         raise PermissionError
