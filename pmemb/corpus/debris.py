@@ -25,6 +25,15 @@ _KINDS = [
         "Keep only the text between its *** START and *** END lines.",
     ),
     Debris(
+        "the headings of a Nexis or Factiva export",
+        r"^[^\S\n]*(?:(?:End of Document|Ende des Dokuments|Fin du document"
+        r"|\d+ of \d+ DOCUMENTS?|Do[ck]ument \d+ (?:von|de|of) \d+"
+        r"|Do[ck]umento? (?=\w*\d{6})\w{15,})[^\S\n]*$|Load-Date:|LOAD-DATE:)",
+        30,
+        "pmemb does not divide such a file into its articles. Make a table of it first, with a row "
+        "for each article, as the R packages LexisNexisTools and tm.plugin.factiva do.",
+    ),
+    Debris(
         "time stamps, as in subtitles or chat logs",
         r"\d:\d\d[.,]\d+ ?(?:-->|,) ?\d+:|^\[?(?:[\d./-]{6,10},? \d|\d:\d|\d)\d?:\d\d\b",
         3,
@@ -45,7 +54,7 @@ _KINDS = [
     ),
     Debris(
         "an id before each text",
-        r"^(?=[^\s|]*\d)[\w.:#-]{3,}[\t|]\S+ ",
+        r"^(?=[^\s|]*\d)(?:[\w.:#-]{3,}|\w+) ?[\t|] ?\S+(?: |$)",
         2,
         "Head the columns and name the text's with text=, or keep ParlaMint's -meta.tsv beside it.",
     ),
@@ -59,7 +68,7 @@ _KINDS = [
         "markup",
         r'</[A-Za-z][\w:]*>|<br ?/?>|<[A-Za-z][\w:]* [\w:-]+="|\\[a-z]{3,20}\{|\{\{\w+ ?\|',
         2,
-        "Extract the text first.",
+        'Extract the text first; for whole files, pass format="html" or format="tei".',
     ),
     Debris(
         "HTML entities",

@@ -61,13 +61,14 @@ def read_corpus(
     ----------
     source : path, list of paths, DataFrame, Series, open file or iterable
         In a text file a line is a document; in a folder, glob pattern or list of paths a file is;
-        in a table a row is. A Word or PDF file is one document. Files may be compressed. An
-        iterable gives a string or a list of tokens for each document.
+        in a table a row is. A Word, PDF, HTML or TEI file is one document. Files may be
+        compressed. An iterable gives a string or a list of tokens for each document.
     text : str, optional
         A table's text column; the others become metadata. By default the column called "text",
         or else the only one that holds prose. Dots reach a nested field: "tweet.full_text".
-    format : {"text", "docx", "pdf", "csv", "tsv", "jsonl", "json", "parquet", "xlsx", "dta", "sav"}
-        The files' format, where their names do not say it or say it wrongly.
+    format : str, optional
+        The files' format, where their names do not say it or say it wrongly: "text", "docx",
+        "pdf", "html", "tei", "csv", "tsv", "jsonl", "json", "parquet", "xlsx", "dta" or "sav".
     encoding : str, optional
         For files with no byte-order mark. UTF-8 by default.
     metadata : DataFrame or path of a table, optional

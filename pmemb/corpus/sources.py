@@ -21,7 +21,7 @@ from pmemb.io import streams, tables
 from pmemb.io.collection import Collection, partition_keys, readable
 from pmemb.io.columns import column_key, joined, split_text, text_column
 from pmemb.io.files import File, find_files, list_files, open_each
-from pmemb.io.formats import Reading
+from pmemb.io.formats import DOCUMENTS, Reading
 from pmemb.io.grids import frames_of, n_question_rows
 
 _FILE_NAME = re.compile(
@@ -119,8 +119,9 @@ class Reader:
                 read = file.read
                 file = SimpleNamespace(read=lambda size: read(size).encode(errors="surrogatepass"))
                 reading = replace(reading, encoding=None)
-            if format in ("docx", "pdf"):
-                yield from one_document(reading.chunks(file, name), self.join_lines)
+            if format in DOCUMENTS:
+                for chunks in reading.documents(file, name):
+                    yield from one_document(chunks, self.join_lines)
             elif format == "text" and reading.text is None:
                 self.by_line = True
                 yield from each_line(reading.chunks(file, name))
@@ -137,7 +138,7 @@ class Reader:
             format = reading.format_for(file.name)
             with streams.explained(file.name):
                 if folder.is_text(file):
-                    if chunks := folder.chunks(file, raw):
+                    for chunks in folder.documents(file, raw):
                         yield from one_document(chunks, self.join_lines)
                 else:
                     frames = folder.frames(file, raw)

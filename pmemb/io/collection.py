@@ -1,7 +1,7 @@
 """Telling the documents of a folder or archive from the files that describe them."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import PurePath
@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 import pandas as pd
 
-from pmemb.errors import InputError, PmembError, warn
+from pmemb.errors import InputError, NoTextError, PmembError, warn
 from pmemb.io.columns import named_columns
 from pmemb.io.files import File, open_each, speakers_of
 from pmemb.io.formats import CONVERT, TEXTS, Reading, format_of
@@ -21,7 +21,7 @@ _NOTE = re.compile(
     r"|requirements)(\.\w+)?|.*\.(py|ipynb|r|rmd|qmd|rproj|do|sps|sas|jl|sql"
     r"|sh|bat|js|css|ya?ml|toml|cfg|bib|bak)"
 )
-_TWINS = {"pdf": ["txt", "docx"], "docx": ["txt"]}
+_TWINS = {"pdf": ["txt", "docx"], "docx": ["txt"], "html": ["txt", "xml"], "tei": ["txt"]}
 _PARTITION = re.compile(r"([^/=]+)=([^/]*)/")
 
 
@@ -47,16 +47,16 @@ class Collection:
     def is_text(self, file: File) -> bool:
         return self._reading.format_for(file.name) in TEXTS and file not in self._speakers
 
-    def chunks(self, file: File, raw: IO[bytes]) -> Iterator[str] | None:
-        """A text file's content. None for a scan, or a stray document that cannot be read."""
+    def documents(self, file: File, raw: IO[bytes]) -> list[Iterable[str]]:
+        """The chunks of each of a file's texts. A scan has none, nor a damaged stray document."""
         try:
-            return self._reading.chunks(raw, file.name)
+            return self._reading.documents(raw, file.name)
         except PmembError as error:
             is_plain = self._reading.format_for(file.name) == "text"
-            if is_plain or not (self._has_plain_files or "is a scan" in str(error)):
+            if is_plain or not (self._has_plain_files or isinstance(error, NoTextError)):
                 raise
             self._unread.append(error)
-            return None
+            return []
 
     def frames(self, file: File, raw: IO[bytes]) -> Iterator[pd.DataFrame]:
         if file not in self._speakers:

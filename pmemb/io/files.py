@@ -15,6 +15,7 @@ from pathlib import Path, PurePath
 from typing import IO, NamedTuple
 
 from pmemb.errors import FileAccessError, InputError, MissingFileError
+from pmemb.io.formats import DOCUMENTS, format_of
 from pmemb.io.streams import decoded, decompressed, explained, require_encoding, require_modest_zip
 
 # Spark and Hive leave _SUCCESS and _metadata beside their tables.
@@ -43,7 +44,7 @@ def find_files(source: str | os.PathLike[str]) -> tuple[list[File], bool]:
         return list_files([Path(path)], Path(path)), True
     if os.path.exists(path):
         files = list_files([Path(path)])
-        return files, len(files) != 1 or files[0].name.lower().endswith((".docx", ".pdf"))
+        return files, len(files) != 1 or format_of(files[0].name) in DOCUMENTS
     matches = map(Path, sorted(glob.glob(path, recursive=True)))
     paths = [match for match in matches if not _HIDDEN.fullmatch(match.name)]
     if not paths:

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import IO, Any
@@ -13,11 +13,12 @@ from pmemb.errors import InputError, require_choice
 from pmemb.io import documents, streams, tables
 from pmemb.io.delimited import csv_frames
 
-TEXTS = "text", "docx", "pdf"
+DOCUMENTS = "docx", "pdf", "html", "tei"
+TEXTS = "text", *DOCUMENTS
 FORMATS = *TEXTS, "csv", "tsv", "jsonl", "json", "parquet", "xlsx", "dta", "sav"
 
 _SYNONYMS = {"txt": "text", "tab": "tsv", "ndjson": "jsonl", "pq": "parquet", "xlsm": "xlsx"}
-_SYNONYMS |= {"zsav": "sav", "psv": "csv"}
+_SYNONYMS |= {"zsav": "sav", "psv": "csv", "htm": "html", "xhtml": "html", "xml": "tei"}
 _COMPRESSED = re.compile(r"\.(gz|bz2|xz)$")
 _UNREADABLE = re.compile(
     r"doc|rtf|odt|ods|xls|pptx?|epub|png|jpe?g|gif|tiff?|mp[34]|wav|tar|tgz|7z|rar|zst"
@@ -67,14 +68,24 @@ class Reading:
     def format_for(self, name: str) -> str:
         return self.format or format_of(name) or "text"
 
+    def documents(self, file: IO[bytes], name: str) -> list[Iterable[str]]:
+        """The chunks of each document in a file. Only TEI may hold more than one."""
+        match self.format_for(name):
+            case "docx":
+                return [[documents.word_text(_seekable(file, name), name)]]
+            case "pdf":
+                return [[documents.pdf_text(_seekable(file, name), name)]]
+            case "html":
+                return [[documents.html_text(file, name, self.encoding)]]
+            case "tei":
+                return [[text] for text in documents.tei_texts(file, name, self.encoding)]
+        return [self.chunks(file, name)]
+
     def chunks(self, file: IO[bytes], name: str) -> Iterator[str]:
-        """A file's text."""
-        if (format := self.format_for(name)) in ("docx", "pdf"):
-            read = documents.word_text if format == "docx" else documents.pdf_text
-            return iter([read(_seekable(file, name), name)])
+        """The content of a file of plain text."""
         blocks = streams.decompressed(file, name)
         start = blocks.peek(b"")
-        if self.format is None and format not in ("json", "jsonl"):
+        if self.format is None and self.format_for(name) not in ("json", "jsonl"):
             _require_plain_text(start, name)
         # Text in an older encoding is next to never valid UTF-8, unless it is all ASCII.
         is_utf8 = self.mixed and self.encoding and not start.isascii() and streams.is_utf8(start)

@@ -1,14 +1,17 @@
-"""Word, PDF, Stata and SPSS files; folders and the tables about them; archives past the limit."""
+"""Word, PDF, HTML, TEI, Stata and SPSS files; folders and their tables; limits on archives."""
 
 import gzip
 import io
 import sys
+import warnings
 import zipfile
 import zlib
 from pathlib import Path
 
 import docx
+import numpy as np
 import pandas as pd
+import pypdf
 import pyreadstat
 import pytest
 from matplotlib.figure import Figure
@@ -101,6 +104,139 @@ def test_a_scan_is_told():
     write("f/b.pdf", made("pdf"))
     with pytest.warns(PmembWarning, match="a.pdf holds no text"):
         assert read("f").metadata["file"].tolist() == ["b.pdf"]
+
+
+def pdf_of(pages):
+    """Each page is its text, and the share of it that an image covers."""
+    writer = pypdf.PdfWriter()
+    for text, share in pages:
+        figure, file = Figure((4, 4)), io.BytesIO()
+        figure.text(0.1, 0.5, text)
+        if share:
+            figure.figimage(np.eye(100)[: int(100 * share)])
+        figure.savefig(file, format="pdf", dpi=25)
+        writer.append(file)
+    return writer
+
+
+@pytest.mark.parametrize("stamp", ["", "Page 2"])
+def test_pages_that_are_pictures_are_told(stamp):
+    sound = [("Red café", 0), ("", 0), ("grey wolf", 0.1)]
+    pdf_of(sound).write("a.pdf")
+    assert read("a.pdf").n_tokens == 4
+    pdf_of([*sound, (stamp, 1)]).write("a.pdf")
+    with pytest.warns(PmembWarning, match="1 of its 4 pages, first on page 4.*OCR"):
+        read("a.pdf")
+
+
+@pytest.mark.parametrize("algorithm", ["RC4-128", "AES-128", "AES-256"])
+def test_a_pdf_that_only_restricts_editing_is_read(algorithm):
+    for name, password in ("open.pdf", ""), ("locked.pdf", "secret"):
+        writer = pdf_of([("Red café", 0)])
+        writer.encrypt(password, "owner", algorithm=algorithm)
+        writer.write(name)
+    assert list(read("open.pdf").documents()) == TOKENS[:1]
+    with pytest.raises(PmembError, match="only with a password"):
+        read("locked.pdf")
+
+
+BOX = "<w:txbxContent><w:p><w:r><w:t>box</w:t></w:r></w:p></w:txbxContent>"
+
+
+@pytest.mark.parametrize(
+    ("between", "tokens"),
+    [
+        ('<w:r><w:br w:type="page"/></w:r>', "end chapter"),
+        ('<w:r><w:br w:type="column"/></w:r>', "end chapter"),
+        ("<w:r><w:noBreakHyphen/></w:r>", "end chapter"),
+        (f"<w:r><w:pict>{BOX}</w:pict></w:r>", "end box chapter"),
+        (
+            f"<w:r><w:drawing>{BOX}</w:drawing><w:Fallback>{BOX}</w:Fallback></w:r>",
+            "end box chapter",
+        ),
+        ("<w:r><w:lastRenderedPageBreak/><w:softHyphen/></w:r><!-- a remark -->", "endchapter"),
+        ("<w:del><w:r><w:br/><w:delText>old</w:delText></w:r></w:del>", "endchapter"),
+    ],
+)
+def test_words_in_word_are_parted_where_a_reader_sees_them_parted(between, tokens):
+    document = docx.Document()
+    runs = f"<w:r><w:t>end</w:t></w:r>{between}<w:r><w:t>chapter</w:t></w:r>"
+    paragraph = docx.oxml.parse_xml(f"<w:p {docx.oxml.ns.nsdecls('w')}>{runs}</w:p>")
+    document.element.body.insert(0, paragraph)
+    document.save("a.docx")
+    assert list(read("a.docx").documents()) == [tokens.split()]
+
+
+PAGE = """<!DOCTYPE html><html><head>{}<title>Site</title><style>p {{color: red}}</style></head>
+<body><script>var x = "<p>";</script><h1><b>R</b>ed</h1><p>café<br>grey&nbsp;<!-- no --></p></body>
+</html><table><td>wolf<td>don’t</table>"""
+TEI = """<?xml version="1.0" encoding="{}"?><!DOCTYPE TEI SYSTEM "tei.dtd">
+<TEI xmlns="http://www.tei-c.org/ns/1.0"><teiHeader><title>Edition</title></teiHeader><text>
+<front><p>Preface</p></front><body><head><hi>R</hi>ed</head><p>caf&eacute;<note>Sic</note></p><l>gr-
+<lb break="no"/>ey</l><l><choice><sic>wlof</sic><corr>wolf</corr></choice> don’t</l>
+</body></text></TEI>"""
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "windows-1252", "utf-16"])
+def test_html_and_tei_give_the_text_of_their_body(encoding):
+    write("f/a.html", PAGE.format(f'<meta charset="{encoding}">').encode(encoding))
+    write("f/b.xml", TEI.format(encoding).encode(encoding))
+    write("f/c.htm.gz", gzip.compress(PAGE.format("").encode()))
+    tokens = ["red", "café", "grey", "wolf", "don't"]
+    for path in Path("f").iterdir():
+        assert list(read(path).documents()) == [tokens]
+    with pytest.warns(PmembWarning, match="2 of 3 documents"):
+        assert list(read("f").documents()) == [tokens] * 3
+
+
+def test_each_text_of_a_tei_corpus_is_a_document():
+    texts = "".join(f"<TEI><text><body><p>{text}</p></body></text></TEI>" for text in TABLE["text"])
+    corpus = read(write("a.xml", f"<teiCorpus>{texts}</teiCorpus>"))
+    assert list(corpus.documents()) == TOKENS
+    assert corpus.metadata["file"].tolist() == ["a.xml"] * 2
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.xml", "<TEI><text><body><p>Red", "not a whole XML"),
+        ("a.xml", "<rows><row>Red</row></rows>", "has no <body>"),
+        ("a.xml", '<!DOCTYPE a [<!ENTITY e SYSTEM "b.txt">]><body>&e;</body>', "not a whole XML"),
+        ("a.html", b"<p>caf\xe9</p>", "pass its encoding"),
+    ],
+)
+def test_markup_that_cannot_be_read_is_told(name, content, message):
+    write("b.txt", "secret")
+    with pytest.raises(PmembError, match=message):
+        read(write(name, content))
+
+
+def test_unclosed_tags_lose_no_text():
+    assert read(write("a.html", "<font>oak " * 1000)).n_tokens == 1000
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "Headline\nByline: Ann\nBody\n{text}\nLoad-Date: May 1, 2020\nEnd of Document\n",
+        "      {n} of 3 DOCUMENTS\n\nBYLINE: Ann\n\n{text}\n",
+        "Headline\nBy Ann\n400 words\n{text}\nDocument NYTF000020200501eg510000{n}\n",
+        "Titel\n400 Wörter\n{text}\nDokument SDDZ000020200501eg510000{n}\n",
+    ],
+)
+def test_an_export_of_many_articles_is_told(layout, speeches):
+    content = "".join(layout.format(n=n, text=speeches["text"][n]) for n in range(3))
+    for name in write("a.txt", content), write("a.docx", made("docx", content)):
+        with warnings.catch_warnings(record=True, action="always") as told:
+            read(name)
+        assert any("Nexis or Factiva" in str(warning.message) for warning in told)
+
+
+@pytest.mark.parametrize("start", ["{}\t", "d{}\t", "{}|", "{} \t "])
+def test_a_short_id_before_each_text_is_told(start, speeches):
+    lines = (start.format(n) + speeches["text"][n][:200] for n in range(9))
+    with pytest.warns(PmembWarning, match="an id before each text"):
+        read(write("a.txt", "\n".join(lines)))
 
 
 def test_an_r_workspace_is_not_taken_for_text():
