@@ -17,7 +17,7 @@ from pmemb.corpus.metadata import DocumentTable
 from pmemb.corpus.ranking import rank
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.corpus.written import Written
-from pmemb.errors import InputError, require_between, require_integer
+from pmemb.errors import InputError, printable, require_between, require_integer
 
 
 class Corpus:
@@ -105,7 +105,7 @@ class Corpus:
             lines.append(f"metadata: {', '.join(map(str, self.metadata.columns))}")
         if rare := self.n_tokens - int(self.word_counts.sum()):
             lines.append(f"tokens outside the vocabulary: {rare:,} ({rare / self.n_tokens:.1%})")
-        return "\n  ".join(["Corpus", *lines, *self._notes])
+        return printable("\n  ".join(["Corpus", *lines, *self._notes]))
 
     def documents(self) -> Iterator[list[str]]:
         """Yield each document's tokens, those outside the vocabulary too."""

@@ -1,7 +1,7 @@
 """Finding words in a corpus, so that a user can read the text behind a number."""
 
 from collections.abc import Iterable
-from itertools import chain, islice, product
+from itertools import islice, product
 
 import numpy as np
 import pandas as pd
@@ -44,17 +44,22 @@ def find_runs(
     vocabulary: Vocabulary, tokens: np.ndarray, offsets: np.ndarray, words: Iterable[str]
 ) -> np.ndarray:
     """A row for each place where one of the words or phrases stands: its start and its stop."""
-    words = word_list(words)
-    phrases = [vocabulary.split(word) for word in words]
-    choices = {word: vocabulary.expand(word, rare=True) for phrase in phrases for word in phrase}
-    vocabulary.warn_of_other_entries(words)
-    ids = {w: [*chain(*map(vocabulary.token_ids, each))] for w, each in choices.items()}
-    if unseen := [word for word, found in ids.items() if not found]:
+    phrases = word_list(words)
+    parts = [word for phrase in phrases for word in vocabulary.split(phrase)]
+    if unseen := [word for word in parts if not token_runs(vocabulary, word)]:
         raise vocabulary.unknown(unseen)
-    runs = chain.from_iterable(product(*(ids[word] for word in phrase)) for phrase in phrases)
-    if len(wanted := dict.fromkeys(islice(runs, MOST_PHRASES), 0)) == MOST_PHRASES:
-        raise InputError(f"The wildcards stand for over {MOST_PHRASES:,} phrases. Lengthen them.")
+    vocabulary.warn_of_other_entries(phrases)
+    wanted = {run: 0 for phrase in phrases for run in token_runs(vocabulary, phrase)}
     return find_phrases(tokens, offsets, wanted)[:, :2]
+
+
+def token_runs(vocabulary: Vocabulary, phrase: str) -> list[tuple[int, ...]]:
+    """Each sequence of token ids that a word or phrase stands for. An unseen word gives none."""
+    choices = (vocabulary.expand(word, rare=True) for word in vocabulary.split(phrase))
+    ids = [[token for word in words for token in vocabulary.token_ids(word)] for words in choices]
+    if len(runs := list(islice(product(*ids), MOST_PHRASES))) == MOST_PHRASES:
+        raise InputError(f"The wildcards stand for over {MOST_PHRASES:,} phrases. Lengthen them.")
+    return runs
 
 
 def keep_near(runs: np.ndarray, others: np.ndarray, reach: int, offsets: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.counts.cells import Cells
 from pmemb.counts.counting import Counting
 from pmemb.counts.support import Support, checksum_of, few_units_warning
-from pmemb.errors import InputError, InputTypeError, warn
+from pmemb.errors import InputError, InputTypeError, printable, warn
 from pmemb.io.vectors import to_gensim
 from pmemb.io.word2vec import write_word2vec
 from pmemb.model.description import Description
@@ -397,4 +397,4 @@ class Fit(Queries):
         lines += [
             textwrap.indent(f"Warning: {text}", "  ") for text in self.diagnostics["warnings"]
         ]
-        return "\n".join(lines)
+        return printable("\n".join(lines))
