@@ -87,6 +87,15 @@ class Corpus:
         return self._table.origin.rows.copy()
 
     @property
+    def row_labels(self) -> pd.Index:
+        """Each document's label in the index of the table that was read: for a file, its row.
+
+        Where those would repeat, as in `blocks`, documents are numbered from zero.
+        """
+        labels, rows = self._table.origin
+        return next(i for i in (labels[rows], pd.Index(rows), self.metadata.index) if i.is_unique)
+
+    @property
     def n_tokens(self) -> int:
         """Every token read, those of words outside the vocabulary too. A phrase counts once."""
         return len(self.tokens)

@@ -47,7 +47,7 @@ def join_phrases(
 
     Returns the new tokens and offsets, and the old positions of the tokens that are gone.
     """
-    starts, stops, ids = _without_overlaps(find_phrases(tokens, offsets, phrases)).T
+    starts, stops, ids = without_overlaps(find_phrases(tokens, offsets, phrases)).T
     later_words = [(starts + n)[starts + n < stops] for n in range(1, max(map(len, phrases)))]
     gone = np.sort(np.concatenate(later_words))
 
@@ -61,7 +61,8 @@ def join_phrases(
     return arrays.store(blocks), offsets - gone.searchsorted(offsets), gone
 
 
-def _without_overlaps(found: np.ndarray) -> np.ndarray:
+def without_overlaps(found: np.ndarray) -> np.ndarray:
+    """The rows of `find_phrases` that do not start inside an earlier one."""
     is_kept, free = np.zeros(len(found), bool), 0
     for match, (start, stop) in enumerate(zip(found[:, 0], found[:, 1])):
         if start >= free:

@@ -53,7 +53,7 @@ def hint_at_letters(indexed: Indexed, language: str | None) -> None:
             continue
         table, has_letter = (
             str.maketrans(typed, kept),
-            regex.compile(f".[{typed}]|[{typed}].").search,
+            regex.compile(f"[{typed}]").search,
         )
         counts = dict(zip(indexed.words, arrays.count(indexed.tokens, len(indexed.words)).tolist()))
         respelt = ((word, word.translate(table)) for word in filter(has_letter, counts))

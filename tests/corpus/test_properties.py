@@ -79,6 +79,7 @@ def test_csv_files(documents, delimiter):
     assert_reads_as(file, documents)
 
 
+@pytest.mark.filterwarnings("ignore:.*how a letter was typed")
 def test_the_fast_path_agrees_with_the_rules_on_every_letter_near_its_ranges():
     line = " ".join(f"({chr(code)}) {chr(code)}a а{chr(code)}." for code in range(1, 0x500))
     assert next(read_corpus([line], min_count=1).documents()) == tokenize(line)
