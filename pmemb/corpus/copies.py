@@ -7,6 +7,9 @@ points to, and joins the first that it nearly copies.
 
 A document joins one group and never merges two. So a formula that many speeches open with cannot
 chain them together, even where it also stands alone.
+
+Boilerplate, such as a long footer, would make copies of all the documents that carry it. It is
+known by the text of their own that they have beside it, and they are then compared without it.
 """
 
 import math
@@ -28,6 +31,13 @@ SHARED_OF_LONGER = 1 / 4
 # counts as copied when that is under exp(-MARGIN).
 MARGIN = 15.0
 
+# Boilerplate is what most documents of a set share, where the set is this large and its middle
+# document has this many tokens of its own in a row. A wire story in many papers has a byline
+# of its own in each, so a set that is not the whole corpus needs a paragraph.
+OF_CORPUS, OF_COPIES = (5, 6), (20, 50)
+SAMPLED_DOCUMENTS, SAMPLED_AT_EACH_END, BOILERPLATE_SHINGLE = 32, 1000, 8
+NOTABLE_SHARE = 0.01  # of the documents
+
 SHORTEST_SHINGLE, LONGEST_SHINGLE = 3, 32
 SMALLEST_SKETCH, LARGEST_SKETCH = 6, 32
 
@@ -40,6 +50,15 @@ class Copies(NamedTuple):
 
     exact: np.ndarray
     near: np.ndarray  # exact copies are near ones too
+    boilerplate: "Boilerplate | None" = None
+
+
+class Boilerplate(NamedTuple):
+    """Text that many documents share, though they are no copies."""
+
+    n_documents: int
+    n_tokens: int
+    example: np.ndarray  # the tokens that it has in one document
 
 
 class Chance(NamedTuple):
@@ -53,6 +72,82 @@ class Chance(NamedTuple):
 
 def find_copies(tokens: np.ndarray, offsets: np.ndarray) -> Copies:
     """Group the documents. Groups are numbered from zero, in order of first appearance."""
+    (found, chance), lengths = _group(tokens, offsets), np.diff(offsets)
+    distinct = np.unique(found.exact, return_index=True)[1]
+    groups = found.near[distinct]
+    large = np.flatnonzero(np.bincount(groups) >= OF_COPIES[0])
+    by_group, bounds = distinct[np.argsort(groups)], arrays.offsets_of(np.bincount(groups))
+    sets = [(np.sort(by_group[bounds[n] : bounds[n + 1]]), OF_COPIES) for n in large]
+    shingle = max(chance.shingle, BOILERPLATE_SHINGLE)
+    shared = [
+        _shared_by_most(tokens, offsets, documents, shingle, *limits)
+        for documents, limits in [(distinct, OF_CORPUS), *sets]
+    ]
+    if not len(shingles := np.unique(np.concatenate(shared))):
+        return found
+
+    own_lengths = lengths.copy()
+
+    def without_boilerplate(batch: np.ndarray) -> np.ndarray:
+        bounds = offsets[batch[0] : batch[-1] + 2] - offsets[batch[0]]
+        text = np.asarray(tokens[offsets[batch[0]] : offsets[batch[-1] + 1]])
+        is_own = ~_is_covered(text, bounds, shingles, shingle)
+        own_lengths[batch] = np.diff(arrays.offsets_of(is_own)[bounds])
+        return text[is_own]
+
+    own = arrays.store(map(without_boilerplate, _batches(np.arange(len(lengths)), lengths, tokens)))
+    has_copies = found.near.max() < found.exact.max()
+    near = _group(own, arrays.offsets_of(own_lengths))[0].near if has_copies else found.near
+    n_set_apart = near.max() - found.near.max()
+    if n_set_apart <= NOTABLE_SHARE * len(lengths) and len(own) > len(tokens) / 2:
+        return Copies(found.exact, near)  # it made few copies, and is not most of the text
+    most = int(np.argmax(lengths - own_lengths))
+    text = np.asarray(tokens[offsets[most] : offsets[most + 1]])
+    example = text[_is_covered(text, np.array([0, len(text)]), shingles, shingle)]
+    sizes = int(np.sum(own_lengths < lengths)), len(tokens) - len(own)
+    return Copies(found.exact, near, Boilerplate(*sizes, example))
+
+
+def _shared_by_most(
+    tokens: np.ndarray,
+    offsets: np.ndarray,
+    documents: np.ndarray,
+    shingle: int,
+    fewest_documents: int,
+    fewest_own: int,
+) -> np.ndarray:
+    """The hashes of the shingles that are boilerplate among these documents, by a sample."""
+    if len(documents) < fewest_documents:
+        return np.zeros(0, np.uint64)
+    sample = np.random.default_rng(0).permutation(documents)[:SAMPLED_DOCUMENTS]
+    texts = [np.asarray(tokens[offsets[n] : offsets[n + 1]]) for n in sample]
+    texts = [np.delete(text, np.s_[SAMPLED_AT_EACH_END:-SAMPLED_AT_EACH_END]) for text in texts]
+    each = [pd.unique(_hashes(text, shingle)) for text in texts]
+    hashes, n_documents = np.unique(np.concatenate(each), return_counts=True)
+    shared = hashes[n_documents > len(texts) / 2]
+
+    def longest_own(text: np.ndarray) -> int:
+        covered = np.flatnonzero(_is_covered(text, np.array([0, len(text)]), shared, shingle))
+        return int(np.diff(covered, prepend=-1, append=len(text)).max()) - 1
+
+    is_boilerplate = len(shared) and np.median([*map(longest_own, texts)]) >= fewest_own
+    return shared if is_boilerplate else shared[:0]
+
+
+def _is_covered(
+    text: np.ndarray, offsets: np.ndarray, hashes: np.ndarray, shingle: int
+) -> np.ndarray:
+    """Whether each token lies in one of these shingles, inside its own document."""
+    starts = np.flatnonzero(pd.Series(_hashes(text, shingle)).isin(hashes))
+    starts = starts[starts + shingle <= offsets[arrays.document_at(offsets, starts) + 1]]
+    covered = np.zeros(len(text), bool)
+    for step in range(shingle):
+        covered[starts + step] = True
+    return covered
+
+
+def _group(tokens: np.ndarray, offsets: np.ndarray) -> tuple[Copies, Chance]:
+    """The groups, with boilerplate counted as any other text."""
     lengths = np.diff(offsets)
     plain, bounds = np.asarray(tokens), np.array(offsets)  # so that numba compiles once
     hashes = (
@@ -70,7 +165,7 @@ def find_copies(tokens: np.ndarray, offsets: np.ndarray) -> Copies:
     longest_first = distinct[np.argsort(-lengths[distinct], kind="stable")]
     for batch in _batches(longest_first, lengths, tokens):
         _join_groups(plain, bounds, batch, chance, index, leaders)
-    return Copies(exact, pd.factorize(leaders[distinct][exact])[0])
+    return Copies(exact, pd.factorize(leaders[distinct][exact])[0]), chance
 
 
 def originals(groups: np.ndarray, lengths: np.ndarray) -> np.ndarray:
@@ -204,6 +299,15 @@ def _exchange(index: np.ndarray, shingle: np.uint64, document: int) -> int:
     last: Any = np.int64(index[slot] & _LOW_BITS) - 1
     index[slot] = key | np.uint64(document + 1)
     return last if last != document else -1
+
+
+@jit()
+def _hashes(text: np.ndarray, shingle: int) -> np.ndarray:
+    """Of each shingle, in order."""
+    hashes = np.empty(max(len(text) - shingle + 1, 0), np.uint64)
+    for start in range(len(hashes)):
+        hashes[start] = _hash(text, start, start + shingle)
+    return hashes
 
 
 @jit()

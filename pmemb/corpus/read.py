@@ -151,6 +151,7 @@ def read_corpus(
     tokens, offsets = indexed.tokens, np.append(indexed.offsets[kept], len(indexed.tokens))
     copies = find_copies(tokens, offsets)
     groups, chosen = copies.near, originals(copies.near, np.diff(offsets))
+    notes += reports.boilerplate(copies, indexed)
     notes += reports.copies(copies, chosen, np.diff(offsets), duplicates)
     if duplicates == "drop" and len(chosen) < len(kept):
         tokens, offsets = arrays.take(tokens, offsets, chosen)

@@ -133,6 +133,21 @@ def copies(found: Copies, originals: np.ndarray, lengths: np.ndarray, duplicates
     return [f"{kind} documents, {fate}: {size:,}" for kind, size in sizes.items() if size]
 
 
+def boilerplate(found: Copies, indexed: Indexed) -> list[str]:
+    """Warn of a footer or the like that would have made copies, or that is most of the text."""
+    if found.boilerplate is None:
+        return []
+    n_documents, n_tokens, example = found.boilerplate
+    opening = " ".join(indexed.words[token] for token in example[:12])
+    warn(
+        f"{n_documents:,} of {len(found.near):,} documents share a footer, header or other "
+        f"boilerplate of up to {len(example):,} words, which begins {opening!r:.150}. It does not "
+        f"make them copies, but it is {n_tokens / len(indexed.tokens):.0%} of the tokens and will "
+        "pull the vectors of its words toward itself. Cut it from the texts before reading them."
+    )
+    return [f"tokens of boilerplate, kept: {n_tokens:,}"]
+
+
 def text_columns(guessed: set[Hashable]) -> list[str]:
     """Report the text columns that no name marked out, and warn if tables differed."""
     names = sorted(map(str, guessed))

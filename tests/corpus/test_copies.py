@@ -88,3 +88,36 @@ def test_dropping_keeps_the_first_copy_that_is_whole():
     corpus = read_corpus(documents, min_count=1, duplicates="drop")
     assert list(corpus.documents()) == [story, documents[3]]
     assert "near-duplicate documents, dropped: 2" in repr(corpus)
+
+
+@pytest.mark.parametrize("own", [(120, 121), (10, 20), (60, 900)])
+@pytest.mark.parametrize("duplicates", ["keep", "drop"])
+def test_a_footer_makes_no_copies_and_hides_none(own, duplicates):
+    rng = np.random.default_rng(6)
+    header, footer = prose(rng, 40), prose(rng, 400)
+    texts = [prose(rng, rng.integers(*own)) for _ in range(200)]
+    documents = [[*header, *text, *footer] for text in [*texts, ["rt", *texts[0]]]]
+    with pytest.warns(PmembWarning, match="201 of 201 documents share a footer|1 of 201") as told:
+        corpus = read_corpus(documents, duplicates=duplicates)
+    assert " ".join(header[:5]) in str(told[0].message)
+    expected = [*range(200), 0] if duplicates == "keep" else [*range(200)]
+    assert corpus.units().tolist() == expected
+    assert corpus.blocks(10_000).units().tolist() == expected
+
+
+def test_each_source_may_have_its_own_footer():
+    rng = np.random.default_rng(7)
+    footers = [prose(rng, 400) for _ in range(4)] + [[]]
+    with pytest.warns(PmembWarning, match="160 of 200 documents share a footer"):
+        corpus = read_corpus([prose(rng, 120) + footers[n % 5] for n in range(200)])
+    assert corpus.units().tolist() == list(range(200))
+
+
+@pytest.mark.parametrize(("n_copies", "n_own"), [(150, 2), (40, 15)])
+def test_a_much_copied_story_is_no_footer(n_copies, n_own):
+    rng = np.random.default_rng(8)
+    story = prose(rng, 200)
+    documents = [prose(rng, n_own) + story for _ in range(n_copies)]
+    with pytest.warns(PmembWarning, match="near-duplicates"):
+        corpus = read_corpus(documents + [prose(rng, 200) for _ in range(100)])
+    assert corpus.units().max() == 100
