@@ -113,6 +113,7 @@ class Explanation:
 
     Attributes
     ----------
+    corpus : Corpus
     estimate : float
     units : pandas.DataFrame
         A row for each unit, in the corpus's order. ``change`` is the estimate without the unit
@@ -125,7 +126,7 @@ class Explanation:
     ) -> None:
         self.estimate, self.units = about["estimate"], units
         self.units.attrs = dict(about)
-        self._corpus, self._uses, self._about = corpus, uses, about
+        self.corpus, self._uses, self._about = corpus, uses, about
 
     def passages(self, k: int = 10, *, width: int = 12) -> pd.DataFrame:
         """The `k` passages that push the estimate up most, then the `k` that push it down most.
@@ -144,7 +145,7 @@ class Explanation:
             document's metadata. No two passages overlap.
         """
         k, width = require_integer("k", k), require_integer("width", width, 0, most=100_000)
-        corpus, positions, own = self._corpus, self._uses.index.to_numpy(), self._uses.to_numpy()
+        corpus, positions, own = self.corpus, self._uses.index.to_numpy(), self._uses.to_numpy()
         documents = corpus.offsets.searchsorted(positions, "right") - 1
         starts = np.maximum(positions - width, corpus.offsets[documents])
         stops = np.minimum(positions + width + 1, corpus.offsets[documents + 1])

@@ -82,6 +82,10 @@ class VaryingQueries(Queries):
         self.vocabulary = estimator.shared.vocabulary
         self.context_vectors = estimator.shared.context_vectors
 
+    @property
+    def directions(self) -> np.ndarray:
+        return self.estimator.shared.directions
+
     def settings(self) -> dict[str, Any]:
         shared, settings = self.estimator.shared, self.estimator.settings
         known = {key: value for key, value in shared.diagnostics.items() if key == "formula"}
