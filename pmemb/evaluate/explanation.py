@@ -67,13 +67,16 @@ def explain(
     if isinstance(source, Fit):
         vectors = item.gather(source.vectors, source.context_vectors)
         gradient = replace(item.adjusted(source.trend), scale=PLAIN).gradient(vectors)
-        by_token = mode_influence(source, corpus, item, gradient[0])
+        by_token = mode_influence(source, fitted, item, gradient[0])
         by_document = np.zeros(corpus.n_documents)
     else:
         by_token, by_document = _varying_influence(source, corpus, fitted, item, point)
     by_document += np.add.reduceat(by_token, corpus.offsets[:-1])
     words = item.words if item.contexts is None else np.append(item.words, item.contexts)
-    positions = np.flatnonzero(np.isin(corpus.tokens, words))
+    # A fit of a subset numbers its words afresh.
+    vocabulary, spelt = corpus.vocabulary, [fitted.words[word] for word in words.ravel()]
+    ids = [vocabulary.token_id(vocabulary.as_query(word)) for word in spelt]
+    positions = np.flatnonzero(np.isin(corpus.tokens, np.array(ids)))
     uses = pd.Series(-by_token[positions], positions)
     about = {str(name): value for name, value in result.attrs.items() if name != "note"}
     about |= {"estimate": estimate, "unit": "document" if unit is None else str(unit)}

@@ -40,7 +40,7 @@ def growth_trial(
     parts = _parts(units, rng)
 
     def default_model(chosen: np.ndarray) -> SGNS:
-        return model.replace(data=part_of(units, chosen), prior=None)
+        return model.replace(data=part_of(units, chosen).with_fixed_words(), prior=None)
 
     fit = fit_part(part_of(units, parts == 0))
     truth = fit_bootstrap(

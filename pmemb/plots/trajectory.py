@@ -145,7 +145,8 @@ def path_of(levels: Levels, word: np.ndarray, k: int) -> Path:
     plane = np.linalg.eigh(sum(each / max(each.trace(), 1e-30) for each in spreads))[1][:, :-3:-1]
     plane *= np.where((stops[-1] - stops[0]) @ plane < 0, -1, 1)  # from left to right
 
-    result = levels.similarity([(levels.spell(word)[0], other) for other in neighbors])
+    first, *others = map(levels.vocabulary.as_query, [*levels.spell(word), *neighbors])
+    result = levels.similarity([(first, other) for other in others])
     draws = np.asarray(result["posterior"]["similarity"])[0] @ u / s - centre @ v
     shown = (stops @ plane).var(axis=0).sum() / max(own.var(axis=0).sum(), 1e-30)
     nearest_at = cosines[:, chosen].argmax(axis=0)

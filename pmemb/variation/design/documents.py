@@ -49,7 +49,7 @@ class Documents:
         parents = offsets.searchsorted(starts, "right") - 1
         numbers = np.flatnonzero(kept)[parents]
         origins = np.column_stack([numbers, corpus.offsets[numbers] + starts - offsets[parents]])
-        stream = TokenStream(units.corpus.tokens, units.corpus.offsets, corpus.words)
+        stream = TokenStream(units.corpus.tokens, units.corpus.offsets, units.corpus.words)
         return cls(stream, Unit(units.name, units.codes), origins)
 
     @property

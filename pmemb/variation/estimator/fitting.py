@@ -39,7 +39,7 @@ def fit_estimator(
     corpus, warnings, n_dropped = require_documents(model), [], int((~kept).sum())
     if n_dropped:
         warnings.append(f"Dropped {n_dropped:,} of {len(kept):,} documents that have no {lacking}.")
-        model = model.on(corpus.subset(kept))
+        model = model.replace(data=corpus.subset(kept))
     units = choose_units(require_documents(model), unit)
     documents = Documents.of(corpus, kept, units)
     # The documents may be blocks of the design's.
