@@ -5,9 +5,9 @@ import json
 import os
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
-from itertools import dropwhile, zip_longest
+from itertools import dropwhile, filterfalse, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -23,11 +23,22 @@ type Cells = list[str]
 # Headings
 _WORD = re.compile(r"(?i)((stop|key)[ _]?)?words?|(dic)?terms?|tokens?|(word)?forms?|features?")
 _LEMMA = re.compile(r"(?i)lemma(s|ta)?|headword|base|stem")
-_PAIR = re.compile(r"(?i)first\tsecond|(\w*)[ _]?[1a]\t\1[ _]?[2b]|source\ttarget|from\tto")
-_GROUP = re.compile(r"(?i)categor(y|ies)|list|class|label|group|topic|axis|sentiment")
+_PAIR = re.compile(
+    r"(?i)first\tsecond|(\w*)[ _]?[1a]\t\1[ _]?[2b]|source\ttarget|from\tto"
+    r"|\w+\t(antonym|opposite)s?"
+)
+_GROUP = re.compile(
+    r"(?i)[ck]at[eé]gor\w+|list|class|label|group|topic|axis|sentiment|pole|polarity|emotion"
+)
+_COUNT = re.compile(r"(?i)(\w+[ _])?(id|n|no|nr|num|number|index|rank|count|freq\w*)|#")
 
-_MARK = re.compile(r"(?i)x|true|false|-?\d+([.,]\d+)?|")
-_TICK = re.compile(r"(?i)x|true|[1-9]\d*")
+_NUMBER = re.compile(r"(?i)[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?")
+# Loughran and McDonald tick a word with the year of its entry, and negate the year to remove it.
+_TICK = re.compile(r"(?i)x|true|yes|(1|(19|20)\d\d)([.,]0+)?")
+_GAP = re.compile(r"(?i)|false|no|n/?a|nan|(0|-(19|20)\d\d)([.,]0+)?")
+_RATED = re.compile(rf"(?i)\D\S*\s+{_NUMBER.pattern.removeprefix('(?i)')}")
+# The line over a category's words: Lexicoder's "+name#colour", or "[name]", or "name:".
+_SECTION = re.compile(r"\+([^\W\d][^#]*?)\s*(?:#\w*)?|\[([^\W\d].*)\]|([^\W\d].*):")
 _NO_ROW = re.compile(r'(?m)^ *(#+([ \t].*)?|```\w*|"?sep=."?)$')  # a remark, a fence, Excel's hint
 _REMARK = re.compile(r"(?m)((?<!\S)\||\|(?!\S)|(?<!\S)(#|//) |^;+(?!\S)).*")  # in no table
 _LIWC_ENTRY = re.compile(r"([^\t]+?) *\t([\d\s,]+)|([^\t]+?) ([\d ,]+)")
@@ -40,8 +51,9 @@ def read_wordlists(path: str | os.PathLike[str], *, encoding: str | None = None)
     Parameters
     ----------
     path : path
-        A LIWC ``.dic``, a JSON object of lists, or a table: a headed column for each list, a row
-        for each word and category, or a row for each word with a mark under its categories.
+        A LIWC ``.dic``, a Lexicoder ``.lc3``, a JSON object of lists, or a table: a headed column
+        for each list, a row for each word and category, or a row for each word with a mark under
+        its categories. A table that gives each word a rating and no category is refused.
     encoding : str, optional
         If it is not UTF-8.
 
@@ -121,11 +133,29 @@ def _content(path: str, encoding: str | None) -> Lists | list[Cells]:
     if path.lower().endswith(".dic") or re.match(r"\s*%\s*\n\s*\d", text):
         return _liwc(text, path)
     rows = _rows(text, path)
+    if sections := _sections(rows):
+        return _gathered(sections, path)
     is_grid = "\t" in text or (len(set(map(len, rows))) == 1 and not re.search("[,;] ", text))
     is_wide = len(rows) > 1 and len(_filled(rows[1])) > 1
     if (len(rows) > 1 and path.lower().endswith(_TABLES)) or (is_grid and is_wide):
         return [list(column) for column in zip_longest(*rows, fillvalue="") if any(column)]
+    if len(rows) > 2 and all(_RATED.fullmatch(" ".join(row)) for row in rows[1:]):
+        raise InputError(_about_ratings(path, " ".join(rows[1])))
     return _gathered(((Path(path).stem, cell) for row in rows for cell in row), path)
+
+
+def _sections(rows: list[Cells]) -> list[tuple[str, str]]:
+    """Each word after the name of the line that it stands under; none if no line is a name."""
+    matches = [_SECTION.fullmatch(" ".join(_filled(row))) for row in rows]
+    if not matches[0] or not (matches[0][1] or sum(map(bool, matches)) > 1 and not matches[1]):
+        return []
+    entries = []
+    for row, match in zip(rows, matches):
+        if match and match.lastindex == matches[0].lastindex:
+            name = match[match.lastindex or 0]
+        else:
+            entries += [(name, cell.removeprefix("- ")) for cell in row]
+    return entries
 
 
 def _liwc(text: str, path: str) -> Lists:
@@ -148,20 +178,8 @@ def _liwc(text: str, path: str) -> Lists:
 
 
 def _table_lists(columns: list[Cells], path: str) -> Lists:
-    """A column that repeats itself holds categories, and one of ticks and gaps is a category."""
-    columns = [column for column in columns if column[0]]
-    marks = [c for c in columns if _are_marks(c[1:]) and not _GROUP.fullmatch(c[0])]
-    flags = [c for c in marks if any(c[1:]) and {"", "0", "false"} & {*map(str.lower, c)}]
-    texts = [column for column in columns if column not in marks]
-    words = [column for column in texts if _WORD.fullmatch(column[0])][:1]
-    groups = [c for c in texts if c not in words and _is_grouping(c, len(texts))]
-    if words and not groups:
-        groups = [column for column in texts if column not in words][:1]
-    remarks = [c for c in texts if len(c) > 3 and len(set(c[1:])) == 1]  # alike in every row
-    words = words or [column for column in texts if column not in groups + remarks] or texts[:1]
-    groups = [column for column in groups if column not in words]
-    if not groups and len(flags) < 2 and any(cell[:1] == "-" for c in marks for cell in c):
-        raise InputError(f"{path} has opposed weights. Add a column with each word's category.")
+    """Each word of a table under its column's heading, its row's categories, or its ticks."""
+    words, groups, flags = _roles([column for column in columns if column[0]], path)
 
     def names(column: Cells, row: int) -> list[str]:
         own = [column[0]] if len(words) > 1 or not (groups or flags) else []
@@ -169,12 +187,57 @@ def _table_lists(columns: list[Cells], path: str) -> Lists:
         if not groups:
             return [".".join([*own, name]) for name in ticked] if flags else own
         # As in NRC's lexicon, a lone column of 0 and 1 says whether the row counts.
-        is_out = len(flags) == 1 and {*flags[0][1:]} <= {"0", "1"} and not ticked
+        is_out = len(flags) == 1 and not ticked and is_switch
         return [] if is_out else [".".join(_filled([group[row] for group in groups]) + own)]
 
+    is_switch = all(_NUMBER.fullmatch(cell) for flag in flags for cell in flag[1:])
     is_headed = not any(column[0] in column[1:] for column in groups)
     cells = ((column, row) for column in words for row in range(is_headed, len(column)))
     return _gathered(((name, c[row]) for c, row in cells for name in names(c, row)), path)
+
+
+def _roles(columns: list[Cells], path: str) -> tuple[list[Cells], list[Cells], list[Cells]]:
+    """The columns of words, those of categories, and those of ticks.
+
+    Headings decide where they can. Otherwise a column that repeats itself holds categories.
+    """
+    marks = [column for column in columns if _are_marks(column[1:]) and not _holds_codes(column)]
+    flags = list(filter(_is_flag, marks))
+    texts = [column for column in columns if column not in marks]
+    pair = texts[-2:] if _PAIR.fullmatch("\t".join(c[0] for c in texts[-2:])) else []
+    headed = pair or [column for column in texts if _WORD.fullmatch(column[0])][:1]
+    others = [column for column in texts if column not in headed]
+    groups = [column for column in others if _is_grouping(column, len(texts))]
+    groups = groups or (others[:1] if headed else [])
+    remarks = [c for c in texts if len(c) > 3 and len(set(c[1:])) == 1]  # alike in every row
+    words = headed or [column for column in texts if column not in groups + remarks] or texts[:1]
+    groups = [column for column in groups if column not in words]
+    guessed = [column for column in groups if not _GROUP.fullmatch(column[0])]
+
+    if words and not groups and any(_NUMBER.fullmatch(flag[0]) for flag in flags):
+        flags = flags if headed else []  # with no headings, nothing says what a 1 stands for
+    ratings = [column for column in marks if column not in flags and _is_rating(column)]
+    if words and ratings and len(flags) < 2 and not pair and guessed == groups:
+        example = f"{words[0][1]} {ratings[0][1]}"
+        if not groups:
+            raise InputError(_about_ratings(path, example))
+        warn(_about_ratings(path, example))
+    elif guessed and len(words) == 1 and not (headed or flags):
+        _doubt_categories(guessed[0], path)
+    return words, groups, flags
+
+
+def _doubt_categories(column: Cells, path: str) -> None:
+    """A column of antonyms repeats too, but it seldom repeats every one of its words."""
+    sizes = Counter(_filled(column if column[0] in column[1:] else column[1:]))
+    message = (
+        f"In {path}, the column that repeats {max(sizes, key=sizes.__getitem__)!r} may hold "
+        "categories, or words such as antonyms. Head the columns word,category if it holds "
+        "categories, or first,second if they are two lists."
+    )
+    if min(sizes.values()) == 1:
+        raise InputError(message)
+    warn(f"{message} It is read as categories.")
 
 
 def _gathered(entries: Iterable[tuple[str, str]], path: str) -> Lists:
@@ -196,11 +259,38 @@ def _is_grouping(column: Cells, n_columns: int) -> bool:
     """Two columns may have no headings, so their first row is counted too."""
     readings = map(_filled, [column[1:], column] if n_columns == 2 else [column[1:]])
     repeats = any(1 < len(set(cells)) <= len(cells) / 2 for cells in readings)
-    return repeats or bool(_GROUP.fullmatch(column[0]))
+    return repeats or len(set(column)) == 1 or bool(_GROUP.fullmatch(column[0]))
+
+
+def _holds_codes(column: Cells) -> bool:
+    """Whether a column is headed as categories, and has no fraction, as ratings would."""
+    has_fraction = any(re.search(r"[.,]\d*[1-9]", cell) for cell in column)
+    return bool(_GROUP.fullmatch(column[0])) and not has_fraction
 
 
 def _are_marks(cells: Cells) -> bool:
-    return all(map(_MARK.fullmatch, cells))
+    return all(_NUMBER.fullmatch(c) or _TICK.fullmatch(c) or _GAP.fullmatch(c) for c in cells)
+
+
+def _is_flag(column: Cells) -> bool:
+    """Whether a column has gaps, and otherwise only ticks."""
+    ticks = list(filterfalse(_GAP.fullmatch, column[1:]))
+    has_gap = any(map(_GAP.fullmatch, column))
+    return has_gap and any(column[1:]) and all(map(_TICK.fullmatch, ticks))
+
+
+def _is_rating(column: Cells) -> bool:
+    """Whether a column's numbers differ, and are not headed as counts or as ids."""
+    return len(set(filter(_NUMBER.fullmatch, column))) > 1 and not _COUNT.fullmatch(column[0])
+
+
+def _about_ratings(path: str, example: str) -> str:
+    return (
+        f"{path} holds ratings or weights, such as {example!r:.60}, and as one list its high and "
+        "low words would count alike. To make two poles, add a column headed category, with high "
+        "beside the highest words and low beside the lowest, under a row of headings such as "
+        "word,rating,category."
+    )
 
 
 def _filled(cells: Cells) -> Cells:
@@ -265,6 +355,8 @@ def _json_lists(content: Any, keys: list[str], path: str) -> Lists:
 
 
 def _strings(content: Any, source: str) -> list[str]:
+    if isinstance(content, int | float):
+        raise InputError(_about_ratings(source, str(content)))
     if not isinstance(content, list) or not all(isinstance(item, str) for item in content):
         raise InputError(f"{source} must hold a list of words, not {content!r:.80}.")
     return content

@@ -24,9 +24,18 @@ LAYOUTS = {
     "titled.csv": "Our lists;\n;\nharm;care\r\nkil*;help\r\nwar;war\r\n;kind of\r\n",
     "rows.csv": "Word,Category\n" + ROWS,
     "german.csv": "Wort,Kategorie\n" + ROWS,
-    "bare.tsv": ROWS.replace(",", "\t"),
     "flags.txt": ROWS.replace("\n", ",1\nelm,harm,0\n").replace(",", "\t"),
     "marks.csv": "DicTerm,harm,care\nkil*,X,\nhelp,,X\nwar,X,X\nkind of,,X\n",
+    "floats.csv": "word,harm,care\nkil*,1.0,0.0\nhelp,0.0,1.0\nwar,1.0,1.0\nkind of,,1.0\n",
+    "commas.csv": "word;harm;care\nkil*;1,0;0,0\nhelp;0,0;1,0\nwar;1,0;1,0\nkind of;0,0;1,0\n",
+    "answers.csv": "word,harm,care\nkil*,yes,no\nhelp,no,yes\nwar,yes,yes\nkind of,NA,yes\n",
+    "years.csv": "Word,Syllables,harm,care\nkil*,1,2009,0\nhelp,1,-2020,2009\nwar,1,2011,2009\n"
+    "kind of,2,0,2014\n",
+    "switch.txt": ROWS.replace("\n", ",1.0\nelm,harm,0.0\n").replace(",", "\t"),
+    "a.lc3": "+harm#AA0000\nkil*\nwar\n\n+care#008800\nhelp\nwar\nkind of\n",
+    "lexicoder.txt": "+harm\n\tkil*\n\twar\n+care\n\thelp\n\twar\n\tkind of\n",
+    "sections.txt": "[harm]\nkil*, war\n[care]\nhelp, war\nkind of\n",
+    "colons.txt": "harm:\n- kil*\n- war\ncare:\n- help\n- war\n- kind of\n",
     "bars.txt": "word|category\n" + ROWS.replace(",", "|"),
     "pasted.csv": "```csv\nsep=,\nword,category\n" + ROWS + "```\n",
     "checked.csv": "word,category,remark\n" + ROWS.replace("\n", ",checked\n"),
@@ -99,6 +108,49 @@ def test_what_a_list_cannot_hold_is_told():
         read_list(write("a.yml", "good:\n  - kind\nbad:\n  - cruel\n"))
     with pytest.raises(PmembError, match="weights"):
         read_list(write("a.txt", "good\t3\nbad\t-3\nmeh\t0\n"))
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", "love,8.0\nhate,1.9\n"),
+        ("a.csv", "love,1\nhate,0\npeace,1\n"),
+        ("a.csv", "word,valence\nlove,8\nhate,0\npeace,7\n"),
+        ("a.csv", "word,sentiment\nlove,.9\nhate,1e-2\npeace,NA\n"),
+        ("a.csv", "Wort;Wert\nlove;8,0\nhate;1,9\n"),
+        ("a.tsv", "word\tvalence\tarousal\nlove\t1.000\t0.000\nhate\t0.000\t0.802\nk\t0.4\t0.1\n"),
+        ("a.txt", "love\t3.2\t0.4\t[3, 3]\nhate\t-2.7\t1.0\t[-4, -3]\n"),
+        ("a.txt", "love 8.0\nhate 1.9\npeace 7.7\n"),
+        ("a.txt", "love, 8.0\nhate, 1.9\npeace, 7.7\n"),
+        ("a.json", '{"love": 8.0, "hate": 1.9}'),
+    ],
+)
+def test_ratings_are_no_list(name, content):
+    for read in read_wordlists, read_list:
+        with pytest.raises(PmembError, match="ratings.*two poles"):
+            read(write(name, content))
+
+
+def test_ratings_with_poles_and_counts_are_lists():
+    content = "word,rating,category\nlove,8.0,high\nelm,5.0,\nhate,1.9,low\n"
+    assert read_wordlists(write("a.csv", content)) == {"high": ["love"], "low": ["hate"]}
+    assert read_list(write("a.csv", "id,word,count\n1,the,90\n2,of,40\n")) == ["the", "of"]
+    with pytest.warns(PmembWarning, match="ratings"):
+        read_wordlists(write("a.csv", content.replace("category", "part of speech")))
+
+
+def test_antonyms_that_repeat_are_no_categories():
+    rows = "rich,poor\nwealthy,poor\naffluent,poor\nopulent,needy\n"
+    poles = [["rich", "wealthy", "affluent", "opulent"], ["poor", "needy"]]
+    for heading in "first,second", "word,antonym", "pole_a,pole_b":
+        assert list(read_wordlists(write("a.csv", f"{heading}\n{rows}")).values()) == poles
+    with_axis = "axis,first,second\n" + "".join(f"class,{row}\n" for row in rows.split())
+    assert read_wordlists(write("a.csv", with_axis))["class.second"] == poles[1]
+    for heading in "", "high,low\n":
+        with pytest.raises(PmembError, match="antonyms.*first,second"):
+            read_list(write("a.csv", heading + rows) + ":poor")
+    with pytest.warns(PmembWarning, match="antonyms.*read as categories"):
+        assert read_wordlists(write("a.tsv", ROWS.replace(",", "\t"))) == LISTS
 
 
 def test_remarks_are_no_stop_words():
