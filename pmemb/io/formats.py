@@ -12,6 +12,7 @@ import pandas as pd
 from pmemb.errors import InputError, require_choice
 from pmemb.io import documents, streams, tables
 from pmemb.io.delimited import csv_frames
+from pmemb.io.surveys import survey_frame
 
 DOCUMENTS = "docx", "pdf", "html", "tei"
 TEXTS = "text", *DOCUMENTS
@@ -99,7 +100,7 @@ class Reading:
         if format == "xlsx":
             return tables.excel_frames(_seekable(file, name), name, self.text)
         if format in ("dta", "sav"):
-            return iter([tables.survey_frame(_seekable(file, name), name, format, self.encoding)])
+            return iter([survey_frame(_seekable(file, name), name, format, self.encoding)])
         lines = streams.lines(self.chunks(file, name))
         if format in ("json", "jsonl"):
             return tables.json_frames(lines, name, self.text, whole=format == "json")

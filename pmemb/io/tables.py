@@ -1,4 +1,4 @@
-"""JSON, Parquet, Excel, Stata and SPSS files, each as a stream of DataFrames.
+"""JSON, Parquet and Excel files, each as a stream of DataFrames.
 
 JSON goes through `json`: pandas rounds long ids that stand beside a null, and pyarrow refuses a
 field of mixed types, or half an emoji.
@@ -14,13 +14,17 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from more_itertools import spy
 
 from pmemb.errors import InputError, import_extra, warn
-from pmemb.io.columns import named_columns
-from pmemb.io.grids import Row, frames_of, grid_frames
+from pmemb.io.columns import named_columns, with_index
+from pmemb.io.grids import SAMPLE_ROWS, Row, frames_of, grid_frames
 from pmemb.io.streams import BLOCK, parsed_as, require_modest, require_modest_zip
 
 _NOT_SPACE = re.compile(r"\S")
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_DATE_NAME = re.compile(r"(?i)date|time|_at$|created|modified")
+_YEAR = 365 * 86_400_000  # milliseconds
 
 
 def json_frames(lines: Iterator[str], name: str, text: Any, whole: bool) -> Iterator[pd.DataFrame]:
@@ -37,6 +41,11 @@ def json_frames(lines: Iterator[str], name: str, text: Any, whole: bool) -> Iter
     else:
         pages = (value if _is_records(value) else [value] for value in chain(head, values))
         rows = chain.from_iterable(pages)
+    first, rows = spy(rows, SAMPLE_ROWS)
+    if _are_cells(first):
+        rows = (_by_position(row) if isinstance(row, list) else row for row in rows)
+    first, rows = spy(rows, SAMPLE_ROWS)
+    _warn_of_milliseconds([row for row in first if isinstance(row, dict)])
     return frames_of(row if isinstance(row, dict) else {"text": row} for row in rows)
 
 
@@ -50,7 +59,12 @@ def parquet_frames(file: IO[bytes], name: str) -> Iterator[pd.DataFrame]:
         size = sum(group.total_byte_size for group in groups)
         require_modest(size, file.seek(0, 2), name)
         n_rows = min(1 + 8 * BLOCK * table.metadata.num_rows // (size + 1), 50_000)
-        yield from map(arrow_frame, table.iter_batches(n_rows))
+        index, n_read = _range_index(table.schema_arrow, table.metadata.num_rows), 0
+        for frame in map(arrow_frame, table.iter_batches(n_rows)):
+            if index is not None:
+                frame.index = index[n_read : n_read + len(frame)]
+            n_read += len(frame)
+            yield with_index(frame)
 
 
 def arrow_frame(table: pa.Table | pa.RecordBatch) -> pd.DataFrame:
@@ -78,19 +92,6 @@ def excel_frames(file: IO[bytes], name: str, text: Any) -> Iterator[pd.DataFrame
             yield from chain([firsts[titles[0]]], sheets[titles[0]])
 
 
-def survey_frame(file: IO[bytes], name: str, format: str, encoding: str | None) -> pd.DataFrame:
-    """A Stata or SPSS table. A column takes its value labels only if every value has one."""
-    pyreadstat = import_extra("pyreadstat", "formats")
-    with parsed_as("Stata file" if format == "dta" else "SPSS file", name):
-        table, about = getattr(pyreadstat, f"read_{format}")(file, encoding=encoding)
-    for column, labels in about.variable_value_labels.items():
-        codes = sorted(table[column].dropna().unique())
-        if labels.keys() >= set(codes):
-            in_order = list(dict.fromkeys(labels[code] for code in codes))
-            table[column] = pd.Categorical(table[column].map(labels), in_order)
-    return table
-
-
 def read_sheets(file: IO[bytes], name: str) -> dict[str, Iterator[Row]]:
     """The rows of each sheet of a workbook."""
     openpyxl = import_extra("openpyxl", "excel")
@@ -98,6 +99,15 @@ def read_sheets(file: IO[bytes], name: str) -> dict[str, Iterator[Row]]:
     with warnings.catch_warnings(action="ignore"):  # about styles, which do not matter here
         book = openpyxl.load_workbook(file, read_only=True, data_only=True)
     return {sheet.title: _sheet_rows(sheet) for sheet in book.worksheets}
+
+
+def _range_index(schema: pa.Schema, n_rows: int) -> pd.RangeIndex | None:
+    """An evenly spaced index, which pandas saves as its bounds, and Arrow omits from a batch."""
+    match (schema.pandas_metadata or {}).get("index_columns"):
+        case [{"kind": "range", "start": start, "stop": stop, "step": step, "name": name}]:
+            index = pd.RangeIndex(start, stop, step, name=name)
+            return index if len(index) == n_rows else None
+    return None
 
 
 def _sheet_rows(sheet: Any) -> Iterator[Row]:
@@ -142,7 +152,8 @@ def _rows_of_object(table: dict, text: Any) -> list[dict]:
     is_split = all(isinstance(table.get(part), list) for part in ("columns", "data"))
     is_split = is_split and not _has_text(table, text)
     if is_split and all(isinstance(row, list) for row in table["data"]):
-        return [dict(zip(table["columns"], row)) for row in table["data"]]
+        rows = [dict(zip(table["columns"], row)) for row in table["data"]]
+        return _with_keys(table.get("index"), rows)
     if all(isinstance(value, list) for value in values) and len(set(map(len, values))) == 1:
         cells = chain.from_iterable(values)
         # Lists of single words are one document's tokens and their tags.
@@ -150,12 +161,64 @@ def _rows_of_object(table: dict, text: Any) -> list[dict]:
         if not is_tokens and not (len(values) == 1 and _is_records(values[0])):
             return [dict(zip(table, row)) for row in zip(*values)]
     if values and all(isinstance(value, dict) for value in values):
-        if _has_text(values[0], text):
-            return [{"index": key} | row for key, row in table.items()]
-        if "." not in str(text) and all(value.keys() == values[0].keys() for value in values):
-            return [{name: table[name][key] for name in table} for key in values[0]]
+        is_grid = "." not in str(text) and all(value.keys() == values[0].keys() for value in values)
+        if _has_text(values[0], text) or (is_grid and _is_by_row(table, text)):
+            return _with_keys(list(table), values)
+        if is_grid:
+            rows = [{name: table[name][key] for name in table} for key in values[0]]
+            return _with_keys(list(values[0]), rows)
     inner = [value for value in values if _is_records(value) and _has_text(value[0], text)]
     return inner[0] if len(inner) == 1 and not _has_text(table, text) else [table]
+
+
+def _is_by_row(table: dict[str, dict], text: Any) -> bool:
+    """Whether the outer keys are an index: they are numbers, or each holds text beside numbers."""
+    if _has_text(table, text) or all(map(_INTEGER.fullmatch, next(iter(table.values())))):
+        return False
+    kinds = ({type(cell) for cell in inner.values()} for inner in table.values())
+    is_mixed = all(str in each and each & {int, float} for each in kinds)
+    return is_mixed or all(map(_INTEGER.fullmatch, table))
+
+
+def _with_keys(keys: Any, rows: list[dict]) -> list[dict]:
+    """The rows with their index as a column, unless it only counts them."""
+    if not isinstance(keys, list) or len(keys) != len(rows):
+        return rows
+    if all(_INTEGER.fullmatch(str(key)) for key in keys):  # an object's keys are always text
+        keys = list(map(int, keys))
+    if keys == list(range(len(rows))):
+        return rows
+    return [{"index": key} | row for key, row in zip(keys, rows)]
+
+
+def _are_cells(rows: list[Any]) -> bool:
+    """Whether these lists are a table's rows and not tokens: a column holds numbers or phrases."""
+    if not all(isinstance(row, list) for row in rows) or len(set(map(len, rows))) != 1:
+        return False
+    are_tokens = (
+        [isinstance(c, str) and len(c.split()) < 2 for c in cells] for cells in zip(*rows)
+    )
+    return any(sum(column) < len(column) / 2 for column in are_tokens)
+
+
+def _by_position(cells: list[Any]) -> dict[str, Any]:
+    return {str(place): cell for place, cell in enumerate(cells)}
+
+
+def _warn_of_milliseconds(rows: list[dict]) -> None:
+    """pandas writes a date as the milliseconds since 1970, and nothing marks it as one."""
+    for name in rows[0] if rows else ():
+        cells = [row[name] for row in rows if row.get(name) is not None]
+        if not cells or not all(type(cell) is int for cell in cells):
+            continue
+        is_date = _DATE_NAME.search(str(name)) or not any(cell % 1000 for cell in cells)
+        # Past what a count of seconds reaches, and within a thousand years.
+        if is_date and 2**32 < max(map(abs, cells)) < 1000 * _YEAR:
+            warn(
+                f"The column {name!r} seems to hold dates as milliseconds since 1970, and is read "
+                "as numbers. Save the dates as text, as pandas does with date_format='iso'. "
+                "In Python, convert them with pandas.to_datetime(column, unit='ms')."
+            )
 
 
 def _has_text(record: dict, text: Any) -> bool:

@@ -26,6 +26,7 @@ _AS_TABLE = (
     "pandas.read_csv(path, index_col=0, keep_default_na=False)."
 )
 _SIZES = re.compile(rb"(\d+) (\d+) *\r?\n")
+_FASTTEXT_MODEL = (793_712_314).to_bytes(4, "little")  # how its .bin and .ftz start
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 _CUT_LETTER = re.compile("[\udc80-\udcff]")  # word2vec cuts a long word at any byte
 _LONGEST_WORD = 10_000  # bytes
@@ -85,6 +86,11 @@ def write_word2vec(
 def _open(blocks: peekable[bytes], name: str, keep: Keep) -> tuple[int | None, int, Rows]:
     """The number of words if the file states it, the dimension, and the rows."""
     start = blocks.peek(b"")
+    if start.startswith(_FASTTEXT_MODEL):
+        raise InputError(
+            f"{name} is a whole fastText model. Give the .vec file that is published with it. "
+            "In Python, pass what gensim.models.fasttext.load_facebook_vectors makes of it."
+        )
     sizes = _SIZES.match(start)
     if sizes and _is_binary(start[sizes.end() :], int(sizes[2])):
         blocks.prepend(next(blocks)[sizes.end() :])

@@ -21,7 +21,7 @@ from pyarrow import parquet
 
 from pmemb import PmembError, PmembWarning, load, read_corpus
 from pmemb.cli import main
-from pmemb.io import files, streams
+from pmemb.io import files, streams, tables
 
 TABLE = pd.DataFrame({"year": [1999, 2001], "text": ["red fox", "grey wolf"]})
 TOKENS = [["red", "fox"], ["grey", "wolf"]]
@@ -110,6 +110,49 @@ def test_a_format_that_the_name_does_not_give():
 )
 def test_layouts_of_a_table_in_json(content):
     assert_is_table(read(write("a.json", content)))
+
+
+@pytest.mark.parametrize("layout", ["columns", "index", "split", "table"])
+@pytest.mark.parametrize("index", [[1999, 2001], ["a", "007"]])
+@pytest.mark.parametrize("column", ["text", "speech"])
+def test_json_keeps_an_index(layout, index, column):
+    table = TABLE.set_axis(index).assign(text=["the red fox runs", "a grey wolf sleeps"])
+    table.rename(columns={"text": column}).to_json("a.json", orient=layout)
+    corpus = read("a.json", text=column if layout == "table" else None)
+    assert corpus.metadata.to_dict("list") == {"index": index, "year": [1999, 2001]}
+
+
+@pytest.mark.parametrize("labels", [[1999, 2001], ["left", "right"]])
+def test_json_rows_without_names_are_no_tokens(labels):
+    rows = list(zip(labels, ["the red fox runs", "a grey wolf sleeps"]))
+    write("a.jsonl", "\n".join(map(json.dumps, rows)))
+    pd.DataFrame(rows).to_json("a.json", orient="values")
+    for name in "a.json", "a.jsonl":
+        corpus = read(name)
+        assert corpus.n_tokens == 8 and corpus.metadata["0"].tolist() == labels
+    assert list(read(write("a.json", json.dumps(TOKENS))).documents()) == TOKENS
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [("spoken", [-5_680_281_600_000, 915_148_800_000]), ("created_at", [915_148_800_123, None])],
+)
+def test_dates_as_milliseconds_are_told(name, cells):
+    rows = [{name: cell, "text": text} for cell, text in zip(cells, TABLE["text"])]
+    with pytest.warns(PmembWarning, match=f"{name}.*milliseconds.*iso"):
+        read(write("a.json", json.dumps(rows)))
+    other = {"text": "oak", "isbn": 9_780_000_000_002, "date": 915_148_800, "budget": 5_000}
+    assert read(write("a.json", json.dumps([other]))).n_documents == 1
+
+
+@pytest.mark.parametrize("step", [1, -4])
+def test_parquet_keeps_an_evenly_spaced_index(step, monkeypatch):
+    monkeypatch.setattr(tables, "BLOCK", 20)  # so that there are several batches
+    years = pd.RangeIndex(1990, 1990 + 30 * step, step, name="year")
+    pd.DataFrame({"text": [f"w{n}" for n in years]}, years).to_parquet("a.parquet")
+    assert read("a.parquet").metadata["year"].tolist() == list(years)
+    joined = read([f"w{n}" for n in years], metadata="a.parquet")
+    assert joined.metadata["year"].tolist() == list(years)
 
 
 def test_one_object_may_still_be_one_document():

@@ -72,6 +72,16 @@ def test_a_word_that_pandas_took_for_missing_is_dropped():
         assert read_vectors(frame, str.isalpha)[0] == ["war"]
 
 
+def test_a_fasttext_model_is_told_by_name(tmp_path):
+    models = pytest.importorskip("gensim.models")
+    model = models.FastText([["war", "peace"]], vector_size=2, min_count=1, bucket=10, epochs=1)
+    models.fasttext.save_facebook_model(model, str(tmp_path / "cc.bin"))
+    with pytest.raises(InputError, match=r"fastText model.*\.vec.*load_facebook_vectors"):
+        read_vectors(tmp_path / "cc.bin")
+    remedy = models.fasttext.load_facebook_vectors(str(tmp_path / "cc.bin"))
+    assert sorted(read_vectors(remedy)[0]) == ["peace", "war"]
+
+
 def test_unreadable_paths(tmp_path):
     with pytest.raises(MissingFileError):
         read_vectors(tmp_path / "absent.txt")
