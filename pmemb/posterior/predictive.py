@@ -103,6 +103,8 @@ def text_groups(
     seed: int,
 ) -> dict[str, xr.Dataset]:
     """The predictive groups for these words of the `corpus` that was fitted."""
+    # ArviZ pairs two fits' observations by position, so the order of typing must not show.
+    words = np.array(sorted(words, key=corpus.words.__getitem__))
     units, frequencies = choose_units(corpus, None), corpus.word_counts
     most = np.minimum(frequencies[words], units.codes.max() + 1).sum()
     require_memory(

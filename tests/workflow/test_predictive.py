@@ -45,6 +45,12 @@ def test_an_observation_is_a_word_in_a_document(tree, text_fit, text_model, topi
         assert one["log_likelihood"]["pairs"].mean() == pytest.approx(expected, rel=2e-3)
 
 
+def test_the_order_of_the_words_does_not_move_an_observation(tree, text_fit):
+    other = text_fit.to_datatree(WORDS[::-1], predictive=True)
+    for group in "observed_data", "log_likelihood", "posterior_predictive":
+        assert other[group].to_dataset().equals(tree[group].to_dataset())
+
+
 def test_loo_agrees_with_a_refit(tree, text_model, topics):
     draws = tree["log_likelihood"]["pairs"].isel(chain=0)
     index = int(draws.var("draw").argmax("observation"))  # the most influential
