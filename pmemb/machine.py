@@ -1,8 +1,12 @@
-"""How many cores and how much memory this process may use, which can be far less than it sees."""
+"""The cores, memory and folders that this process may use, which can be far less than it sees."""
 
+import atexit
 import math
 import os
+import shutil
+import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -41,6 +45,23 @@ def free_memory() -> float:
             if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
                 free.append(limit - size)
     return max(min(free), 0)
+
+
+def find_room_to_compile() -> None:
+    """Give PyTensor a temporary folder if it cannot write its own, as in a read-only home.
+
+    It must run before PyTensor is imported. A folder that the user has set still comes first.
+    """
+    own = Path(os.path.expanduser("~/.pytensor"))
+    with suppress(OSError), tempfile.TemporaryFile(dir=own if os.path.exists(own) else own.parent):
+        return
+    with suppress(OSError):  # with no room anywhere, a saved fit can still be queried
+        folder = tempfile.mkdtemp(prefix="pmemb-")
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        settings = Path(folder, "pytensorrc")
+        settings.write_text(f"[global]\nbase_compiledir = {folder}\n")
+        users = os.environ.get("PYTENSORRC", "~/.pytensorrc")
+        os.environ["PYTENSORRC"] = os.pathsep.join([str(settings), users])  # the later file wins
 
 
 def _slurm_cores() -> float:

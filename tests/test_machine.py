@@ -146,6 +146,17 @@ def test_a_kernel_runs_where_no_cache_can_be_written(monkeypatch):
     assert jit()(lambda x: x + 1)(1) == 2
 
 
+def test_pytensor_loads_where_the_home_folder_cannot_be_written(tmp_path, monkeypatch):
+    (home := tmp_path / "home").touch()  # not even root can write inside a file
+    for name in "PYTENSOR_FLAGS", "PYTENSORRC":
+        monkeypatch.delenv(name, raising=False)
+    code = "import pmemb, pytensor; print(pytensor.config.compiledir)"
+    (folder,) = run_python(code, HOME=str(home), TMPDIR=str(tmp_path))
+    assert folder.startswith(bytes(tmp_path)) and os.listdir(tmp_path) == ["home"]
+    code = "import os, pmemb; print('PYTENSORRC' in os.environ)"
+    assert run_python(code, HOME=str(tmp_path)) == [b"False"]
+
+
 @jit()
 def spin(n):
     total = np.zeros(1)
