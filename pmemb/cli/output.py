@@ -2,7 +2,6 @@
 
 import csv
 import json
-import os
 import re
 import sys
 from argparse import Namespace
@@ -10,10 +9,8 @@ from typing import Any
 
 import pmemb
 from pmemb.cli.options import METHODS
-from pmemb.cli.values import FILE
-from pmemb.errors import InputError
+from pmemb.errors import CONTROL, printable
 
-PICTURES = ".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps"
 EXPORTED = "dim", "window", "prior", "unit", "formula", "seed", "version"
 
 
@@ -39,7 +36,7 @@ _IN_THE_SHELL = {
 
 
 def say(message: str) -> None:
-    print(f"pmemb: {with_flags(message)}", file=sys.stderr)
+    print(printable(f"pmemb: {with_flags(message)}"), file=sys.stderr)
 
 
 def with_flags(message: str) -> str:
@@ -56,29 +53,6 @@ def with_flags(message: str) -> str:
     for in_python, in_shell in _IN_THE_SHELL.items():
         message = message.replace(in_python, in_shell)
     return message
-
-
-def check_paths(args: Namespace) -> None:
-    """Refuse now what would otherwise fail, or destroy an input, after the work is done."""
-    from pmemb.io.wordlists import split_name
-    from pmemb.storage import require_writable
-
-    stopwords = args.stopwords and [args.stopwords]
-    lists = [args.words, args.x, args.y, args.a, args.b, args.phrases, stopwords]
-    inputs = [args.corpus, args.file, args.plan, args.lemmas, args.metadata, args.pretrained]
-    inputs += [split_name(text.removeprefix(FILE))[0] for each in lists for text in each or []]
-    taken = {os.path.realpath(path) for path in inputs if path}
-    for path in filter(None, [args.checkpoint, args.output, args.plot, args.report]):
-        require_writable(path)
-        if os.path.realpath(path) in taken:
-            raise InputError(f"{path} is in use, and would be overwritten. Choose another name.")
-        taken.add(os.path.realpath(path))
-    if args.plot and not args.plot.lower().endswith(PICTURES):
-        raise InputError(f"{args.plot} does not say its format. End it in .png, .pdf or .svg.")
-    if args.report:
-        from pmemb.reporting.report import require_report_path
-
-        require_report_path(args.report)
 
 
 def save_plot(result: Any, args: Namespace) -> None:
@@ -103,7 +77,7 @@ def write_csv(table: Any, path: str) -> None:
 def show(result: Any, args: Namespace) -> None:
     if args.command == "fit":
         summary = re.sub(r"(?m)^ *Warning: .*\n?", "", str(result)).rstrip()  # stderr has them
-        print(f"{summary}\nSaved to {args.output}")
+        print(printable(f"{summary}\nSaved to {args.output}"))
     elif args.command == "map":
         print(f"Saved to {args.plot}")
     else:
@@ -116,7 +90,7 @@ def _table_of(result: Any, args: Namespace) -> Any:
     if args.command == "stability":
         return pmemb.stability.summarize(result)
     if args.command == "explain":
-        print(result, file=sys.stderr)
+        print(printable(str(result)), file=sys.stderr)
         top = [] if args.top is None else [args.top]
         return (
             largest_changes(result.units, *top) if args.show == "units" else result.passages(*top)
@@ -141,7 +115,8 @@ def _print_table(frame: Any, form: str) -> None:
     settings = {key: frame.attrs[key] for key in EXPORTED if key in tables.settings_of(frame.attrs)}
     if form == "table":
         shown = tables.as_text(tables.without_unset_flags(tables.readable(frame)))
-        print(shown.map(one_line).to_string(index=False) if len(shown) else "No rows.")
+        shown = shown.map(one_line).rename(columns=lambda name: one_line(str(name)))
+        print(shown.to_string(index=False) if len(shown) else "No rows.")
         return
     # A file outlives the command that made it, so each row says how it was made.
     frame = frame.assign(**{key: value for key, value in settings.items() if key not in frame})
@@ -151,10 +126,12 @@ def _print_table(frame: Any, form: str) -> None:
         for name, column in rows.select_dtypes("floating").items():  # pandas has rounded these
             for record, value in zip(records, column):
                 record[name] = None if record[name] is None else float(value)
-        print(json.dumps(records, ensure_ascii=False, indent=1))
+        text = json.dumps(records, ensure_ascii=False, indent=1)
+        print(CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text))  # JSON's own escape
     else:
         rows = tables.readable(frame).map(_inert).rename(columns=_inert)
-        rows.to_csv(sys.stdout, index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+        text = rows.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+        print(printable(text.replace("\r\n", "\n")), end="")
 
 
 def _inert(cell: Any) -> Any:

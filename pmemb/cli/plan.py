@@ -7,12 +7,14 @@ from typing import Any
 
 import pmemb
 from pmemb.cli.commands import parse
+from pmemb.cli.paths import check_outputs
 from pmemb.errors import InputError, PmembError
 
 
 def run_plan(args: Namespace) -> dict[str, Any]:
     """Each command's result by its heading. Every line is parsed before any is run."""
     steps = _steps(args.plan, args.prob)
+    check_outputs(args, *(step for *_, step in steps))
     load = functools.cache(pmemb.load)
     results: dict[str, Any] = {}
     for place, heading, step in steps:

@@ -1,6 +1,7 @@
 """Running a command: its checks before the work, its warnings, and its exit status."""
 
 import contextlib
+import errno
 import io
 import os
 import re
@@ -13,6 +14,7 @@ from typing import Any
 import pmemb
 from pmemb.cli import output
 from pmemb.cli.commands import parse
+from pmemb.cli.paths import check_outputs
 from pmemb.cli.plan import run_plan
 from pmemb.errors import FileAccessError, PmembError, PmembWarning, import_extra
 
@@ -25,9 +27,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
         with _shown_warnings() as warned:
-            output.check_paths(args)
+            check_outputs(args)
             with _cluster(args.scheduler) as args.client:
                 _run(args, warned)
+        sys.stdout.flush()  # a full disk would otherwise show only on the way out
     except PmembError as error:
         output.say(f"error: {error}")
         return 1
@@ -35,8 +38,23 @@ def main(argv: Sequence[str] | None = None) -> int:
         output.say("interrupted")
         return 130
     except BrokenPipeError:  # the reader, such as head, has what it wanted
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard_output()
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        _discard_output()
+        output.say(
+            f"error: Cannot write {error.filename or 'the output'}: {error.strerror}. "
+            "Free some space, or write to another disk."
+        )
+        return 1
     return 0
+
+
+def _discard_output() -> None:
+    """Or Python would try again to write what is left, and fail again, on the way out."""
+    with contextlib.suppress(io.UnsupportedOperation):  # it is no file, as in a notebook
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _run(args: Namespace, warned: list[str]) -> None:

@@ -1,7 +1,11 @@
+import contextlib
 import io
 import json
+import os
 import subprocess
 import sys
+import warnings
+from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -114,6 +118,64 @@ def test_bad_input_gets_one_clear_error(odd_fit, command, message, capsys):
     assert main(command.split()) == 1
     printed = capsys.readouterr()
     assert message in printed.err and "Traceback" not in printed.err and not printed.out
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "score fit.nc texts -a t0w0 -o texts/old/a.csv",
+        "score fit.nc texts/*/*.csv -a t0w0 -o ./texts/../texts/old/a.csv",
+        "score fit.nc texts -a t0w0 -o soft.csv",
+        "score fit.nc in.csv -a t0w0 --metadata hard.csv -o texts/old/a.csv",
+        "fit texts -o hard.csv",
+        "fit texts -o new.nc --checkpoint texts/old/a.csv",
+        "fit texts -o new.nc --report texts/page.html",
+        "fit in.csv -o new.nc --checkpoint new.nc",
+        "fit in.csv --stopwords hard.csv:text -o soft.csv",
+        "concordance in.csv t0w0 --near file:texts/page.html --report texts/page.html",
+        "report reads.txt -o texts/page.html",
+        "report writes.txt -o new.html",
+    ],
+)
+def test_no_output_may_be_a_file_that_is_read(command, capsys):
+    os.makedirs("texts/old")
+    kept = {"texts/old/a.csv": "text\nred fox\n", "texts/page.html": "<p>grey wolf</p>"}
+    plans = {"reads.txt": "concordance texts fox", "writes.txt": "score f texts -a a -o hard.csv"}
+    for name, content in (kept | plans).items():
+        Path(name).write_text(content)
+    os.symlink("texts/old/a.csv", "soft.csv")
+    os.link("texts/old/a.csv", "hard.csv")
+    assert main(command.split()) == 1
+    assert "would be overwritten" in capsys.readouterr().err
+    assert {name: Path(name).read_text() for name in kept} == kept
+
+
+def test_a_fit_that_is_kept_beside_its_texts_may_be_replaced():
+    Path("fit.nc").touch()
+    with warnings.catch_warnings(action="ignore"):  # that fit.nc is skipped
+        assert main(["fit", ".", "-o", "fit.nc", "--method=map", "--dim=2", "--core=50"]) == 0
+    assert pmemb.load("fit.nc").vectors.shape == (80, 2)
+
+
+@pytest.mark.parametrize("form", ["table", "csv", "json"])
+def test_terminal_escapes_stay_text(form, speeches, capsys):
+    name = "a\x1b[2J\x9b\u202e"
+    speeches[:9].assign(**{name: name}).to_csv("in.csv", index=False)
+    assert main(["concordance", "in.csv", "t0w0", "--format", form]) == 0
+    shown = capsys.readouterr()
+    assert main(["concordance", "in.csv", "t0w0", "--where", f"{name}=b"]) == 1
+    for text in shown.out, shown.err, capsys.readouterr().err:
+        assert "[2J" in text and not set(text) & set("\x1b\x9b\u202e")
+    assert form != "json" or json.loads(shown.out)[0][name] == name
+    assert str(pmemb.errors.InputError(name)) == r"a\x1b[2J\x9b\u202e"
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="it stands for a full disk")
+def test_a_full_disk_under_standard_output_is_told(odd_fit, capsys):
+    odd_fit.save("fit.nc")
+    with open("/dev/full", "w") as full, contextlib.redirect_stdout(full):
+        assert main(["neighbors", "fit.nc", "w5"]) == 1
+    assert "No space left on device. Free some space" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
