@@ -1,3 +1,5 @@
+import signal
+
 import matplotlib
 import numpy as np
 import pandas as pd
@@ -6,6 +8,8 @@ from hypothesis import settings
 
 import pmemb
 
+# A shell starts a background job deaf to Ctrl-C, and the tests that send it would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 matplotlib.use("agg")
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")

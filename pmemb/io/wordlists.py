@@ -289,7 +289,7 @@ def _about_ratings(path: str, example: str) -> str:
         f"{path} holds ratings or weights, such as {example!r:.60}, and as one list its high and "
         "low words would count alike. To make two poles, add a column headed category, with high "
         "beside the highest words and low beside the lowest, under a row of headings such as "
-        "word,rating,category."
+        f"word,rating,category. To take the words alone, name their column, as in {path}:word."
     )
 
 
