@@ -142,9 +142,10 @@ class Corpus:
     def with_own_words(self) -> "Corpus":
         """The same documents, with the vocabulary that reading only them would have given.
 
-        It shares this corpus's metadata. A corpus that is no subset is returned as it is.
+        It shares this corpus's metadata. A corpus that has every one of its words `min_count`
+        times is returned as it is.
         """
-        if not (old := self.vocabulary).is_inherited:
+        if not (old := self.vocabulary).has_too_rare_words:
             return self
         own, words = copy(self), old.words + old.rare_words
         own.vocabulary, own.tokens = rank(words, old.is_stop, self.tokens, old, len(old))

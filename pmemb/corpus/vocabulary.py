@@ -221,6 +221,11 @@ class Vocabulary:
         return cls(record["words"], record["counts"], spelling, *left_out, **since_format_6)
 
     @property
+    def has_too_rare_words(self) -> bool:
+        """Whether these are a subset's words, and it has some of them under `min_count` times."""
+        return self.is_inherited and self.counts.min() < max(self.min_count, 1)
+
+    @property
     def is_stop(self) -> np.ndarray:
         """Whether each token id is that of a stop word."""
         n_ids = len(self.words) + len(self.rare_words)
@@ -244,8 +249,11 @@ class Vocabulary:
         return {word: token for token, word in [*enumerate(self.words + self.rare_words)][::-1]}
 
     @cached_property
-    def _stop_ids(self) -> dict[str, int]:
-        return {self.token_words[token]: int(token) for token in np.flatnonzero(self.is_stop)}
+    def _stop_ids(self) -> dict[str, list[int]]:
+        ids: dict[str, list[int]] = {}
+        for token in np.flatnonzero(self.is_stop).tolist():
+            ids.setdefault(self.token_words[token], []).append(token)
+        return ids
 
     @cached_property
     def token_words(self) -> np.ndarray:
@@ -259,9 +267,10 @@ class Vocabulary:
         return self._token_ids.get(self.normalize(word))
 
     def token_ids(self, word: str) -> list[int]:
-        """`token_id`, and the id of the word's forms that are stop words."""
-        found = (ids.get(self.normalize(word)) for ids in (self._token_ids, self._stop_ids))
-        return [token for token in dict.fromkeys(found) if token is not None]
+        """`token_id`, and the ids of the word's forms that are stop words."""
+        if (token := self.token_id(word)) is None:
+            return []
+        return sorted({token, *self._stop_ids.get(self.token_words[token], [])})
 
     def unknown(self, words: list[str]) -> UnknownWordError:
         """The error that says why each of these words has no vector."""
@@ -274,7 +283,7 @@ class Vocabulary:
 
     def _reason(self, word: str) -> str:
         token, spelt = self.token_id(word), self.normalize(word)
-        is_stopped = token is not None and token == self._stop_ids.get(spelt)
+        is_stopped = token in self._stop_ids.get(spelt, [])
         if is_stopped or (not self.n_stopped and stop_words_among([spelt], self.stopwords)):
             return "is a stop word: take it out of stopwords= when reading the corpus to keep it."
         if token is None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
@@ -123,6 +123,20 @@ class PairCounts(Cells):
     @property
     def words(self) -> list[str]:
         return self.vocabulary.words
+
+    def with_own_words(self) -> "PairCounts":
+        """The counts of a subset without the words that it has under `min_count` times."""
+        if not (old := self.vocabulary).has_too_rare_words:
+            return self
+        order = np.argsort(-old.counts, kind="stable")
+        order = order[old.counts[order] >= max(old.min_count, 1)]
+        words, counts = [old.words[word] for word in order], old.counts[order]
+        vocabulary = replace(old, words=words, counts=counts, is_inherited=False)
+        vocabulary = Vocabulary.from_record(vocabulary.to_record())  # which forgets the rare words
+        positive, negative = (part[order, :][:, order] for part in (self.positive, self.negative))
+        if sparse.issparse(negative):
+            negative.sort_indices()
+        return PairCounts(positive.sorted_indices(), negative, vocabulary, self.counting)
 
     @classmethod
     def from_arrays(

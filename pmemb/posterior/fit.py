@@ -77,8 +77,9 @@ class Fit(Queries):
         self.vectors.flags.writeable = self.context_vectors.flags.writeable = False
 
     def __getstate__(self) -> dict[str, Any]:
-        """A fit is passed on without the text, which may be large or private."""
-        return vars(self) | {"data": None}
+        """A fit is passed on without the text and its rare words, which may be large or private."""
+        vocabulary = Vocabulary.from_record(self.vocabulary.to_record())
+        return vars(self) | {"data": None, "vocabulary": vocabulary}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)

@@ -6,6 +6,7 @@ import random
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from pmemb import PmembError, PmembWarning, read_corpus
@@ -119,3 +120,26 @@ def test_words_and_arrays_cannot_be_changed(corpus):
         with pytest.raises(ValueError, match="read-only"):
             np.copyto(array, 0)
     assert corpus.words == pickle.loads(pickle.dumps(corpus)).words == words
+
+
+@pytest.mark.parametrize("library", ["arrow", "batch", "polars", "lazy polars"])
+def test_metadata_may_be_another_librarys_table(library):
+    table = pa.table({"author": ["bo", "al"], "born": [1950, 1940]})
+    if "polars" in library:
+        table = pytest.importorskip("polars").from_arrow(table)
+    given = {"batch": lambda: table.to_batches()[0], "lazy polars": lambda: table.lazy()}
+    texts = pd.DataFrame({"text": ["oak", "elm", "ash"], "author": ["al", "bo", "al"]})
+    corpus = read_corpus(texts, metadata=given.get(library, lambda: table)(), min_count=1)
+    assert corpus.metadata["born"].tolist() == [1940, 1950, 1940]
+
+
+@pytest.mark.filterwarnings("ignore:Skipped")
+def test_rows_stay_those_of_the_table(tmp_path):
+    table = pd.DataFrame({"n": range(6), "text": ["oak", "", "elm fir", "oak", None, "ash"]})
+    table.to_csv(tmp_path / "a.csv", index=False)
+    for source in table, tmp_path / "a.csv":
+        corpus = read_corpus(source, min_count=1, duplicates="drop")
+        part = corpus.subset([2, 1])
+        assert corpus.rows.tolist() == [0, 2, 5] and part.rows.tolist() == [5, 2]
+        for each in part.blocks(1), part.with_own_words(), *corpus.split(0.5):
+            assert each.rows.tolist() == each.metadata["n"].tolist()
