@@ -74,16 +74,22 @@ class MissingExtraError(PmembError, ImportError):
 class PmembWarning(UserWarning):
     """A result needs care: data were dropped, a fit did not converge, a method is out of range."""
 
+    without_text = ""  # the message for a report, which others read
+
 
 def printable(text: str) -> str:
     """The text with its control characters spelt out, so that a user's data stay text."""
     return CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def warn(message: str) -> None:
-    """Issue a `PmembWarning` that points at the user's own line."""
-    package = str(Path(__file__).parent)
-    warnings.warn(printable(message), PmembWarning, skip_file_prefixes=(package,))
+def warn(message: str, quoted: str = "") -> None:
+    """Issue a `PmembWarning` that points at the user's own line.
+
+    `quoted` is the part of the message that comes from the user's text, and may hold names.
+    """
+    warning = PmembWarning(printable(message))
+    warning.without_text = printable(message.replace(quoted, "[…]") if quoted else message)
+    warnings.warn(warning, skip_file_prefixes=(str(Path(__file__).parent),))
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

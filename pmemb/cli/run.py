@@ -97,8 +97,8 @@ def _shown_warnings() -> Iterator[list[str]]:
         if text not in said and not re.match(r"Glyph \d+ .* missing", text):  # pmemb has said so
             said.add(text)
             output.say(f"warning: {text}")
-        if issubclass(category, PmembWarning):
-            warned.append(str(message))
+        if isinstance(message, PmembWarning):
+            warned.append(message.without_text or str(message))
 
     with warnings.catch_warnings():
         warnings.showwarning = show  # type: ignore[assignment]

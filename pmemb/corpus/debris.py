@@ -121,8 +121,9 @@ def warn_of_debris(sample: Sample) -> None:
     for kind in _KINDS:
         matches = list(regex.finditer(kind.pattern, text, regex.MULTILINE))
         if len(matches) > 1 and len(matches) * kind.n_words >= NOTABLE_SHARE * n_words:
-            example = text[max(matches[0].start() - 10, 0) : matches[0].end() + 15]
+            example = f"{text[max(matches[0].start() - 10, 0) : matches[0].end() + 15]!r:.80}"
             warn(
-                f"The text holds {kind.name}, such as {example!r:.80}, and pieces that are no "
-                f"words were read as words. {kind.remedy}"
+                f"The text holds {kind.name}, such as {example}, and pieces that are no "
+                f"words were read as words. {kind.remedy}",
+                quoted=example,
             )

@@ -61,7 +61,7 @@ def join(found: pd.DataFrame, table: pd.DataFrame, n_read: int) -> pd.DataFrame:
         )
         if len(lacking) == len(own):
             raise InputError(problem)
-        warn(problem)
+        warn(problem, quoted=repr(lacking.iloc[0]))
     rest = table.drop(columns=[b for a, b in shared.items() if column_key(a) == column_key(b)])
     added = rest.reindex(rows.fillna(-1).astype(int)).set_axis(found.index)
     return found.join(added.rename(columns={name: f"{name}_metadata" for name in found}))

@@ -34,7 +34,8 @@ def hint_at_sentences(indexed: Indexed, spelling: Spelling) -> None:
         warn(
             f"The tokens hold several words{example}: a list or tuple is "
             "read as one document's tokens. Give each document as one string. For rows of a text "
-            'and its label, pass pandas.DataFrame(rows, columns=["text", "label"]).'
+            'and its label, pass pandas.DataFrame(rows, columns=["text", "label"]).',
+            quoted=example,
         )
 
 
@@ -59,10 +60,11 @@ def hint_at_letters(indexed: Indexed, language: str | None) -> None:
         respelt = ((word, word.translate(table)) for word in filter(has_letter, counts))
         pairs = {pair: min(counts[pair[0]], counts.get(pair[1], 0)) for pair in respelt}
         if sum(pairs.values()) > NOTABLE_VARIANTS * len(indexed.tokens):
-            first, second = max(pairs, key=pairs.__getitem__)
+            example = "{!r} and {!r}".format(*max(pairs, key=pairs.__getitem__))
             warn(
-                f"Words such as {first!r} and {second!r} differ only in how a letter was typed, "
-                f'and count as two. If the text is {name}, pass language="{code}".'
+                f"Words such as {example} differ only in how a letter was typed, "
+                f'and count as two. If the text is {name}, pass language="{code}".',
+                quoted=example,
             )
 
 
@@ -72,9 +74,11 @@ def unseen_phrases(indexed: Indexed, phrases: set[str]) -> None:
         return
     counts = arrays.count(indexed.tokens, len(indexed.words))
     if unseen := sorted(phrases - {word for word, n in zip(indexed.words, counts) if n}):
+        example = f"{unseen[:5]!r:.200}"
         warn(
             f"{len(unseen):,} of the {len(phrases):,} phrases never occur in this text, such as "
-            f"{unseen[:5]!r:.200}. Check their spelling; lists of tokens must match in case too."
+            f"{example}. Check their spelling; lists of tokens must match in case too.",
+            quoted=example,
         )
 
 
@@ -83,9 +87,11 @@ def hint_at_language(indexed: Indexed, language: str | None) -> None:
     sample, text = _sample(indexed), "".join(indexed.sample.excerpts)
     unspaced = list(filter(_CLAUSE.search, sample))
     if len("".join(unspaced)) > 0.2 * len("".join(sample)):
+        example = repr(unspaced[0][:30])
         warn(
-            f"Much of this text has no spaces between words, so {unspaced[0][:30]!r} was read as "
-            'one. Pass its language, as in language="zh", "ja" or "th", or a tokenizer=.'
+            f"Much of this text has no spaces between words, so {example} was read as "
+            'one. Pass its language, as in language="zh", "ja" or "th", or a tokenizer=.',
+            quoted=example,
         )
     if language is None and "I" in text and text.count("ı") > 0.005 * len(text):
         warn('This text seems Turkish, where the small form of I is ı. Pass language="tr".')
@@ -138,12 +144,13 @@ def boilerplate(found: Copies, indexed: Indexed) -> list[str]:
     if found.boilerplate is None:
         return []
     n_documents, n_tokens, example = found.boilerplate
-    opening = " ".join(indexed.words[token] for token in example[:12])
+    opening = repr(" ".join(indexed.words[token] for token in example[:12]))
     warn(
         f"{n_documents:,} of {len(found.near):,} documents share a footer, header or other "
-        f"boilerplate of up to {len(example):,} words, which begins {opening!r:.150}. It does not "
+        f"boilerplate of up to {len(example):,} words, which begins {opening}. It does not "
         f"make them copies, but it is {n_tokens / len(indexed.tokens):.0%} of the tokens and will "
-        "pull the vectors of its words toward itself. Cut it from the texts before reading them."
+        "pull the vectors of its words toward itself. Cut it from the texts before reading them.",
+        quoted=opening,
     )
     return [f"tokens of boilerplate, kept: {n_tokens:,}"]
 

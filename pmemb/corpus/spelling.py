@@ -234,11 +234,13 @@ def _replacements(plain: Spelling, replace: Any) -> dict[tuple[str, ...], str]:
     if unmatched and not forms:
         raise InputError(_cannot_match(plain, unmatched[0]))
     if unmatched:
-        warn(f"Left out {len(unmatched):,} replacements. {_cannot_match(plain, unmatched[0])}")
+        example = _cannot_match(plain, unmatched[0])
+        warn(f"Left out {len(unmatched):,} replacements. {example}", quoted=example)
     if clashing:
         warn(
             f"{len(clashing):,} forms in replace=, such as {clashing[0]!r}, are another spelling "
-            "of an earlier entry's token, and the earlier one is used."
+            "of an earlier entry's token, and the earlier one is used.",
+            quoted=repr(clashing[0]),
         )
     return forms
 
