@@ -53,10 +53,11 @@ _KINDS = [
         "Name a table's text column with text=; give annotated text as lists of tokens.",
     ),
     Debris(
-        "an id before each text",
+        "an id before each text, or a number before each paragraph",
         r"^(?=[^\s|]*\d)(?:[\w.:#-]{3,}|\w+) ?[\t|] ?\S+(?: |$)",
         2,
-        "Head the columns and name the text's with text=, or keep ParlaMint's -meta.tsv beside it.",
+        "Remove paragraphs' numbers first. For ids, head the columns and name the text's with "
+        "text=, or keep ParlaMint's -meta.tsv beside the file.",
     ),
     Debris(
         "part-of-speech tags",

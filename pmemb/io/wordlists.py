@@ -118,7 +118,8 @@ def read_lemmas(path: str) -> dict[str, str]:
         warn(
             f"{path} gives {len(ambiguous):,} forms more than one lemma, such as "
             f"{min(ambiguous)!r}, and the first is used. If the lemmas are in the first column, "
-            "head the columns lemma and form."
+            "head the columns lemma and form.",
+            quoted=repr(min(ambiguous)),
         )
     return lemmas
 
