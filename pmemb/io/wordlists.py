@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from itertools import dropwhile, filterfalse, zip_longest
+from itertools import dropwhile, filterfalse, pairwise, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -205,18 +205,22 @@ def _roles(columns: list[Cells], path: str) -> tuple[list[Cells], list[Cells], l
     marks = [column for column in columns if _are_marks(column[1:]) and not _holds_codes(column)]
     flags = list(filter(_is_flag, marks))
     texts = [column for column in columns if column not in marks]
-    pair = texts[-2:] if _PAIR.fullmatch("\t".join(c[0] for c in texts[-2:])) else []
+    remarks = [c for c in texts if len(c) > 3 and len(set(c[1:])) == 1]  # alike in every row
+    pair = next(([a, b] for a, b in pairwise(texts) if _PAIR.fullmatch(f"{a[0]}\t{b[0]}")), [])
     headed = pair or [column for column in texts if _WORD.fullmatch(column[0])][:1]
     others = [column for column in texts if column not in headed]
     groups = [column for column in others if _is_grouping(column, len(texts))]
     groups = groups or (others[:1] if headed else [])
-    remarks = [c for c in texts if len(c) > 3 and len(set(c[1:])) == 1]  # alike in every row
+    if len(columns) > 2:  # there are better things to go by than a remark
+        unlikely = groups if len(flags) > 1 else [c for c in remarks if c[0] != c[1]]
+        groups = [c for c in groups if _GROUP.fullmatch(c[0]) or c not in unlikely]
+        texts = [c for c in texts if c in groups or c in headed or c not in unlikely]
     words = headed or [column for column in texts if column not in groups + remarks] or texts[:1]
     groups = [column for column in groups if column not in words]
     guessed = [column for column in groups if not _GROUP.fullmatch(column[0])]
 
-    if words and not groups and any(_NUMBER.fullmatch(flag[0]) for flag in flags):
-        flags = flags if headed else []  # with no headings, nothing says what a 1 stands for
+    if not (headed or groups):  # with no heading, nothing says what a 1 stands for
+        flags = [flag for flag in flags if not _NUMBER.fullmatch(flag[0])]
     ratings = [column for column in marks if column not in flags and _is_rating(column)]
     if words and ratings and len(flags) < 2 and not pair and guessed == groups:
         example = f"{words[0][1]} {ratings[0][1]}"
@@ -270,7 +274,10 @@ def _holds_codes(column: Cells) -> bool:
 
 
 def _are_marks(cells: Cells) -> bool:
-    return all(_NUMBER.fullmatch(c) or _TICK.fullmatch(c) or _GAP.fullmatch(c) for c in cells)
+    """Whether these are numbers, ticks and gaps, but for a stray cell such as #DIV/0!."""
+    filled = _filled(cells)
+    n_marks = sum(any(kind.fullmatch(c) for kind in (_NUMBER, _TICK, _GAP)) for c in filled)
+    return n_marks >= 0.75 * len(filled)
 
 
 def _is_flag(column: Cells) -> bool:

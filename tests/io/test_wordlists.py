@@ -31,6 +31,7 @@ LAYOUTS = {
     "answers.csv": "word,harm,care\nkil*,yes,no\nhelp,no,yes\nwar,yes,yes\nkind of,NA,yes\n",
     "years.csv": "Word,Syllables,harm,care\nkil*,1,2009,0\nhelp,1,-2020,2009\nwar,1,2011,2009\n"
     "kind of,2,0,2014\n",
+    "sources.csv": "word,harm,care,source\nkil*,1,0,a\nhelp,0,1,a\nwar,1,1,b\nkind of,0,1,b\n",
     "switch.txt": ROWS.replace("\n", ",1.0\nelm,harm,0.0\n").replace(",", "\t"),
     "a.lc3": "+harm#AA0000\nkil*\nwar\n\n+care#008800\nhelp\nwar\nkind of\n",
     "lexicoder.txt": "+harm\n\tkil*\n\twar\n+care\n\thelp\n\twar\n\tkind of\n",
@@ -117,6 +118,7 @@ def test_what_a_list_cannot_hold_is_told():
         ("a.csv", "love,1\nhate,0\npeace,1\n"),
         ("a.csv", "word,valence\nlove,8\nhate,0\npeace,7\n"),
         ("a.csv", "word,sentiment\nlove,.9\nhate,1e-2\npeace,NA\n"),
+        ("a.csv", "word,rating,note\nlove,8,seen\nhate,2,seen\nelm,5,seen\noak,#N/A,seen\n"),
         ("a.csv", "Wort;Wert\nlove;8,0\nhate;1,9\n"),
         ("a.tsv", "word\tvalence\tarousal\nlove\t1.000\t0.000\nhate\t0.000\t0.802\nk\t0.4\t0.1\n"),
         ("a.txt", "love\t3.2\t0.4\t[3, 3]\nhate\t-2.7\t1.0\t[-4, -3]\n"),
