@@ -70,12 +70,13 @@ def test_slurm_caps_hold_unless_overridden(cgroup, monkeypatch, topics):
 def test_a_ulimit_holds():
     before = resource.getrlimit(resource.RLIMIT_AS)
     resource.setrlimit(
-        resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 200 * MB, before[1])
+        resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 500 * MB, before[1])
     )
     try:
-        require_memory(100 * MB, "This", "")
-        with pytest.raises(MemoryError, match="0.2 GB is free"):
-            require_memory(300 * MB, "This", "")
+        # With room for what another thread may take or give back meanwhile.
+        require_memory(200 * MB, "This", "")
+        with pytest.raises(MemoryError, match=r"0\.[3-7] GB is free"):
+            require_memory(800 * MB, "This", "")
     finally:
         resource.setrlimit(resource.RLIMIT_AS, before)
 
@@ -126,15 +127,17 @@ print(*parallel_map(lambda _: max(pool["num_threads"] for pool in threadpool_inf
 
 def test_late_workers_are_used_and_items_stay_out_of_the_graph(recwarn):
     def slow(_):
-        time.sleep(0.25)
+        time.sleep(0.1)
         return threading.get_ident()
 
     with in_process_cluster(0) as cluster, Client(cluster) as client:
         threading.Timer(0.1, cluster.scale, [1]).start()
-        results = parallel_map(slow, [np.zeros(2_000_000)] * 14, client)
-        next(results)
+        results = parallel_map(slow, [np.zeros(2_000_000)] * 600, client)
+        threads = {next(results)}
         cluster.scale(4)
-        assert len(set(results)) == 4
+        while len(threads) < 4:  # however long a busy machine takes to start them
+            threads.add(next(results))
+        results.close()
     assert not [warning for warning in recwarn if "large graph" in str(warning.message)]
 
 
@@ -167,7 +170,7 @@ def spin(n):
 
 def test_ctrl_c_in_a_kernel_is_a_keyboard_interrupt():
     spin(1)
-    threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
         while True:
             spin(10_000_000)

@@ -36,7 +36,8 @@ def kill_a_worker_midway(module, client, monkeypatch):
     return killed
 
 
-def test_results_keep_their_order_and_a_stream_is_read_lazily():
+def test_results_keep_their_order_and_a_stream_is_read_lazily(monkeypatch):
+    monkeypatch.setenv("PMEMB_THREADS", "3")  # each thread reads ahead
     taken = []
 
     def stream():
