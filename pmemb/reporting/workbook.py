@@ -3,6 +3,7 @@
 import io
 import math
 import re
+import tempfile
 from datetime import datetime
 from numbers import Integral, Real
 from pathlib import Path
@@ -35,7 +36,13 @@ def write_workbook(report: Report, path: Path) -> None:
             r"[\\/*?:\[\]'\x00-\x1f\ud800-\U0010ffff]", " ", f"{number} {section.heading}"
         )
         _write_section(workbook.create_sheet(title[:MOST_TITLE_LETTERS].strip()), section)
-    workbook.save(path)
+    content = io.BytesIO()  # an archive that failed on disk would fail again when it was closed
+    try:
+        workbook.save(content)
+    except Exception as error:  # a full disk is an OSError, or lxml's own where that is installed
+        folder = tempfile.gettempdir()
+        raise OSError(f"its sheets cannot be drafted in {folder} ({error})") from error
+    path.write_bytes(content.getvalue())
 
 
 def _write_about(sheet: Any, report: Report) -> None:

@@ -1,6 +1,8 @@
 import base64
+import gc
 import io
 import re
+import resource
 from html.parser import HTMLParser
 
 import matplotlib.pyplot as plt
@@ -106,6 +108,21 @@ def test_an_explanation_reports_only_the_columns_that_were_named(speeches, text_
     assert "email" in result.units and "@x.org" not in page and ">author<" in page
     pmemb.report(results, tmp_path / "a.html", columns=["email"])
     assert (tmp_path / "a.html").read_text("utf-8").count(">email<") == 4
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")  # openpyxl's draft
+@pytest.mark.parametrize("n_rows", [1, 500])  # the workbook is too large, or already its draft
+def test_a_full_disk_under_a_workbook_is_told(n_rows, tmp_path):
+    (tmp_path / "a.xlsx").write_text("old")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4_500, before[1]))
+    try:
+        with pytest.raises(pmemb.PmembError, match="free some space"):
+            pmemb.report({"A": pd.DataFrame({"n": range(n_rows)})}, tmp_path / "a.xlsx")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    gc.collect()
+    assert (tmp_path / "a.xlsx").read_text() == "old"
 
 
 def test_a_table_too_wide_for_a_sheet_is_told(tmp_path):
