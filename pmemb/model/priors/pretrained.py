@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from pmemb.errors import InputError, require_between
+from pmemb.corpus.vocabulary import Vocabulary
+from pmemb.errors import InputError, require_between, warn
+from pmemb.io import hub
 from pmemb.io.vectors import read_vectors
 from pmemb.model.mapped import Mapped
 from pmemb.model.priors.base import CONTEXT_DIMS, WORD_DIMS, Pilot, Prior
@@ -16,6 +18,9 @@ SCALES = 1, 0.7, 0.49, 0.34, 0.24, 0.17, 0.12  # tried in turn, as multiples of 
 FEWEST_MATCHES, SMALLEST_SHARE, GOOD_SHARE = 10, 0.1, 0.5  # of the core's words
 WORDS_A_FEATURE = 10  # matched core words for each outside dimension that is kept
 MEAN_SCALE = 2  # the prior sd of the means g_w M, as a multiple of prior_scale
+MOST_PIECES = 3  # to a token. A model needs one or two in a language that it knows.
+# These are a fifth of the tokens of English prose, and rare or absent in other languages.
+ENGLISH_WORDS, ENGLISH_SHARE = ("the", "and", "of", "to", "that", "with", "it", "this", "you"), 0.1
 
 
 class Pretrained(Prior):
@@ -33,35 +38,46 @@ class Pretrained(Prior):
 
     Parameters
     ----------
-    vectors : path, Fit, gensim model or vectors, DataFrame or mapping
+    vectors : str, path, Fit, gensim model or vectors, DataFrame or mapping, optional
+        By default, an English or a multilingual model is downloaded from the Hugging Face hub, to
+        suit the corpus's ``language``. ``"owner/model"`` names another there, and a folder may
+        hold one. Models need the ``hub`` extra.
+
         A file may be word2vec's text or binary, GloVe's or fastText's ``.vec``, and compressed.
         Only the corpus's words are held. A word takes the vector that is spelt exactly like it,
         or else the first that differs only in letter case.
     scale : float, optional
         How far a word may stray from the outside. By default it is chosen on held-out data.
+    revision : str, optional
+        A commit, tag or branch of the hub's model. A fit's ``diagnostics`` give the ``model`` and
+        the ``revision`` that it used.
     """
 
-    def __init__(self, vectors: Any, scale: float | None = None) -> None:
+    def __init__(
+        self, vectors: Any = None, scale: float | None = None, *, revision: str | None = None
+    ) -> None:
         if scale is not None:
             require_between("scale", scale, 0)
-        self.vectors, self.scale = vectors, scale
+        self.vectors, self.scale, self.revision = vectors, scale, revision
+        self._model: hub.Model | None = None
         self._keys: list[str] = []  # the first of the source's words, for a message
         self._read: tuple[list[str], np.ndarray, np.ndarray] | None = None
 
     def learn(self, pilot: Pilot) -> Prior:
         words, counts = pilot.vocabulary.words, pilot.vocabulary.counts
-        matched, outside = self._match(words)
+        matched, outside = self._match(pilot.vocabulary)
         n_core = int(matched[: pilot.core].sum())
         if n_core < max(FEWEST_MATCHES, SMALLEST_SHARE * pilot.core):
             examples = [word for word, found in zip(words[:200], matched) if not found][:5]
+            theirs = f", and the vectors' own words are such as {self._keys}" * bool(self._keys)
             raise InputError(
                 f"Only {n_core:,} of the {pilot.core:,} commonest words have a pretrained vector; "
-                f"{examples} have none, and the vectors' own words are such as {self._keys}. Use "
-                "vectors of the corpus's language, with words spelt and split in the same way; or "
-                "rename them, and pass a DataFrame."
+                f"{examples} have none{theirs}. Use vectors of the corpus's language, with words "
+                "spelt and split in the same way; or rename them, and pass a DataFrame."
             )
         features = _features(outside, matched, counts, max(n_core // WORDS_A_FEATURE, 1))
-        prior = MatchedPretrained(features, matched, pilot.core, 1.0)
+        source = (self._model.name, self._model.revision) if self._model else ()
+        prior = MatchedPretrained(features, matched, pilot.core, 1.0, *source)
         scales = [pilot.prior_scale * multiple for multiple in SCALES]
         scale = self.scale or pilot.best_scale(lambda s: replace(prior, scale=s), scales)
         return replace(prior, scale=float(scale))
@@ -69,21 +85,40 @@ class Pretrained(Prior):
     def declare(self, words: list[str], prior_scale: float) -> tuple[Any, Any]:
         raise InputError("Pretrained vectors must be matched to a vocabulary: give them to SGNS.")
 
-    def _match(self, words: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        """Which words have an outside vector, and those vectors. A file is read once."""
-        if self._read is None or self._read[0] != words:
-            wanted = set(map(_folded, words))
-
-            def is_wanted(word: str) -> bool:
-                self._keys += [word] if len(self._keys) < 5 else []
-                return _folded(word) in wanted
-
-            theirs, vectors = read_vectors(self.vectors, is_wanted)
-            usable = [(word, row) for row, word in enumerate(theirs) if vectors[row].any()]
-            exact, alike = dict(usable), {_folded(word): row for word, row in reversed(usable)}
-            rows = np.array([exact.get(word, alike.get(_folded(word), -1)) for word in words])
-            self._read = list(words), rows >= 0, vectors[rows[rows >= 0]]
+    def _match(self, vocabulary: Vocabulary) -> tuple[np.ndarray, np.ndarray]:
+        """Which words have an outside vector, and those vectors. The source is read once."""
+        if self._read is None or self._read[0] != vocabulary.words:
+            if self.vectors is None or hub.names_model(self.vectors):
+                found = self._from_model(vocabulary)
+            else:
+                found = self._from_vectors(vocabulary.words)
+            self._read = list(vocabulary.words), *found
         return self._read[1:]
+
+    def _from_model(self, vocabulary: Vocabulary) -> tuple[np.ndarray, np.ndarray]:
+        self._model = hub.Model.find(self.vectors or _model_for(vocabulary), self.revision)
+        vectors, n_pieces = self._model.vectors(vocabulary.words)
+        if (pieces := np.average(n_pieces, weights=vocabulary.counts)) > MOST_PIECES:
+            warn(
+                f"{self._model.name} cuts this corpus's words into {pieces:.1f} pieces each, so it "
+                f"knows little but their spelling. Name a model of their language, such as "
+                f"{hub.MULTILINGUAL}."
+            )
+        matched = vectors.any(axis=1)
+        return matched, vectors[matched]
+
+    def _from_vectors(self, words: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        wanted = set(map(_folded, words))
+
+        def is_wanted(word: str) -> bool:
+            self._keys += [word] if len(self._keys) < 5 else []
+            return _folded(word) in wanted
+
+        theirs, vectors = read_vectors(self.vectors, is_wanted)
+        usable = [(word, row) for row, word in enumerate(theirs) if vectors[row].any()]
+        exact, alike = dict(usable), {_folded(word): row for word, row in reversed(usable)}
+        rows = np.array([exact.get(word, alike.get(_folded(word), -1)) for word in words])
+        return rows >= 0, vectors[rows[rows >= 0]]
 
     def __repr__(self) -> str:
         return f"Pretrained(scale={self.scale})"
@@ -97,6 +132,13 @@ class MatchedPretrained(Prior):
     matched: np.ndarray
     core: int
     scale: float
+    model: str | None = None
+    revision: str | None = None
+
+    @property
+    def outside(self) -> np.ndarray:
+        """The outside vectors, centred and whitened. An unmatched word's is zero."""
+        return self.features[:, :-2]
 
     def declare(self, words: list[str], prior_scale: float) -> tuple[Any, Any]:
         import pymc as pm
@@ -126,7 +168,8 @@ class MatchedPretrained(Prior):
         return WordPrior(means, precisions, self.matched[self.core :].astype(int))
 
     def diagnostics(self) -> dict[str, Any]:
-        return {
+        source = {"model": self.model, "revision": self.revision} if self.model else {}
+        return source | {
             "scale": self.scale,
             "matched_words": int(self.matched.sum()),
             "matched_share": float(self.matched.mean()),
@@ -143,7 +186,21 @@ class MatchedPretrained(Prior):
 
     def __repr__(self) -> str:
         matched = f"{self.matched.sum():,} of {len(self.matched):,} words matched"
-        return f"Pretrained({matched}, scale={self.scale:.2g})"
+        source = f"{self.model}, revision {self.revision:.12}, " if self.model else ""
+        return f"Pretrained({source}{matched}, scale={self.scale:.2g})"
+
+
+def _model_for(vocabulary: Vocabulary) -> str:
+    """The hub's model for the corpus's language. Only English is recognised without being told."""
+    if language := vocabulary.spelling and vocabulary.spelling.language:
+        return hub.ENGLISH if language == "en" else hub.MULTILINGUAL
+    is_english = [word.lower() in ENGLISH_WORDS for word in vocabulary.words]
+    if np.average(is_english, weights=vocabulary.counts) >= ENGLISH_SHARE:
+        return hub.ENGLISH
+    raise InputError(
+        "Pretrained vectors are chosen by the corpus's language, which is not known. Read it with "
+        f'language="en", language="de" or the like; or name a model, such as {hub.MULTILINGUAL}.'
+    )
 
 
 def _folded(word: str) -> str:
