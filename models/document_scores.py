@@ -1,6 +1,7 @@
 """Do document scores agree with people, and do their errors hold?"""
 
 import warnings
+from itertools import product
 from pathlib import Path
 
 import common
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 import pmemb
+from pmemb.scoring.power import POWERS
 
 # Two poles each. All were written down before any score was seen.
 ECONOMIC = (
@@ -26,6 +28,14 @@ WESTERN = (
     "democracy freedom liberty democratic market allies reform individual",
     "imperialism colonialism colonial imperialist domination racist liberation zionist",
 )
+HANSARD = (  # Cochrane and others' own
+    "good excellent correct best happy positive fortunate",
+    "bad terrible wrong worst disappointed negative unfortunate",
+)
+HAWKISH = (
+    "tightening firming increase rising strong robust pressures",
+    "easing accommodation decline falling weak sluggish slack",
+)
 CONCEPTS = {
     "war": ["war", "army", "military", "enemy", "forces", "weapons"],
     "economy": ["trade", "economic", "industry", "commerce", "growth", "employment"],
@@ -43,55 +53,66 @@ def main() -> None:
     options.add_argument("--unit", default="president", help="a column to deal labels by")
     options.add_argument("--dim", type=int, default=100)
     options.add_argument("--trials", type=int, default=50, help="for each concept")
+    options.add_argument("--pretrained", action="store_true", help="fit with Pretrained()")
     options.add_argument("--splits", type=int, default=3)
     args = options.parse_args()
     if args.quick:
         args.dim, args.trials, args.splits = 4, 2, 1
     warnings.simplefilter("ignore", pmemb.PmembWarning)  # some seeds are dropped
     table = {"ratings": ratings, "thirds": thirds, "null": null}[args.part](args)
-    common.report(table, args.out, f"scores-{args.part}-{common.name_of(args.corpus)}")
+    name = f"scores-{args.part}-{common.name_of(args.corpus)}" + "-pretrained" * args.pretrained
+    common.report(table, args.out, name)
+
+
+def model(corpus: pmemb.Corpus, args) -> pmemb.SGNS:
+    prior = pmemb.priors.Pretrained() if args.pretrained else None
+    return pmemb.SGNS(corpus, args.dim, prior=prior)
 
 
 def ratings(args) -> pd.DataFrame:
-    """Correlations with people's ratings: of the scores, of counted seeds and of a linear axis."""
+    """Correlations with people's ratings, of the scores and of the counted seeds."""
     rows = {}
+    for name, fit, corpus, seeds, rated, unit in rated_corpora(args):
+        poles = seeds[0].split(), seeds[1].split()
+        scores = pmemb.score_documents(fit, corpus, poles, missing="drop")
+        table = scores.validate(np.array(rated), unit=unit)
+        rows[name] = {
+            **table["estimate"],
+            **table.loc["difference", ["lower", "upper", "rated"]],
+            "power": scores.power,
+            "seeds astray": scores.seeds()["margin"].lt(0).mean(),
+        }
+    table = pd.DataFrame(rows).T
+    table.loc["mean"] = table[["score", "counted seeds", "difference"]].mean()
+    return table
+
+
+def rated_corpora(args):
+    """Each one's name, a fit, the documents to score, the seeds, the ratings and their unit."""
+
+    def fitted(name: str) -> pmemb.Fit:
+        return pmemb.fit_map(model(pmemb.read_corpus(args.data / name), args))
+
     sentences = pd.read_csv(args.data / "uk_manifesto_sentences.csv.xz")
     positions = pd.read_csv(args.data / "uk_manifesto_positions.csv").set_index("manifesto")
     texts = sentences.dropna(subset="text").groupby("manifesto")["text"].agg(" ".join)
-    manifestos, fit = pmemb.read_corpus(texts), fitted(pmemb.read_corpus(sentences), args)
-    for scale, poles in {"economic": ECONOMIC, "social": SOCIAL}.items():
+    fit, manifestos = fitted("uk_manifesto_sentences.csv.xz"), pmemb.read_corpus(texts)
+    for scale, seeds in {"economic": ECONOMIC, "social": SOCIAL}.items():
         experts = positions.loc[positions["scale"] == scale, "expert"][texts.index]
-        rows[f"manifestos, {scale}"] = correlations(fit, manifestos, poles, experts)
-
-    vader = pmemb.read_corpus(args.data / "vader_sentences.csv.xz")
-    glove = pmemb.priors.Pretrained(args.data / "glove50.txt.xz")
-    for name, prior in {"sentiment": None, "sentiment, with GloVe": glove}.items():
-        fit = fitted(vader, args, prior)
-        rows[name] = correlations(fit, vader, SENTIMENT, vader.metadata["rating"])
+        yield f"manifestos, {scale}", fit, manifestos, seeds, experts, False
 
     speeches = pmemb.read_corpus(args.data / "un25.csv.xz")
     points = pd.read_csv(args.data / "un_ideal_points.csv")
     points = speeches.metadata.merge(points, "left", ["country", "year"])["ideal_point"]
-    rows["UN ideal points"] = correlations(fitted(speeches, args), speeches, WESTERN, points)
-    return pd.DataFrame(rows).T
+    yield "UN ideal points", fitted("un25.csv.xz"), speeches, WESTERN, points, "country"
 
-
-def fitted(corpus: pmemb.Corpus, args, prior=None) -> pmemb.Fit:
-    return pmemb.fit_map(pmemb.SGNS(corpus, args.dim, prior=prior))
-
-
-def correlations(fit: pmemb.Fit, corpus: pmemb.Corpus, seeds: tuple, rated: pd.Series) -> pd.Series:
-    poles = seeds[0].split(), seeds[1].split()
-    signs = pd.Series({word: sign for sign, pole in zip([1, -1], poles) for word in pole})
-    axis = fit.projection(fit.words, poles, missing="drop", placebo=False)
-    weights = {"counted seeds": signs, "linear axis": pmemb.table(axis)["estimate"]}
-    tokens = pd.Series(list(corpus.documents())).explode()
-    scores = {
-        "pmemb": pmemb.score_documents(fit, corpus, poles, missing="drop").documents()["estimate"],
-        "counted seeds": tokens.map(weights["counted seeds"]).fillna(0).groupby(level=0).mean(),
-        "linear axis": tokens.map(weights["linear axis"]).groupby(level=0).mean(),
-    }
-    return pd.DataFrame(scores).corrwith(rated.reset_index(drop=True))
+    for name, to_fit, to_score, seeds in [
+        ("VADER", "vader_sentences.csv.xz", "vader_sentences.csv.xz", SENTIMENT),
+        ("Hansard", "gold/hansard.csv.xz", "gold/hansard-rated.csv", HANSARD),
+        ("FOMC", "gold/fomc.csv.xz", "gold/fomc-rated.csv", HAWKISH),
+    ]:
+        corpus = pmemb.read_corpus(args.data / to_score)
+        yield name, fitted(to_fit), corpus, seeds, corpus.metadata["rating"], False
 
 
 def thirds(args) -> pd.DataFrame:
@@ -99,14 +120,20 @@ def thirds(args) -> pd.DataFrame:
     corpus, rows = common.read(args.corpus, args.quick), []
     for split in range(args.splits):
         last, rest = corpus.split(1 / 3, seed=split)
-        fits = [pmemb.fit_bootstrap(pmemb.SGNS(part, args.dim)) for part in rest.split(0.5)]
-        for name, concept in CONCEPTS.items():
-            both = [pmemb.score_documents(fit, last, concept, missing="drop") for fit in fits]
+        fits = [pmemb.fit_bootstrap(model(part, args)) for part in rest.split(0.5)]
+        for (name, concept), power in product(CONCEPTS.items(), POWERS[:: 4 if args.quick else 1]):
+            options = {"power": power, "missing": "drop"}
+            both = [pmemb.score_documents(fit, last, concept, **options) for fit in fits]
             documents = agreement(*(scores.documents() for scores in both))
-            means = agreement(*(pmemb.table(scores.mean(args.unit)) for scores in both))
-            rows.append({"concept": name, "documents": documents, "means": means})
-    table = pd.DataFrame(rows).groupby("concept", sort=False).mean()
-    return pd.concat([table, table.mean().to_frame("all").T])
+            means = agreement(*(pmemb.table(s.mean(args.unit, unit=False)) for s in both))
+            rows.append({"power": power, "concept": name, "documents": documents, "means": means})
+    by_concept = pd.DataFrame(rows).groupby(["power", "concept"]).mean()
+    return by_concept.groupby("power").agg(
+        documents=("documents", "mean"),
+        worst_concept=("documents", "min"),
+        best_concept=("documents", "max"),
+        means=("means", "mean"),
+    )
 
 
 def agreement(first: pd.DataFrame, second: pd.DataFrame) -> float:
@@ -117,7 +144,7 @@ def agreement(first: pd.DataFrame, second: pd.DataFrame) -> float:
 def null(args) -> pd.DataFrame:
     """Deal labels at random. How often does a 90% interval for their effect exclude zero?"""
     corpus, rng, rows = common.read(args.corpus, args.quick), np.random.default_rng(0), []
-    fit = pmemb.fit_bootstrap(pmemb.SGNS(corpus, args.dim))
+    fit = pmemb.fit_bootstrap(model(corpus, args))
     for concept in list(CONCEPTS.values())[: 1 if args.quick else None]:
         scores = pmemb.score_documents(fit, corpus, concept, missing="drop")
         bare = scores.documents()["estimate"].to_numpy()

@@ -26,6 +26,7 @@ from .posterior.fit import Fit as Fit
 from .posterior.latent import latent as latent
 from .posterior.results import table as table
 from .reporting.report import report as report
+from .scoring.frequencies import count_words as count_words
 from .scoring.scores import Scores as Scores
 from .scoring.scores import score_documents as score_documents
 from .sgns import SGNS as SGNS

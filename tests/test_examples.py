@@ -57,6 +57,7 @@ def smaller_defaults(monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")  # ArviZ's plots trigger xarray's
+@pytest.mark.filterwarnings("ignore:The poles do not hold")  # in these small fits, none would
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda p: p.name)
 def test_examples_run_without_error_or_warning(page, samples, tmp_path, smaller_defaults):
     shutil.copytree(samples, tmp_path, dirs_exist_ok=True)

@@ -108,8 +108,17 @@ COMMANDS = {
         "score documents on a word list, or on a scale from list B to list A",
         """pmemb score fit.nc speeches.csv -a war army -b peace trade -o scored.csv
         pmemb score fit.nc speeches.csv -a war army --by party --plot parties.png
-        pmemb score fit.nc speeches.csv -a war army --formula 'party + year'""",
-        [o.saved_fit, o.reading, o.scoring, o.missing, o.printing],
+        pmemb score fit.nc speeches.csv -a war army --formula 'party + year'
+        pmemb score fit.nc rated.csv -a good -b bad --validate rating""",
+        [o.saved_fit, o.reading, o.scoring, o.weighing, o.missing, o.quoting, o.printing],
+    ),
+    "count": Command(
+        of_scores.count,
+        "count a word list in each document, per thousand tokens; it needs no fit",
+        """pmemb count speeches.csv -a 'tariff*' 'free trade' --by year --plot years.png
+        pmemb count speeches.csv -a file:lists.csv:positive -b file:lists.csv:negative -o rates.csv
+        """,
+        [o.reading, o.scoring, o.quoting, o.printing],
     ),
     "concordance": Command(
         of_corpus.concordance,
@@ -158,7 +167,7 @@ COMMANDS = {
 # What a command lacks an option for is unset, so that shared code need not ask which it is.
 PATHS = "file", "corpus", "plan", "lemmas", "stopwords", "pretrained", "checkpoint", "output"
 OF_QUERY = "words", "x", "y", "a", "b", "k", "average", "missing", "placebo", "resample_words"
-OTHERS = "scores", "at", "contrast", "phrases", "plot", "report", "scheduler", "read"
+OTHERS = "scores", "at", "contrast", "phrases", "plot", "report", "scheduler", "read", "passages"
 OF_METADATA = "metadata", "columns"
 UNSET = dict.fromkeys(PATHS + OF_QUERY + OF_METADATA + OTHERS)
 

@@ -5,12 +5,12 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import pmemb
 from pmemb.cli import values
 from pmemb.cli.of_fit import Question
+from pmemb.cli.options import BY_LANGUAGE
 from pmemb.cli.values import given
 from pmemb.errors import InputError, require_choice
 
@@ -54,14 +54,18 @@ def stability(args: Namespace) -> Any:
 
 
 def concordance(args: Namespace) -> Any:
+    from pmemb.reporting.tables import with_table_rows
+
     words, near = values.words(args.words), args.near and values.words(args.near)
     options = given(args, "width", "within")
     corpus = read_corpus(args, keep_text=True)
-    return corpus.concordance(words, near=near, limit=args.limit or None, **options)
+    lines = corpus.concordance(words, near=near, limit=args.limit or None, **options)
+    return with_table_rows(lines, corpus)
 
 
 def explain(args: Namespace) -> Any:
     question, saved = Question.of(args), args.load(args.file)
+    args.passages = args.top if args.show == "passages" else 0  # for a report
     return pmemb.explain(saved, read_corpus(args, keep_text=True), question, unit=args.unit)
 
 
@@ -96,7 +100,7 @@ def _model(args: Namespace) -> Any:
         raise InputError("--pretrained is itself a prior. Give it or --prior, not both.")
     prior = _named_prior(args.prior or "normal")
     if args.pretrained:
-        prior = pmemb.priors.Pretrained(Path(args.pretrained))
+        prior = pmemb.priors.Pretrained(None if args.pretrained == BY_LANGUAGE else args.pretrained)
     return pmemb.SGNS(read_corpus(args), prior=prior, **given(args, *MODELLING))
 
 
@@ -105,7 +109,7 @@ def _named_prior(name: str) -> Any:
     return pmemb.priors.Hierarchical() if name == "hierarchical" else None
 
 
-def read_corpus(args: Namespace, keep_text: bool = False) -> Any:
+def read_corpus(args: Namespace, keep_text: bool = False, **options: Any) -> Any:
     from pmemb.io.wordlists import read_lemmas
 
     corpus = pmemb.read_corpus(
@@ -115,6 +119,7 @@ def read_corpus(args: Namespace, keep_text: bool = False) -> Any:
         replace=args.lemmas and read_lemmas(args.lemmas),
         keep_text=keep_text,
         **given(args, *READING, *LANGUAGE, "metadata"),
+        **options,
     )
     for name, text in values.assignments(args.where, "--where").items():
         corpus = corpus.subset(_matches(corpus, name, text))

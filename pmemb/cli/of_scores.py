@@ -1,4 +1,4 @@
-"""``pmemb score``: the user's table, written back with each document's score."""
+"""``pmemb score`` and ``pmemb count``: the user's table, with each document's score."""
 
 import os
 import sys
@@ -13,37 +13,70 @@ from pmemb.errors import InputError
 
 
 def score(args: Namespace) -> Any:
-    """The scores; or, if asked for, their means or their regression."""
-    if args.by and args.formula is not None:
-        raise InputError("Give --by for the groups' means, or --formula for a regression.")
-    if args.plot and not args.by and args.formula is None:
-        raise InputError("--plot draws means or coefficients. Add --by COLUMN or --formula.")
+    _check(args)
+    fit, concept = args.load(args.file), _concept(args)
+    corpus = _corpus(args, **_read_as_fitted(args, fit))
+    options = given(args, "power", "min_known", "missing", "client")
+    return _answer(args, pmemb.score_documents(fit, corpus, concept, **options))
+
+
+def count(args: Namespace) -> Any:
+    _check(args)
+    concept = _concept(args)
+    return _answer(args, pmemb.count_words(_corpus(args), concept))
+
+
+def _check(args: Namespace) -> None:
+    summaries = [f"--{name}" for name in given(args, "by", "formula", "validate")]
+    if len(summaries) > 1:
+        raise InputError(f"{' and '.join(summaries)} each give a table. Give only one of them.")
+    if summaries and args.passages and not args.report:
+        raise InputError(f"{summaries[0]} and --passages each give a table. --report holds both.")
+    if args.plot and not summaries:
+        raise InputError("--plot draws a summary. Add --by COLUMN, --formula or --validate COLUMN.")
     if args.output and not args.output.lower().endswith(".csv"):
         raise InputError(f"The scores are written as CSV. End {args.output} in .csv.")
-    fit, poles = args.load(args.file), [values.words(pole) for pole in (args.a, args.b) if pole]
-    _read_as_fitted(args, fit)
-    corpus = read_corpus(args, keep_text=bool(args.report))
-    concept = (poles[0], poles[1]) if args.b else poles[0]
-    scores = args.scores = pmemb.score_documents(
-        fit, corpus, concept, **given(args, "missing", "client")
-    )
+
+
+def _concept(args: Namespace) -> Any:
+    return (values.words(args.a), values.words(args.b)) if args.b else values.words(args.a)
+
+
+def _corpus(args: Namespace, **options: Any) -> Any:
+    args.min_count = args.min_count or 1  # the corpus's own vocabulary does not matter
+    return read_corpus(args, keep_text=bool(args.passages), **options)
+
+
+def _answer(args: Namespace, scores: Any) -> Any:
+    """The scores; or what was asked of them."""
+    from pmemb.reporting.tables import with_table_rows
+
+    args.scores = scores
     print(scores, file=sys.stderr)
     if args.output:
-        output.write_csv(_scored_table(args, corpus, scores.documents(args.prob)), args.output)
+        table = _scored_table(args, scores.corpus, scores.documents(args.prob))
+        output.write_csv(table, args.output)
         print(f"Saved to {args.output}", file=sys.stderr)
     if args.by:
         return scores.mean(args.by[0] if len(args.by) == 1 else args.by, unit=args.unit)
-    return scores if args.formula is None else scores.regress(args.formula, unit=args.unit)
+    if args.formula is not None:
+        return scores.regress(args.formula, unit=args.unit)
+    if args.validate is not None:
+        return scores.validate(args.validate, unit=args.unit, prob=args.prob)
+    if args.passages and not args.report:
+        return with_table_rows(scores.passages(args.passages), scores.corpus)
+    return scores
 
 
-def _read_as_fitted(args: Namespace, fit: Any) -> None:
-    """Fill in the reading options that a saved fit knows."""
-    args.min_count = args.min_count or 1  # only the fit's words matter
-    if isinstance(fit, pmemb.Fit) and (spelling := fit.vocabulary.spelling):
-        args.language = args.language or spelling.language
-        args.lemmatize = args.lemmatize or spelling.lemmatize
-        if not args.lemmas:
-            args.phrases = args.phrases or [" ".join(phrase) for phrase in spelling.phrases] or None
+def _read_as_fitted(args: Namespace, fit: Any) -> dict[str, Any]:
+    """Fill in the reading options that a saved fit knows, and return those that have no flag."""
+    if not isinstance(fit, pmemb.Fit) or not (spelling := fit.vocabulary.spelling):
+        return {}
+    args.language = args.language or spelling.language
+    args.lemmatize = args.lemmatize or spelling.lemmatize
+    if not args.lemmas:
+        args.phrases = args.phrases or [" ".join(phrase) for phrase in spelling.phrases] or None
+    return {"tokenizer": spelling.tokenizer} if spelling.tokenizer.keeps_capitals else {}
 
 
 def _scored_table(args: Namespace, corpus: Any, scored: Any) -> Any:

@@ -9,6 +9,7 @@ type Add = Callable[..., Any]
 METHODS = "bootstrap", "laplace", "advi", "nuts"
 DEFAULT_METHOD = "default: bootstrap"
 QUERIES = "similarity", "distance", "association", "projection", "axis-similarity", "weat"
+BY_LANGUAGE = "auto"
 OR_FILE = "file:PATH reads them from a file, and file:PATH:NAME from one column or category"
 
 
@@ -57,7 +58,14 @@ def modelling(add: Add) -> None:
     add("--window", type=int, help="the context's reach on each side of a word (default: 5)")
     add("--unit", metavar="COLUMN", help="resample by this column, such as an author")
     add("--prior", choices=["normal", "hierarchical"], help="default: normal")
-    add("--pretrained", metavar="FILE", help="centre the prior on the vectors in this file")
+    add(
+        "--pretrained",
+        nargs="?",
+        const=BY_LANGUAGE,
+        metavar="SOURCE",
+        help="centre the prior on outside vectors. Alone, it downloads a model for the corpus's "
+        "language; or name a file of vectors, a model's folder, or owner/model on huggingface.co",
+    )
     add("--prior-scale", type=float, help="of the normal prior (default: 0.4)")
     add(
         "--core",
@@ -138,17 +146,28 @@ def searching(add: Add) -> None:
 
 def explaining(add: Add) -> None:
     add("--unit", metavar="COLUMN", help="sum the influence by this column, such as an author")
-    add("--show", choices=["passages", "units"], default="passages", help="a report has both")
+    add("--show", choices=["passages", "units"], default="passages", help="default: passages")
     add("--top", type=int, metavar="N", help="passages in each direction (10), or units (20)")
     tabulating(add)
 
 
+def weighing(add: Add) -> None:
+    add("--power", type=float, help="of the cosine; by default the documents choose it")
+    add(
+        "--min-known",
+        type=float,
+        metavar="SHARE",
+        help="give no score where the fit knows less than this share of the tokens",
+    )
+
+
 def scoring(add: Add) -> None:
-    add("-a", nargs="+", required=True, metavar="WORD", help=f"the seed words; {OR_FILE}")
-    add("-b", nargs="+", metavar="WORD", help="the seeds of the opposite pole")
+    add("-a", nargs="+", required=True, metavar="WORD", help=f"the words; {OR_FILE}")
+    add("-b", nargs="+", metavar="WORD", help="the words of the opposite pole")
     add("-o", "--output", metavar="FILE", help="write the table with its scores, as .csv")
     add("--by", action="append", metavar="COLUMN", help="give groups' means; repeat it to cross")
     add("--formula", help="regress the scores on columns, as in 'party + year'")
+    add("--validate", metavar="COLUMN", help="correlate the scores with these ratings")
     add("--unit", metavar="COLUMN", help="what is independent; by default it is chosen for you")
     add("--by-document", dest="unit", action="store_const", const=False, help="documents are")
 
@@ -277,6 +296,17 @@ def columns(add: Add) -> None:
     )
 
 
+def quoting(add: Add) -> None:
+    add(
+        "--passages",
+        nargs="?",
+        type=int,
+        const=5,
+        metavar="N",
+        help="quote the N passages that best show each side (5); otherwise no text is quoted",
+    )
+
+
 def picture(add: Add) -> None:
     add("-o", "--plot", required=True, metavar="FILE", help="a .png, .pdf or .svg")
     level(add)
@@ -287,4 +317,5 @@ def plan(add: Add) -> None:
     add("-o", "--report", required=True, metavar="FILE", help="an .html or .xlsx")
     add("--title", help="default: the report's name")
     columns(add)
+    quoting(add)
     level(add)

@@ -18,7 +18,7 @@ EXPORTED = "dim", "window", "prior", "unit", "formula", "seed", "version"
 _ARGUMENT = re.compile(
     r"(?<![\w(.'-])(text|format|encoding|metadata|language|lemmatize|phrases|replace|"
     r"stopwords|min_count|max_vocab|duplicates|unit|dim|core|prior_scale|background|moving|"
-    r"missing|refits|draws|within|near)=(?:[\"']([\w-]+)[\"']|(\d+(?:\.\d+)?|False)|True|(?!\w))"
+    r"missing|power|min_known|refits|draws|within|near)=(?:[\"']([\w-]+)[\"']|(\d+(?:\.\d+)?|False)|True|(?!\w))"
 )
 _FLAGS = {"format": "input-format", "phrases": "phrase", "replace": "lemmas"}
 _IN_THE_SHELL = {
@@ -30,7 +30,7 @@ _IN_THE_SHELL = {
     'pmemb.fit_regression(model, "smooth(x)")': "--formula 'smooth(x)'",
     "a column of corpus.metadata": "a column of the table",
     "a column to corpus.metadata": "a column to the table",
-    "prior=pmemb.priors.Pretrained(vectors)": "--pretrained FILE",
+    "prior=pmemb.priors.Pretrained()": "--pretrained",
     **{f"fit_{method}": f"--method {method}" for method in METHODS},
 }
 
@@ -85,18 +85,19 @@ def show(result: Any, args: Namespace) -> None:
 
 
 def _table_of(result: Any, args: Namespace) -> Any:
-    from pmemb.reporting.tables import as_table, largest_changes
+    from pmemb.reporting.tables import as_table, largest_changes, with_table_rows
 
     if args.command == "stability":
         return pmemb.stability.summarize(result)
     if args.command == "explain":
         print(printable(str(result)), file=sys.stderr)
         top = [] if args.top is None else [args.top]
-        return (
-            largest_changes(result.units, *top) if args.show == "units" else result.passages(*top)
-        )
+        if args.show == "units":
+            return with_table_rows(largest_changes(result.units, *top), args.read)
+        return with_table_rows(result.passages(*top), args.read)
     if result is args.scores:
         result = result.words(prob=args.prob) if args.output else result.documents(args.prob)
+        result = with_table_rows(result, args.read)
     frame = as_table(result, args.prob)
     if args.file:  # they were shown when it was fitted, perhaps to someone else
         for warning in json.loads(frame.attrs.get("fit_warnings", "[]")):

@@ -19,6 +19,8 @@ def run_plan(args: Namespace) -> dict[str, Any]:
     results: dict[str, Any] = {}
     for place, heading, step in steps:
         step.load, step.client = load, None
+        if args.passages:  # so that the step keeps the text as written
+            step.passages, step.report = args.passages, args.report
         try:
             result = step.run(step)
         except PmembError as error:

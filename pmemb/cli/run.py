@@ -9,6 +9,7 @@ import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import pmemb
@@ -58,16 +59,11 @@ def _discard_output() -> None:
 
 
 def _run(args: Namespace, warned: list[str]) -> None:
+    write_report = partial(
+        pmemb.report, path=args.report, prob=args.prob, warnings=warned, columns=args.columns or ()
+    )
     if args.command == "report":
-        results = run_plan(args)
-        pmemb.report(
-            results,
-            args.report,
-            prob=args.prob,
-            title=args.title,
-            warnings=warned,
-            columns=args.columns or (),
-        )
+        write_report(run_plan(args), title=args.title, passages=args.passages)
         print(f"Saved to {args.report}")
         return
     result = args.run(args)
@@ -77,9 +73,7 @@ def _run(args: Namespace, warned: list[str]) -> None:
             behind = {"Scores": args.scores, "Corpus": args.read}
             results = {args.typed: result}
             results |= {k: v for k, v in behind.items() if v is not None and v is not result}
-            pmemb.report(
-                results, args.report, prob=args.prob, warnings=warned, columns=args.columns or ()
-            )
+            write_report(results, passages=args.passages)
         if args.plot:
             output.save_plot(result, args)
     finally:

@@ -15,7 +15,7 @@ from pmemb.errors import InputTypeError
 from pmemb.plots import layout
 from pmemb.plots.layout import GREY, LITERAL
 from pmemb.plots.readings import Readings, positions
-from pmemb.plots.wording import describe_axis, describe_contrast
+from pmemb.plots.wording import describe_axis, describe_contrast, describe_lists
 from pmemb.posterior.results import table
 
 SIGNED = {"association", "projection", "axis_similarity", "weat", "drift"}  # zero means "none"
@@ -83,6 +83,35 @@ def plot_groups(result: xr.DataTree, prob: float = 0.9) -> Figure:
         _title_and_zero(axes, rows["name"].iloc[0], result.attrs, axes.axhline)
     layout.name_axes(grid, y=describe_axis(result.attrs))
     return _finish(figure, readings, result.attrs, "Bars")
+
+
+def plot_validation(validation: pd.DataFrame) -> Figure:
+    """Draw how well a score, and the counted seeds, agree with people's ratings.
+
+    Parameters
+    ----------
+    validation : pandas.DataFrame
+        From `Scores.validate`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
+    layout.require_column(validation, "rated", "Scores.validate")
+    about, first = validation.attrs, validation.iloc[0]
+    figure, (axes,) = layout.row_panels(1, validation.index)
+    layout.draw_rows(axes, validation)
+    layout.name_rows(axes, validation.index)
+    axes.axvline(0, color=GREY, linewidth=0.8, zorder=0)
+    layout.name_axes([axes], x="correlation with the ratings")
+    sentences = [f"{first['rated']:,.0f} documents were rated."]
+    if about:
+        axes.set_title(layout.label(describe_lists(about)), fontsize="medium", **LITERAL)
+        sentences.append(f"Bars are {about['interval']} intervals.")
+    if "difference" in validation.index:
+        sentences.append("The difference is what the score gains over counting the seeds.")
+    layout.add_caption(figure, sentences)
+    return figure
 
 
 def _readings(result: xr.DataTree, prob: float) -> Readings:

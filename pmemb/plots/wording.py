@@ -14,6 +14,8 @@ QUANTITIES = {
 
 
 def describe_axis(about: dict[Any, Any]) -> str:
+    if about.get("method") == "count":
+        return "uses per 1,000 tokens"
     name = QUANTITIES.get(about["quantity"], about["quantity"])
     if "contrast" in about:
         return f"difference in {name}"

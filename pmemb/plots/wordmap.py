@@ -51,7 +51,7 @@ def plot_map(fit: Fit, words: Words, prob: float = 0.9, *, missing: str = "raise
     names = list(dict.fromkeys(fit.spell(found)))
     if not FEWEST_WORDS <= len(names) <= MOST_WORDS:
         raise InputError(f"A map takes {FEWEST_WORDS} to {MOST_WORDS} words, not {len(names):,}.")
-    points, draws, shares = map_positions(fit, names)
+    points, draws, shares = map_positions(fit, [*map(fit.vocabulary.as_query, names)])
 
     side = float(np.clip(4 + len(names) / 10, 5, 10))
     figure, (axes,) = layout.panels(1, (1.25 * side, side))

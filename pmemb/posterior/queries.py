@@ -16,6 +16,7 @@ from pmemb.errors import InputError, UnknownWordError, require_boolean, warn
 from pmemb.posterior import quantities as q
 from pmemb.posterior.listmeasures import Axis, Weat
 from pmemb.posterior.placebo import Placebo
+from pmemb.posterior.poles import held_out_margins, poles_warnings
 from pmemb.posterior.quantities import Quantity
 from pmemb.posterior.recording import Asked, is_recording, record
 from pmemb.posterior.results import pack, pair_coords, text_array, unique_labels
@@ -38,6 +39,11 @@ class Queries(ABC):
     vocabulary: Vocabulary
     context_vectors: np.ndarray
     holds_vectors = False  # for every word, as a plain fit does; the others fit words on demand
+
+    @property
+    def directions(self) -> np.ndarray | None:
+        """Every word's unit vector in the whole corpus, if there is one."""
+        return None
 
     @abstractmethod
     def measure(self, quantity: Quantity, draws: bool = True) -> xr.Dataset:
@@ -172,7 +178,9 @@ class Queries(ABC):
     ) -> xr.DataTree:
         """Each word's cosine with the axis that runs from the second pole to the first.
 
-        A pole is the mean of its words' unit vectors.
+        A pole is the mean of its words' unit vectors. The group ``poles`` gives each seed's
+        ``margin`` when it is held out, which is negative if it falls on the other pole's side. If
+        a quarter of them do, a warning says so.
 
         Parameters
         ----------
@@ -324,17 +332,33 @@ class Queries(ABC):
         words, a, b = found = self._compared(lists, resolver, resample_words, 1, unaveraged)
         axis, labels = Axis(self.measure, a, b, kind), unique_labels(self.spell(words))
         name, quantity = kind.__name__.lower(), axis.quantity(words[None] if average else words)
+        checks = self._check_poles(a, b, resolver) if kind is q.Projection else {}
         if average:
-            return self._one_value(name, quantity, found, resolver, placebo, resample_words)
+            result = self._one_value(name, quantity, found, resolver, placebo, resample_words)
+            result.update(checks)
+            return result
         measured = self._on_lists(quantity, [1, len(a), len(b)], resample_words)
         measured = measured.rename(item="word").assign(self.tallies(words, "word"))
         poles = {"a": self.spell(a), "b": self.spell(b)}
         measured = measured.assign_attrs(lists=json.dumps(poles, ensure_ascii=False))
         result = self._pack(name, measured.assign_coords(word=labels), resolver, quantity)
+        result.update(checks)
         if placebo and not is_recording():
             summary = self._placebo(axis).for_words(words)
             result["placebo"] = summary.assign_coords(word=labels)
         return result
+
+    def _check_poles(self, a: np.ndarray, b: np.ndarray, resolver: Resolver) -> dict[str, Any]:
+        """The group ``poles``, which says whether they hold together in the whole corpus."""
+        if self.directions is None:
+            return {}
+        seeds = np.concatenate([a, b])
+        margins = held_out_margins(self.directions[seeds], len(a))
+        for message in poles_warnings(self.spell(seeds), margins):
+            resolver.warn(message)
+        columns = {"pole": np.repeat(text_array("ab"), [len(a), len(b)]), "margin": margins}
+        variables = {name: ("seed", values) for name, values in columns.items()}
+        return {"poles": xr.Dataset(variables, {"seed": unique_labels(self.spell(seeds))})}
 
     def _one_value(
         self,

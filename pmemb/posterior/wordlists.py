@@ -119,7 +119,7 @@ class Resolver:
             self.dropped = [word for word in distinct if not occurs[word]]
             distinct = [word for word in distinct if occurs[word]]
             if self.dropped:
-                self.warn(f"Dropped words that have no vector: {_some(self.dropped)}.")
+                self.warn(f"Dropped words that have no vector: {name_some(self.dropped)}.")
         try:
             return dict(zip(distinct, self.vocabulary.indices(distinct))) if distinct else {}
         except UnknownWordError as error:
@@ -140,9 +140,9 @@ class Resolver:
 
     def _name(self, positions: Collection[int]) -> str:
         words = self.vocabulary.words
-        return _some([words[position] for position in positions])
+        return name_some([words[position] for position in positions])
 
 
-def _some(words: list[str]) -> str:
+def name_some(words: list[str]) -> str:
     rest = len(words) - MOST_NAMED
     return f"{words[:MOST_NAMED]} and {rest:,} more" if rest > 0 else str(words)

@@ -17,7 +17,17 @@ OF_METHOD = {
         "uncertainty, come from giving random signs to the errors of {units}."
     ),
 }
+COUNTED = (
+    "A document's score is its uses of the listed words per thousand tokens, less those of any "
+    "opposed list."
+)
+WEIGHED = (
+    "A document's score is the mean weight of its tokens. A word's weight is its mean positive "
+    "cosine to the seed words, by {nearness}, with each cosine raised to a power, and is "
+    "discounted for frequency. The power is {power:g}: {power_reason}."
+)
 OF_COLUMN = {
+    "margin": "Each seed was held out, to check that it falls on its own pole's side.",
     "placebo_p": "The placebo replaces each target word by a random word of like frequency.",
     "prior_alone": "In the placebo, a word keeps its pretrained prior and swaps its occurrences.",
     "permutation_p": "WEAT follows Caliskan, Bryson and Narayanan (2017).",
@@ -61,6 +71,8 @@ COLUMNS = {
     "count": "How often the word occurs: in all, in the group, or near the value.",
     "units": "How many independent units, such as documents or authors, hold the word.",
     "few_units": "Whether those are too few for the interval to be trusted.",
+    "margin": "Negative if the other seeds would place this one with the opposite pole.",
+    "rated": "How many documents have both a rating and a score.",
     "masked": "Why there is no value.",
 }
 
@@ -84,6 +96,8 @@ def key_to(columns: Iterable[str]) -> dict[str, str]:
 
 
 def _model(about: dict[Any, Any]) -> str:
+    if about.get("method") == "count":
+        return f"Words were counted in pmemb {about['version']}."
     phrases = {
         "dim": "{} dimensions",
         "window": "a window of {} words on each side",
@@ -121,14 +135,17 @@ def _variation(about: dict[Any, Any]) -> list[str]:
 def _scoring(about: dict[Any, Any]) -> list[str]:
     if about.get("quantity") != "score":
         return []
-    sentences = [
-        "A document's score is the mean weight of its tokens. A word's weight is its mean positive "
-        "cosine to the seed words, each to the fourth power, and is discounted for frequency."
-    ]
+    sentences, of_vectors = [COUNTED] if about["method"] == "count" else [], ""
+    if "power" in about:
+        sentences = [WEIGHED.format(**about)]
+        of_vectors = ", to which the error that the scores share through the vectors is added"
+    if unit := about.get("rating_unit"):
+        sentences.append(
+            f"Agreement with the ratings is Pearson's correlation, with jackknife errors by {unit}."
+        )
     if unit := about.get("score_unit"):
         sentences.append(
-            f"Means and coefficients have cluster-robust errors, by {unit}, to which the error "
-            "that the scores share through the vectors is added."
+            f"Means and coefficients have cluster-robust errors, by {unit}{of_vectors}."
         )
     if reason := about.get("score_unit_reason"):
         sentences.append(f"Those clusters were chosen because {reason}.")

@@ -8,15 +8,16 @@ import pandas as pd
 import xarray as xr
 
 from pmemb import storage
-from pmemb.errors import InputError, InputTypeError, import_extra, require_between
+from pmemb.errors import InputError, InputTypeError, import_extra, require_between, require_integer
 from pmemb.reporting.methods import key_to, methods_paragraph
 from pmemb.reporting.page import write_page
-from pmemb.reporting.sections import Report, Section, section_of
+from pmemb.reporting.sections import Report, Section, filled
 from pmemb.reporting.tables import SETTINGS, plain_text, settings_of, warnings_of
 from pmemb.reporting.workbook import write_workbook
 
 WRITERS = {".html": write_page, ".htm": write_page, ".xlsx": write_workbook}
 OF_ONE_FIT = "dim", "window", "negatives", "prior", "core", "tokens", "formula", "seed", "version"
+N_PASSAGES = 5
 
 
 def report(
@@ -27,6 +28,7 @@ def report(
     title: str | None = None,
     warnings: Iterable[str] = (),
     columns: Iterable[str] = (),
+    passages: int | None = None,
 ) -> None:
     """Write results as one web page or workbook, which needs nothing else to be read.
 
@@ -49,6 +51,10 @@ def report(
     columns : list of str
         Metadata to show beside passages and concordance lines. What neither this nor the analysis
         names is left out.
+    passages : int or bool, optional
+        Quote this many passages for each side of a result; True gives five. By default the corpus
+        is quoted only by what was made to quote it: a concordance, passages or an explanation.
+        False leaves out an explanation's too.
 
     Examples
     --------
@@ -59,8 +65,11 @@ def report(
     require_between("prob", prob, 0, 1)
     require_report_path(path)
     shown = [columns] if isinstance(columns, str) else list(map(str, columns))
+    if passages is not None and passages is not False:
+        passages = N_PASSAGES if passages is True else require_integer("passages", passages, 0)
     sections = [
-        section_of(plain_text(heading), value, prob, shown) for heading, value in results.items()
+        filled(Section(plain_text(heading), shown, passages), value, prob)
+        for heading, value in results.items()
     ]
     concerned: dict[str, list[str]] = {}
     for section in sections:

@@ -22,6 +22,7 @@ from pmemb.reporting.tables import (
     largest_changes,
     plain_text,
     readable,
+    with_table_rows,
     without_unset_flags,
 )
 from pmemb.scoring.scores import Scores
@@ -38,6 +39,7 @@ class Section:
 
     heading: str
     columns: Collection[str] = ()  # of metadata, that the user asked to show
+    passages: int | None = None  # how many the user asked to quote, for each side of a result
     about: dict[Any, Any] = field(default_factory=dict)
     paragraphs: list[str] = field(default_factory=list)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
@@ -65,8 +67,7 @@ class Report:
     key: dict[str, str]
 
 
-def section_of(heading: str, value: Any, prob: float, columns: Collection[str]) -> Section:
-    section = Section(heading, columns)
+def filled(section: Section, value: Any, prob: float) -> Section:
     match value:
         case str():
             section.paragraphs = value.split("\n\n")
@@ -80,11 +81,11 @@ def section_of(heading: str, value: Any, prob: float, columns: Collection[str]) 
             section.about = (value.at() if isinstance(value, Regression) else value).settings()
             section.paragraphs = [repr(value)]
         case Explanation():
-            _add_explanation(section, value.passages(), value.units)
+            _add_explanation(section, value)
         case Scores():
             _add_scores(section, value, prob)
         case pd.Series():
-            return section_of(heading, value.to_frame(), prob, columns)
+            return filled(section, value.to_frame(), prob)
         case xr.Dataset():
             section.add_table(summarize(value))
             section.about = dict(value.attrs)
@@ -93,8 +94,8 @@ def section_of(heading: str, value: Any, prob: float, columns: Collection[str]) 
             _add_result(section, value, prob)
         case _:
             raise InputTypeError(
-                f"{heading!r} is a {type(value).__name__}. A report takes the results of queries "
-                "and analyses, DataFrames, figures, fits, scores, corpora and text."
+                f"{section.heading!r} is a {type(value).__name__}. A report takes the results of "
+                "queries and analyses, DataFrames, figures, fits, scores, corpora and text."
             )
     return section
 
@@ -111,6 +112,8 @@ def figure_of(value: Any, prob: float) -> Figure | None:
         return plots.plot_robustness(value)
     if {"coverage", "nominal", "se"} <= columns:
         return plots.plot_calibration(value)
+    if {"estimate", "rated"} <= columns:
+        return plots.plot_validation(value)
     if {"effect", "q"} <= columns and "word" in value.index.names:
         return plots.plot_ranking(value)
     if "similarity" in columns and "word" in value.index.names:
@@ -146,25 +149,36 @@ def _add_result(section: Section, value: xr.DataTree | pd.DataFrame, prob: float
     if isinstance(value, xr.DataTree) and "leave_one_out" in value.children:
         without = value["leave_one_out"].to_dataset().to_dataframe()
         section.add_table(without, "The result without each word in turn")
+    if isinstance(value, xr.DataTree) and "poles" in value.children:
+        section.add_table(value["poles"].to_dataset().to_dataframe(), "Each seed, held out")
     _add_figure(section, value, prob)
 
 
-def _add_explanation(section: Section, passages: pd.DataFrame, units: pd.DataFrame) -> None:
+def _add_explanation(section: Section, explanation: Explanation) -> None:
+    units, corpus = explanation.units, explanation.corpus
     # Its unit is the one that it sums by, which need not be the one that the fit resampled.
     section.about = {
         k: v for k, v in units.attrs.items() if k not in ("unit", "n_units", "unit_reason")
     }
     section.paragraphs = [f"The estimate is {units.attrs['estimate']:.3f}."]
-    section.add_table(passages, "The passages that move it most")
-    section.add_table(largest_changes(units), "The units that move it most")
+    if (k := 10 if section.passages is None else section.passages) > 0:
+        passages = with_table_rows(explanation.passages(k), corpus)
+        section.add_table(passages, "The passages that move it most")
+    section.add_table(
+        with_table_rows(largest_changes(units), corpus), "The units that move it most"
+    )
 
 
 def _add_scores(section: Section, scores: Scores, prob: float) -> None:
-    section.about, documents = dict(scores.attrs), scores.documents(prob)
-    section.paragraphs = [f"{len(documents):,} documents were scored.", *_lists_of(section.about)]
+    section.about, n_scored = dict(scores.attrs), scores.documents()["estimate"].count()
+    section.paragraphs = [f"{n_scored:,} documents were scored.", *_lists_of(section.about)]
     section.add_table(pd.DataFrame({"reliability": [scores.reliability]}))
     section.add_table(scores.words(prob=prob), "The words that carry the score")
-    section.add_table(scores.passages(), "The passages that score highest and lowest")
+    if "margins" in scores.attrs:
+        section.add_table(scores.seeds(), "Each seed, held out")
+    if section.passages:
+        passages = with_table_rows(scores.passages(section.passages), scores.corpus)
+        section.add_table(passages, "The passages that score highest and lowest")
 
 
 def _lists_of(about: dict[Any, Any]) -> list[str]:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from pmemb.corpus.corpus import Corpus
 from pmemb.posterior.results import table
 
 # The keys of a result's attrs that say how it was made, and what a reader calls each.
@@ -22,6 +23,8 @@ SETTINGS = {
     "core": "context words",
     "words": "words in the vocabulary",
     "tokens": "tokens of those words",
+    "power": "power of the cosine",
+    "nearness": "a score's nearness is by",
     "unit": "unit of resampling",
     "unit_reason": "why that unit",
     "n_units": "units",
@@ -53,6 +56,16 @@ def as_table(value: xr.DataTree | pd.DataFrame, prob: float) -> pd.DataFrame:
 def largest_changes(units: pd.DataFrame, k: int = 20) -> pd.DataFrame:
     """The `k` units of an explanation that move its estimate most."""
     return units.sort_values("change", key=abs, ascending=False).head(k)
+
+
+def with_table_rows(frame: pd.DataFrame, corpus: Corpus) -> pd.DataFrame:
+    """With any documents numbered as the rows of the table that was read.
+
+    A reader has that table, and not the corpus, which leaves out blank and unchosen rows.
+    """
+    if frame.index.names != ["document"]:
+        return frame
+    return frame.set_axis(pd.Index(corpus.rows[frame.index], name="document"))
 
 
 def flat(frame: pd.DataFrame) -> pd.DataFrame:

@@ -1,34 +1,41 @@
 """A score for each document: the mean weight of its tokens."""
 
 import json
-from functools import cached_property
-from typing import Any, Literal
+from collections.abc import Callable
+from functools import cached_property, partial
+from numbers import Real
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import special
+from scipy import sparse, special
 
 from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.wordlist import as_list
 from pmemb.errors import (
     InputError,
     InputTypeError,
+    printable,
     require_between,
     require_integer,
     require_memory,
+    warn,
 )
 from pmemb.parallel import parallel_map, slices
 from pmemb.posterior.fit import Fit
 from pmemb.posterior.noise import keyed_noise
+from pmemb.posterior.poles import held_out_margins, poles_warnings
 from pmemb.posterior.queries import Words
 from pmemb.posterior.results import SAMPLE_DIMS, describe_interval, text_array
 from pmemb.posterior.wordlists import Resolver
-from pmemb.scoring import matching, summaries
-from pmemb.scoring.measured import MeasuredDocuments
-from pmemb.scoring.weights import Weights
+from pmemb.scoring import matching, summaries, validation
+from pmemb.scoring.measured import MeasuredDocuments, TokenSpread
+from pmemb.scoring.power import TOO_FEW, choose_power
+from pmemb.scoring.weights import Concept
 
-BAND = 2048  # documents that one thread takes at a time
+BAND = 2_000_000  # draws of scores that one thread holds at a time
+N_DRAWS = 1000  # where no fit has its own
 NO_VECTOR_ERROR = (
     "This fit has no intervals, so the scores' errors leave out that of the vectors, which is "
     "often the larger part. Use fit_bootstrap."
@@ -40,6 +47,8 @@ def score_documents(
     corpus: Corpus,
     concept: Words | tuple[Words, Words],
     *,
+    power: float | None = None,
+    min_known: float | None = None,
     missing: str = "raise",
     client: Any = None,
     progressbar: bool | None = None,
@@ -50,7 +59,9 @@ def score_documents(
     word's share of the fitted tokens (zero for a seed) and centred directions, its weight is
 
     .. math:: \frac{1}{0.001 + p_w} \operatorname{mean}_{s \in \text{seeds}}
-              \max(\cos(w, s), 0)^4.
+              \max(\cos(w, s), 0)^\text{power}.
+
+    Under `priors.Pretrained`, the cosine is the mean of the fit's and the outside vectors'.
 
     Parameters
     ----------
@@ -59,6 +70,13 @@ def score_documents(
         It need not be the one that was fitted, but must be tokenised as that was.
     concept : sequence of str, or a tuple of two
         The seeds. Two lists make a scale: the first pole's weights minus the second's.
+    power : float, optional
+        1 or more. By default the documents choose among 1, 1.5, 2, 3 and 4; under ten documents
+        take 4. Scores of different powers cannot be compared, so fix it to compare two batches.
+    min_known : float, optional
+        A document gets no score if clearly less than this share of its tokens have a vector. By
+        default it is 0.8 times the square of the fitted text's own share, and stemmed text gets
+        none either. Zero scores them all.
     missing : {"raise", "drop"}
         What to do about a seed that has no vector.
     client : dask.distributed.Client, optional
@@ -74,24 +92,60 @@ def score_documents(
             f"score_documents takes a plain fit, as from fit_bootstrap, not {type(fit).__name__}. "
             "Compare groups afterwards, with the scores' mean or regress."
         )
-    if not isinstance(corpus, Corpus):
-        raise InputTypeError(
-            f"score_documents takes a Corpus, not {type(corpus).__name__}. Pass the texts through "
-            "pmemb.read_corpus, with min_count=1 if they are few."
-        )
+    matching.require_corpus(corpus, "score_documents")
     matching.require_same_spelling(fit.vocabulary, corpus)
+    _require_within("power", power, 1, 100)
+    _require_within("min_known", min_known, 0, 1)
     resolver = Resolver(fit.vocabulary, missing)
-    return Scores(fit, corpus, _poles(concept, fit, resolver), resolver, client, progressbar)
+    seeds = Concept(fit, _poles(concept, fit, resolver))
+    words, places = matching.word_columns(corpus, dict(zip(fit.spell(seeds.usable), seeds.usable)))
+    if not len(words):
+        raise InputError("No word of this corpus has a vector in the fit. Check the two.")
+    count = partial(matching.counts_by_document, columns=places)
+    columns, counts = Columns(fit.spell(words), seeds.signs(words), count), count(corpus)
+    known = counts.sum(axis=1).astype(int)
+    _empty_unfamiliar(counts, known, fit, corpus, min_known, resolver)
+
+    reason = "as given"
+    if power is None:
+        power, reason = choose_power(counts, columns.signs, partial(seeds.values, words))
+    if reason == TOO_FEW:
+        resolver.warn(
+            f"The power is {power}: {reason}. To compare these scores with another batch's, give "
+            "both the same power=."
+        )
+    weights = seeds.weights(words, power, client, progressbar)
+    in_fit = seeds.values(seeds.usable, power), fit.vocabulary.counts[seeds.usable]
+    measured = MeasuredDocuments.of(counts, weights, TokenSpread.of(*in_fit))
+
+    if fit.approximation is None:
+        resolver.warn(NO_VECTOR_ERROR)
+    lists = dict(zip("ab", map(fit.spell, seeds.poles)))
+    notes = {"lists": lists, "dropped": resolver.dropped, "warnings": resolver.warnings}
+    if len(lists) == 2:
+        margins = held_out_margins(seeds.directions(seeds.seeds), len(lists["a"]))
+        notes["margins"] = margins.tolist()
+        for message in poles_warnings(fit.spell(seeds.seeds), margins):
+            resolver.warn(message)
+    attrs = fit.settings() | {"power": float(power), "power_reason": reason}
+    attrs["nearness"] = f"the fit's {'and the pretrained ' * fit.is_pretrained}vectors"
+    attrs |= {key: json.dumps(note, ensure_ascii=False) for key, note in notes.items()}
+    shape = fit.approximation.shape if fit.approximation else (1, N_DRAWS)
+    return Scores(corpus, columns, measured, known, shape, attrs)
+
+
+def named_poles(concept: Any) -> dict[str, Any]:
+    """One word list or two, by what a message calls each."""
+    parts = as_list(concept, "concept")
+    if all(isinstance(part, str) for part in parts):
+        return {"concept": parts}
+    if len(parts) != 2:
+        raise InputError('concept must be one word list or two, as in (["rich"], ["poor"]).')
+    return dict(zip(["the first pole", "the second pole"], parts))
 
 
 def _poles(concept: Any, fit: Fit, resolver: Resolver) -> list[np.ndarray]:
-    parts = [concept] if isinstance(concept, str) else as_list(concept, "concept")
-    if all(isinstance(part, str) for part in parts):
-        named: dict[str, Any] = {"concept": parts}
-    elif len(parts) == 2:
-        named = dict(zip(["the first pole", "the second pole"], parts))
-    else:
-        raise InputError('concept must be one word list or two, as in (["rich"], ["poor"]).')
+    named = named_poles(concept)
     poles = list(map(resolver.once_each, named, resolver.lists(**named)))
     seeds, times = np.unique(np.concatenate(poles), return_counts=True)
     if shared := fit.spell(seeds[times > 1]):
@@ -101,51 +155,96 @@ def _poles(concept: Any, fit: Fit, resolver: Resolver) -> list[np.ndarray]:
     return poles
 
 
+def _require_within(name: str, value: Any, low: float, high: float) -> None:
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if value is not None and not (is_number and low <= value <= high):
+        raise InputError(f"{name} must be a number from {low} to {high}, not {value!r}.")
+
+
+def _empty_unfamiliar(
+    counts: sparse.csr_array,
+    known: np.ndarray,
+    fit: Fit,
+    corpus: Corpus,
+    min_known: float | None,
+    resolver: Resolver,
+) -> None:
+    """Empty the rows of documents that the fit knows too little of, and say which have no score."""
+    tokens = np.diff(corpus.offsets)
+    least = matching.least_known(fit.vocabulary) if min_known is None else min_known
+    is_unfamiliar = matching.is_clearly_under(least, known, tokens)
+    if min_known is None:
+        is_unfamiliar |= matching.is_stemmed(fit.vocabulary, corpus)
+    is_unfamiliar &= known > 0
+    if n_unknown := np.count_nonzero(known == 0):
+        resolver.warn(
+            f"{n_unknown:,} of {corpus.n_documents:,} documents have no word that the fit "
+            "knows. Their scores are NaN."
+        )
+    if is_unfamiliar.any():
+        share = known[is_unfamiliar].sum() / tokens[is_unfamiliar].sum()
+        resolver.warn(
+            f"In {is_unfamiliar.sum():,} of {corpus.n_documents:,} documents the fit knows only "
+            f"{share:.0%} of the tokens, far fewer than in its own text. Their scores are NaN. If "
+            "they are in another language, stemmed or lemmatised, score them with a fit of such "
+            "text. To score them anyway, pass min_known=0."
+        )
+        counts.data[np.repeat(is_unfamiliar, np.diff(counts.indptr))] = 0
+        counts.eliminate_zeros()
+
+
+class Columns(NamedTuple):
+    """The words that are counted in each document.
+
+    Attributes
+    ----------
+    words : list of str
+        Any further column has no name, and no weight.
+    signs : ndarray
+        1 for a seed of the first pole, -1 for one of the second, and otherwise 0.
+    count : callable
+        Maps a corpus to its counts, (documents, columns).
+    """
+
+    words: list[str]
+    signs: np.ndarray
+    count: Callable[[Corpus], sparse.csr_array]
+
+
 class Scores:
-    """Documents' scores on one concept. Made by `score_documents`.
+    """Documents' scores on one concept. Made by `score_documents` or `count_words`.
 
     A score has two errors. That of the *vectors* is shared between documents, and does not average
     out. That of the *tokens* is how much the score would vary with another wording of this length.
 
     Attributes
     ----------
+    corpus : Corpus
+    power : float or None
+        The power of the cosine. Counts have none.
     reliability : float
         The share of the scores' variance between documents that is neither error.
     attrs : dict
-        The fit's settings, the seeds and the warnings.
+        The fit's settings, the seeds and the warnings. ``power_reason`` says how the power was
+        found, and ``nearness`` which vectors gave the cosines.
     """
 
     def __init__(
         self,
-        fit: Fit,
         corpus: Corpus,
-        poles: list[np.ndarray],
-        resolver: Resolver,
-        client: Any,
-        progressbar: bool | None,
+        columns: Columns,
+        measured: MeasuredDocuments,
+        known: np.ndarray,
+        shape: tuple[int, int],
+        attrs: dict[str, Any],
     ) -> None:
-        usable = np.flatnonzero((fit.vocabulary.counts > 0) & fit.vectors.any(axis=1))
-        words, self._columns = matching.word_columns(corpus, dict(zip(fit.spell(usable), usable)))
-        if not len(words):
-            raise InputError("No word of this corpus has a vector in the fit. Check the two.")
-        self._corpus, self._words = corpus, text_array(fit.spell(words))
-        self._is_seed = np.isin(words, np.concatenate(poles))
-        weights = Weights.of(fit, words, poles, client, progressbar)
-        counts = matching.counts_by_document(corpus, self._columns)
-        self._measured = MeasuredDocuments.of(counts, weights)
+        self.corpus, self._columns, self._measured = corpus, columns, measured
+        self._known, self._shape = known, shape
+        self.attrs: dict[str, Any] = attrs | {"quantity": "score"}
 
-        if n_unknown := np.count_nonzero(self._measured.tokens == 0):
-            resolver.warn(
-                f"{n_unknown:,} of {corpus.n_documents:,} documents have no word that the fit "
-                "knows. Their scores are NaN."
-            )
-        if fit.approximation is None:
-            resolver.warn(NO_VECTOR_ERROR)
-        self._shape = fit.approximation.shape if fit.approximation else (1, 1000)
-        lists = dict(zip("ab", map(fit.spell, poles)))
-        notes = {"lists": lists, "dropped": resolver.dropped, "warnings": resolver.warnings}
-        self.attrs = fit.settings() | {"quantity": "score"}
-        self.attrs |= {key: json.dumps(note, ensure_ascii=False) for key, note in notes.items()}
+    @property
+    def power(self) -> float | None:
+        return self.attrs.get("power")
 
     def documents(self, prob: float = 0.9) -> pd.DataFrame:
         """A row for each document, numbered as ``corpus.metadata`` is.
@@ -159,8 +258,8 @@ class Scores:
         -------
         pandas.DataFrame
             ``estimate``, ``se``, ``lower``, ``upper``; the two parts of the error, ``se_vectors``
-            and ``se_tokens``; and the number of ``tokens`` that have a vector. A MAP fit's
-            ``se_vectors`` is NaN.
+            and ``se_tokens``; the number of ``tokens`` that have a vector, and the share of all
+            its tokens that are so ``known``. A MAP fit's ``se_vectors`` is NaN, and a count's is 0.
         """
         require_between("prob", prob, 0, 1)
         estimate, se_tokens = self._measured.estimate, self._measured.se_tokens
@@ -169,12 +268,18 @@ class Scores:
         reach = special.ndtri((1 + prob) / 2) * se
         columns = {"estimate": estimate, "se": se, "lower": estimate - reach}
         columns |= {"upper": estimate + reach, "se_vectors": se_vectors, "se_tokens": se_tokens}
-        frame = pd.DataFrame(columns | {"tokens": self._measured.tokens}).rename_axis("document")
+        if self._is_count and len(self._seeds) == 1:
+            columns["lower"] = columns["lower"].clip(0)
+        columns |= {"tokens": self._known, "known": self._known / np.diff(self.corpus.offsets)}
+        frame = pd.DataFrame(columns).rename_axis("document")
         frame.attrs = self.attrs | {"interval": describe_interval(prob)}
         return frame
 
     def draws(self, *, tokens: bool = True) -> xr.DataArray:
-        """Joint draws, (chain, draw, document). ``tokens=False`` leaves out the tokens' error."""
+        """Joint draws, (chain, draw, document). ``tokens=False`` leaves out the tokens' error.
+
+        Documents are labelled as the rows of the table that was read.
+        """
         measured, n_draws = self._measured, int(np.prod(self._shape))
         n_documents = len(measured.estimate)
         require_memory(
@@ -187,8 +292,10 @@ class Scores:
             draws += (measured.shares @ measured.weights.errors).T
         if tokens:
             draws += keyed_noise(draws.shape, self._key, 5) * measured.se_tokens
-        coords = dict(zip([*SAMPLE_DIMS, "document"], map(np.arange, [*self._shape, n_documents])))
-        return xr.DataArray(draws.reshape(*self._shape, -1), coords, name="score")
+        coords = dict(zip(SAMPLE_DIMS, map(np.arange, self._shape)))
+        coords["document"] = self.corpus.row_labels.to_numpy()
+        draws = draws.reshape(*self._shape, -1)
+        return xr.DataArray(draws, coords, name="score", attrs={"method": "scores"})
 
     def mean(self, by: Any, *, unit: str | Literal[False] | None = None) -> xr.DataTree:
         """The mean score of each group's documents, as a query's result with the dim ``group``.
@@ -201,7 +308,7 @@ class Scores:
         by, unit
             As for `fit_groups`.
         """
-        estimates = summaries.group_means(self._corpus, self._measured, by)
+        estimates = summaries.group_means(self.corpus, self._measured, by)
         return summaries.result(estimates, unit, self._shape, self._key, self.attrs)
 
     def regress(self, formula: str, *, unit: str | Literal[False] | None = None) -> xr.DataTree:
@@ -215,17 +322,81 @@ class Scores:
         formula, unit
             As for `fit_regression`. A smooth is not shrunk, and serves to hold its column fixed.
         """
-        estimates = summaries.coefficients(self._corpus, self._measured, formula)
+        estimates = summaries.coefficients(self.corpus, self._measured, formula)
         return summaries.result(estimates, unit, self._shape, self._key, self.attrs)
+
+    def validate(self, ratings: Any, *, unit: Any = None, prob: float = 0.9) -> pd.DataFrame:
+        """How well the scores agree with people's ratings, beside plain counts of the seeds.
+
+        Parameters
+        ----------
+        ratings : str or array-like
+            A metadata column, or a number for each document. NaN is unrated.
+        unit : str, optional
+            A metadata column, such as an author, whose documents are not independent.
+        prob : float
+            The probability inside the intervals. They cover the sampling of the rated units, and
+            hold this fit fixed.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Pearson's correlation with the ratings, of the ``score`` and of the ``counted seeds``,
+            and the ``difference``. Each has an ``estimate``, ``se``, ``lower`` and ``upper``, and
+            the numbers of ``rated`` documents and of ``units``. Counts have only the first row.
+        """
+        require_between("prob", prob, 0, 1)
+        measured, ratings = self._measured, validation.read_ratings(self.corpus, ratings)
+        measures = {"score": measured.estimate}
+        if not self._is_count:
+            uses = (measured.shares @ self._columns.signs * measured.tokens).round()
+            measures["counted seeds"] = uses / np.diff(self.corpus.offsets)
+        kept = ~np.isnan(ratings) & (measured.tokens > 0)
+        units = self.corpus.units(unit or None)[kept]
+        measures = {name: values[kept] for name, values in measures.items()}
+        frame = validation.agreement(measures, ratings[kept], units, prob)
+        warnings = []
+        if n_lost := np.count_nonzero(~np.isnan(ratings) & ~kept):
+            warnings.append(f"Dropped {n_lost:,} rated documents that have no score.")
+        if frame["se"].isna().any():
+            warnings.append(
+                "Some values are NaN, since the seeds or the ratings vary in at most one of the "
+                "rated units. Rate more documents."
+            )
+        for message in warnings:
+            warn(message)
+        warnings = json.loads(self.attrs["warnings"]) + warnings
+        frame.attrs = self.attrs | {"interval": describe_interval(prob)}
+        frame.attrs |= {"rating_unit": str(unit or "document")}
+        frame.attrs["warnings"] = json.dumps(warnings, ensure_ascii=False)
+        return frame
+
+    def seeds(self) -> pd.DataFrame:
+        """Whether each seed of two poles, when it is held out, falls on its own side.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Indexed by word: its ``pole``, ``"a"`` or ``"b"``, and its ``margin``, which is negative
+            if the other seeds would place it with the opposite pole.
+        """
+        if "margins" not in self.attrs:
+            raise InputError("Only score_documents with two poles has an axis to check.")
+        first, second = self._seeds
+        columns = {"pole": ["a"] * len(first) + ["b"] * len(second)}
+        columns["margin"] = json.loads(self.attrs["margins"])
+        frame = pd.DataFrame(columns, pd.Index(first + second, name="word"))
+        frame.attrs = dict(self.attrs)
+        return frame
 
     @cached_property
     def reliability(self) -> float:
         known = self._measured.tokens > 0
-        if not (variance := self._measured.estimate[known].var()):
+        if known.sum() < 2 or not (variance := self._measured.estimate[known].var()):
             return float("nan")
         # An error that moves all documents alike does not blur their differences.
         of_vectors = np.nan_to_num(self._vector_variances[1][known]).mean()
-        of_tokens = np.square(self._measured.se_tokens[known]).mean() * (1 - 1 / known.sum())
+        of_tokens = self._measured.noise[known].mean() * (1 - 1 / known.sum())
         return float(max(1 - (of_vectors + of_tokens) / variance, 0))
 
     def words(self, k: int = 20, *, prob: float = 0.9) -> pd.DataFrame:
@@ -240,17 +411,20 @@ class Scores:
         require_between("prob", prob, 0, 1)
         measured, weights = self._measured, self._measured.weights
         # The variance is a sum of covariances, one with each word's part of the score.
-        deviations = np.nan_to_num(measured.estimate - np.nanmean(measured.estimate))
+        scores = np.nan_to_num(measured.estimate)
+        deviations = scores - scores.sum() / max(np.count_nonzero(measured.tokens), 1)
         parts = weights.values * (deviations @ measured.shares)
         counts = (measured.tokens @ measured.shares).round().astype(int)
-        top = np.lexsort([-abs(weights.values) * counts, -parts])[: require_integer("k", k)]
+        order = np.lexsort([-abs(weights.values) * counts, -parts])
+        is_listed = (order < len(self._columns.words)) & (counts[order] > 0)
+        top = order[is_listed][: require_integer("k", k)]
         columns: dict[str, Any] = {"weight": weights.values[top]}
         if measured.has_vector_error:
             ends = np.quantile(weights.errors[top], [(1 - prob) / 2, (1 + prob) / 2], axis=1)
             columns["lower"], columns["upper"] = weights.values[top] + ends
-        columns |= {"count": counts[top], "seed": self._is_seed[top]}
+        columns |= {"count": counts[top], "seed": self._columns.signs[top] != 0}
         columns["share"] = parts[top] / (parts.sum() or np.nan)
-        frame = pd.DataFrame(columns, pd.Index(self._words[top], name="word"))
+        frame = pd.DataFrame(columns, pd.Index(text_array(self._columns.words)[top], name="word"))
         frame.attrs = dict(self.attrs)
         return frame
 
@@ -263,34 +437,48 @@ class Scores:
             Indexed by document: ``direction``, the passage's own ``score``, and its ``text``, which
             is as written if the corpus was read with ``keep_text=True``.
         """
-        k, blocks = require_integer("k", k), self._corpus.blocks(require_integer("width", width))
-        counts = matching.counts_by_document(blocks, self._columns)
-        sums, tokens = counts @ self._measured.weights.values, counts.sum(axis=1)
+        k, blocks = require_integer("k", k), self.corpus.blocks(require_integer("width", width))
+        documents = self.corpus.offsets.searchsorted(blocks.offsets[:-1], "right") - 1
+        counts = self._columns.count(blocks)
+        sums = counts @ self._measured.weights.values
+        tokens = counts.sum(axis=1) * (self._measured.tokens[documents] > 0)
         order = np.flatnonzero(tokens)[np.argsort(-sums[tokens > 0], kind="stable")]
         highest, lowest = (
             order[: min(k, (len(order) + 1) // 2)],
             order[::-1][: min(k, len(order) // 2)],
         )
+        if self._is_count:  # a passage without the words shows nothing
+            highest, lowest = highest[sums[highest] > 0], lowest[sums[lowest] < 0]
         means = sums / tokens.clip(1)
         chosen = np.append(highest[np.argsort(-means[highest])], lowest[np.argsort(means[lowest])])
         starts, stops = blocks.offsets[chosen], blocks.offsets[chosen + 1]
         columns = {
             "direction": ["highest"] * len(highest) + ["lowest"] * len(lowest),
             "score": means[chosen],
-            "text": list(map(self._corpus.quote, starts, stops)),
+            "text": list(map(self.corpus.quote, starts, stops)),
         }
-        documents = self._corpus.offsets.searchsorted(starts, "right") - 1
-        frame = pd.DataFrame(columns, pd.Index(documents, name="document"))
+        frame = pd.DataFrame(columns, pd.Index(documents[chosen], name="document"))
         frame.attrs = dict(self.attrs)
         return frame
 
     def __repr__(self) -> str:
         poles = [", ".join(seeds[:4]) + ", ..." * (len(seeds) > 4) for seeds in self._seeds]
-        errors = "" if self._measured.has_vector_error else ", without the vectors' error"
-        return (
-            f"Scores of {self._corpus.n_documents:,} documents for {' against '.join(poles)}\n"
-            f"  reliability: {self.reliability:.2f}{errors}"
-        )
+        subject = f"{self.corpus.n_documents:,} documents for {printable(' against '.join(poles))}"
+        reliability = f"reliability: {self.reliability:.2f}"
+        if self._is_count:
+            return f"Uses per 1,000 tokens in {subject}\n  {reliability}"
+        lines = [
+            f"Scores of {subject}",
+            reliability
+            + ("" if self._measured.has_vector_error else ", without the vectors' error"),
+            f"power: {self.power:g}, {self.attrs['power_reason']}",
+            f"nearness: by {self.attrs['nearness']}",
+        ]
+        return "\n  ".join(lines)
+
+    @property
+    def _is_count(self) -> bool:
+        return self.power is None
 
     @property
     def _seeds(self) -> list[list[str]]:
@@ -305,8 +493,8 @@ class Scores:
         """(2, documents): of each score, and of its distance from the documents' mean."""
         measured, errors = self._measured, self._measured.weights.errors
         if not measured.has_vector_error:
-            return np.full((2, len(measured.tokens)), np.nan)
-        shared = measured.shares.sum(axis=0) / np.count_nonzero(measured.tokens) @ errors
+            return np.full((2, len(measured.tokens)), 0 if self._is_count else np.nan)
+        shared = measured.shares.sum(axis=0) / max(np.count_nonzero(measured.tokens), 1) @ errors
 
         def variances(rows: slice) -> np.ndarray:
             own = measured.shares[rows] @ errors
@@ -314,5 +502,5 @@ class Scores:
             own -= shared
             return np.array([squares, np.vecdot(own, own)], float) / (errors.shape[1] - 1)
 
-        bands = parallel_map(variances, slices(len(measured.tokens), BAND))
+        bands = parallel_map(variances, slices(len(measured.tokens), 1 + BAND // errors.shape[1]))
         return np.where(measured.tokens > 0, np.hstack(list(bands)), np.nan)

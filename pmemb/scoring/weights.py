@@ -1,45 +1,35 @@
 """What each word adds to a document's score.
 
     weight = nearness / (a + the word's share of the fitted tokens),
-    nearness = the mean over seeds of max(cosine, 0)⁴.
+    nearness = the mean over seeds of max(cosine, 0) ** power.
 
 The divisor keeps function words from deciding a score (Arora, Liang and Ma, 2017). A seed was
 chosen to count, so its share is taken as zero.
 
-A plain cosine would give every word some weight, and in a small corpus their noise outweighs the
-seeds. The power leaves weight to the seeds and to the words that are clearly near them.
+With a power of 1, every word that leans toward the seeds has some weight. A high power leaves
+weight to the seeds and to the words that are clearly near them.
+
+A fit keeps only as much of its pretrained vectors as predicts its own corpus. So under that prior,
+the cosine is the mean of the fit's and the outside vectors'.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
+from pmemb.errors import require_memory
+from pmemb.model.priors.pretrained import MatchedPretrained
 from pmemb.parallel import parallel_map, slices
 from pmemb.posterior.directions import Trend, normalize, through_normalize
 from pmemb.posterior.fit import Fit
 from pmemb.posterior.quantities import Association, Quantity
 from pmemb.progress import track
 
-POWER = 4
 HALVING_SHARE = 1e-3  # a
-SLOTS_A_PASS = 20_000
-
-
-class Nearness(Association):
-    """A word's nearness to list a, minus that to list b if there is one."""
-
-    def scores(self, targets: np.ndarray, attributes: np.ndarray) -> np.ndarray:
-        return self._cosines(targets, attributes) ** POWER @ self._shares(attributes)
-
-    def gradient(self, vectors: np.ndarray) -> np.ndarray:
-        word, seeds = np.split(vectors, [1], axis=-2)
-        by_cosine = POWER * self._cosines(word, seeds) ** (POWER - 1) * self._shares(seeds)
-        by_word, by_seed = by_cosine @ normalize(seeds), by_cosine.mT @ normalize(word)
-        return through_normalize(vectors, np.concatenate([by_word, by_seed], axis=-2))
-
-    def _cosines(self, words: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-        return (normalize(words) @ normalize(seeds).mT).clip(0)
+SLOTS_A_PASS, DRAWS_A_PASS = 20_000, 4_000_000
+WORDS_A_PASS = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,36 +39,121 @@ class Weights:
     values: np.ndarray
     errors: np.ndarray
 
-    @classmethod
-    def of(
-        cls,
-        fit: Fit,
-        words: np.ndarray,
-        poles: list[np.ndarray],
-        client: Any,
-        progressbar: bool | None,
-    ) -> "Weights":
-        counts, seeds = fit.vocabulary.counts, np.concatenate(poles)
-        shares = np.where(np.isin(words, seeds), 0, counts[words] / counts.sum())
-        discount = 1 / (HALVING_SHARE + shares)
-        # Without what all words share, an unrelated word's cosine is near zero.
-        trend = fit.trend.centred() if fit.trend else Trend.constant(fit.vectors, counts)
-        nearness = Quantity(Nearness(len(poles[0])), seeds[None], trend=trend)
-        posterior, vectors = fit.approximation, (fit.vectors, fit.context_vectors)
-        n_draws = int(np.prod(posterior.shape)) if posterior else 0
 
-        def weigh(some: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+@dataclass(frozen=True)
+class Nearness(Association):
+    """A word's nearness to list a, minus that to list b if there is one."""
+
+    power: float = 1
+
+    def scores(self, targets: np.ndarray, attributes: np.ndarray) -> np.ndarray:
+        return self._cosines(targets, attributes) ** self.power @ self._shares(attributes)
+
+    def gradient(self, vectors: np.ndarray) -> np.ndarray:
+        word, seeds = np.split(vectors, [1], axis=-2)
+        cosines = self._cosines(word, seeds)
+        by_cosine = self.power * cosines ** (self.power - 1) * (cosines > 0) * self._shares(seeds)
+        by_word, by_seed = by_cosine @ normalize(seeds), by_cosine.mT @ normalize(word)
+        return through_normalize(vectors, np.concatenate([by_word, by_seed], axis=-2))
+
+    def _cosines(self, words: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+        return (normalize(words) @ normalize(seeds).mT).clip(0)
+
+
+@dataclass(frozen=True, eq=False)
+class WithOutside(Trend):
+    """Sets each word's `outside` unit vector beside its direction, so a cosine is their mean."""
+
+    outside: np.ndarray
+
+    def take(self, words: np.ndarray) -> Self:
+        return replace(super().take(words), outside=self.outside[words])
+
+    def removed_from(self, vectors: np.ndarray) -> np.ndarray:
+        own = super().removed_from(vectors)
+        outside = np.broadcast_to(self.outside, (*own.shape[:-1], self.outside.shape[-1]))
+        return np.concatenate([own, outside], axis=-1)
+
+    def gradient(self, vectors: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+        return super().gradient(vectors, gradient[..., : vectors.shape[-1]])
+
+
+@dataclass(frozen=True, eq=False)
+class Concept:
+    """One or two `poles` of seeds, as positions in the vocabulary of a `fit`."""
+
+    fit: Fit
+    poles: list[np.ndarray]
+
+    @property
+    def seeds(self) -> np.ndarray:
+        return np.concatenate(self.poles)
+
+    @property
+    def usable(self) -> np.ndarray:
+        """The words that have a direction."""
+        return np.flatnonzero((self.fit.vocabulary.counts > 0) & self.fit.vectors.any(axis=1))
+
+    def signs(self, words: np.ndarray) -> np.ndarray:
+        """1 for a seed of the first pole, -1 for one of the second, and 0 for any other word."""
+        return 2 * np.isin(words, self.poles[0]) - np.isin(words, self.seeds)
+
+    def directions(self, words: np.ndarray) -> np.ndarray:
+        vectors = self.fit.vectors[words].astype(float)
+        return normalize(self._trend.take(words).removed_from(vectors))
+
+    def values(self, words: np.ndarray, power: float) -> np.ndarray:
+        """The weights, without their errors."""
+        nearness, seeds = Nearness(len(self.poles[0]), power=power), self.directions(self.seeds)
+        parts = (words[part] for part in slices(len(words), WORDS_A_PASS))
+        found = [nearness.scores(self.directions(part), seeds) for part in parts]
+        return np.concatenate(found) * self._discounts(words)
+
+    def weights(
+        self, words: np.ndarray, power: float, client: Any, progressbar: bool | None
+    ) -> Weights:
+        posterior, seeds = self.fit.approximation, self.seeds
+        if posterior is None:
+            return Weights(self.values(words, power), np.empty((len(words), 0), np.float32))
+        n_draws = int(np.prod(posterior.shape))
+        require_memory(
+            4.0 * len(words) * n_draws,
+            f"Holding {n_draws:,} draws of {len(words):,} words' weights",
+            "Fit with draws=1000, which is enough for scores.",
+        )
+        nearness = Nearness(len(self.poles[0]), power=power)
+        of_seeds = Quantity(nearness, seeds[None], trend=self._trend)
+
+        def weigh(some: np.ndarray) -> np.ndarray:
             rows = np.column_stack([some, np.tile(seeds, (len(some), 1))])
-            quantity, errors = replace(nearness, words=rows), np.empty((len(some), 0))
-            if posterior:
-                draws = posterior.draws(quantity).reshape(n_draws, -1)
-                errors = (draws - draws.mean(axis=0)).T
-            return quantity.at(*vectors), errors
+            draws = posterior.draws(replace(of_seeds, words=rows)).reshape(n_draws, -1)
+            return (draws - draws.mean(axis=0)).T
 
-        values, errors = np.empty(len(words)), np.empty((len(words), n_draws), np.float32)
-        parts = slices(len(words), max(SLOTS_A_PASS // (1 + len(seeds)), 64))
+        errors = np.empty((len(words), n_draws), np.float32)
+        size = min(max(SLOTS_A_PASS // (1 + len(seeds)), 64), max(DRAWS_A_PASS // n_draws, 1))
+        parts = slices(len(words), size)
         weighed = parallel_map(weigh, (words[part] for part in parts), client)
         for found, part in zip(track(weighed, "Weighing words", len(parts), progressbar), parts):
-            values[part], errors[part] = found
-        errors *= discount[:, None]
-        return cls(discount * values, errors)
+            errors[part] = found
+        errors *= self._discounts(words)[:, None]
+        return Weights(self.values(words, power), errors)
+
+    def _discounts(self, words: np.ndarray) -> np.ndarray:
+        counts = self.fit.vocabulary.counts
+        shares = np.where(np.isin(words, self.seeds), 0, counts[words] / counts.sum())
+        return 1 / (HALVING_SHARE + shares)
+
+    @cached_property
+    def _trend(self) -> Trend:
+        # Without what all words share, an unrelated word's cosine is near zero.
+        fit, prior = self.fit, self.fit.description.prior
+        trend = (
+            fit.trend.centred() if fit.trend else Trend.constant(fit.vectors, fit.vocabulary.counts)
+        )
+        if not isinstance(prior, MatchedPretrained):
+            return trend
+        # Only cosines with the seeds matter, so a vector is cut to its parts in and off their span.
+        outside = np.nan_to_num(normalize(prior.outside))
+        inside = outside @ np.linalg.qr(outside[self.seeds].T)[0]
+        rest = np.sqrt((np.vecdot(outside, outside) - np.vecdot(inside, inside)).clip(0))
+        return WithOutside(trend.powers, trend.weights, trend.sums, np.column_stack([inside, rest]))

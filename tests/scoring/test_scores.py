@@ -1,5 +1,7 @@
 """Scores against plain loops and closed forms; where nothing differs, and where something does."""
 
+import io
+import re
 from dataclasses import replace
 
 import arviz as az
@@ -8,12 +10,15 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse, stats
 
 import pmemb
 from pmemb.cli import main
 from pmemb.posterior.directions import normalize
+from pmemb.posterior.poles import held_out_margins
 from pmemb.posterior.quantities import Quantity
-from pmemb.scoring.weights import Nearness
+from pmemb.scoring import power
+from pmemb.scoring.weights import Concept, Nearness
 
 POLES = ["t0w0", "t0w1", "t0w2"], ["t1w0", "t1w3"]
 
@@ -38,7 +43,7 @@ def unseen():
 
 @pytest.fixture(scope="module")
 def scores(fit, unseen):
-    return pmemb.score_documents(fit, unseen, POLES)
+    return pmemb.score_documents(fit, unseen, POLES, power=4)
 
 
 def plain_weights(fit):
@@ -60,7 +65,10 @@ def test_a_score_is_the_mean_weight_of_its_tokens(fit, unseen, scores):
     weights, table = plain_weights(fit), scores.documents()
     tokens = np.array([[weights[word] for word in document] for document in unseen.documents()])
     np.testing.assert_allclose(table["estimate"], tokens.mean(axis=1), atol=1e-4)
-    np.testing.assert_allclose(table["se_tokens"], tokens.std(axis=1, ddof=1) / 10, rtol=0.03)
+    at_large = np.repeat([weights[word] for word in fit.words], fit.vocabulary.counts)
+    imaginary = np.array([[1], [(stats.kurtosis(at_large, fisher=False) - 1) / 2]])
+    variances = (100 * tokens.var(axis=1) + imaginary * at_large.var()) / (99 + imaginary)
+    np.testing.assert_allclose(table["se_tokens"], np.sqrt(variances.max(axis=0) / 100), rtol=1e-4)
     draws = scores.draws()
     np.testing.assert_allclose(draws.std(["chain", "draw"]), table["se"], rtol=0.1)
     shared = scores.draws(tokens=False).values[0]
@@ -72,25 +80,29 @@ def test_a_score_is_the_mean_weight_of_its_tokens(fit, unseen, scores):
 def test_a_documents_score_does_not_depend_on_the_others(fit, documents):
     corpus = pmemb.read_corpus([["t0w5", "other", "t1w0"], *documents, ["other"]], min_count=1)
     with pytest.warns(pmemb.PmembWarning, match="no word that the fit knows"):
-        table = pmemb.score_documents(fit, corpus, POLES).documents()
+        table = pmemb.score_documents(fit, corpus, POLES, power=4, min_known=0).documents()
     weights = plain_weights(fit)
     assert table["estimate"][0] == pytest.approx((weights["t0w5"] + weights["t1w0"]) / 2)
-    assert len(table) == len(documents) + 2 and table.iloc[-1].drop("tokens").isna().all()
+    assert (
+        len(table) == len(documents) + 2 and table.iloc[-1].drop(["tokens", "known"]).isna().all()
+    )
+    assert table["known"][0] == 2 / 3
 
 
-@pytest.mark.parametrize("n_seeds", [2, 5])
-def test_the_gradient_matches_finite_differences(n_seeds):
+@pytest.mark.parametrize(("n_seeds", "exponent"), [(2, 4), (5, 1), (5, 1.5)])
+def test_the_gradient_matches_finite_differences(n_seeds, exponent):
     vectors = np.random.default_rng(0).normal(0.3, 1, (4, 1 + n_seeds, 5))
-    quantity = Quantity(Nearness(2), np.zeros((4, 1 + n_seeds), int))
-    opaque = replace(quantity, function=lambda v: Nearness(2)(v))
+    nearness = Nearness(2, power=exponent)
+    quantity = Quantity(nearness, np.zeros((4, 1 + n_seeds), int))
+    opaque = replace(quantity, function=lambda v: nearness(v))
     np.testing.assert_allclose(quantity.gradient(vectors), opaque.gradient(vectors), atol=1e-6)
 
 
 def test_other_methods_and_a_saved_fit(text_model, text_fit, fit, unseen, scores, tmp_path):
     fit.save(tmp_path / "fit.nc")
-    again = pmemb.score_documents(pmemb.load(tmp_path / "fit.nc"), unseen, POLES)
+    again = pmemb.score_documents(pmemb.load(tmp_path / "fit.nc"), unseen, POLES, power=4)
     pd.testing.assert_frame_equal(again.documents(), scores.documents())
-    laplace = pmemb.score_documents(text_fit, unseen, POLES).documents()
+    laplace = pmemb.score_documents(text_fit, unseen, POLES, power=4).documents()
     assert 0.5 < (laplace["se_vectors"] / scores.documents()["se_vectors"]).median() < 3
     with pytest.warns(pmemb.PmembWarning, match="leave out that of the vectors"):
         point = pmemb.score_documents(pmemb.fit_map(text_model), unseen, POLES)
@@ -149,8 +161,8 @@ def test_groups_of_one_unit_speak_of_their_own_documents(scores):
 
 def test_reliability_is_the_agreement_of_two_halves(fit, unseen, scores):
     halves = [
-        pmemb.score_documents(fit, pmemb.read_corpus([d[i::2] for d in unseen.documents()]), POLES)
-        for i in (0, 1)
+        pmemb.score_documents(fit, pmemb.read_corpus(half), POLES, power=4)
+        for half in ([d[i::2] for d in unseen.documents()] for i in (0, 1))
     ]
     r = np.corrcoef(*(half.documents()["estimate"] for half in halves))[0, 1]
     assert scores.reliability == pytest.approx(2 * r / (1 + r), abs=0.05)  # Spearman and Brown
@@ -217,3 +229,220 @@ def test_the_command_writes_the_table_back_whole(fit, speeches, tmp_path, monkey
     assert "left" in capsys.readouterr().out
     assert "The words that carry the score" in (tmp_path / "r.html").read_text("utf-8")
     assert main(command.replace("out.csv", "in.csv").split()) == 1
+
+
+@pytest.fixture
+def files(fit, speeches, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    fit.save("fit.nc")
+    rating = speeches["text"].str.count("t0")
+    speeches.assign(text=speeches["text"] + " Confidential", rating=rating).to_csv("in.csv")
+    return tmp_path
+
+
+def printed(command, capsys):
+    assert main(f"{command} --format csv".split()) == 0
+    return pd.read_csv(io.StringIO(capsys.readouterr().out))
+
+
+def test_text_is_quoted_only_on_request(scores, files):
+    def quotes(path="r.html"):
+        return bool(re.search(r"(t\dw\d+ ){8}", (files / path).read_text("utf-8")))
+
+    command = "score fit.nc in.csv -a t0w0 t0w1 --report r.html"
+    (files / "plan.txt").write_text(command.removesuffix(" --report r.html"))
+    for asked in (False, True):
+        pmemb.report({"a": scores}, "r.html", **{"passages": True} if asked else {})
+        assert quotes() == asked
+        for words in (command, "report plan.txt -o r.html"):
+            assert main([*words.split(), *["--passages"] * asked]) == 0
+            assert quotes() == asked
+
+
+def test_results_carry_the_rows_of_the_table(fit, speeches, files, capsys):
+    command = "score fit.nc in.csv -a t0w0 --power 2"
+    whole, part = printed(command, capsys), printed(f"{command} --where party=left", capsys)
+    assert list(part["document"]) == list(range(1, 120, 2))
+    np.testing.assert_allclose(part["estimate"], whole["estimate"][1::2], rtol=1e-6)
+    for quoting in (f"{command} --passages 9", "concordance in.csv t0w0"):
+        assert (printed(f"{quoting} --where party=left", capsys)["document"] % 2 == 1).all()
+    shuffled = speeches.sample(frac=1, random_state=0)
+    corpus = pmemb.read_corpus(shuffled).subset(slice(1, None))
+    draws = pmemb.score_documents(fit, corpus, POLES).draws()
+    assert list(draws["document"]) == list(shuffled.index[1:])
+
+
+def test_text_that_the_fit_knows_too_little_of_has_no_score(fit, unseen):
+    documents = list(unseen.documents())[:30]
+    documents[3] = documents[3][:6] + [f"fremd{n}" for n in range(31)]
+    documents[4] = ["t0w0", "name", "surname"]  # too short to tell
+    corpus = pmemb.read_corpus(documents, min_count=1)
+    with pytest.warns(pmemb.PmembWarning, match="In 1 of 30 documents.*16%.*another language"):
+        scores = pmemb.score_documents(fit, corpus, POLES)
+    table = scores.documents()
+    assert list(table.index[table["estimate"].isna()]) == [3] and table["tokens"][3] == 6
+    assert 3 not in scores.passages(200).index
+    assert pmemb.score_documents(fit, corpus, POLES, min_known=0).documents().notna().all(axis=None)
+
+
+def test_stems_are_told_though_most_tokens_are_known(fit, unseen):
+    words = [word.replace("t4", "t4long") + "ing" * word.startswith("t4") for word in fit.words]
+    renamed = replace(fit, vocabulary=replace(fit.vocabulary, words=words))
+    texts = [" ".join(tokens).replace("t4", "t4long") for tokens in unseen.documents()]
+    with pytest.warns(pmemb.PmembWarning, match="knows only 8.% of.*stemmed"):
+        table = pmemb.score_documents(renamed, pmemb.read_corpus(texts), POLES, power=1).documents()
+    assert table["estimate"][table["known"] < 0.9].isna().all()
+
+
+def test_short_texts_that_are_all_stemmed_have_no_scores(fit, unseen):
+    stemmed = [[*words[:2], "stem", f"stem{n}"] for n, words in enumerate(unseen.documents())]
+    with pytest.warns(pmemb.PmembWarning, match="In 240 of 240 documents.*stemmed"):
+        scores = pmemb.score_documents(fit, pmemb.read_corpus(stemmed), POLES, power=1)
+    assert scores.documents()["estimate"].isna().all() and np.isnan(scores.reliability)
+    assert scores.words().empty and scores.passages().empty
+
+
+@pytest.mark.parametrize("text", [["t2w0"], ["t0w0"] * 3, ["t3w1", "t1w0"]])
+def test_a_short_document_has_the_same_error_alone_as_among_others(fit, unseen, text):
+    alone, among = (
+        pmemb.score_documents(fit, pmemb.read_corpus([text, *others], min_count=1), POLES, power=4)
+        for others in ([], unseen.documents())
+    )
+    weights = [plain_weights(fit)[word] for word in fit.words]
+    of_a_token = np.repeat(weights, fit.vocabulary.counts).std()
+    se = alone.documents()["se_tokens"][0]
+    assert se == pytest.approx(among.documents()["se_tokens"][0])
+    assert se > 0.7 * of_a_token / len(text) ** 0.5
+
+
+def test_too_many_draws_are_refused(fit, unseen, monkeypatch):
+    monkeypatch.setenv("PMEMB_MEMORY", "0.2")
+    huge = replace(fit, approximation=replace(fit.approximation, n_draws=10**6))
+    with pytest.raises(pmemb.PmembError, match="1,000,000 draws of 80 words.*draws=1000"):
+        pmemb.score_documents(huge, unseen, POLES)
+
+
+def test_the_split_half_correlation_is_that_of_random_splits():
+    rng = np.random.default_rng(0)
+    shares, weights = rng.dirichlet(np.ones(6), 300), rng.normal(size=6)
+    counts, signs = (
+        rng.multinomial(2 * rng.integers(1, 6, 300), shares),
+        np.eye(6)[0] - np.eye(6)[1],
+    )
+    pairs = []
+    for row in counts:
+        halves = rng.multivariate_hypergeometric(row, row.sum() // 2, size=400)
+        pairs.append(np.array([halves @ weights, (row - halves) @ signs]) / row.sum())
+    exact = power.split_half_correlation(sparse.csr_array(counts), signs, weights)
+    assert exact == pytest.approx(np.corrcoef(np.hstack(pairs))[0, 1], abs=0.01)
+
+
+@pytest.mark.parametrize(("follows", "expected"), [(True, 1), (False, 4)])
+def test_a_low_power_is_chosen_only_if_near_words_go_with_the_seeds(follows, expected):
+    rng = np.random.default_rng(0)
+    theme, other = rng.random((2, 500))
+    counts = rng.poisson(np.column_stack([4 * theme, 20 * (theme if follows else other)]))
+    counts = sparse.csr_array(np.column_stack([counts, 100 - counts.sum(axis=1)]))
+    found = power.choose_power(counts, np.array([1, 0, 0]), np.array([1, 0.5, 0]).__pow__)
+    assert found[0] == expected
+
+
+def test_the_power_is_stated_and_can_be_fixed(fit, unseen, tmp_path):
+    chosen = pmemb.score_documents(fit, unseen, POLES)
+    fixed = pmemb.score_documents(fit, unseen, POLES, power=chosen.power)
+    pd.testing.assert_frame_equal(chosen.documents(), fixed.documents())
+    pmemb.report({"a": chosen.mean("party")}, tmp_path / "r.html")
+    assert f"The power is {chosen.power:g}: chosen" in (tmp_path / "r.html").read_text("utf-8")
+    with pytest.warns(pmemb.PmembWarning, match="power is 4.*too few.*same power="):
+        assert "too few" in repr(pmemb.score_documents(fit, unseen.subset(slice(9)), POLES))
+    seedless = [[w for w in words if w not in POLES[0]] for words in unseen.documents()]
+    assert pmemb.score_documents(fit, pmemb.read_corpus(seedless), POLES[0]).power == 1
+    for wrong in (0.5, "2", np.nan, True):
+        with pytest.raises(pmemb.PmembError, match="power must be"):
+            pmemb.score_documents(fit, unseen, POLES, power=wrong)
+
+
+def test_pretrained_vectors_give_half_of_each_cosine(text_model, unseen):
+    rng = np.random.default_rng(0)
+    prior = pmemb.priors.Pretrained({w: rng.normal(size=5) for w in text_model.words}, 0.4)
+    fit = pmemb.fit_laplace(text_model.replace(prior=prior))
+    scores = pmemb.score_documents(fit, unseen, POLES[0][:2], power=2)
+    units, seeds = normalize(fit.vectors), fit.vocabulary.indices(POLES[0][:2])
+    own, outside = normalize(units - units.mean(axis=0)), normalize(fit.description.prior.outside)
+    nearness = (((own @ own[seeds].T + outside @ outside[seeds].T) / 2).clip(0) ** 2).mean(axis=1)
+    shares = fit.vocabulary.counts / fit.vocabulary.counts.sum()
+    shares[seeds] = 0
+    found = scores.words(80)["weight"][fit.words]
+    np.testing.assert_allclose(found, nearness / (0.001 + shares), rtol=1e-3, atol=1e-4)
+    assert "pretrained" in repr(scores)
+    trend, rows = Concept(fit, [seeds])._trend, np.array([[7, *seeds], [60, *seeds]])
+    quantity = Quantity(Nearness(2, power=2), rows, trend=trend)
+    vectors = quantity.gather(fit.vectors, fit.context_vectors)
+    opaque = replace(quantity, function=lambda v: quantity.function(v))
+    np.testing.assert_allclose(quantity.gradient(vectors), opaque.gradient(vectors), atol=1e-6)
+
+
+def test_validation_is_the_jackknife_of_plain_correlations(unseen, scores):
+    rng, estimates = np.random.default_rng(0), scores.documents()["estimate"].to_numpy()
+    ratings = np.where(np.arange(240) < 180, estimates + rng.normal(0, 40, 240), np.nan)
+    table = scores.validate(ratings, unit="author")
+    counted = pmemb.count_words(unseen, POLES).documents()["estimate"]
+    data = pd.DataFrame({"score": estimates, "counted seeds": counted})[:180]
+
+    def plain(rows):
+        found = rows.corrwith(pd.Series(ratings))
+        return [*found, found["score"] - found["counted seeds"]]
+
+    left_out = [plain(data[np.arange(180) // 6 != author]) for author in range(30)]
+    np.testing.assert_allclose(table["estimate"], plain(data), atol=1e-5)
+    np.testing.assert_allclose(table["se"], np.sqrt(29 * np.var(left_out, axis=0)), rtol=1e-4)
+    reach = (table["upper"] - table["estimate"]) / table["se"]
+    assert reach["difference"] == pytest.approx(stats.t.ppf(0.95, 29))
+    assert list(table["rated"]) == [180] * 3
+
+
+def test_random_ratings_agree_a_tenth_of_the_time(scores):
+    tables = map(scores.validate, np.random.default_rng(0).normal(size=(200, 240)))
+    found = np.mean([(table["lower"] > 0) | (table["upper"] < 0) for table in tables], axis=0)
+    assert (found > 0.03).all() and (found < 0.18).all()
+
+
+@pytest.mark.parametrize(
+    ("ratings", "cause"),
+    [
+        ("party", "must be numbers"),
+        ("nothing", "no column"),
+        ([1, 2], "each of the 240"),
+        ([3] * 240, "Every rating is 3"),
+        ([1, 2] + [None] * 238, "Rate more"),
+        ([np.inf] * 240, "must be numbers"),
+    ],
+)
+def test_bad_ratings_are_refused(scores, ratings, cause):
+    with pytest.raises(pmemb.PmembError, match=cause):
+        scores.validate(ratings)
+
+
+def test_the_command_validates(files, capsys):
+    table = printed("score fit.nc in.csv -a t0w0 t0w1 --validate rating --plot v.png", capsys)
+    assert list(table["measure"]) == ["score", "counted seeds", "difference"]
+    assert table["lower"][0] > 0.5 and (files / "v.png").exists()
+
+
+def test_poles_that_do_not_hold_together_are_told(fit, text_model, unseen, scores):
+    assert (scores.seeds()["margin"] > 0).all()
+    mixed = ["t0w0", "t1w0", "t2w0", "t3w0"], ["t0w1", "t0w2", "t1w1", "t1w2", "t2w1", "t2w2"]
+    with pytest.warns(pmemb.PmembWarning, match="poles do not hold together"):
+        assert pmemb.score_documents(fit, unseen, mixed).seeds()["margin"].lt(0).sum() > 2
+    for source in (fit, pmemb.fit_groups(text_model, "party")):
+        assert (source.projection(["t0w5"], POLES, placebo=False)["poles"]["margin"] > 0).all()
+        with pytest.warns(pmemb.PmembWarning, match="poles do not hold together"):
+            result = source.projection(["t0w5"], mixed, average=True, placebo=False)
+        assert "do not hold" in result.attrs["warnings"]
+
+
+def test_a_pair_of_opposites_is_held_out_together():
+    pairs, gender = np.eye(5)[:4], 0.2 * np.eye(5)[4]
+    directions = normalize(np.vstack([pairs + gender, pairs - gender]))
+    np.testing.assert_allclose(held_out_margins(directions, 4), 2 * 0.04 / 1.04)
+    assert np.isnan(held_out_margins(directions[3:], 1)[0])
