@@ -3,6 +3,7 @@
 import warnings
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 _MONTH = (
@@ -45,6 +46,12 @@ def parse_dates(labels: pd.Index) -> Dates | None:
     return Dates(
         pd.DatetimeIndex(times.sort_index()).tz_localize(None), _doubt(texts, first, second)
     )
+
+
+def in_days(dates: pd.Series) -> np.ndarray:
+    """Days since 1970, by the clock that each date was written in."""
+    since = dates.dt.tz_localize(None) - pd.Timestamp(0).as_unit("s")
+    return (since / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan)
 
 
 def looks_like_date(texts: pd.Series) -> pd.Series:

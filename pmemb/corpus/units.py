@@ -5,9 +5,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from pmemb.corpus.corpus import Corpus
+from pmemb.corpus.periods import named_periods
 from pmemb.errors import InputError
 
-FEW_UNITS, FEW_DOCUMENTS = 10, 20
+FEWEST_UNITS, FEW_UNITS, FEW_DOCUMENTS = 4, 10, 20
 N_BLOCKS, SHORTEST_BLOCK = 200, 50
 MOST_COPIED_ACROSS = 0.05  # of the tokens
 
@@ -30,10 +31,22 @@ def effective_number(sizes: np.ndarray) -> float:
     return float(sizes.sum() ** 2 / np.square(sizes, dtype=float).sum())
 
 
+def named_units(corpus: Corpus, unit: str | None) -> Units:
+    """By a column of the metadata, by periods of time such as "month", or by document."""
+    name = "document" if unit is None else str(unit)
+    name, codes = named_periods(corpus.metadata, unit) or (name, corpus.units(unit))
+    return Units(corpus, codes, name, [])
+
+
+def describe_units(name: str, n_units: int) -> str:
+    """As in "39 units (president)". The name of a run of periods has their number already."""
+    return name if name.startswith(f"{n_units:,} periods") else f"{n_units:,} units ({name})"
+
+
 def choose_units(corpus: Corpus, unit: str | Literal[False] | None) -> Units:
     """The named units, never split; or documents; or blocks, where documents are too few."""
     unit = None if unit is False else unit
-    units = Units(corpus, corpus.units(unit), "document" if unit is None else str(unit), [])
+    units = named_units(corpus, unit)
     if unit is None and units.effective < FEW_DOCUMENTS:
         length = max(corpus.n_tokens // N_BLOCKS, SHORTEST_BLOCK)
         blocks = corpus.blocks(length)
@@ -58,7 +71,9 @@ def unit_warnings(units: Units, named: bool) -> list[str]:
             "the units are not independent and intervals may be too narrow. Read the corpus with "
             'duplicates="drop", or pass unit=False.'
         )
-    if units.effective < FEW_UNITS:
+    # A few long periods are as many as a time series has, and Student's t allows for that.
+    is_of_periods = units.name.startswith(f"{units.codes.max() + 1} periods")
+    if units.effective < (FEWEST_UNITS if is_of_periods else FEW_UNITS):
         warnings.append(
             f"Resampling by {units.name} gives in effect only {units.effective:.1f} units, so "
             "intervals are rough and may be too narrow. Bring more, or choose a finer unit."

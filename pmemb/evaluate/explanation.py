@@ -68,10 +68,9 @@ def explain(
         vectors = item.gather(source.vectors, source.context_vectors)
         gradient = replace(item.adjusted(source.trend), scale=PLAIN).gradient(vectors)
         by_token = mode_influence(source, fitted, item, gradient[0])
-        by_document = np.zeros(corpus.n_documents)
     else:
-        by_token, by_document = _varying_influence(source, corpus, fitted, item, point)
-    by_document += np.add.reduceat(by_token, corpus.offsets[:-1])
+        by_token = _varying_influence(source, corpus, fitted, item, point)
+    by_document = np.add.reduceat(by_token, corpus.offsets[:-1])
     words = item.words if item.contexts is None else np.append(item.words, item.contexts)
     # A fit of a subset numbers its words afresh.
     vocabulary, spelt = corpus.vocabulary, [fitted.words[word] for word in words.ravel()]
@@ -97,8 +96,8 @@ def _unused_columns(source: Any, metadata: pd.DataFrame, unit: Hashable | None) 
 
 def _varying_influence(
     source: VaryingQueries, corpus: Corpus, fitted: Corpus, item: Quantity, point: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The influence of each of the corpus's tokens, and of each document's background."""
+) -> np.ndarray:
+    """The influence of each of the corpus's tokens."""
     documents, weights = source.estimator.documents, np.arange(len(source.points.labels)) == point
     if isinstance(source, Contrast):
         weights = source.weights
@@ -108,7 +107,7 @@ def _varying_influence(
     by_token[kept] = own.by_token + mode_influence(
         source.estimator.shared, fitted, item, own.gradient
     )
-    return by_token, np.bincount(numbers, own.by_document, corpus.n_documents)
+    return by_token
 
 
 class Explanation:

@@ -9,9 +9,9 @@ from pmemb.errors import InputError, require_integer
 from pmemb.plots import layout
 from pmemb.plots.layout import GREY, LITERAL
 from pmemb.plots.wording import describe_contrast
-from pmemb.variation.estimator.signflip import DISCOVERY
+from pmemb.variation.answers.ranking import DISCOVERY
 
-EFFECT = {"effect": "estimate", "effect_lower": "lower", "effect_upper": "upper"}
+EFFECT = {"shrunk_effect": "estimate", "shrunk_lower": "lower", "shrunk_upper": "upper"}
 N_NEARER, NEARER_LETTERS = 3, 44  # beside a word of a ranking
 
 
@@ -77,18 +77,18 @@ def plot_ranking(ranking: pd.DataFrame, k: int = 20) -> Figure:
     -------
     matplotlib.figure.Figure
     """
-    layout.require_column(ranking, "q", "differences() or changes()")
+    layout.require_column(ranking, "shrunk_effect", "differences() or changes()")
     rows, about = ranking.head(require_integer("k", k)), ranking.attrs
     if rows.empty:
         raise InputError("The ranking has no rows to draw. Select some.")
     figure, grid = layout.row_panels(1 + ("when" in rows), rows.index, sharey=True)
     places, found = np.arange(len(rows)), (rows["q"] < DISCOVERY).to_numpy()
     layout.draw_rows(grid[0], rows.filter(EFFECT).rename(columns=EFFECT))
-    grid[0].plot(rows["effect"][~found], places[~found], "o", color="white", markersize=3)
+    grid[0].plot(rows["shrunk_effect"][~found], places[~found], "o", color="white", markersize=3)
     grid[0].axvline(0, color=GREY, linewidth=0.8)
-    grid[0].set_xlabel("effect: 1 − cosine, less noise")
+    grid[0].set_xlabel("shrunk effect: 1 − cosine, net of noise")
     layout.name_rows(grid[0], rows.index)
-    sentences = ["Bars are 90% intervals."] if "effect_lower" in rows else []
+    sentences = ["Bars are 90% intervals."] if "shrunk_lower" in rows else []
     sentences += [] if found.all() else [f"A hollow point may be chance (q ≥ {DISCOVERY})."]
     if "when" in rows:
         dated = rows[found]
@@ -101,9 +101,9 @@ def plot_ranking(ranking: pd.DataFrame, k: int = 20) -> Figure:
         grid[1].tick_params(axis="x", labelrotation=30, labelbottom=found.any())
         grid[1].tick_params(axis="y", length=0)
         sentences.append("A change is dated by when half of it was done.")
-    sentences.append(about.get("nearby", ""))
+    sentences += [about.get("nearby", ""), about.get("note", "")]
     _list_neighbors(figure, grid[-1], rows)
-    if rows["effect"].isna().any():
+    if rows["shrunk_effect"].isna().any():
         sentences.append("A cross marks a word with too little text.")
     if title := describe_contrast(about):
         layout.add_title(figure, title)

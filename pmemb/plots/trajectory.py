@@ -129,7 +129,9 @@ def path_of(levels: Levels, word: np.ndarray, k: int) -> Path:
     own = shared.directions_of(word, levels.vectors_of(word))[:, 0]
     core = np.setdiff1d(np.arange(len(shared.context_vectors)), word)
     cosines = np.nan_to_num(own @ shared.directions[core].T, nan=-1)
-    chosen = np.unique(np.argsort(-cosines)[:, :k])
+    cosines[~levels.points.uses_enough(core)] = -1  # a stop's neighbours are words that it uses
+    nearest = np.argsort(-cosines)[:, :k]
+    chosen = np.unique(nearest[np.take_along_axis(cosines, nearest, 1) > -1])
     if len(chosen) > MOST_NEIGHBORS:
         raise InputError(f"That would be {len(chosen):,} neighbours. Choose a smaller k.")
     directions, neighbors = shared.directions[core[chosen]], levels.spell(core[chosen])

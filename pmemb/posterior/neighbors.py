@@ -52,10 +52,17 @@ def name_of(source: Queries, targets: np.ndarray) -> str:
 
 
 def neighbor_table(
-    source: Queries, targets: np.ndarray, others: np.ndarray, k: int, prob: float
+    source: Queries,
+    targets: np.ndarray,
+    others: np.ndarray,
+    k: int,
+    prob: float,
+    is_eligible: xr.Variable | bool = True,
 ) -> pd.DataFrame:
     """Measure a shortlist, and keep the top `k` (of each group, where there are groups)."""
     measured = source.measure(mean_cosines(targets, others)).rename(item="word")
+    for name in {"estimate", "draws"} & set(measured):
+        measured[name] = measured[name].where(is_eligible)
     estimate = measured["estimate"]
     columns = {"similarity": estimate}
     if "draws" in measured:

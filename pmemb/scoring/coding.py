@@ -1,6 +1,6 @@
 """A formula's columns as R and statsmodels code them, so that each coefficient can be read."""
 
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 
@@ -22,16 +22,37 @@ def treatment_columns(design: Design) -> tuple[np.ndarray, list[str], list[Term]
         f"Regressing {n_documents:,} scores on {n_columns} columns",
         "Use fewer levels, or take the groups' means.",
     )
-    present = {frozenset(), *(frozenset(f.name for f in term) for term in design.terms)}
     columns, labels, terms = [np.ones(n_documents)], ["Intercept"], list[Term]([()])
+    spanned: set[frozenset[Factor]] = {frozenset()}
     for term in design.terms:
-        names = frozenset(factor.name for factor in term)
-        coded = [_coded(design, factor, names - {factor.name} in present) for factor in term]
-        for chosen in product(*(each.items() for each in coded)):
-            labels.append(":".join(label for label, _ in chosen))
-            columns.append(np.prod([column for _, column in chosen], axis=0))
-            terms.append(term)
+        for piece in _pieces(term, spanned):
+            coded = [_coded(design, factor, against_first) for factor, against_first in piece]
+            for chosen in product(*(each.items() for each in coded)):
+                labels.append(":".join(label for label, _ in chosen))
+                columns.append(np.prod([column for _, column in chosen], axis=0))
+                terms.append(term)
     return np.column_stack(columns), labels, terms
+
+
+def _pieces(term: Term, spanned: set[frozenset[Factor]]) -> list[list[tuple[Factor, bool]]]:
+    """The products that a term adds to those `spanned`, and whether each factor loses a level.
+
+    With all their levels, the factors a and b span 1, a, b and a:b, each less its first levels. Two
+    of those that are new, and differ by one factor, are written as one with all that one's levels.
+    """
+    factors, pieces = [factor for factor in term if factor.basis == "category"], []
+    for n in range(len(factors) + 1):
+        for left_in in combinations(factors, n):
+            piece = [factor for factor in term if factor in left_in or factor not in factors]
+            if frozenset(piece) not in spanned:
+                spanned.add(frozenset(piece))
+                pieces.append(dict.fromkeys(piece, True))
+    for factor in factors[::-1]:
+        for piece in [each for each in pieces if each.get(factor)]:
+            if (without := {f: loses for f, loses in piece.items() if f != factor}) in pieces:
+                pieces.remove(without)
+                piece[factor] = False
+    return [list(piece.items()) for piece in pieces]
 
 
 def _coded(design: Design, factor: Factor, against_first: bool) -> dict[str, np.ndarray]:

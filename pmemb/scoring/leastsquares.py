@@ -9,6 +9,7 @@ The residuals already hold the part of e that differs between units, and the sec
 from being counted twice. What the last term adds is the part that follows the covariates.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -16,13 +17,24 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from pmemb.corpus.units import effective_number
-from pmemb.counts.windows import summing
-from pmemb.engine.regression import MAX_LEVERAGE, inflation
-from pmemb.posterior.noise import keyed_noise
+from pmemb.engine.leastsquares import MAX_LEVERAGE, LeastSquares, inflation
 from pmemb.scoring.measured import MeasuredDocuments
+from pmemb.variation.design.unitchoice import Outcome
 
-N_PROBES = 32  # draws of the errors, or of noise, that are put through the regression
+N_PROBES = 32  # draws of the errors that are put through the regression
+MOST_UNSEEN = 0.2  # of an estimate's variance, in units whose residuals the fit has used up
+
+
+class Block(NamedTuple):
+    """Some documents that are regressed on their own, such as one group's.
+
+    `design` has a row for each of their `patterns`. An estimate is a row times the coefficients.
+    """
+
+    documents: np.ndarray
+    patterns: np.ndarray
+    design: np.ndarray
+    rows: np.ndarray
 
 
 class Sandwich(NamedTuple):
@@ -38,16 +50,25 @@ class Sandwich(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class LeastSquares:
-    """`design` is X, (documents, estimates), and `weights` is c = (XᵀX)⁻¹Xᵀ."""
+class ScoreRegression:
+    """The estimates of all the `blocks`, in order, under each document's survey weight."""
 
     measured: MeasuredDocuments
-    design: sparse.csr_array
-    weights: sparse.csr_array
+    survey_weights: np.ndarray
+    blocks: list[Block]
 
     @property
     def estimates(self) -> np.ndarray:
         return self.weights @ self.measured.estimate
+
+    @cached_property
+    def weights(self) -> sparse.csr_array:
+        """c: (estimates, documents)."""
+        n_documents, rows = len(self.survey_weights), []
+        for documents, fit, weights in self._each_estimate():
+            stored = fit.shares * weights[fit.patterns, 0], documents, [0, len(documents)]
+            rows.append(sparse.csr_array(stored, (1, n_documents)))
+        return sparse.vstack(rows, "csr")
 
     def vector_errors(self) -> np.ndarray:
         """Σᵢ cᵢ eᵢ: (draws, estimates)."""
@@ -58,60 +79,49 @@ class LeastSquares:
 
     def sandwich(self, units: np.ndarray) -> Sandwich:
         """The first two terms, with the residuals' loss of variance given back."""
-        variances, dof, n_units, parts = [], [], [], []
-        for row in range(self.weights.shape[0]):
-            stored = slice(*self.weights.indptr[row : row + 2])
-            documents, c = self.weights.indices[stored], self.weights.data[stored]
-            present, own = np.unique(units[documents], return_inverse=True)
-            add = sparse.csr_array((c, (own, np.arange(len(c)))))
-            # Under independent errors a unit's part has the variance Σ cᵢ², of which the fit
-            # absorbs bᵀ(XᵀX)⁻¹b, for b = Σ cᵢ xᵢ.
-            sizes, b = np.bincount(own, c**2), add @ self.design[documents]
-            leverage = (b @ self._inverse * b).sum(axis=1) / (sizes + 1e-300)
-            z = inflation(leverage)[:, None] * (add @ self._residuals[documents])
+        summaries, parts, shape = [], [], (1, units.max() + 1)
+        for documents, fit, weights in self._each_estimate():
+            present, clusters = np.unique(units[documents], return_inverse=True)
+            fit = fit.by(clusters)
+            sizes, leverage = fit.cluster_variances(weights), fit.leverage(weights)
+            z = inflation(leverage)[:, None] * fit.parts(weights)[:, 0]
             squares = np.square(z).sum(axis=0)
             of_errors = squares[1:].mean() if self.measured.has_vector_error else 0
-            variances.append(max(squares[0] - of_errors, 0))
-            dof.append(effective_number(sizes) - leverage.sum())
-            unseen = sizes[leverage > MAX_LEVERAGE].sum() > 0.2 * sizes.sum()
-            n_units.append(1 if unseen else np.count_nonzero(sizes > 1e-12 * sizes.max()))
-            parts.append(sparse.csr_array((z[:, 0], present, [0, len(z)]), (1, units.max() + 1)))
-        return Sandwich(
-            np.array(variances), np.array(dof), np.array(n_units), sparse.vstack(parts, "csr")
-        )
+            is_unseen = sizes[leverage > MAX_LEVERAGE].sum() > MOST_UNSEEN * sizes.sum()
+            n_units = 1 if is_unseen else np.count_nonzero(sizes > 1e-12 * sizes.max())
+            dof = fit.degrees_of_freedom(weights)
+            summaries.append((max(squares[0] - of_errors, 0), dof, n_units))
+            parts.append(sparse.csr_array((z[:, 0], present, [0, len(z)]), shape))
+        variances, dof, n_units = np.transpose(summaries)
+        return Sandwich(variances, dof, n_units, sparse.vstack(parts, "csr"))
 
-    def design_effect(
-        self, weights: np.ndarray, clusters: np.ndarray, base: np.ndarray
-    ) -> tuple[float, float]:
-        """The variance by `clusters` over that by `base` units, and the noise of that ratio.
-
-        `weights` holds some rows c. Residuals understate a large cluster's error, so the ratio is
-        set against that of noise.
-        """
-        noise = keyed_noise((base.max() + 1, N_PROBES), 6)[base] * self._residuals[:, :1]
-        outcomes = np.hstack([self._residuals[:, :1], self._left_of(noise)])
-
-        def variances(units: np.ndarray) -> np.ndarray:
-            sums = (summing(units, c, units.max() + 1) @ outcomes for c in weights)
-            return np.sum([np.square(z, dtype=float).sum(axis=0) for z in sums], axis=0) + 1e-300
-
-        ratios = variances(clusters) / variances(base)
-        ratios /= max(ratios[1:].mean(), 1 - MAX_LEVERAGE)
-        return float(ratios[0]), float(ratios[1:].std())
+    def _each_estimate(self) -> Iterator[tuple[np.ndarray, LeastSquares, np.ndarray]]:
+        """Its documents, their regression, and its weights by pattern."""
+        for block, fit in zip(self.blocks, self._fits):
+            for row in block.rows:
+                yield block.documents, fit, fit.weights(row[None])
 
     @cached_property
-    def _inverse(self) -> sparse.csr_array:
-        return self.weights @ self.weights.T  # c cᵀ = (XᵀX)⁻¹
-
-    @cached_property
-    def _residuals(self) -> np.ndarray:
-        """(documents, 1 + probes): of the scores, and then of some draws of their errors."""
+    def _fits(self) -> list[LeastSquares]:
+        """Of the scores, and of some draws of their errors."""
         measured, errors = self.measured, self.measured.weights.errors
         probes = errors[:, :: max(errors.shape[1] // N_PROBES, 1)]
         # So few draws may be wider or narrower than all of them.
         spreads = [np.linalg.norm(each) / max(each.size, 1) ** 0.5 for each in (errors, probes)]
         probes = measured.shares @ (probes * np.float32(spreads[0] / (spreads[1] or 1)))
-        return np.hstack([self._left_of(measured.estimate[:, None]), self._left_of(probes)])
+        centred = measured.estimate - measured.estimate.mean()
+        outcomes, fits = np.column_stack([centred.astype(np.float32), probes]), []
+        for documents, patterns, design, _ in self.blocks:
+            _, sums, shares, variances = weighted(
+                outcomes[documents], self.survey_weights[documents]
+            )
+            fits.append(LeastSquares(sums, shares, patterns, patterns, design, 0, variances))
+        return fits
 
-    def _left_of(self, outcomes: np.ndarray) -> np.ndarray:
-        return (outcomes - self.design @ (self.weights @ outcomes)).astype(np.float32)
+
+def weighted(scores: np.ndarray, survey_weights: np.ndarray) -> Outcome:
+    """(documents, any) as an outcome. A survey weight makes a score count more, but no surer."""
+    shares = survey_weights / survey_weights.sum()
+    sums = (shares[:, None] * (scores - scores.mean(axis=0))).astype(np.float32)
+    variances = None if np.ptp(shares) == 0 else shares**2 * len(shares)
+    return Outcome(np.arange(len(shares)), sums, shares, variances)

@@ -2,31 +2,32 @@
 
 import json
 from dataclasses import dataclass
-from functools import partial
 from itertools import compress
 from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from scipy import sparse
 
 from pmemb.corpus.corpus import Corpus
-from pmemb.corpus.units import Units, unit_warnings
-from pmemb.errors import InputError, warn
+from pmemb.corpus.labels import column, require_document_order
+from pmemb.corpus.units import named_units, unit_warnings
+from pmemb.errors import InputError, require_memory, warn
 from pmemb.posterior.noise import keyed_noise, student_widths
 from pmemb.posterior.results import SAMPLE_DIMS, pack, text_array
 from pmemb.scoring.coding import treatment_columns
-from pmemb.scoring.leastsquares import LeastSquares
+from pmemb.scoring.leastsquares import Block, ScoreRegression, weighted
 from pmemb.scoring.measured import MeasuredDocuments
 from pmemb.variation.design.documents import Unit
 from pmemb.variation.design.grouping import label_documents
 from pmemb.variation.design.matrix import Design
+from pmemb.variation.design.numeric import read_numeric
 from pmemb.variation.design.points import MIN_UNITS
-from pmemb.variation.estimator.unitchoice import candidate_columns, clearest_unit
+from pmemb.variation.design.unitchoice import choose_unit
 
 MAX_GROUPS = 3000
-N_CONTRASTS = 4  # random ones, on which a unit is tried
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,58 +38,100 @@ class Estimates:
     ----------
     corpus : Corpus
         The documents that take part.
-    covariates : dict
-        For each: its values, and which estimates involve it.
+    involved : dict
+        For each of the design's covariates, which estimates involve it.
     """
 
     corpus: Corpus
-    fit: LeastSquares
+    design: Design
+    fit: ScoreRegression
     dim: Literal["group", "term"]
     labels: list[Any]
-    covariates: dict[str, tuple[np.ndarray, np.ndarray]]
+    involved: dict[str, np.ndarray]
     warnings: list[str]
     attrs: dict[str, Any]
 
 
-def group_means(corpus: Corpus, measured: MeasuredDocuments, by: Any) -> Estimates:
+def group_means(
+    corpus: Corpus, measured: MeasuredDocuments, by: Any, weights: Any = None
+) -> Estimates:
     groups, labels = label_documents(corpus, by)
-    kept = (groups >= 0) & (measured.tokens > 0)
+    weights, attrs = _survey_weights(corpus, weights)
+    complete = (groups >= 0) & (measured.tokens > 0) & ~np.isnan(weights)
+    kept = complete & (weights > 0)
     present, groups, sizes = np.unique(groups[kept], return_inverse=True, return_counts=True)
     if not 0 < len(present) <= MAX_GROUPS:
         raise InputError(
             f"by gives {len(present):,} groups with a score, and may give 1 to {MAX_GROUPS:,}. "
             "For single documents, use documents()."
         )
-    design = sparse.csr_array((np.ones(len(groups)), (np.arange(len(groups)), groups)))
-    fit = LeastSquares(measured.take(kept), design, sparse.csr_array((design / sizes).T))
-    covariates = {"group": (groups, np.ones(len(present), bool))}
-    labels, warnings = [labels[group] for group in present], _dropped(kept, "label")
-    return Estimates(_part(corpus, kept), fit, "group", labels, covariates, warnings, {})
+    members, one = np.split(np.argsort(groups, kind="stable"), sizes.cumsum()[:-1]), np.ones((1, 1))
+    blocks = [Block(documents, np.zeros(len(documents), int), one, one) for documents in members]
+    fit = ScoreRegression(measured.take(kept), weights[kept], blocks)
+    labels, involved = [labels[group] for group in present], {"group": np.ones(len(present), bool)}
+    design, warnings = Design.of_groups(groups, labels), _dropped(complete, ["label", *attrs])
+    return Estimates(_part(corpus, kept), design, fit, "group", labels, involved, warnings, attrs)
 
 
-def coefficients(corpus: Corpus, measured: MeasuredDocuments, formula: str) -> Estimates:
-    kept = measured.tokens > 0
+def coefficients(
+    corpus: Corpus, measured: MeasuredDocuments, formula: str, weights: Any = None
+) -> Estimates:
+    weights, attrs = _survey_weights(corpus, weights)
+    kept = (measured.tokens > 0) & (weights > 0)
     design, missing = Design.read(_part(corpus, kept), formula)
     kept[kept] = ~missing.any(axis=1)
     columns, labels, terms = treatment_columns(design)
-    lengths = np.linalg.norm(columns, axis=0).clip(1e-300)
-    q, r = np.linalg.qr(columns / lengths)
     if len(columns) <= len(labels):
         raise InputError(f"{len(columns)} documents are too few for {len(labels)} coefficients.")
+    # With X = Q R, regressing on Q loses no precision to a covariate such as the year.
+    lengths = np.linalg.norm(columns, axis=0).clip(1e-300)
+    q, r = np.linalg.qr(columns / lengths)
     if repeated := list(compress(labels, abs(r.diagonal()) < 1e-9)):
         raise InputError(
             f"The documents cannot tell {repeated[:5]} from the other terms, as when a combination "
             "of levels has no text. Drop an interaction, or merge levels."
         )
-    weights = np.linalg.solve(r, q.T) / lengths[:, None]
-    fit = LeastSquares(measured.take(kept), sparse.csr_array(columns), sparse.csr_array(weights))
-    covariates = {
-        name: (values, np.array([any(factor.name == name for factor in term) for term in terms]))
-        for name, values in zip(design.names, design.values.T)
+    each = np.arange(len(columns))
+    block = Block(each, each, q, np.linalg.inv(r) / lengths[:, None])
+    fit = ScoreRegression(measured.take(kept), weights[kept], [block])
+    involved = {
+        name: np.array([any(factor.name == name for factor in term) for term in terms])
+        for name in design.names
     }
-    warnings = _dropped(kept, f"value for {' or '.join(design.names)}")
-    attrs = {"formula": formula}
-    return Estimates(_part(corpus, kept), fit, "term", labels, covariates, warnings, attrs)
+    lacking = [f"value for {' or '.join(design.names)}", *attrs]
+    warnings, attrs = _dropped(kept | (weights == 0), lacking), attrs | {"formula": formula}
+    return Estimates(_part(corpus, kept), design, fit, "term", labels, involved, warnings, attrs)
+
+
+def unit_for(corpus: Corpus, values: np.ndarray, scores: np.ndarray) -> Unit:
+    """The unit that a regression of the `scores` on these `values` would choose."""
+    outcome = weighted(scores[:, None], np.ones(len(scores)))
+    design = Design.of_number("the rating", values)
+    (unit,) = choose_unit(design, named_units(corpus, None), [outcome], True)[0].values()
+    return unit
+
+
+def _survey_weights(corpus: Corpus, weights: Any) -> tuple[np.ndarray, dict[str, str]]:
+    """A number for each document, which is NaN where it has none; and what results say of them."""
+    if weights is None:
+        return np.ones(corpus.n_documents), {}
+    is_named = pd.api.types.is_scalar(weights)
+    if not is_named:
+        require_document_order(weights)
+    name = str(weights) if is_named else "given"
+    cells = column(corpus.metadata, weights) if is_named else pd.Series(weights)
+    kind, numbers = read_numeric(cells, name) or ("labels", np.empty(0))
+    if kind != "number" or len(numbers) != corpus.n_documents:
+        raise InputError(
+            "weights must name a column of numbers, or give a number for each of the "
+            f"{corpus.n_documents:,} documents."
+        )
+    if (numbers < 0).any() or np.isinf(numbers).any() or not (numbers > 0).any():
+        raise InputError(
+            "Weights must be finite and not negative, and some must be over zero. If a negative "
+            "number marks a missing weight, empty those cells."
+        )
+    return numbers, {"weights": name}
 
 
 def result(
@@ -100,6 +143,11 @@ def result(
 ) -> xr.DataTree:
     """Draws of the estimates: the vectors' errors, plus Student errors of sampling."""
     fit, dim, n_draws = asked.fit, asked.dim, int(np.prod(shape))
+    require_memory(
+        40.0 * n_draws * len(asked.labels),
+        f"Holding {n_draws:,} draws of {len(asked.labels):,} estimates",
+        "Fit with fewer draws, or ask for fewer groups.",
+    )
     units, warnings = _units(asked, unit)
     main = max(units, key=lambda unit: unit.effect)
     sandwiches = {
@@ -110,9 +158,11 @@ def result(
 
     few = n_units < MIN_UNITS
     errors = _correlated(sandwiches[main.name].parts, few, n_draws, seed)
-    errors *= np.sqrt(np.where(few, fit.token_variances(), variances))
+    # Documents that all score the same, as where none has a counted word, show no spread.
+    of_tokens = fit.token_variances()
+    errors *= np.sqrt(np.where(few | (variances < 1e-6 * of_tokens), of_tokens, variances))
     errors[:, ~few] *= student_widths(dof[~few].clip(2), n_draws, seed + 1)
-    se_vectors = np.full(len(few), np.nan)
+    se_vectors = np.full(len(few), 0.0 if attrs.get("method") == "count" else np.nan)
     if fit.measured.has_vector_error:
         of_vectors = fit.vector_errors()
         errors, se_vectors = errors + of_vectors, of_vectors.std(axis=0, ddof=1)
@@ -145,54 +195,19 @@ def result(
 
 def _units(asked: Estimates, unit: str | Literal[False] | None) -> tuple[list[Unit], list[str]]:
     """Each estimate's unit, and warnings. The intercept takes the one that matters most."""
-    corpus, n_estimates = asked.corpus, len(asked.labels)
-    named = None if unit is False else unit
-    base = Unit("document" if named is None else str(named), corpus.units(named))
-    chosen, warnings = [base] * n_estimates, []
-    if unit is None:
-        columns = candidate_columns(corpus.metadata, np.arange(corpus.n_documents), base.codes)
-        tokens = np.diff(corpus.offsets)
-        for name, (values, involved) in asked.covariates.items():
-            effect = partial(_design_effect, asked, involved, base.codes)
-            best, notes = clearest_unit(name, values, columns, tokens, effect, base)
-            chosen = [
-                best if i and best.effect >= u.effect else u for u, i in zip(chosen, involved)
-            ]
-            warnings += notes
-        if asked.dim == "term":
-            chosen[0] = max(chosen, key=lambda unit: unit.effect)
-    for each in {each.name: each for each in chosen}.values():
-        is_named = named is not None or each.name != base.name
-        warnings += unit_warnings(Units(corpus, each.codes, each.name, []), is_named)
-    return chosen, warnings
-
-
-def _design_effect(
-    asked: Estimates, involved: np.ndarray, base: np.ndarray, codes: np.ndarray
-) -> tuple[float, float]:
-    """A column's design effect, and the least that it is likely to be."""
-    contrasts = keyed_noise((min(N_CONTRASTS, involved.sum()), len(involved)), 7) * involved
-    if asked.dim == "group":
-        contrasts -= contrasts.mean(axis=1, keepdims=True)
-    else:  # terms differ in their units of measurement
-        contrasts = contrasts / np.sqrt(asked.fit.weights.power(2).sum(axis=1))
-    weights = contrasts @ asked.fit.weights
-    effect, noise = asked.fit.design_effect(weights, codes, base)
-    if _clustering(weights, codes) < 0.5:
-        return effect, effect - 3 * noise
-    # A covariate that mostly belongs to the clusters is itself a reason to take them. A level that
-    # is one cluster leaves no residual to judge by, so the effect over all clusters counts too.
-    effect = max(effect, asked.fit.design_effect(np.ones((1, len(codes))), codes, base)[0])
-    return effect, effect
-
-
-def _clustering(weights: np.ndarray, codes: np.ndarray) -> float:
-    """Σ cᵢ cⱼ / Σ |cᵢ cⱼ| over the pairs in a cluster: one if clusters lie on one side each."""
-
-    def over_pairs(rows: np.ndarray) -> float:
-        return sum(np.square(np.bincount(codes, c)).sum() - c @ c for c in rows)
-
-    return over_pairs(weights) / (over_pairs(abs(weights)) or np.inf)
+    fit, base = asked.fit, named_units(asked.corpus, None if unit is False else unit)
+    base = base._replace(warnings=unit_warnings(base, named=unit not in (None, False)))
+    units = [Unit(base.name, base.codes)] * len(asked.labels)
+    if unit is not None:
+        return units, base.warnings
+    outcome = weighted(fit.measured.estimate[:, None], fit.survey_weights)
+    chosen, warnings = choose_unit(asked.design, base, [outcome], runs_along_time=True)
+    for name, best in sorted(chosen.items(), key=lambda item: item[1].effect):
+        if best.codes is not base.codes:
+            units = [best if is_in else old for old, is_in in zip(units, asked.involved[name])]
+    if asked.dim == "term":
+        units[0] = max(units, key=lambda unit: unit.effect)
+    return units, warnings
 
 
 def _correlated(parts: sparse.csr_array, alone: np.ndarray, n_draws: int, seed: int) -> np.ndarray:
@@ -221,8 +236,7 @@ def _part(corpus: Corpus, kept: np.ndarray) -> Corpus:
     return corpus if kept.all() else corpus.subset(kept)
 
 
-def _dropped(kept: np.ndarray, lacking: str) -> list[str]:
-    message = (
-        f"Dropped {(~kept).sum():,} of {len(kept):,} documents that have no score or {lacking}."
-    )
+def _dropped(kept: np.ndarray, lacking: list[str]) -> list[str]:
+    what = " or ".join(["score", *lacking])
+    message = f"Dropped {(~kept).sum():,} of {len(kept):,} documents that have no {what}."
     return [] if kept.all() else [message]

@@ -1,5 +1,7 @@
 """Which words change along a covariate, by how much, and when."""
 
+from collections.abc import Iterator
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,134 +10,161 @@ import pandas as pd
 from pmemb.engine.regression import WordRegression, WordScores
 from pmemb.errors import InputError
 from pmemb.variation.answers.dating import Dating, Timing
-from pmemb.variation.answers.effects import margin
-from pmemb.variation.answers.nearer import N_LISTED, Landmarks
+from pmemb.variation.answers.nearer import N_LISTED, nearer
+from pmemb.variation.answers.ranking import DISCOVERY, EFFECT, SHRUNK, EffectPrior, ranked
 from pmemb.variation.design.points import MIN_COUNT, MIN_UNITS
-from pmemb.variation.estimator.signflip import DISCOVERY, sign_flip_p, with_q
+from pmemb.variation.estimator import parts
+from pmemb.variation.estimator.sides import Sides, stretches
 from pmemb.variation.estimator.words import Estimator
 
 KEPT_VARIANCE = 0.9  # the test uses the leading shapes of change, which hold this much of the prior
-EFFECT = ["effect", "effect_lower", "effect_upper"]
-TIMING = ["when", "when_lower", "when_upper", "span", "span_lower", "span_upper"]
+WHEN, SPAN = ["when", "when_lower", "when_upper"], ["span", "span_lower", "span_upper"]
+NEARER, COUNTS = ["nearer_before", "nearer_after"], ["count_before", "count_after"]
+COLUMNS = [*EFFECT, "p", "q", *WHEN, *SPAN, *NEARER, "count", "units", "masked", *SHRUNK, *COUNTS]
 
 
 class Change(NamedTuple):
-    """One word's."""
+    """One word's, from one Newton step. `is_after` marks its documents from its date on."""
 
-    effect: np.ndarray  # with its bounds
+    distance: parts.Distance
     p: float
     timing: Timing
-    vectors: np.ndarray  # before and after
+    is_after: np.ndarray
 
 
-def changes(
-    estimator: Estimator, along: str, words: np.ndarray | None, client: Any
-) -> pd.DataFrame:
-    """See `Regression.changes`."""
-    shared, design, asked = estimator.shared, estimator.design, words is not None
-    covariate, tested = design.covariates[design.index(along)], design.columns_with([along])
-    words = np.flatnonzero(shared.vocabulary.counts >= MIN_COUNT) if words is None else words
-    tallies = estimator.points([{}], {}).tallies(words)
-    count, units = tallies.occurrences[0], tallies.units[0]
-    usable = (count >= 2 * MIN_COUNT) & (units >= 2 * MIN_UNITS)
-    needs = f"it needs {2 * MIN_COUNT} and {2 * MIN_UNITS}"
-    masked = [
-        "" if enough else f"{shared.words[word]!r} occurs {n} times, in {k} units; {needs}"
-        for word, n, k, enough in zip(words, count, units, usable)
-    ]
-    if not asked and not usable.any():
-        example = f" For example, {masked[0]}." if masked else ""
-        raise InputError(f"No word can be tested.{example} Bring more text, or a finer unit.")
+class Changes:
+    """The words' changes along one covariate."""
 
-    held = np.where(tested, 0, estimator.test_scales([along]))
-    columns, dating = estimator.matrix[:, np.flatnonzero(tested)], Dating(design, along)
+    def __init__(self, estimator: Estimator, along: str) -> None:
+        design = estimator.design
+        self.estimator, self.along = estimator, along
+        self.values, tested = design.values[:, design.index(along)], design.columns_with([along])
+        self._dating, self._everywhere = Dating(self.values), estimator.points([{}], {})
+        self._columns = design.matrix[:, tested]
+        self._held_scales = np.where(tested, 0, estimator.test_scales([along]))
 
-    def examine(word: WordScores) -> Change | None:
-        return _change(estimator.regression(word, held), columns, dating)
+    def table(self, words: np.ndarray | None, client: Any) -> pd.DataFrame:
+        """See `Regression.changes`."""
+        estimator, shared, asked = self.estimator, self.estimator.shared, words is not None
+        words = self._prior.testable if words is None else words
+        if not len(words):
+            raise self._untestable(np.array([shared.vocabulary.counts.argmax()]))
+        frame = self._prior.examined(words, partial(self._examined, client=client))
+        if not asked and (frame := frame[frame["masked"] == ""]).empty:
+            raise self._untestable(words[:1])
+        frame = ranked(frame, frame["units"].to_numpy(), estimator.documents.unit.name)
+        about = frame.attrs | {"along": self.along, "interval": "90%"}
+        covariate = estimator.design.covariates[estimator.design.index(self.along)]
+        for name in WHEN + SPAN:
+            numbers = frame[name].dropna()
+            decode = covariate.decode if name in WHEN else covariate.decode_length
+            frame[name] = pd.Series(decode(numbers.to_numpy()), numbers.index)
+        for name in NEARER:
+            found = zip(frame[name], frame["q"] < DISCOVERY)
+            frame[name] = [shared.spell(each[:N_LISTED] if sure else []) for each, sure in found]
+        if frame[COUNTS].notna().all(axis=None):
+            frame[COUNTS] = frame[COUNTS].astype(int)
+        frame = frame[COLUMNS].set_axis(pd.Index(shared.spell(frame.index), name="word"))
+        frame.attrs = about
+        return frame
 
-    examined = estimator.map_words(examine, words[usable], "Testing words", client)
-    found = dict(zip(words[usable], examined))
-    undated = Timing(np.full(3, np.nan), np.full(3, np.nan), np.empty(0), np.empty(0))
-    unknown = Change(np.full(3, np.nan), np.nan, undated, np.empty(0))
-    results = {word: found.get(word) or unknown for word in words}
-    frame = pd.DataFrame({"count": count, "units": units, "masked": masked}, words)
-    constant = [word for word, change in found.items() if change is None]
-    frame.loc[constant, "masked"] = f"{along} hardly varies over its uses, given the other terms"
-    frame[EFFECT] = np.array([change.effect for change in results.values()])
-    frame["p"] = [change.p for change in results.values()]
-    timings = np.array([(*each.timing.when, *each.timing.span) for each in results.values()])
-    for name, numbers in zip(TIMING, timings.T):
-        known = ~np.isnan(numbers)
-        decode = covariate.decode if name.startswith("when") else covariate.decode_length
-        frame[name] = pd.Series(decode(numbers[known]), words[known])
-    frame = with_q(frame if asked else frame[frame["masked"] == ""].infer_objects())
+    def of(self, word: WordScores) -> Change | str:
+        """The score test of the covariate's terms, and the best date. Or why there is none."""
+        values, units = self.values[word.documents], self.estimator.documents.units[word.documents]
+        null = self.estimator.regression(word, self._held_scales)
+        shapes, sizes = self._shapes(null)
+        if not len(sizes):
+            return f"{self.along} hardly varies over its uses, given the other terms"
+        discounted = self.estimator.regression(self.estimator.discounted(word), self._held_scales)
+        p = parts.sign_flip_p(_parts(discounted, self._shapes(discounted)[0]))
+        if (timing := self._dating.best_ramp(null, units, p)) is None:
+            return (
+                f"no value of {self.along} has {MIN_COUNT} of its uses, in {MIN_UNITS} units, on "
+                "each side"
+            )
+        # Along orthonormal shapes, the moves' squares add up to the variance of the word's vector.
+        scores, shares = _parts(null, shapes / sizes), null.moments_by_cluster(shapes / sizes)
+        moves = scores.values.reshape(-1, len(word.vector)) @ word.curvature.unwhitener
+        moved = scores._replace(values=moves.reshape(scores.values.shape), shares=shares)
+        return Change(parts.distance(moved, word.vector), p, timing, values >= timing.when[0])
 
-    landmarks = Landmarks(shared, np.arange(len(shared.words)))
-    nearer: list[list] = [
-        landmarks.nearer(word, results[word].vectors, 2 * N_LISTED) if q < DISCOVERY else [[], []]
-        for word, q in frame["q"].items()
-    ]
-    for side, name in enumerate(["nearer_before", "nearer_after"]):
-        frame[name] = [[shared.words[w] for w in lists[side][:N_LISTED]] for lists in nearer]
-    frame.index = pd.Index([shared.words[word] for word in frame.index], name="word")
-    leading = [*EFFECT, "p", "q", *TIMING]
-    frame = frame[[*leading, "nearer_before", "nearer_after", "count", "units", "masked"]]
-    frame.attrs = {"along": along, "interval": "90%"}
-    return frame
+    def _shapes(self, null: WordRegression) -> tuple[np.ndarray, np.ndarray]:
+        """The leading shapes of change that the other terms leave, and their prior sizes."""
+        columns = null.unexplained(self._columns)
+        variances, axes = np.linalg.eigh(columns.T * null.pattern_shares @ columns)
+        leading = np.cumsum(variances) > (1 - KEPT_VARIANCE) * variances.sum()
+        leading &= variances[-1] > 1e-6
+        return columns @ axes[:, leading], np.sqrt(variances[leading])
+
+    def _examined(self, words: np.ndarray, client: Any) -> pd.DataFrame:
+        """A row for each word, which is NaN where the word is masked."""
+        estimator, usable = self.estimator, words[np.isin(words, self._prior.testable)]
+        self._uses_before  # noqa: B018  (made once, before the threads need it)
+        rows = estimator.map_batches(self._rows, usable, "Testing words", client)
+        numbers = dict.fromkeys([*EFFECT, "p", *WHEN, *SPAN, *COUNTS], float)
+        frame = pd.DataFrame(rows, usable, [*numbers, *NEARER, "masked"]).astype(numbers)
+        frame, tallies = frame.reindex(words), self._everywhere.tallies(words)
+        frame["count"], frame["units"] = tallies.occurrences[0], tallies.units[0]
+        frame["masked"] = [
+            why
+            if isinstance(why, str)
+            else f"{estimator.shared.words[word]!r} occurs {n} times, in {k} units; it needs "
+            f"{2 * MIN_COUNT} and {2 * MIN_UNITS}"
+            for word, why, n, k in frame[["masked", "count", "units"]].itertuples()
+        ]
+        return frame
+
+    def _rows(self, batch: Iterator[WordScores]) -> list[dict[str, Any]]:
+        rows, distances, sides = list[dict[str, Any]](), [], []
+        for word in batch:
+            if isinstance(change := self.of(word), str):
+                rows.append({"masked": change})
+                continue
+            is_member = np.stack([~change.is_after, change.is_after])
+            row = {"masked": "", "p": change.p, **dict(zip(COUNTS, is_member @ word.uses))}
+            row |= dict(zip(WHEN + SPAN, [*change.timing.when, *change.timing.span]))
+            if change.p < DISCOVERY:
+                row |= dict(zip(NEARER, self._neighbors(word, change.timing, is_member @ word.shares)))
+            rows.append(row)
+            distances.append((row, change.distance))
+            sides.append(Sides.of(self.estimator, word, is_member))
+        for (row, distance), stretch in zip(distances, stretches(self.estimator, sides)):
+            row |= dict(zip(EFFECT, distance.stretched(stretch).bounded()))
+        return rows
+
+    def _neighbors(self, word: WordScores, timing: Timing, shares: np.ndarray) -> list[np.ndarray]:
+        shared, dates, when = self.estimator.shared, self._dating.dates, timing.when[0]
+        # As for a group's level, the prior damps a side by how little of the text it has.
+        moves = [word.curvature.steps(*side) for side in zip(timing.sides, shares)]
+        directions = shared.directions_of(np.array([word.word]), word.vector + moves)
+        # A date may fall inside one of the periods, whose uses then count for neither side.
+        before = self._uses_before[dates.searchsorted(when, "right") - 1]
+        after = self._uses_before[-1] - self._uses_before[dates.searchsorted(when)]
+        is_used = np.stack([before, after]) >= MIN_COUNT
+        return nearer(shared, word.word, directions, directions[0] - directions[1], is_used)
+
+    @cached_property
+    def _uses_before(self) -> np.ndarray:
+        """(dates + 1, core): each core word's uses before each of the dates, and in all."""
+        core = np.arange(len(self.estimator.shared.context_vectors))
+        by_period = self.estimator.documents.uses_by(self._dating.periods, core)
+        return np.pad(by_period.cumsum(axis=0), [(1, 0), (0, 0)])
+
+    @cached_property
+    def _prior(self) -> EffectPrior:
+        words = np.flatnonzero(self.estimator.shared.vocabulary.counts >= 2 * MIN_COUNT)
+        return EffectPrior(words[self._everywhere.tallies(words).units[0] >= 2 * MIN_UNITS])
+
+    def _untestable(self, example: np.ndarray) -> InputError:
+        (word,), why = self.estimator.shared.spell(example), self._examined(example, None)["masked"]
+        return InputError(
+            f"No word can be tested. For example, {word!r} cannot: {why.item()}. Bring more text, "
+            "or a finer unit."
+        )
 
 
-def _change(null: WordRegression, columns: np.ndarray, dating: Dating) -> Change | None:
-    """The score test of `columns` against the fit `null`, which holds the other terms."""
-    word, columns = null.word, null.unexplained(columns)
-    variances, axes = np.linalg.eigh(columns.T * null.shares @ columns)
-    if variances[-1] < 1e-6:
-        return None
-    leading = np.cumsum(variances) > (1 - KEPT_VARIANCE) * variances.sum()
-    shapes = columns @ axes[:, leading]
-    factors = null.inflation(shapes)
-    parts = null.parts(shapes, null.residuals).reshape(-1, len(word.vector)) @ word.whitener
-    p = sign_flip_p(parts.reshape(len(factors), -1), factors)
-
-    # Each cluster's part in the vector's move along each shape, of which a cosine sees no length.
-    moves = (parts @ word.whitener.T).reshape(len(factors), shapes.shape[1], -1)
-    moves /= np.sqrt(variances[leading])[:, None]
-    squared_length = max(word.vector @ word.vector, 1e-9)
-    moves -= (moves @ word.vector / squared_length)[..., None] * word.vector
-    # The products of different clusters' parts hold no noise, and sum to the moves' variance s².
-    variance = np.square(moves.sum(axis=0)).sum() - factors**2 @ np.square(moves).sum(axis=(1, 2))
-    reach = _margin(null, shapes / np.sqrt(variances[leading]), moves, factors)
-    bounded = variance + reach * np.array([0, -1, 1])
-    effect = 2 * bounded / (squared_length + abs(bounded))  # 1 - cos(ρ + s, ρ - s)
-    if (timing := dating.best_ramp(null, p)) is None:
-        return None
-    if p >= DISCOVERY:  # its neighbours will not be listed
-        return Change(effect, p, timing, np.empty(0))
-    # As for a group's level, the prior damps a side by how little of the text it has.
-    sides = [side @ word.covariance(share) for side, share in zip(timing.sides, timing.shares)]
-    return Change(effect, p, timing, word.vector + sides)
-
-
-def _margin(
-    null: WordRegression, shapes: np.ndarray, moves: np.ndarray, factors: np.ndarray
-) -> np.ndarray:
-    """Of s², given each cluster's part in the `moves` along orthonormal `shapes`.
-
-    s² is a U-statistic: the sum of the products G of different clusters' parts. If cluster u holds
-    the share Lᵤ of the shapes' second moments, Gᵤᵥ has a mean in proportion to tr LᵤLᵥ. The rows'
-    sums of what is left give the jackknife's variance, and its squares that of chance alone.
-    Where a few pairs make up the sum, little is left. So the margin is at least that of a word
-    that does not change, whose products have no mean to take off.
-    """
-    parts = moves.reshape(len(moves), -1)
-    shares = null.by_cluster((shapes[:, :, None] * shapes[:, None]).reshape(len(shapes), -1))
-    products, expected = parts @ parts.T, shares @ shares.T
-    for matrix in (products, expected):
-        np.fill_diagonal(matrix, 0)
-    expected /= expected.sum() + 1e-300
-    scale, n_clusters = (
-        np.outer(factors, factors),
-        1 / (np.square(expected.sum(axis=1)).sum() + 1e-9),
-    )
-    left = scale * (products - products.sum() * expected)
-    jackknife = margin(4 * np.square(left.sum(axis=1)).sum(), 2 * np.square(left).sum(), n_clusters)
-    return np.maximum(jackknife, margin(0, 2 * np.square(scale * products).sum(), n_clusters))
+def _parts(null: WordRegression, shapes: np.ndarray) -> parts.Parts:
+    """The whitened scores along some shapes, for a test."""
+    scores = null.parts(shapes)
+    whitened = scores.reshape(-1, scores.shape[-1]) @ null.word.curvature.whitener
+    return parts.Parts(whitened.reshape(scores.shape), null.inflation(shapes), np.empty(0))

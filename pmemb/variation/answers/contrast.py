@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from pmemb.corpus.corpus import Corpus
 from pmemb.engine.resampling import student_errors
 from pmemb.errors import InputError
 from pmemb.posterior.neighbors import SHORTLIST, mean_cosines, name_of
@@ -19,6 +20,8 @@ from pmemb.posterior.wordlists import Resolver
 from pmemb.variation.answers.differences import differences
 from pmemb.variation.answers.gaps import N_FLIPS, Gaps
 from pmemb.variation.answers.levels import Levels
+from pmemb.variation.answers.passages import Split, one_word, passages
+from pmemb.variation.answers.ranking import EffectPrior
 from pmemb.variation.answers.varying import Slots, VaryingQueries, join_reasons
 from pmemb.variation.design.matrix import NEARBY
 from pmemb.variation.design.points import Points
@@ -46,7 +49,7 @@ class Contrast(VaryingQueries):
         self, estimator: Estimator, points: Points, weights: np.ndarray, tested: list[str]
     ) -> None:
         super().__init__(estimator, points, estimator.test_scales(tested))
-        self.labels, self.weights = points.labels, weights
+        self.labels, self.weights, self._tested = points.labels, weights, tested
         self._gaps = Gaps(estimator, points, weights, self._scales)
 
     def differences(
@@ -70,17 +73,45 @@ class Contrast(VaryingQueries):
         pandas.DataFrame
             Indexed by word. ``distance`` is one minus the cosine between the two sides' vectors,
             ``null_mean`` what noise alone would give, and ``effect`` the excess, between
-            ``effect_lower`` and ``effect_upper`` at 90%. ``p`` tests that
-            the sides do not differ, ``z`` is its normal score and ``q`` the Benjamini-Hochberg
-            value among these words. Words with q < 0.1 come first, by ``effect``, then the rest.
-            Where q < 0.1, ``nearer_a`` and ``nearer_b`` list neighbours that are nearer there.
+            ``effect_lower`` and ``effect_upper`` at 90%. ``shrunk_effect`` is the true effect's
+            posterior mean, given the other words' effects, between ``shrunk_lower`` and
+            ``shrunk_upper``. ``p`` tests that the sides do not differ, ``z`` is its normal score
+            and ``q`` the Benjamini-Hochberg value among these words. Words with q < 0.1 come
+            first, by ``shrunk_effect``, then the rest. Where q < 0.1, ``nearer_a`` and
+            ``nearer_b`` list neighbours that each side uses, and that are nearer there.
         """
         found = None
         if words is not None:
             found = np.unique(Resolver(self.vocabulary, missing).lists(words=words)[0])
-        frame = differences(replace(self._gaps, ranking=True, client=client), found)
+        frame = differences(replace(self._gaps, client=client), found, self._prior)
         frame.attrs = self.settings() | frame.attrs
         return frame
+
+    def passages(
+        self, word: str, k: int = 3, *, width: int = 12, corpus: Corpus | None = None
+    ) -> pd.DataFrame:
+        """The `k` uses of a word that best show each side of the contrast.
+
+        Parameters
+        ----------
+        word, k, width, corpus
+            As for `Regression.passages`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Indexed by document: the ``side``, which is ``"a"`` or ``"b"`` as in `differences`, the
+            document's group or its values of the covariates that differ, and the ``text``.
+        """
+        found, gaps = one_word(self, word), self._gaps
+        if reason := join_reasons(self.points.reasons(found).ravel()):
+            raise InputError(f"The sides cannot be compared: {reason}. Read its concordance.")
+        (scores,) = self.estimator.scores(found)
+        first, second = gaps.sides @ self._at_points(scores).estimate
+        split = Split(
+            ["a", "b"], gaps.members[:, self.points.patterns], first - second, self._tested
+        )
+        return passages(self, found, split, k, width, corpus)
 
     def neighbors(
         self, word: str | Words, k: int = 10, *, prob: float = 0.9, missing: str = "raise"
@@ -97,13 +128,17 @@ class Contrast(VaryingQueries):
         sides = [self._gaps.sides @ each.estimate for each in self._gaps.comparisons(targets)]
         directions = shared.directions_of(targets, np.stack(sides, axis=1)).mean(axis=1)
         cosines = directions @ shared.directions[words].T
+        cosines[~self._gaps.used_by_side(words)] = np.nan
         nearest = words[np.unique(np.argsort(-cosines)[:, : max(SHORTLIST, 5 * int(k))])]
         quantity, resolver = mean_cosines(targets, nearest), Resolver(self.vocabulary, missing)
         result = self._on_pairs("similarity", quantity, quantity.words[:, [0, -1]], resolver)
         frame = table(result, prob).droplevel("first").rename_axis("word")
         if len(targets) > 1:
             frame = frame.drop(columns=frame.filter(like="_first[").columns)
-        strength = (frame["estimate"] / frame["se"]).abs().nlargest(k).dropna()
+        # A neighbour counts for the side that it is nearer on, which must really use it.
+        used_by_a, used_by_b = self._gaps.used_by_side(nearest)
+        is_used = np.where(frame["estimate"] > 0, used_by_a, used_by_b)
+        strength = (frame["estimate"] / frame["se"])[is_used].abs().nlargest(k).dropna()
         frame = frame.loc[strength.index].rename(columns={"estimate": "similarity"})
         frame.attrs = self.settings() | {
             "word": name_of(self, targets),
@@ -114,7 +149,7 @@ class Contrast(VaryingQueries):
     def measure(self, quantity: Quantity, draws: bool = True) -> xr.Dataset:
         slots = Slots.of(quantity, self.estimator)
         reasons = self._reasons(slots)
-        self._require_memory(N_FLIPS, len(slots.moving))
+        self.require_memory(N_FLIPS, len(slots.moving))
         estimate, size_effect, by_chance = self._gaps.estimate(slots)
         estimate[(reasons != "").any(axis=0)] = np.nan
         variables: dict[str, Any] = {
@@ -147,6 +182,10 @@ class Contrast(VaryingQueries):
         amounts = zip(self.labels, *self.points.text_nearby())
         listed = "; ".join(f"{label}, {n:,} tokens in {k:,} units" for label, n, k in amounts)
         return {"nearby": f"Text within {NEARBY:.0%} of the range of each value: {listed}."}
+
+    @cached_property
+    def _prior(self) -> EffectPrior:
+        return EffectPrior(self._gaps.usable)
 
     @cached_property
     def _curves(self) -> Levels:

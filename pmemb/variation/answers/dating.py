@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmemb.engine.regression import WordRegression, add_up
-from pmemb.variation.design.matrix import Design
+from pmemb.engine.leastsquares import add_up
+from pmemb.engine.regression import WordRegression
+from pmemb.variation.design.points import MIN_COUNT, MIN_UNITS
 
 MOST_DATES = 256
 SPANS = np.array([0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8, 0.95])  # of the whole range
@@ -26,29 +27,35 @@ N_STRETCHES = 5  # of the range, over which a ramp's lack of fit is measured
 class Timing(NamedTuple):
     """`when` and `span` are each an estimate and its bounds.
 
-    `sides` are the mean scores before and after, and `shares` the word's pairs on each side.
+    `sides` are the mean scores before and after.
     """
 
     when: np.ndarray
     span: np.ndarray
     sides: np.ndarray
-    shares: np.ndarray
 
 
 class Dating:
-    """The ramps that lie within the range of one covariate of a design."""
+    """The ramps that lie within the range of a covariate, given its value in each document.
 
-    def __init__(self, design: Design, along: str) -> None:
-        values, self._n_patterns = design.values[:, design.index(along)], len(design.matrix)
-        distinct = np.unique(values)
-        dates = distinct[:: -(-len(distinct) // MOST_DATES)]
-        self._periods = dates.searchsorted(values, "right") - 1
+    Attributes
+    ----------
+    dates : ndarray
+        The values at which a ramp may be half way. Each starts a period.
+    periods : ndarray
+        Each document's.
+    """
+
+    def __init__(self, values: np.ndarray) -> None:
+        self._values, self._distinct = values, (distinct := np.unique(values))
+        self.dates = dates = distinct[:: -(-len(distinct) // MOST_DATES)]
+        self.periods = dates.searchsorted(values, "right") - 1
         spans = np.append(SPANS, 1) * np.ptp(distinct)
         room = np.minimum(dates[1:] - distinct[0], distinct[-1] - dates[1:])
         kinds, places = np.nonzero(spans[:-1, None] / 2 <= room)
-        since = dates - dates[1 + places, None]
-        ramps = (0.5 + since / spans[kinds.clip(1), None]).clip(0, 1)
-        self._ramps = np.where(kinds[:, None] > 0, ramps, since >= 0).astype(np.float32)
+        since = dates[:, None] - dates[1 + places]
+        ramps = (0.5 + since / spans[kinds.clip(1)]).clip(0, 1)
+        self._ramps = np.where(kinds > 0, ramps, since >= 0).astype(np.float32)  # (dates, ramps)
         # Each ramp stands for those between it and the next on the grid: (3, ramps).
         earliest = distinct[distinct.searchsorted(dates[places], "right")]
         self._whens = np.stack([dates[1 + places], earliest, dates[1 + places]])
@@ -56,51 +63,68 @@ class Dating:
         # A change between two neighbouring dates may have taken all the time between them.
         self._spans[2] = np.maximum(self._spans[2], np.diff(dates)[places])
 
-    def best_ramp(self, null: WordRegression, p: float) -> Timing | None:
-        """None if the other terms leave no ramp to fit. `p` is that of the test of no change."""
-        word, own, ramps = null.word, null.word.patterns < self._n_patterns, self._ramps
-        periods, shares, n_dates = (
-            self._periods[word.documents[own]],
-            word.shares[own],
-            ramps.shape[1],
-        )
+    def best_ramp(self, null: WordRegression, units: np.ndarray, p: float) -> Timing | None:
+        """None if no date has enough of the word's uses, and of its rows' `units`, on both sides.
+
+        `p` is that of the test of no change.
+        """
+        word, values = null.word, self._values[null.word.documents]
+        used, periods = np.unique(self.periods[word.documents], return_inverse=True)
+        ramps, whitener = self._ramps[used], word.curvature.whitener
         by_date, scores = (
-            np.bincount(periods, shares, n_dates),
-            add_up(periods, null.residuals[own], n_dates),
+            np.bincount(periods, word.shares),
+            add_up(periods, null.residuals, len(used)),
         )
-        loadings = ramps @ add_up(
-            periods, shares[:, None] * null.design[word.patterns[own]], n_dates
-        )
-        variances = ramps**2 @ by_date - null.absorbed(loadings)
-        if not (possible := variances > LEAST_VARIANCE).any():
+        moments = add_up(periods, word.shares[:, None] * null.design[word.patterns], len(used))
+        loadings = (moments.T.astype(np.float32) @ ramps).T
+        variances = by_date.astype(np.float32) @ np.square(ramps) - null.absorbed(loadings)
+        whitened = ramps.T @ (scores @ whitener)
+        fits = np.vecdot(whitened, whitened) / variances.clip(1e-9)
+        fits[variances <= LEAST_VARIANCE] = -np.inf
+        first, last = _enough_by(values, word.uses, units), -_enough_by(-values, word.uses, units)
+        allowed = np.where((self._whens[0] > first) & (self._whens[0] <= last), fits, -np.inf)
+        if not allowed.max(initial=-np.inf) >= 0:
             return None
-        whitened = ramps @ (scores @ word.whitener)
-        fits = np.where(possible, np.vecdot(whitened, whitened) / variances.clip(1e-9), -np.inf)
-        # Steps between two uses of the word tie. The last of them is at its first use after.
-        best = np.flatnonzero(fits >= fits.max() * (1 - 1e-6))[-1]
+        # Ramps between two uses of the word tie. The shortest of them stands for them all.
+        best = np.flatnonzero(allowed >= allowed.max() * (1 - 1e-5))[0]
 
         # Documents are noisier than the likelihood says, so measure the noise along the change.
-        size, ramp = max(np.linalg.norm(whitened[best]), 1e-9), np.zeros(len(own))
-        ramp[own] = ramps[best, periods]
-        ramp -= null.weights(loadings[best, None])[word.patterns, 0]
-        left = null.residuals @ (word.whitener @ whitened[best] / size)
+        size = max(np.linalg.norm(whitened[best]), 1e-9)
+        ramp = ramps[periods, best] - null.weights(loadings[best, None])[word.patterns, 0]
+        left = null.residuals @ (whitener @ whitened[best] / size)
         left = left - word.shares * ramp * size / variances[best]
         by_unit = np.square(np.bincount(word.clusters, ramp * left)).sum() / variances[best]
         # The word may have changed in other ways too. Stretches of the range then stray from the
         # ramp by more than documents' noise explains, and the noise is scaled up by that ratio.
-        done, move = ramps[best] @ by_date, ramps[best] @ scores / variances[best]
-        strays = (scores - np.outer(by_date * (ramps[best] - done), move)) @ word.whitener
-        strays = add_up(np.arange(n_dates) * N_STRETCHES // n_dates, strays, N_STRETCHES)
-        misfit = np.square(strays).sum() / np.square(null.residuals[own] @ word.whitener).sum()
+        done, move = ramps[:, best] @ by_date, ramps[:, best] @ scores / variances[best]
+        strays = (scores - np.outer(by_date * (ramps[:, best] - done), move)) @ whitener
+        strays = add_up(used * N_STRETCHES // len(self.dates), strays, N_STRETCHES)
+        misfit = np.square(strays).sum() / np.square(null.residuals @ whitener).sum()
         misfit *= N_STRETCHES / (N_STRETCHES - 2)  # the ramp has taken a level and a rise
-        noise = max(left[own] @ left[own], by_unit) * max(misfit, 1)
+        noise = max(left @ left, by_unit) * max(misfit, 1)
         inside = fits >= fits[best] - CRITICAL_RATIO * noise
-        inside |= (
-            p >= ALPHA
-        )  # a change of size zero is not rejected, and it has every date and span
+        if p >= ALPHA:  # a change of size zero is not rejected, and it has every date and span
+            inside[:] = True
 
         when, span = (
             np.array([grid[0, best], grid[1, inside].min(), grid[2, inside].max()])
             for grid in (self._whens, self._spans)
         )
-        return Timing(when, span, np.outer([-done, 1 - done], move), np.array([1 - done, done]))
+        sides = np.outer([-done, 1 - done], move)
+        return Timing(self._at_a_use(when, values), span, sides)
+
+    def _at_a_use(self, when: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The date moved on to the word's next use, with bounds that span the silence before it."""
+        next_use, last_use = values[values >= when[0]].min(), values[values < when[0]].max()
+        silent_from = self._distinct[self._distinct.searchsorted(last_use, "right")]
+        return np.array([next_use, min(when[1], silent_from), max(when[2], next_use)])
+
+
+def _enough_by(values: np.ndarray, uses: np.ndarray, units: np.ndarray) -> float:
+    """The least value by which a word has had enough uses, in enough units."""
+    order = np.argsort(values, kind="stable")
+    first_of_each_unit = np.sort(np.unique(units[order], return_index=True)[1])
+    if len(first_of_each_unit) < MIN_UNITS or uses.sum() < MIN_COUNT:
+        return np.inf
+    by_uses = np.cumsum(uses[order]).searchsorted(MIN_COUNT)
+    return values[order[max(by_uses, first_of_each_unit[MIN_UNITS - 1])]]

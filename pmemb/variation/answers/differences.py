@@ -1,31 +1,49 @@
 """Which words differ between the two sides of a contrast."""
 
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from pmemb.engine.regression import WordScores
+from pmemb.engine.resampling import orthogonal_signs
 from pmemb.errors import InputError
 from pmemb.parallel import slices
 from pmemb.posterior.quantities import Quantity, cosine
-from pmemb.progress import track
-from pmemb.variation.answers.effects import margin
 from pmemb.variation.answers.gaps import Gaps
-from pmemb.variation.answers.nearer import N_LISTED, Landmarks
+from pmemb.variation.answers.nearer import N_LISTED, nearer
+from pmemb.variation.answers.ranking import DISCOVERY, EFFECT, SHRUNK, EffectPrior, ranked
 from pmemb.variation.answers.varying import Slots, join_reasons
 from pmemb.variation.design.points import MIN_COUNT, MIN_UNITS
-from pmemb.variation.estimator.signflip import DISCOVERY, with_q
+from pmemb.variation.estimator import parts
+from pmemb.variation.estimator.comparison import compare, contrast_parts
+from pmemb.variation.estimator.sides import Sides, stretches, toward_prior
+from pmemb.variation.estimator.vectors import WordVectors
 
-TEST_BATCH, LIST_BATCH = 1024, 64  # words at once
-COLUMNS = ["distance", "null_mean", "z", "p", "q", "nearer_a", "nearer_b"]
-COLUMNS += ["count_a", "count_b", "units_a", "units_b", "masked"]
-COLUMNS += ["effect", "effect_lower", "effect_upper"]
+N_FLIPS = 16  # patterns of signs, from which a neighbour's size effect is found
+LIST_BATCH = 64  # words at once
+NEARER = ["nearer_a", "nearer_b"]
+COLUMNS = ["distance", "null_mean", "z", "p", "q", *NEARER]
+COLUMNS += ["count_a", "count_b", "units_a", "units_b", "masked", *EFFECT, *SHRUNK]
 
 
-def differences(gaps: Gaps, words: np.ndarray | None) -> pd.DataFrame:
+class Difference(NamedTuple):
+    """One word's, from one Newton step. `tangent` is that between its two vectors as they are."""
+
+    tangent: np.ndarray
+    distance: parts.Distance
+    p: float
+    neighbors: list[np.ndarray]
+    sides: Sides | None
+
+
+def differences(gaps: Gaps, words: np.ndarray | None, prior: EffectPrior) -> pd.DataFrame:
     """See `Contrast.differences`."""
-    spelt, attrs = gaps.estimator.shared.words, _side_labels(gaps)
+    estimator, attrs = gaps.estimator, _side_labels(gaps)
     if words is None:
         words = gaps.usable
         if not len(words):
@@ -34,60 +52,91 @@ def differences(gaps: Gaps, words: np.ndarray | None) -> pd.DataFrame:
                 f"{gaps.points.labels}. Merge small groups, or choose a finer unit."
             )
         attrs["one_sided"] = _one_sided(gaps)
-    frame = with_q(pd.concat(_tested(gaps, words[part]) for part in slices(len(words), TEST_BATCH)))
+    frame = prior.examined(words, partial(_examined, gaps))
+    tallies = gaps.points.merged(gaps.sides > 0).tallies(words)
+    frame["count_a"], frame["count_b"] = tallies.occurrences
+    frame["units_a"], frame["units_b"] = tallies.units
+    frame["masked"] = list(map(join_reasons, gaps.points.reasons(words).T))
+    frame = ranked(frame, gaps.points.units_behind(words), estimator.documents.unit.name)
+    attrs |= frame.attrs
     frame["z"] = -special.ndtri(frame["p"].clip(upper=1 - 1e-16))
-    nearer = _nearer(gaps, np.sort(frame.index[frame["q"] < DISCOVERY]))
-    for side, name in enumerate(["nearer_a", "nearer_b"]):
-        frame[name] = [[spelt[other] for other in nearer.get((w, side), [])] for w in frame.index]
-    frame = frame[COLUMNS].set_axis(pd.Index([spelt[word] for word in frame.index], name="word"))
+    found = frame.loc[frame["q"] < DISCOVERY, NEARER]
+    if estimator.settings.moving == "all":
+        found = _confirmed(gaps, found)
+    for name, lists in found.items():
+        listed = lists.to_dict()
+        frame[name] = [estimator.shared.spell(listed.get(w, [])[:N_LISTED]) for w in frame.index]
+    frame = frame[COLUMNS].set_axis(pd.Index(estimator.shared.spell(frame.index), name="word"))
     frame.attrs = attrs
     return frame
 
 
-def _tested(gaps: Gaps, words: np.ndarray) -> pd.DataFrame:
-    def distance(vectors: np.ndarray) -> np.ndarray:
-        return 1 - cosine(gaps.sides @ vectors.swapaxes(0, 1))
+def _examined(gaps: Gaps, words: np.ndarray) -> pd.DataFrame:
+    """A row for each word, which is NaN where the word is masked."""
+    estimator, usable = gaps.estimator, words[gaps.points.usable(words).all(axis=0)]
+    core = np.arange(len(estimator.shared.context_vectors))
+    is_used = gaps.used_by_side(core) & np.isin(core, gaps.candidates)
+    signs = orthogonal_signs(N_FLIPS, estimator.settings.seed)
 
-    points, (estimate, null, _, errors) = gaps.points, gaps.stacked(words)
-    frame = pd.DataFrame({"p": [word.p for word in gaps.comparisons(words)]}, words)
-    frame["distance"] = distance(estimate)
-    by_chance = np.array([distance(null + error) for error in (*errors, *-errors)])
-    frame["null_mean"] = by_chance.mean(axis=0)
-    effect = frame["effect"] = frame["distance"] - frame["null_mean"]
-    odd = [(distance(estimate + error) - distance(estimate - error)) / 2 for error in errors]
-    n_units = np.minimum(points.effective_units(words).sum(axis=0), len(errors))
-    reach = margin(np.square(odd).mean(axis=0), by_chance.var(axis=0), n_units)
-    frame["effect_lower"], frame["effect_upper"] = effect - reach, effect + reach
-    frame["masked"] = list(map(join_reasons, points.reasons(words).T))
-    tallies = points.merged(gaps.sides > 0).tallies(words)
-    frame["count_a"], frame["count_b"] = tallies.occurrences
-    frame["units_a"], frame["units_b"] = tallies.units
-    return frame
+    def of_batch(batch: Iterator[WordScores]) -> list[tuple]:
+        found, rows = [_difference(gaps, word, signs, is_used) for word in batch], []
+        for each, stretch in zip(found, stretches(estimator, [each.sides for each in found])):
+            observed = parts.cosine_distance(stretch * each.tangent)
+            effect = each.distance.stretched(stretch).bounded()
+            rows.append((observed, observed - effect[0], *effect, each.p, *each.neighbors))
+        return rows
+
+    rows = estimator.map_batches(of_batch, usable, "Comparing words", gaps.client)
+    numbers = dict.fromkeys(["distance", "null_mean", *EFFECT, "p"], float)
+    return pd.DataFrame(rows, usable, [*numbers, *NEARER]).astype(numbers).reindex(words)
 
 
-def _nearer(gaps: Gaps, words: np.ndarray) -> dict[tuple[int, int], list[int]]:
-    """By (word, side), its neighbours there whose contrast of similarity has that side's sign."""
-    landmarks, batches = (
-        Landmarks(gaps.estimator.shared, gaps.candidates),
-        slices(len(words), LIST_BATCH),
-    )
-    listed: dict[tuple[int, int], list[int]] = {}
-    for batch in track(batches, "Listing neighbours", len(batches), len(batches) > 4 and None):
-        proposed = [
-            (word, other, side)
-            for word, result in zip(words[batch], gaps.comparisons(words[batch]))
-            for side, others in enumerate(landmarks.nearer(word, gaps.sides @ result.estimate))
-            for other in others[: 2 * N_LISTED]
-        ]
-        if not proposed:
-            continue
-        # The neighbour may have moved too, so ask the contrast itself.
-        similarity = Quantity(cosine, np.array(proposed)[:, :2], n_targets=1)
+def _difference(gaps: Gaps, word: WordScores, signs: np.ndarray, is_used: np.ndarray) -> Difference:
+    estimator, half_gap = gaps.estimator, (gaps.sides[0] - gaps.sides[1]) / 2
+    discounted = estimator.vectors(estimator.discounted(word), gaps.scales, gaps.points)
+    p = parts.sign_flip_p(contrast_parts(discounted, gaps.weights, as_moves=False))
+
+    vectors = estimator.vectors(word, gaps.scales, gaps.points)
+    ends = gaps.sides @ (vectors.estimate + toward_prior(estimator, word, vectors.shares))
+    distance = parts.distance(contrast_parts(vectors, half_gap, as_moves=True), ends.mean(axis=0))
+    neighbors = _neighbors(gaps, vectors, signs, is_used) if p < DISCOVERY else [[], []]
+    sides = Sides.of(estimator, word, gaps.members[:, word.patterns])
+    return Difference(parts.squared_tangent(ends), distance, p, neighbors, sides)
+
+
+def _neighbors(gaps: Gaps, vectors: WordVectors, signs: np.ndarray, is_used: np.ndarray) -> list:
+    """A cosine is linear in the word's direction, so one contrast serves all the neighbours."""
+    shared, word = gaps.estimator.shared, vectors.word.word
+    estimate, null, equal, errors, _ = compare(vectors, gaps.weights, signs)
+
+    def directions(of: np.ndarray) -> np.ndarray:
+        return shared.directions_of(np.array([word]), of)
+
+    by_chance = directions(np.concatenate([null + errors, null - errors])).mean(axis=0)
+    shift = gaps.weights @ (directions(estimate) - by_chance + directions(equal))
+    return nearer(shared, word, directions(gaps.sides @ estimate), shift, is_used)
+
+
+def _confirmed(gaps: Gaps, lists: pd.DataFrame) -> pd.DataFrame:
+    """Where the neighbours move too, only those that the contrast itself finds nearer."""
+    gaps, kept = replace(gaps, n_flips=N_FLIPS), set()
+    proposed = [
+        (word, other, side)
+        for word, *sides in lists.sort_index().itertuples()
+        for side, others in enumerate(sides)
+        for other in others
+    ]
+    for batch in slices(len(proposed), LIST_BATCH * N_LISTED):
+        similarity = Quantity(cosine, np.array(proposed[batch])[:, :2], n_targets=1)
         contrasts = gaps.estimate(Slots.of(similarity, gaps.estimator))[0]
-        for (word, other, side), contrast in zip(proposed, contrasts):
-            if contrast < 0 if side else contrast > 0:
-                listed.setdefault((word, side), []).append(other)
-    return {key: others[:N_LISTED] for key, others in listed.items()}
+        kept |= {each for each, gap in zip(proposed[batch], contrasts) if (gap < 0) == each[2]}
+    columns = {
+        name: [
+            [other for other in others if (w, other, side) in kept] for w, others in each.items()
+        ]
+        for side, (name, each) in enumerate(lists.items())
+    }
+    return pd.DataFrame(columns, lists.index)
 
 
 def _side_labels(gaps: Gaps) -> dict[str, Any]:

@@ -16,30 +16,34 @@ from pmemb.engine.regression import WordScores
 from pmemb.engine.resampling import MAX_CLUSTERS, orthogonal_signs
 from pmemb.variation.answers.varying import Slots
 from pmemb.variation.design.points import MIN_COUNT, Points
-from pmemb.variation.estimator.comparison import Comparison, compare, contrast_dof, contrast_p
-from pmemb.variation.estimator.vectors import WordVectors
+from pmemb.variation.estimator.comparison import Comparison, compare
 from pmemb.variation.estimator.words import Estimator
 
-# Patterns of signs, each with its opposite: a whole orthogonal set, and fewer for a ranking.
-N_FLIPS, N_RANKING_FLIPS = MAX_CLUSTERS + 1, 20
+N_FLIPS = MAX_CLUSTERS + 1  # patterns of signs, each with its opposite: a whole orthogonal set
 
 
 @dataclass(frozen=True, eq=False)
 class Gaps:
-    """Compares words when they are asked for. A `ranking` takes fewer signs, and tests them."""
+    """Compares words when they are asked for."""
 
     estimator: Estimator
     points: Points
     weights: np.ndarray
     scales: np.ndarray
-    ranking: bool = False
+    n_flips: int = N_FLIPS
     client: Any = None
 
-    @property
+    @cached_property
     def sides(self) -> np.ndarray:
         """(2, points): the weights of the mean of the positive points, and of the negative ones."""
         weights = np.outer([1, -1], self.weights).clip(0)
         return weights / weights.sum(axis=1, keepdims=True)
+
+    @cached_property
+    def members(self) -> np.ndarray:
+        """(2, patterns): the text that lies near one side, and not near the other."""
+        close = self.points.merged(self.sides > 0).close
+        return close & ~close[::-1]
 
     @cached_property
     def usable(self) -> np.ndarray:
@@ -49,15 +53,20 @@ class Gaps:
 
     @property
     def candidates(self) -> np.ndarray:
-        """The words that may be listed as neighbours."""
+        """The words that may be listed as neighbours: those that a side uses, or all that move."""
         if self.estimator.settings.moving == "all":
             return self.usable
-        return np.flatnonzero(self.estimator.shared.vocabulary.counts >= MIN_COUNT)
+        words = np.flatnonzero(self.estimator.shared.vocabulary.counts >= MIN_COUNT)
+        return words[self.used_by_side(words).any(axis=0)]
+
+    def used_by_side(self, words: np.ndarray) -> np.ndarray:
+        """(2, words): whether each side really uses the word."""
+        return self.points.merged(self.sides > 0).uses_enough(words)
 
     @cached_property
     def comparisons(self) -> WordCache[Comparison]:
         """A masked word's is all NaN."""
-        estimator, n_flips = self.estimator, N_RANKING_FLIPS if self.ranking else N_FLIPS
+        estimator, n_flips = self.estimator, self.n_flips
         of_word = partial(self._compare, signs=orthogonal_signs(n_flips, estimator.settings.seed))
         shape = n_flips, len(self.weights), estimator.shared.vectors.shape[1]
         unknown = np.full(shape, np.nan, np.float32)
@@ -76,15 +85,9 @@ class Gaps:
         return without_caches(self) | {"client": None}
 
     def _compare(self, word: WordScores, signs: np.ndarray) -> Comparison:
-        vectors = self._vectors(word)
-        comparison = compare(vectors, self.weights, signs)
-        if not self.ranking:
-            return comparison._replace(dof=contrast_dof(vectors, self.weights))
-        discounted = self._vectors(self.estimator.discounted(word))
-        return comparison._replace(p=contrast_p(discounted, self.weights))
-
-    def _vectors(self, word: WordScores) -> WordVectors:
-        return WordVectors(self.estimator.regression(word, self.scales), self.points)
+        vectors = self.estimator.vectors(word, self.scales, self.points)
+        dof = vectors.regression.degrees_of_freedom(vectors.weights @ self.weights[:, None])
+        return compare(vectors, self.weights, signs)._replace(dof=dof)
 
     def stacked(self, words: np.ndarray) -> list[np.ndarray]:
         """The arrays of the words' `comparisons`, each ending in (points, words, dim)."""

@@ -13,7 +13,6 @@ from pmemb.engine.cache import WordCache, without_caches
 from pmemb.engine.regression import WordScores
 from pmemb.engine.resampling import FAY_FACTOR, orthogonal_signs, student_errors
 from pmemb.parallel import slices
-from pmemb.posterior.directions import normalize
 from pmemb.posterior.neighbors import SHORTLIST, neighbor_table
 from pmemb.posterior.quantities import Quantity
 from pmemb.posterior.queries import Words
@@ -39,7 +38,7 @@ class Levels(VaryingQueries):
 
     def measure(self, quantity: Quantity, draws: bool = True) -> xr.Dataset:
         slots, points = Slots.of(quantity, self.estimator), self.points
-        self._require_memory(4, len(slots.moving) + len(slots.pooled))
+        self.require_memory(4, len(slots.moving) + len(slots.pooled))
         reasons, pooled = self._reasons(slots), self.estimator.shared.vectors[slots.pooled]
         vectors = self.vectors_of(slots.moving), pooled, self.context_vectors
         estimate = slots.at(*vectors)
@@ -63,16 +62,17 @@ class Levels(VaryingQueries):
     ) -> pd.DataFrame:
         """As `Fit.neighbors`, for each group or value.
 
-        Every word of ten or more occurrences is searched; with ``moving="all"``, every word that is
-        not masked. Where `word` is masked there are no rows, and ``attrs["masked"]`` says why.
+        A neighbour needs ten uses in the group, or near the value. With ``moving="all"`` it must
+        not be masked there. Where `word` is masked there are no rows, and ``attrs["masked"]`` says why.
         """
         targets = self._targets(word, k, missing)
         reasons = map(join_reasons, self.points.reasons(targets))
         words, cosines = self._cosines_to(targets)
-        cosines[:, np.isin(words, targets)] = np.nan
+        cosines[np.isin(words, targets) | ~self.points.uses_enough(words)] = np.nan
         n_nearest = max(SHORTLIST // len(cosines), 3 * int(k))
         nearest = np.setdiff1d(words[np.argsort(-cosines)[:, :n_nearest]], targets)
-        frame = neighbor_table(self, targets, nearest, k, prob)
+        is_used = self.points.variable(self.points.uses_enough(nearest), "word")
+        frame = neighbor_table(self, targets, nearest, k, prob, is_used)
         labels = self.points.labels
         frame.attrs["masked"] = {label: why for label, why in zip(labels, reasons) if why}
         return frame
@@ -89,45 +89,11 @@ class Levels(VaryingQueries):
         """(points, words, dim)."""
         return np.stack(self._vectors(words), axis=1)
 
-    def distances_from(self, start: "Levels", words: np.ndarray) -> xr.Dataset:
-        """`measure` for `Regression.drift`. `start` has one point.
-
-        The true distance is not negative. Moving an estimate or a bound up to zero therefore brings
-        it nearer the truth, and an interval that held the truth still does.
-        """
-        own, origin = self.vectors_of(words), start.vectors_of(words)
-        errors = list(zip(self._errors_of(words), start._errors_of(words)))
-
-        def distance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-            return np.square(normalize(first) - normalize(second)).sum(axis=-1) / 2  # 1 - cosine
-
-        # What the errors alone give, between two vectors that are the same.
-        noise = [distance(origin + (a - b) / 2, origin - (a - b) / 2) for a, b in errors]
-        observed, null_mean = distance(own, origin), np.mean(noise, axis=0)
-        reasons = [levels.points.reasons(words) for levels in (self, start)]
-        masked = np.frompyfunc(lambda *why: join_reasons(np.array(why)), 2, 1)(*reasons)
-        observed[masked != ""] = np.nan
-
-        # A distance is quadratic in the vectors, so it is its root that has a symmetric error.
-        roots = np.sqrt([distance(own + a, origin + b) for a, b in errors])
-        n_units = np.minimum(*(levels.points.effective_units(words) for levels in (self, start)))
-        settings, points = self.estimator.settings, self.points
-        roots = np.sqrt(observed) + student_errors(roots, settings.n_draws, settings.seed, n_units)
-        draws = (roots.clip(0) ** 2 - null_mean).clip(0)
-        variables = {
-            "estimate": points.variable((observed - null_mean).clip(0), "item"),
-            "draws": points.variable(draws[None], "item", SAMPLE_DIMS),
-            "null_mean": points.variable(null_mean, "item"),
-            "masked": points.variable(masked, "item"),
-        }
-        return xr.Dataset(variables, points.coords, self.settings())
-
     def settings(self) -> dict[str, Any]:
         return super().settings() | self._about
 
     def _at_points(self, word: WordScores) -> WordVectors:
-        scales = self.estimator.word_scales(word)
-        return WordVectors(self.estimator.regression(word, scales), self.points)
+        return self.estimator.vectors(word, self.estimator.word_scales(word), self.points)
 
     def _cosines_to(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The words that may be neighbours, and their mean cosines to the targets at each point."""
@@ -167,7 +133,7 @@ class Levels(VaryingQueries):
 
     def _errors_of(self, words: np.ndarray) -> np.ndarray:
         """(replicates, points, words, dim)."""
-        self._require_memory(len(self._signs), len(words))
+        self.require_memory(len(self._signs), len(words))
         return np.stack(self._vector_errors(words), axis=2)
 
     @cached_property

@@ -4,25 +4,32 @@ import numpy as np
 
 from pmemb.posterior.fit import Fit
 
-N_LISTED, N_NEAREST = 5, 30
+N_LISTED, N_NEAREST = 5, 10
 
 
-class Landmarks:
-    """The core words among `words`, at their pooled vectors. Rarer words would be noise."""
+def nearer(
+    shared: Fit, word: int, directions: np.ndarray, shift: np.ndarray, is_used: np.ndarray
+) -> list[np.ndarray]:
+    """For each of two sides, those of the word's nearest that gain on the other side, most first.
 
-    def __init__(self, shared: Fit, words: np.ndarray) -> None:
-        self._shared, self._words = shared, words[words < len(shared.context_vectors)]
-        self._directions = np.nan_to_num(shared.directions[self._words])
+    Neighbours are core words at their pooled vectors, since rarer words would be noise.
 
-    def nearer(self, word: int, vectors: np.ndarray, k: int = N_NEAREST) -> list[np.ndarray]:
-        """For each of two vectors, those of its `k` nearest that gain on the other, most first."""
-        others = self._words != word
-        directions = self._shared.directions_of(np.array([word]), vectors)
-        cosines = (directions @ self._directions.T)[:, others]
-        lists = []
-        for own, other in (cosines, cosines[::-1]):
-            nearest = np.argsort(-own)[:k]
-            gains = (own - other)[nearest]
-            ranked = nearest[np.argsort(-gains)][: (gains > 0).sum()]
-            lists.append(self._words[others][ranked])
-        return lists
+    Parameters
+    ----------
+    directions : ndarray
+        (2, dim): the word's on each side.
+    shift : ndarray
+        The first direction less the second, net of any bias.
+    is_used : ndarray
+        (2, core): whether each side really uses each neighbour.
+    """
+    core, lists = shared.directions[: is_used.shape[1]], []
+    *cosines, gains = np.vstack([directions, shift]).astype(core.dtype) @ core.T
+    for own, usable, sign in zip(cosines, is_used, [1, -1]):
+        others = np.flatnonzero(usable & ~np.isnan(own))
+        others = others[others != word]
+        if len(others) > N_NEAREST:
+            others = others[np.argpartition(-own[others], N_NEAREST)[:N_NEAREST]]
+        gained = sign * gains[others]
+        lists.append(others[np.argsort(-gained)][: (gained > 0).sum()])
+    return lists

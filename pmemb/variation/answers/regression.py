@@ -10,14 +10,17 @@ import pandas as pd
 import xarray as xr
 
 from pmemb import storage
+from pmemb.corpus.corpus import Corpus
 from pmemb.errors import InputError, InputTypeError
 from pmemb.posterior.queries import Words
 from pmemb.posterior.results import SAMPLE_DIMS, pack, text_array, unique_labels
 from pmemb.posterior.wordlists import Resolver
 from pmemb.sgns import SGNS
-from pmemb.variation.answers.changes import changes
+from pmemb.variation.answers.changes import Changes
 from pmemb.variation.answers.contrast import Contrast
+from pmemb.variation.answers.drift import drift
 from pmemb.variation.answers.levels import Levels
+from pmemb.variation.answers.passages import Split, one_word, passages
 from pmemb.variation.design.matrix import Design
 from pmemb.variation.estimator.fitting import fit_estimator, noting, require_documents
 from pmemb.variation.estimator.words import Estimator, Settings
@@ -62,12 +65,12 @@ def fit_regression(
         and interactions, as in ``"party + smooth(year)"`` or ``"smooth(year, by=party)"``. There
         is no left side. Documents that lack a covariate are dropped.
     unit : str or False, optional
-        The metadata column that names what is independent, such as the author. By default it is
-        the column with the largest design effect for the term under test, if any has a clear one.
-        False takes the documents. A unit may span years and levels.
+        What is independent: a metadata column, such as the author, or periods of its dates, such as
+        ``"month"``, ``"4 years"`` or ``"8 periods"``. By default it is chosen for each covariate,
+        from the columns and the dates. False takes the documents. A unit may span years and levels.
     background : {"own", "pooled"}
-        ``"own"`` compares a word net of what is common in its group or period at all.
-        ``"pooled"`` keeps that in, which suits a corpus that was collected around the word.
+        ``"own"`` leaves out of a word's move the directions in which all words move together.
+        ``"pooled"`` keeps them in, which suits a corpus that was collected around the word.
     moving : {"targets", "all"}
         Which words of a query vary. With ``"targets"``, only a pair's first word, a query's
         `words`, or WEAT's `x` and `y`; the rest keep their pooled vectors.
@@ -89,7 +92,6 @@ def fit_regression(
     complete = ~missing.any(axis=1)
     lacking = f"value for {' or '.join(compress(design.names, missing.any(axis=0)))}"
     estimator = fit_estimator(model, design, complete, lacking, unit, settings, client, progressbar)
-    estimator.context_refits()  # every curve needs them
     return Regression(noting(estimator, [], formula=formula))
 
 
@@ -116,6 +118,7 @@ class Regression:
         )
         self.words, self.covariates = self.vocabulary.words, estimator.design.names
         self.scales = dict(zip(estimator.design.term_names, estimator.scales.tolist()))
+        self._changes: dict[str, Changes] = {}
 
     @property
     def diagnostics(self) -> dict[str, Any]:
@@ -207,12 +210,12 @@ class Regression:
             Like a query's, with the dims `along` and ``word``.
         """
         self.require_ordered(along)
-        self._design.encode({along: since})  # refuses a list
-        start = self.at(**{along: since})
+        start = self._design.encode({along: since})  # refuses a list
         at = self.values(along) if at is None else at
         curves, resolver = self.at(**{along: at}), Resolver(self.vocabulary, missing)
         (found,) = resolver.lists(words=words)
-        measured = curves.distances_from(start, found).rename(item="word")
+        settings = [start, *self._design.grid({along: at})[0]]
+        measured = drift(curves, self._estimator.points(settings, {}), found).rename(item="word")
         measured = measured.assign(curves.tallies(found, "word")).assign_attrs(since=str(since))
         labels = unique_labels(curves.spell(found))
         return pack(
@@ -237,30 +240,69 @@ class Regression:
         Returns
         -------
         pandas.DataFrame
-            Indexed by word. Words with q < 0.1 come first, by ``effect``, then the rest by ``p``.
-            ``effect`` is one minus the cosine between the word's vectors a standard deviation to
-            either side of its mean, net of noise, between ``effect_lower`` and ``effect_upper``
-            at 90%. The first few were picked for their size, and so are too large.
-            ``p`` tests that there is no change, and ``q`` is
-            the Benjamini-Hochberg value among these words. ``when`` is the first value by which
-            half of the change has happened, and ``span`` is how long all of it took: zero for a
-            step. Each has 90% bounds, such as ``when_lower`` and ``when_upper``. Where
-            q < 0.1, ``nearer_before`` and ``nearer_after`` list the neighbours on each side.
+            Indexed by word. Words with q < 0.1 come first, by ``shrunk_effect``, then the rest by
+            ``p``. ``effect`` is one minus the cosine between the word's vectors a standard
+            deviation to either side of its mean, net of noise, between ``effect_lower`` and
+            ``effect_upper`` at 90%. ``shrunk_effect`` is the true effect's posterior mean, given
+            the other words' effects, between ``shrunk_lower`` and ``shrunk_upper``. ``p`` tests
+            that there is no change, and ``q`` is the Benjamini-Hochberg value among these words.
+            ``when`` is the word's first use by which half of the change has happened, and ``span``
+            is how long all of it took: zero for a step. Each has 90% bounds, such as
+            ``when_lower`` and ``when_upper``. ``count_before`` and ``count_after`` are the uses
+            before ``when`` and from then on. Where q < 0.1, ``nearer_before`` and ``nearer_after``
+            list neighbours that each side uses, and that are nearer there.
         """
-        self.require_ordered(along)
-        found = None
+        changes, found = self._along(along), None
         if words is not None:
             found = np.unique(Resolver(self.vocabulary, missing).lists(words=words)[0])
-        estimator = self._estimator.testing([along])
-        frame = changes(estimator, along, found, client)
-        frame.attrs = self.at().settings() | estimator.documents.settings() | frame.attrs
+        frame = changes.table(found, client)
+        frame.attrs = self.at().settings() | changes.estimator.documents.settings() | frame.attrs
+        return frame
+
+    def passages(
+        self, word: str, *, along: str, k: int = 3, width: int = 12, corpus: Corpus | None = None
+    ) -> pd.DataFrame:
+        """The `k` uses of a word that best show it before its change, and the `k` after.
+
+        They are picked for how much they differ, so any word has some. `changes` has the test.
+
+        Parameters
+        ----------
+        word : str
+        along : str
+            A number or a date in the formula.
+        k : int
+        width : int
+            The tokens on each side of the word.
+        corpus : Corpus, optional
+            The one that was fitted, to quote from. Without it, a result that was loaded from a
+            file quotes the tokens that it holds, with ``[…]`` for a word that was too rare to save.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Indexed by document: the ``side``, which is ``"before"`` or ``"after"``, the document's
+            value of `along`, and the ``text``. That is as written if the corpus was read with
+            ``keep_text=True``. ``attrs["when"]`` is the date that parts the sides.
+        """
+        changes, everywhere = self._along(along), self.at()
+        (scores,) = changes.estimator.scores(found := one_word(everywhere, word))
+        if isinstance(change := changes.of(scores), str):
+            raise InputError(f"{word!r} has no change to show: {change}. Read its concordance.")
+        when, (before, after) = change.timing.when[0], scores.curvature.steps(change.timing.sides)
+        members = np.stack([changes.values < when, changes.values >= when])
+        split = Split(["before", "after"], members, before - after, [along])
+        frame = passages(everywhere, found, split, k, width, corpus)
+        covariate = self._design.covariates[self._design.index(along)]
+        frame.attrs |= {"along": along, "when": covariate.spell(when)}
         return frame
 
     def pymc_model(self, words: Words) -> "pm.Model":
         """The model of these words against the fixed contexts and background.
 
         `at` is one Newton step toward its mode. Its variables are ``rho``, (word, dim), and for
-        each term ``beta_{term}``, (word, column, dim). Its posterior takes all pairs as
+        each term ``beta_{term}``, (word, column, dim), with ``background`` for the moves that are
+        left out, if any are. Its posterior takes all pairs as
         independent, so it is narrower than the intervals of queries, which respect `unit`.
         """
         from pmemb.variation.estimator.declaration import regression_model  # imports PyMC
@@ -285,6 +327,12 @@ class Regression:
                 f"along must be a number or a date, and {name} is a category. Compare its levels "
                 "with contrast(a, b).differences()."
             )
+
+    def _along(self, name: str) -> Changes:
+        self.require_ordered(name)
+        if name not in self._changes:
+            self._changes[name] = Changes(self._estimator.testing([name]), name)
+        return self._changes[name]
 
     def __repr__(self) -> str:
         scales = ", ".join(f"{name} {scale:.2g}" for name, scale in self.scales.items())

@@ -65,13 +65,12 @@ class Influence(NamedTuple):
     ----------
     gradient : ndarray
         (slots, dim): through the shared fit.
-    by_token, by_document : ndarray
-        Through the moves away from it: of the words' own occurrences, and of the background.
+    by_token : ndarray
+        Through the moves away from it.
     """
 
     gradient: np.ndarray
     by_token: np.ndarray
-    by_document: np.ndarray
 
 
 class VaryingQueries(Queries):
@@ -126,9 +125,7 @@ class VaryingQueries(Queries):
             self.estimator.documents,
             Slots.of(item, self.estimator),
         )
-        each_alone = np.arange(len(documents.units))
-        background = estimator.background and replace(estimator.background, rows=each_alone)
-        scores = estimator.scores(slots.moving, background, by_occurrence=True)
+        scores = estimator.scores(slots.moving, by_occurrence=True)
         words = [self._at_points(word) for word in scores]
         moving = np.stack([word.estimate for word in words], axis=1)
         vectors = slots.joined(moving, estimator.shared.vectors[slots.pooled])
@@ -137,20 +134,15 @@ class VaryingQueries(Queries):
         gradients *= weights[:, None, None]
 
         known = np.flatnonzero(np.asarray(documents.stream.tokens) < len(self.words))
-        by_token, by_document = (
-            np.zeros(len(documents.stream.tokens)),
-            np.zeros(len(documents.units)),
-        )
+        by_token = np.zeros(len(documents.stream.tokens))
         for row, word in enumerate(words):
             own_slots = np.flatnonzero(slots.moving_rows[0] == row)
-            influence = word.influence(gradients[:, own_slots].sum(axis=1))
-            places = documents.occurrences.places(slots.moving[row])
-            by_token[known[places]] = influence[: len(places)]
-            by_document[word.word.documents[len(places) :]] += influence[len(places) :]
-        return Influence(gradients.sum(axis=0), by_token, by_document)
+            places = known[documents.occurrences.places(slots.moving[row])]
+            by_token[places] = word.influence(gradients[:, own_slots].sum(axis=1))
+        return Influence(gradients.sum(axis=0), by_token)
 
     def _at_points(self, word: WordScores) -> WordVectors:
-        return WordVectors(self.estimator.regression(word, self._scales), self.points)
+        return self.estimator.vectors(word, self._scales, self.points)
 
     def _reasons(self, slots: Slots) -> np.ndarray:
         """(points, items): why the value is masked, or an empty string."""
@@ -163,7 +155,7 @@ class VaryingQueries(Queries):
             reasons[place] = join_reasons(by_slot[place])
         return reasons
 
-    def _require_memory(self, n_vectors: int, n_words: int) -> None:
+    def require_memory(self, n_vectors: float, n_words: int) -> None:
         require_memory(
             8.0 * n_vectors * len(self.points.labels) * n_words * self.context_vectors.shape[1],
             f"Fitting {n_words:,} words at {len(self.points.labels):,} groups or values",

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from pmemb.corpus.corpus import Corpus
-from pmemb.corpus.dates import parse_dates
+from pmemb.corpus.dates import in_days, parse_dates
 from pmemb.corpus.labels import column, find_label, to_labels
 from pmemb.errors import InputError
 from pmemb.posterior.results import text_array
 from pmemb.variation.design.grouping import as_label
-from pmemb.variation.design.numeric import in_days, read_numeric
+from pmemb.variation.design.numeric import read_numeric
 
 MAX_LEVELS = 100
 DAY = pd.Timedelta(days=1)

@@ -9,9 +9,9 @@ from scipy import sparse
 
 from pmemb.corpus.copies import find_copies
 from pmemb.corpus.corpus import Corpus
-from pmemb.corpus.units import Units
+from pmemb.corpus.units import Units, describe_units
 from pmemb.counts.occurrences import Occurrences
-from pmemb.counts.windows import TokenStream, words_by_document
+from pmemb.counts.windows import TokenStream, summing, words_by_document
 from pmemb.engine.resampling import MAX_CLUSTERS
 
 
@@ -36,11 +36,14 @@ class Documents:
     origins : ndarray
         (documents, 2): in the corpus that the user gave, each document's number and its first
         token's position. They differ from its own where documents were dropped or cut up.
+    corpus : Corpus, optional
+        That corpus, to quote from. It is not saved.
     """
 
     stream: TokenStream
     unit: Unit
     origins: np.ndarray
+    corpus: Corpus | None = None
 
     @classmethod
     def of(cls, corpus: Corpus, kept: np.ndarray, units: Units) -> "Documents":
@@ -50,7 +53,7 @@ class Documents:
         numbers = np.flatnonzero(kept)[parents]
         origins = np.column_stack([numbers, corpus.offsets[numbers] + starts - offsets[parents]])
         stream = TokenStream(units.corpus.tokens, units.corpus.offsets, units.corpus.words)
-        return cls(stream, Unit(units.name, units.codes), origins)
+        return cls(stream, Unit(units.name, units.codes), origins, corpus)
 
     @property
     def units(self) -> np.ndarray:
@@ -67,7 +70,7 @@ class Documents:
 
     def describe(self) -> str:
         why = f", chosen because {self.unit.reason}" if self.unit.reason else ""
-        return f"{self.n_units:,} units ({self.unit.name}){why}"
+        return describe_units(self.unit.name, self.n_units) + why
 
     @cached_property
     def clusters(self) -> np.ndarray:
@@ -96,6 +99,10 @@ class Documents:
         beyond = np.cumsum(weights[::-1])[::-1]
         shares = np.where(n_pairs == 1, beyond, weights) / weights.sum()
         return shares * (n_pairs @ weights)[:, None] / n_pairs.clip(1)
+
+    def uses_by(self, bins: np.ndarray, words: np.ndarray) -> np.ndarray:
+        """(bins, words): the words' uses in the documents of each bin. The bin -1 is left out."""
+        return (summing(bins, bins >= 0, bins.max() + 1) @ self.word_counts[:, words]).toarray()
 
     @cached_property
     def word_counts(self) -> sparse.csc_array:

@@ -18,6 +18,7 @@ _CALL = re.compile(r"(C|smooth)\(\s*(_\d+)((?:\s*,\s*(?:by\s*=\s*_\d+|k\s*=\s*[\
 _OPTION = re.compile(r"(by|k)\s*=\s*([\w.]+)")
 # What the formula language would reduce to x or remove: x^2, x*x, x:x and x-y.
 _POWER = re.compile(r"(?:(_\d+)|\(\s*_\d+\s*(?:,[^()]*)?\))\s*(?:\^|\*\*)|(_\d+)\s*[*:]\s*\2\b")
+_RANDOM_EFFECT = re.compile(r"\|\s*`?([^`()|+]+?)`?\s*(?:\)|$)")
 _HYPHEN = re.compile(r"_\d+-_\d+\b(?!\s*:)")
 
 
@@ -45,6 +46,11 @@ def parse(formula: str) -> list[Term]:
         raise InputTypeError(f"The formula must be text, such as {EXAMPLE}, not {formula!r:.80}.")
     if len(formula) > MAX_LENGTH:
         raise InputError(f"The formula is over {MAX_LENGTH:,} characters long. Use fewer terms.")
+    if "|" in _NAME.sub("x", formula) and (grouped := _RANDOM_EFFECT.search(formula)):
+        raise InputError(
+            f"The formula cannot hold a random effect, such as (1 | {grouped[1]}). Leave it out "
+            f"and pass unit={grouped[1]!r}, so that the intervals allow for its repeated documents."
+        )
     # The parser expands every product, so refuse those that would take it too long.
     powers = re.findall(r"(?:\*\*|\^)\s*([\w.(]*)", formula)
     if formula.count("*") > MAX_CROSSINGS or powers not in ([], ["2"], ["3"]):

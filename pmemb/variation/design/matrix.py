@@ -65,6 +65,12 @@ class Design:
         term = (Factor("group", "category", len(labels)),)
         return cls([Covariate("group", "category", labels)], [term], groups[:, None].astype(float))
 
+    @classmethod
+    def of_number(cls, name: str, values: np.ndarray) -> "Design":
+        """One straight line."""
+        term = (Factor(name, "linear", 1),)
+        return cls([Covariate(name, "number", [])], [term], values[:, None].astype(float))
+
     @property
     def names(self) -> list[str]:
         return [covariate.name for covariate in self.covariates]
@@ -111,7 +117,7 @@ class Design:
     @cached_property
     def matrix(self) -> np.ndarray:
         """(patterns, columns)."""
-        return self._rows(self._pattern_values)
+        return self._rows(self.pattern_values)
 
     def encode(self, values: dict[str, Any]) -> dict[str, float]:
         """One value for each of some covariates, as numbers."""
@@ -139,12 +145,12 @@ class Design:
     ) -> Points:
         """The settings' labels, and the patterns that stand behind each."""
         smooth = {factor.name for term in self.terms for factor in term if factor.basis == "smooth"}
-        members = np.ones((len(settings), len(self._pattern_values)), bool)
+        members = np.ones((len(settings), len(self.pattern_values)), bool)
         nearby, close = members.copy(), members.copy()
         for row, setting in enumerate(settings):
             lines = []
             for name, value in setting.items():
-                column = self._pattern_values[:, self.index(name)]
+                column = self.pattern_values[:, self.index(name)]
                 if self.covariates[self.index(name)].kind == "category":
                     members[row] &= column.round() == value
                     continue
@@ -159,7 +165,7 @@ class Design:
                 nearby[row] &= (own <= value + reach).any() and (own >= value - reach).any()
         labels = [self._label(setting) for setting in settings]
         given = np.array([[each.get(name, np.nan) for name in self.names] for each in settings])
-        left_out = np.where(np.isnan(given[0]), self._pattern_values, np.nan)
+        left_out = np.where(np.isnan(given[0]), self.pattern_values, np.nan)
         rows = self._rows(given), self._rows(left_out)
         behind = members, members & nearby, members & close
         return Points(labels, coords, *rows, documents, self.patterns, *behind)
@@ -175,7 +181,7 @@ class Design:
         return cls(covariates, terms, record["values"])
 
     @cached_property
-    def _pattern_values(self) -> np.ndarray:
+    def pattern_values(self) -> np.ndarray:
         sums = [np.bincount(self.patterns, column) for column in self.values.T]
         return np.column_stack(sums) / np.bincount(self.patterns)[:, None]
 

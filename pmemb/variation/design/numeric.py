@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from pmemb.corpus.dates import looks_like_date, parse_dates
+from pmemb.corpus.dates import in_days, looks_like_date, parse_dates
 from pmemb.errors import InputError, warn
 from pmemb.io.columns import MISSING_MARKS
 
@@ -61,12 +61,6 @@ def read_numeric(cells: pd.Series, name: str) -> tuple[str, np.ndarray] | None:
             f"which are dropped as missing. Correct those cells, or write C({name}) for a factor."
         )
     return kind, np.append(values, np.nan)[codes]  # a missing cell has the code -1
-
-
-def in_days(dates: pd.Series) -> np.ndarray:
-    """Days since 1970, by the clock that each date was written in."""
-    since = dates.dt.tz_localize(None) - pd.Timestamp(0).as_unit("s")
-    return (since / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan)
 
 
 def _numbers(texts: pd.Series, name: str) -> np.ndarray:

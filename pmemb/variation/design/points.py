@@ -78,6 +78,10 @@ class Points:
         """How much of each word lies near each point."""
         return self._tally(words, self.close)
 
+    def uses_enough(self, words: np.ndarray) -> np.ndarray:
+        """(points, words): whether the text near each point really uses the word."""
+        return self.tallies(words).occurrences >= MIN_COUNT
+
     def text_nearby(self) -> tuple[list[int], list[int]]:
         """The tokens near each point, and the units that they are in."""
         near, lengths = self.close[:, self.patterns], np.diff(self.documents.stream.offsets)
@@ -86,6 +90,10 @@ class Points:
     def effective_units(self, words: np.ndarray) -> np.ndarray:
         """(points, words). A smooth draws on distant units too, so those count."""
         return self._tally(words, self.members).effective
+
+    def units_behind(self, words: np.ndarray) -> np.ndarray:
+        """For each word, the units that hold it at any of the points' groups or levels."""
+        return self._tally(words, self.members.any(axis=0, keepdims=True)).units[0]
 
     def usable(self, words: np.ndarray) -> np.ndarray:
         """(points, words): whether there is enough text to answer."""

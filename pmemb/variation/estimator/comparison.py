@@ -1,11 +1,11 @@
-"""A contrast Σ_p weight_p ρ(x_p) for one word: its test, and what noise alone would give."""
+"""A contrast Σ_p weight_p ρ(x_p) for one word, and what noise alone would give."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from pmemb.engine.regression import inflation
-from pmemb.variation.estimator.signflip import sign_flip_p
+from pmemb.engine.leastsquares import dense, inflation
+from pmemb.variation.estimator.parts import Parts
 from pmemb.variation.estimator.vectors import WordVectors
 
 
@@ -21,8 +21,8 @@ class Comparison(NamedTuple):
         The same, had all the points been of one size, and so shrunk alike.
     errors : ndarray
         (replicates, points, dim), from flipping the signs of the clusters' errors.
-    dof, p : float
-        `contrast_dof`, which an interval needs, and `contrast_p`, which a ranking does.
+    dof : float
+        The degrees of freedom of those errors.
     """
 
     estimate: np.ndarray
@@ -30,40 +30,40 @@ class Comparison(NamedTuple):
     equal: np.ndarray
     errors: np.ndarray
     dof: float = np.nan
-    p: float = np.nan
 
 
 def compare(vectors: WordVectors, weights: np.ndarray, signs: np.ndarray) -> Comparison:
     """`weights` has one for each point, and `signs` is (replicates, clusters)."""
     # Given that the contrast is zero, each point loses its regression on the contrast.
-    covariances = vectors.regression.shares * (vectors.weights @ weights) @ vectors.weights
+    covariances = vectors.regression.pattern_shares * (vectors.weights @ weights) @ vectors.weights
     slopes = covariances / (covariances @ weights + 1e-300)
     null_scores = vectors.mean_scores - np.outer(slopes, weights @ vectors.mean_scores)
     null = vectors.word.vector + vectors.moves(null_scores)
-    equal = vectors.word.vector + null_scores @ vectors.covariances[vectors.shares.min()]
+    equal = vectors.word.vector + vectors.word.curvature.steps(null_scores, vectors.shares.min())
     return Comparison(vectors.estimate, null, equal, vectors.errors(signs, weights))
 
 
-def contrast_dof(vectors: WordVectors, weights: np.ndarray) -> float:
-    """Satterthwaite's degrees of freedom for the sum of the clusters' squares, less the fit's."""
-    _, variances, loadings = _terms(vectors, weights)
-    left = 1 - vectors.regression.absorbed(loadings).sum() / variances.sum()
-    return float(left / np.square(variances / variances.sum()).sum())
-
-
-def contrast_p(vectors: WordVectors, weights: np.ndarray) -> float:
-    """The p-value of the hypothesis that the contrast is zero."""
-    regression, (contrast, variances, loadings) = vectors.regression, _terms(vectors, weights)
-    # Under the hypothesis the fitted difference is noise too, so each cluster takes back its
-    # share of it. The parts then add up to the whole difference.
-    shares, parts = variances / variances.sum(), regression.parts(contrast, regression.residuals)
-    parts = parts[:, 0] + np.outer(shares, weights @ vectors.mean_scores - parts.sum(axis=0))
-    absorbed = regression.absorbed(loadings, loadings - np.outer(shares, loadings.sum(axis=0)))
-    return sign_flip_p(parts @ vectors.word.whitener, inflation(absorbed / variances))
-
-
-def _terms(vectors: WordVectors, weights: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The contrast's own weights c, and each cluster's variance and loadings under them."""
-    regression, contrast = vectors.regression, vectors.weights @ weights[:, None]
-    variances = regression.by_cluster(contrast**2)[:, 0] + 1e-300
-    return contrast, variances, regression.loadings(contrast)[:, 0]
+def contrast_parts(vectors: WordVectors, weights: np.ndarray, as_moves: bool) -> Parts:
+    """The clusters' parts in the contrast of the moves, or else of the whitened mean scores."""
+    regression, used = vectors.regression, weights != 0
+    contrast = vectors.weights[:, used] @ weights[used, None]
+    variances, loadings = (
+        regression.cluster_variances(contrast),
+        dense(regression.loadings(contrast)),
+    )
+    shares = variances / variances.sum()
+    # If nothing differs, the fitted difference is noise too, so each cluster takes back its share
+    # of it. The parts then add up to the whole difference.
+    if as_moves:
+        errors = np.zeros((len(shares), len(vectors.word.vector)))
+        for share in set(vectors.shares[used]):
+            alike = used & (vectors.shares == share)
+            parts = regression.parts(vectors.weights[:, alike] @ weights[alike, None])[:, 0]
+            errors += vectors.word.curvature.steps(parts, share)
+        whole = weights @ vectors.estimate
+    else:
+        errors = regression.parts(contrast)[:, 0] @ vectors.word.curvature.whitener
+        whole = weights @ vectors.mean_scores @ vectors.word.curvature.whitener
+    parts = errors + np.outer(shares, whole - errors.sum(axis=0))
+    absorbed = regression.absorbed(loadings - np.outer(shares, loadings.sum(axis=0)), loadings)
+    return Parts(parts[:, None], inflation(absorbed / variances), shares[:, None, None])

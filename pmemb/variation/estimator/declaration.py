@@ -8,7 +8,7 @@ from pmemb.engine.regression import WordScores
 from pmemb.model.components import sgns_likelihood
 from pmemb.model.conditional import declare_words
 from pmemb.model.declaration import building_graphs
-from pmemb.variation.estimator.words import Estimator
+from pmemb.variation.estimator.words import HELD_SCALE, Estimator
 
 
 def regression_model(estimator: Estimator, words: np.ndarray) -> pm.Model:
@@ -23,15 +23,12 @@ def regression_model(estimator: Estimator, words: np.ndarray) -> pm.Model:
     index = positions[np.argsort(keys, kind="stable")], np.cumsum([0, *sizes])
     counts = estimator.counts(words[owners], text, *index)
 
-    def parts(word: WordScores) -> tuple[np.ndarray, ...]:
-        """For each pattern, x - x̄ and the background's move xᵀd; and each column's scale."""
-        scales = estimator.word_scales(word)
-        regression = estimator.regression(word, scales)
-        rows = design.matrix - regression.shares[: len(design.matrix)] @ design.matrix
-        drift = regression.coefficients[rows.shape[1] + 1 : -1] @ np.linalg.pinv(word.information)
-        return rows, rows[:, : len(drift)] @ drift, np.nan_to_num(scales, posinf=shared.prior_scale)
+    def parts(word: WordScores) -> tuple[np.ndarray, np.ndarray]:
+        """Each pattern's x - x̄, and each column's scale."""
+        rows = design.matrix - word.shares @ design.matrix[word.patterns]
+        return rows, np.nan_to_num(estimator.word_scales(word), posinf=shared.prior_scale)
 
-    rows, drifts, scales = map(np.array, zip(*estimator.map_words(parts, words, "Fitting words")))
+    rows, scales = map(np.array, zip(*estimator.map_words(parts, words, "Fitting words")))
     prior, dim = shared.word_prior.take(words), shared.vectors.shape[1]
     coords = {"word": shared.spell(words), "dim": range(dim)}
     # model=None keeps this model apart from any that the user has open.
@@ -44,9 +41,14 @@ def regression_model(estimator: Estimator, words: np.ndarray) -> pm.Model:
             model.add_coord(column, range(sd.shape[1]))
             betas.append(pm.Normal(f"beta_{name}", 0, sd, dims=("word", column, "dim")))
         beta, vectors = pt.concatenate(betas, axis=1), []
+        if len(b := estimator.background):
+            # Along the background a word moves freely, and β has no part in that.
+            model.add_coords({"column": range(rows.shape[-1]), "direction": range(len(b))})
+            along = pm.Normal("background", 0, HELD_SCALE, dims=("word", "column", "direction"))
+            beta += (along - beta @ b.T) @ b
         for word in range(len(words)):
             own = patterns[owners == word]
-            vectors.append(rho[word] + pt.dot(rows[word, own], beta[word]) + drifts[word, own])
+            vectors.append(rho[word] + pt.dot(rows[word, own], beta[word]))
         alpha = shared.context_vectors.astype(float)
         sgns_likelihood("pairs", pt.concatenate(vectors), alpha, counts, likelihood="kernel")
     return model

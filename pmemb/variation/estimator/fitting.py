@@ -7,16 +7,20 @@ import numpy as np
 
 from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.units import Units, choose_units
+from pmemb.engine.regression import WordScores
 from pmemb.errors import InputError, warn
 from pmemb.inference.bootstrap.replicates import Replicates
 from pmemb.inference.map import find_mode, make_fit
 from pmemb.sgns import SGNS, require_model
 from pmemb.variation.design.documents import Documents
 from pmemb.variation.design.matrix import Design
+from pmemb.variation.design.unitchoice import Outcome, choose_unit
 from pmemb.variation.estimator.refits import ContextRefits
 from pmemb.variation.estimator.scales import choose_scales
-from pmemb.variation.estimator.unitchoice import choose_unit
 from pmemb.variation.estimator.words import Estimator, Settings
+
+# The unit is chosen on a sample of the commonest words, but for those that would take too long.
+N_WORDS, COMMON, MOST_USES = 60, 400, 20_000
 
 TIED_WORDS = (
     "This prior ties words together. Each group, or value of a covariate, holds a word to its "
@@ -47,11 +51,11 @@ def fit_estimator(
 
     mode = find_mode(model, client=client, progressbar=progressbar)
     shared, scales = make_fit(model, "map", mode), np.full(len(design.terms), model.prior_scale)
-    estimator = Estimator(
-        shared, documents, design, settings, scales, ContextRefits(np.empty(0)), {}
-    )
+    no_refits, no_background = ContextRefits(np.empty(0)), np.empty((0, model.dim))
+    estimator = Estimator(shared, documents, design, settings, scales, no_refits, {}, no_background)
+    estimator = estimator.with_background()
     if unit is None:
-        chosen, of_units = choose_unit(estimator, units)
+        chosen, of_units = choose_unit(design, units, _outcomes(estimator), runs_along_time=False)
         # A level's error is partly the pooled vector's, so it takes the unit that matters most.
         main = max(chosen.values(), key=lambda unit: unit.effect)
         others = {name: other for name, other in chosen.items() if other is not main}
@@ -64,6 +68,18 @@ def fit_estimator(
     facts = {"unit": units.name, "unit_reason": estimator.documents.unit.reason}
     estimator = noting(estimator, warnings, **facts, dropped_documents=n_dropped)
     return replace(estimator, scales=choose_scales(estimator), context_refits=contexts)
+
+
+def _outcomes(estimator: Estimator) -> list[Outcome]:
+    """The scores of some common words, whose many uses show best what a cluster shares."""
+
+    def outcome(word: WordScores) -> Outcome:
+        return Outcome(word.documents, word.scores @ word.curvature.whitener, word.shares)
+
+    counts = estimator.shared.vocabulary.counts
+    most_uses = max(MOST_USES, counts[counts > 0].min())
+    words = np.flatnonzero((counts > 0) & (counts <= most_uses))[:COMMON]
+    return estimator.map_words(outcome, words[:: len(words) // N_WORDS + 1], "Choosing the unit")
 
 
 def noting(estimator: Estimator, warnings: list[str], **facts: Any) -> Estimator:

@@ -4,13 +4,13 @@ from functools import cache
 
 import numpy as np
 
-from pmemb.engine.regression import WordScores, add_up, mean_information, ridges
-from pmemb.variation.estimator.words import Estimator
+from pmemb.engine.leastsquares import add_up
+from pmemb.engine.regression import WordScores, ridges
+from pmemb.variation.estimator.words import COMMONEST, Estimator
 
 N_FOLDS = 5
 N_WORDS, WORK = 150, 4000  # the sample has at most N_WORDS words, and WORK words × columns
 WELL_OBSERVED = 100  # occurrences; rarer words say little about how much words vary
-COMMONEST = 20  # are left out of a sample: they are grammar, and slow
 SCALES = 0.0125 * 2 ** np.arange(0, 7.5, 0.5)  # from next to nothing to three times a vector's own
 FIRST_GUESS = 6
 
@@ -62,24 +62,21 @@ def _sample(counts: np.ndarray, n: int) -> np.ndarray:
 
 def _splits(estimator: Estimator, word: WordScores, folds: np.ndarray) -> list[tuple]:
     """For each held-out fold, the arguments of `_held_out_gain` after its first."""
-    n_patterns, n_columns = estimator.design.matrix.shape
-    design, own = estimator.matrix[:n_patterns, : n_columns + 1], word.patterns < n_patterns
-    # The word's own scores, less the background's part.
-    fit = estimator.regression(word, estimator.test_scales([]))
-    patterns, shares, folds = word.patterns[own], word.shares[own], folds[word.clusters[own]]
-    fitted = (design @ fit.coefficients[: n_columns + 1])[patterns]
-    scores = fit.residuals[own] + shares[:, None] * fitted
+    design, n_patterns, curvature = estimator.matrix, len(estimator.matrix), word.curvature
+    patterns, shares, folds = word.patterns, word.shares, folds[word.clusters]
+    scores = curvature.efficient(word.scores)
 
     def sums(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         moments = design.T * np.bincount(patterns[rows], shares[rows], n_patterns) @ design
         return moments, design.T @ add_up(patterns[rows], scores[rows], n_patterns)
 
-    covariance, size, splits = word.covariance(), mean_information(word), []
+    size, splits = curvature.mean_information, []
     for fold in set(folds) if np.ptp(folds) else []:
         (moments, totals), (new_moments, new_totals) = sums(folds != fold), sums(folds == fold)
-        moves = totals @ covariance
+        moves = curvature.steps(totals)
         # Over the information, so that a frequent word counts for no more than a rare one.
-        cross, gram = moves @ new_totals.T / size, moves @ word.information @ moves.T / size
+        cross = moves @ new_totals.T / size
+        gram = moves @ curvature.efficient_information @ moves.T / size
         splits.append((size, moments, new_moments, cross, gram))
     return splits
 

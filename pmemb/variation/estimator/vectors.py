@@ -3,6 +3,7 @@
 At the point x, the vector is ρ + S (x - x̄)ᵀβ̂. Here ρ is the pooled vector, x̄ the mean over the
 word's uses, and β̂ is from its `WordRegression`. If the point's levels hold a share m of the word's
 pairs, S = (H + Λ / m)⁻¹ makes that a Newton step for their text, under a prior centred on ρ.
+The background is left out of it.
 """
 
 from functools import cached_property
@@ -16,7 +17,7 @@ N_SUMS = 8
 
 
 class WordVectors:
-    """The design of `regression` has β's columns first, and the word's own patterns first.
+    """A word's `regression` on a design, whose columns are `matrix`, at some `points`.
 
     Attributes
     ----------
@@ -26,14 +27,11 @@ class WordVectors:
         Each point's m.
     """
 
-    def __init__(self, regression: WordRegression, points: Points) -> None:
+    def __init__(self, regression: WordRegression, matrix: np.ndarray, points: Points) -> None:
         self.regression, self.word = regression, regression.word
-        n_patterns, n_columns = points.averaged.shape
-        own, design = regression.shares[:n_patterns], regression.design[:n_patterns, :n_columns]
-        mean = own @ design
-        self._centred, rows = design - mean, points.rows(own) - mean
-        self._rows = np.zeros((len(rows), regression.design.shape[1]))
-        self._rows[:, :n_columns] = rows
+        own = regression.pattern_shares
+        self._matrix, self._mean = matrix, own @ matrix
+        self._rows = np.pad(points.rows(own) - self._mean, [(0, 0), (0, 1)])  # and the intercept
         self.mean_scores = self._rows @ regression.coefficients
         self._is_member, self.shares = points.members, (points.members @ own).clip(1e-9)
 
@@ -50,10 +48,10 @@ class WordVectors:
     def moves(self, mean_scores: np.ndarray) -> np.ndarray:
         """Each point's S times its `mean_scores`, (..., points, dim)."""
         moves = np.empty_like(mean_scores)
-        for share, covariance in self.covariances.items():
+        for share in set(self.shares):
             alike = mean_scores[..., self.shares == share, :]
-            product = alike.reshape(-1, len(covariance)) @ covariance.astype(alike.dtype)
-            moves[..., self.shares == share, :] = product.reshape(alike.shape)
+            steps = self.word.curvature.steps(alike.reshape(-1, alike.shape[-1]), share)
+            moves[..., self.shares == share, :] = steps.reshape(alike.shape)
         return moves
 
     def errors(self, signs: np.ndarray, contrast: np.ndarray | None = None) -> np.ndarray:
@@ -62,8 +60,7 @@ class WordVectors:
         A `contrast`, a weight for each point, needs only the errors of the moves. Otherwise that of
         ρ is added, which all the points share.
         """
-        regression, residuals = self.regression, self.regression.residuals
-        pooled = 1.0 * (np.arange(len(regression.design)) < len(self._centred))[:, None]
+        regression, pooled = self.regression, np.ones((len(self._matrix), 1))
         if contrast is None:
             # A few random sums of the levels stand for them all, which may be thousands.
             sums = np.random.default_rng(0).standard_normal((len(self.shares), N_SUMS))
@@ -71,9 +68,9 @@ class WordVectors:
         else:
             factors = regression.inflation(self.weights @ contrast[:, None])
         signs = signs[:, regression.present] * factors.astype(np.float32)
-        errors = self.moves(np.tensordot(signs, regression.parts(self.weights, residuals), 1))
+        errors = self.moves(np.tensordot(signs, regression.parts(self.weights), 1))
         if contrast is None:
-            of_pooled = signs @ regression.parts(pooled, residuals)[:, 0] @ self.word.covariance()
+            of_pooled = signs @ regression.parts(pooled)[:, 0] @ self.word.curvature.covariance
             errors += of_pooled[:, None]
         return errors
 
@@ -82,17 +79,10 @@ class WordVectors:
 
         Beside its residual, a row draws x̄ toward itself, and adds to the information behind S.
         """
-        word, regression, directions = self.word, self.regression, self.moves(gradients)
-        influence = np.vecdot((self.weights @ directions)[word.patterns], regression.residuals)
-        beta, total = regression.coefficients[: self._centred.shape[1]], directions.sum(axis=0)
-        by_share = self._is_member.T @ (
-            np.vecdot(directions @ word.precision, self.moves(self.mean_scores)) / self.shares**2
-        )
-        by_share -= self._centred @ beta @ total
-        by_share = np.pad(by_share, (0, len(regression.design) - len(by_share)))
+        word, regression, curvature = self.word, self.regression, self.word.curvature
+        pulled = np.stack([curvature.step_matrix(m) @ g for m, g in zip(self.shares, gradients)])
+        influence = np.vecdot((self.weights @ pulled)[word.patterns], regression.residuals)
+        damping = np.vecdot(pulled @ curvature.precision, self.moves(self.mean_scores))
+        by_share = self._is_member.T @ (damping / self.shares**2)
+        by_share -= (self._matrix - self._mean) @ regression.coefficients[:-1] @ pulled.sum(axis=0)
         return influence + word.shares * by_share[word.patterns]
-
-    @cached_property
-    def covariances(self) -> dict[float, np.ndarray]:
-        """S for each of the `shares`."""
-        return {share: self.word.covariance(share) for share in set(self.shares)}

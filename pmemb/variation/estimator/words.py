@@ -10,16 +10,12 @@ import numpy as np
 from pmemb.counts.cells import Cells
 from pmemb.counts.windows import Shard, TokenStream, Window
 from pmemb.engine.blocks import WordBlocks
-from pmemb.engine.regression import (
-    Matrix,
-    WordRegression,
-    WordScores,
-    cheapest_form,
-    mean_information,
-)
+from pmemb.engine.leastsquares import Matrix, cheapest_form
+from pmemb.engine.regression import Curvature, WordRegression, WordScores
 from pmemb.engine.resampling import MAX_CLUSTERS
 from pmemb.engine.scores import unit_scores
 from pmemb.errors import require_choice, require_integer
+from pmemb.optimize.foldin import FoldIn
 from pmemb.parallel import parallel_map, slices
 from pmemb.posterior.fit import Fit
 from pmemb.progress import track
@@ -27,11 +23,14 @@ from pmemb.storage import Record
 from pmemb.variation.design.documents import Documents, Unit
 from pmemb.variation.design.matrix import Design
 from pmemb.variation.design.points import Points
-from pmemb.variation.estimator.background import Background
+from pmemb.variation.estimator import background
 from pmemb.variation.estimator.refits import ContextRefits
+from pmemb.variation.estimator.vectors import WordVectors
 
-BATCH = 32  # words that one thread takes at a time
-QUICK_WORDS = 200  # need no progress bar
+BATCH = 64  # words that one thread takes at a time
+COMMONEST = 20  # words are left out of a sample: they are grammar, and slow
+SIDE_TOLERANCE = 0.05  # in posterior standard deviations
+QUICK_WORDS = 500  # need no progress bar
 
 # A term that is shrunk leaks into those correlated with it, so one that is held fixed is nearly
 # free. A smooth under test is as loose as a vector's usual prior.
@@ -68,10 +67,6 @@ class Settings:
 class Estimator:
     """Everything that a word's regression needs.
 
-    With the own background, a regression has two kinds of row. The word's own have the mean score
-    a + xᵀβ + xᵀd, and those of the `Background` have b + xᵀd. So β is a difference in differences,
-    and a unit's error in the background counts as its error in the word does.
-
     Attributes
     ----------
     shared : Fit
@@ -80,6 +75,8 @@ class Estimator:
         Each term's prior scale in a curve. Only a smooth's is used.
     units : dict
         For each covariate whose tests do not take the `documents`' unit, the one that they take.
+    background : ndarray
+        (directions, dim): what is left out of every word's move.
     """
 
     shared: Fit
@@ -89,6 +86,7 @@ class Estimator:
     scales: np.ndarray
     context_refits: ContextRefits
     units: dict[str, Unit]
+    background: np.ndarray
 
     def points(self, settings: list[dict[str, float]], coords: dict[str, Any]) -> Points:
         return self.design.points(self.documents, settings, coords)
@@ -105,6 +103,28 @@ class Estimator:
     def unadjusted(self) -> "Estimator":
         return replace(self, shared=self.shared.unadjusted())
 
+    def with_background(self) -> "Estimator":
+        """With the directions in which the common words move together, if the settings ask."""
+        if self.settings.background == "pooled":
+            return self
+        scales = np.full(self.design.matrix.shape[1], self.shared.prior_scale)
+
+        def moves(word: WordScores) -> np.ndarray:
+            coefficients = self.regression(word, scales).coefficients[:-1]
+            return word.curvature.steps(coefficients).astype(np.float32)
+
+        words = self.common_words(background.N_WORDS)
+        coefficients = np.stack(self.map_words(moves, words, "Finding the background"))
+        tokens = np.diff(self.documents.stream.offsets)
+        directions = background.common_directions(coefficients, self.design, tokens)
+        return replace(self, background=directions)
+
+    def common_words(self, n: int) -> np.ndarray:
+        """The `n` commonest words, after the very commonest if the vocabulary can spare those."""
+        counts = self.shared.vocabulary.counts
+        ranked = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        return ranked[COMMONEST * (len(ranked) > 15 * COMMONEST) :][:n]
+
     def curve_scales(self) -> np.ndarray:
         """Each column's prior scale in a level or a curve. Factors and lines are free."""
         return np.where(self.design.smooth_columns, self.scales[self.design.column_terms], np.inf)
@@ -120,10 +140,13 @@ class Estimator:
             return scales
         null = self.regression(word, np.where(self.design.smooth_columns, 0, np.inf))
         columns = null.unexplained(self.matrix[:, smooth])
-        parts = null.parts(columns, null.residuals) @ word.whitener
+        curvature = word.curvature
+        parts = null.parts(columns) @ curvature.whitener
         observed = np.square(parts.sum(axis=0)).sum() - np.square(parts).sum()
-        noise = mean_information(word) * np.vdot(word.information, word.covariance())
-        expected = noise * np.square(columns.T * null.shares @ columns * scales[smooth]).sum()
+        n_fitted = np.vdot(curvature.efficient_information @ curvature.whitener, curvature.whitener)
+        noise = curvature.mean_information * n_fitted
+        moments = columns.T * null.pattern_shares @ columns
+        expected = noise * np.square(moments * scales[smooth]).sum()
         return scales * np.sqrt(max(observed / (expected + 1e-300), 1))
 
     def test_scales(self, tested: list[str]) -> np.ndarray:
@@ -133,27 +156,18 @@ class Estimator:
 
     def regression(self, word: WordScores, scales: np.ndarray) -> WordRegression:
         """A column whose scale is zero is left out of β."""
-        n_columns = len(scales)
-        scales = np.concatenate([scales, [np.inf], np.full(n_columns, HELD_SCALE), [np.inf]])
-        scales = scales[: self.matrix.shape[1]]
+        scales = np.append(scales, np.inf)
         if scales.all():
-            return WordRegression(word, self.matrix, scales, self._stored_matrix)
+            return WordRegression(word, self._stored_matrix, scales)
         return WordRegression(word, self.matrix[:, scales > 0], scales[scales > 0])
+
+    def vectors(self, word: WordScores, scales: np.ndarray, points: Points) -> WordVectors:
+        return WordVectors(self.regression(word, scales), self.design.matrix, points)
 
     @cached_property
     def matrix(self) -> np.ndarray:
-        """The columns of β, a, d and b, for the word's patterns and then the background's."""
-        own = np.column_stack([self.design.matrix, np.ones(len(self.design.matrix))])
-        if self.settings.background == "pooled":
-            return own
-        return np.block([[own, own * (np.arange(own.shape[1]) < own.shape[1] - 1)], [0 * own, own]])
-
-    @cached_property
-    def background(self) -> Background | None:
-        """None where it is pooled."""
-        if self.settings.background == "pooled":
-            return None
-        return Background.of(self.documents.occurrences, self._window, self._strata)
+        """The design's columns, and then the intercept's."""
+        return np.column_stack([self.design.matrix, np.ones(len(self.design.matrix))])
 
     def map_words[T](
         self,
@@ -163,40 +177,46 @@ class Estimator:
         client: Any = None,
     ) -> list[T]:
         """`function` of each word's `scores`, on threads or a cluster, with a bar if slow."""
-        background = self.background
+        return self.map_batches(lambda batch: list(map(function, batch)), words, label, client)
 
-        def batch(part: slice) -> list[T]:
-            return list(map(function, self.scores(words[part], background)))
+    def map_batches[T](
+        self,
+        function: Callable[[Iterator[WordScores]], list[T]],
+        words: np.ndarray,
+        label: str,
+        client: Any = None,
+    ) -> list[T]:
+        """The same, for a `function` that takes some words at a time."""
+
+        def of_batch(part: slice) -> list[T]:
+            return function(self.scores(words[part]))
 
         batches = slices(len(words), min(BATCH, len(words) // 4 + 1))
         show = None if len(words) > QUICK_WORDS else False
-        done = track(parallel_map(batch, batches, client), label, len(batches), show)
+        done = track(parallel_map(of_batch, batches, client), label, len(batches), show)
         return [result for results in done for result in results]
 
-    def scores(
-        self, words: np.ndarray, background: Background | None, by_occurrence: bool = False
-    ) -> Iterator[WordScores]:
-        """Each word's rows, and then the `background`'s."""
-        shared, blocks = self.shared, self.blocks(words)
-        index, informations = self.documents.occurrences.take(words), blocks.likelihood_blocks()
+    def scores(self, words: np.ndarray, by_occurrence: bool = False) -> Iterator[WordScores]:
+        """Each word's, with a row for each document that uses it, or for each of its uses."""
+        shared, documents, blocks = self.shared, self.documents, self.blocks(words)
+        index, informations = documents.occurrences.take(words), blocks.likelihood_blocks()
         found = unit_scores(*index, self._window, blocks.rho, blocks.alpha, by_occurrence)
-        rest = background and background.scores(words, blocks)
         for word, information, own in zip(words, informations, found.by_word(len(words))):
-            documents = own.documents
-            weights, patterns = self.documents.weights[documents], self.design.patterns[documents]
-            scores = weights.astype(np.float32)[:, None] * own.scores
-            pairs = weights * own.pairs + 1e-9  # a window may be empty
-            total = pairs.sum()
-            if background and rest:
-                other_scores, other_pairs = next(rest)
-                documents = np.append(documents, background.documents)
-                scores = np.vstack([scores, other_scores])
-                pairs = np.append(pairs, other_pairs)
-                others = len(self.design.matrix) + self.design.patterns[background.documents]
-                patterns = np.append(patterns, others)
             precision = shared.word_prior.take(np.array([word])).blocks()[0]
-            rows = documents, scores, pairs / total, patterns, self.documents.clusters[documents]
-            yield WordScores(word, shared.vectors[word], information, precision, *rows)
+            weights = documents.weights[own.documents]
+            pairs = weights * own.pairs + 1e-9  # a window may be empty
+            uses_so_far = documents.occurrences.places(word).searchsorted(own.places, "right")
+            yield WordScores(
+                word,
+                shared.vectors[word],
+                Curvature(information, precision, self.background),
+                own.documents,
+                scores=weights.astype(np.float32)[:, None] * own.scores,
+                shares=pairs / pairs.sum(),
+                uses=np.diff(uses_so_far, prepend=0),
+                patterns=self.design.patterns[own.documents],
+                clusters=documents.clusters[own.documents],
+            )
 
     def discounted(self, word: WordScores) -> WordScores:
         """For a test: a stratum with n of the word's uses weighs 1 / (1 + r n).
@@ -204,23 +224,28 @@ class Estimator:
         Uses that stand together repeat one another, and these are the weights of generalised least
         squares for a correlation r between them. A wrong r costs power, and not validity.
         """
-        strata, own = self._strata[word.documents], word.patterns < len(self.design.matrix)
-        uses = np.bincount(strata, own * word.shares) * self.shared.vocabulary.counts[word.word]
+        strata = self._strata[word.documents]
+        uses = np.bincount(strata, word.shares) * self.shared.vocabulary.counts[word.word]
         weights = 1 / (1 + CORRELATION * uses[strata])
-        weights /= weights @ (own * word.shares)
+        weights /= weights @ word.shares
         scores = weights.astype(np.float32)[:, None] * word.scores
         return replace(word, scores=scores, shares=weights * word.shares)
 
+    def fit_apart(self, words: np.ndarray, uses: list[np.ndarray], start: np.ndarray) -> np.ndarray:
+        """The vector that each word would have if these `uses` of it were a word of their own."""
+        shared, bounds = self.shared, np.cumsum([0, *map(len, uses)])
+        cells = self.counts(words, self.documents.occurrences.text, np.concatenate(uses), bounds)
+        alpha, prior = shared.context_vectors, shared.word_prior.take(words)
+        weights = (shared.vocabulary.counts * self._window.keep)[: len(alpha)] + 1
+        return FoldIn(alpha, weights, prior, SIDE_TOLERANCE)(cells, start)[0]
+
     def pooled_errors(self, words: np.ndarray, signs: np.ndarray) -> np.ndarray:
-        """(replicates, words, dim): each pooled vector's move (H + Λ)⁻¹ Σᵢ ±gᵢ."""
+        """(replicates, words, dim): each word's `pooled_error`."""
         errors = np.zeros((len(signs), len(words), self.shared.vectors.shape[1]))
-        ones = np.ones((len(self.design.matrix), 1))
 
         def add(part: slice) -> None:
-            for column, word in enumerate(self.scores(words[part], None), part.start):
-                mean = WordRegression(word, ones, np.array([np.inf]))
-                parts = mean.parts(ones, mean.residuals)[:, 0] * mean.inflation(ones)[:, None]
-                errors[:, column] = signs[:, mean.present] @ parts @ word.covariance()
+            for column, word in enumerate(self.scores(words[part]), part.start):
+                errors[:, column] = pooled_error(word, signs)
 
         list(parallel_map(add, slices(len(words), BATCH)))
         return errors
@@ -260,6 +285,7 @@ class Estimator:
             "design": self.design.to_record(),
             "scales": self.scales,
             "context_refits": self.context_refits(),
+            "background_directions": self.background,
         }
 
     @classmethod
@@ -267,7 +293,8 @@ class Estimator:
         """The design is read as data. The formula is only a label, and is not parsed again."""
         stream = TokenStream(record["tokens"], record["offsets"], shared.words)
         design = Design.from_record(record["design"])
-        return cls(
+        directions = record.get("background_directions")
+        estimator = cls(
             shared,
             Documents(stream, Unit(**record["unit"]), record["origins"]),
             design,
@@ -275,7 +302,9 @@ class Estimator:
             record["scales"],
             ContextRefits(record["context_refits"]),
             {design.names[int(n)]: Unit(**unit) for n, unit in record["tested_units"].items()},
+            np.empty((0, shared.vectors.shape[1])) if directions is None else directions,
         )
+        return estimator.with_background() if directions is None else estimator
 
     @cached_property
     def _stored_matrix(self) -> Matrix:
@@ -296,3 +325,11 @@ class Estimator:
         """Documents of one pattern and one cluster are alike to every estimate and its error."""
         keys = self.design.patterns * MAX_CLUSTERS + self.documents.clusters
         return np.unique(keys, return_inverse=True)[1]
+
+
+def pooled_error(word: WordScores, signs: np.ndarray) -> np.ndarray:
+    """(replicates, dim): the pooled vector's move (H + Λ)⁻¹ Σᵢ ±gᵢ."""
+    ones = np.ones((word.patterns.max() + 1, 1))
+    mean = WordRegression(word, ones, np.array([np.inf]))
+    parts = mean.parts(ones)[:, 0] * mean.inflation(ones)[:, None]
+    return signs[:, mean.present] @ parts @ word.curvature.covariance

@@ -1,0 +1,56 @@
+"""How far a word has moved from its own vector at a starting point."""
+
+import numpy as np
+import xarray as xr
+from scipy import special
+
+from pmemb.engine.regression import WordScores
+from pmemb.engine.resampling import MAX_CLUSTERS
+from pmemb.posterior.noise import keyed_noise
+from pmemb.posterior.results import SAMPLE_DIMS
+from pmemb.variation.answers.levels import Levels
+from pmemb.variation.answers.varying import join_reasons
+from pmemb.variation.design.points import Points
+from pmemb.variation.estimator import parts
+from pmemb.variation.estimator.comparison import contrast_parts
+
+
+def drift(curves: Levels, points: Points, words: np.ndarray) -> xr.Dataset:
+    """See `Regression.drift`. The `points` are the start, and then those of the `curves`.
+
+    The true distance is not negative. Moving an estimate or a bound up to zero therefore brings it
+    nearer the truth, and an interval that held the truth still does.
+    """
+    estimator, n_points = curves.estimator, len(points.labels) - 1
+    settings, reasons = estimator.settings, points.reasons(words)
+    masked = np.frompyfunc(lambda *why: join_reasons(np.array(why)), 2, 1)(reasons[1:], reasons[0])
+    curves.require_memory(settings.n_draws / len(curves.context_vectors.T), len(words))
+    # One set of the clusters' errors serves all points and words, so that the draws are joint.
+    noise = keyed_noise((settings.n_draws, MAX_CLUSTERS), settings.seed, 9)
+
+    def of_word(word: WordScores) -> np.ndarray:
+        """(2 + draws, points): the tangents as they are and net of noise, and then the draws."""
+        vectors, columns = estimator.vectors(word, estimator.word_scales(word), points), []
+        for point in range(1, n_points + 1):
+            half_gap, ends = np.zeros(n_points + 1), vectors.estimate[[0, point]]
+            half_gap[[0, point]] = -0.5, 0.5
+            moves = contrast_parts(vectors, half_gap, as_moves=True)
+            tangent, margin, influence = parts.distance(moves, ends.mean(axis=0))
+            normal = noise[:, vectors.regression.present] @ influence
+            se = margin / special.ndtri((1 + parts.PROB) / 2)
+            errors = se * normal / (np.linalg.norm(influence) + 1e-300)
+            columns.append([parts.squared_tangent(ends), tangent, *(tangent + errors)])
+        return np.transpose(columns)
+
+    usable = np.flatnonzero(reasons[0] == "")
+    tangents = np.full((2 + settings.n_draws, n_points, len(words)), np.nan)
+    for column, found in zip(usable, estimator.map_words(of_word, words[usable], "Fitting words")):
+        tangents[..., column] = np.where(masked[:, column] == "", found, np.nan)
+    observed, estimate, *draws = parts.cosine_distance(tangents)
+    variables = {
+        "estimate": curves.points.variable(estimate.clip(0), "item"),
+        "draws": curves.points.variable(np.clip([draws], 0, None), "item", SAMPLE_DIMS),
+        "null_mean": curves.points.variable(observed - estimate, "item"),
+        "masked": curves.points.variable(masked, "item"),
+    }
+    return xr.Dataset(variables, curves.points.coords, curves.settings())
