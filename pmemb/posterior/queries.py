@@ -358,7 +358,8 @@ class Queries(ABC):
             resolver.warn(message)
         columns = {"pole": np.repeat(text_array("ab"), [len(a), len(b)]), "margin": margins}
         variables = {name: ("seed", values) for name, values in columns.items()}
-        return {"poles": xr.Dataset(variables, {"seed": unique_labels(self.spell(seeds))})}
+        poles = xr.Dataset(variables, {"seed": unique_labels(self.spell(seeds))})
+        return {"poles": xr.DataTree(poles)}
 
     def _one_value(
         self,
