@@ -16,14 +16,19 @@ from pmemb.engine.whitening import RoughWhitening, Whitening, working_type
 from pmemb.likelihood.kernels import Kernel, kernel_for
 from pmemb.model.symmetry import Symmetries
 from pmemb.model.wordprior import WordPrior
-from pmemb.optimize.lanczos import extreme_curvatures, lanczos_solve
+from pmemb.optimize.lanczos import Product, extreme_curvatures, lanczos_solve
 from pmemb.optimize.objective import Energy
-from pmemb.parallel import serial_blas
+from pmemb.parallel import parallel_map, serial_blas
 from pmemb.progress import track
 
-BURN_IN, OVERRELAXATION = 12, 0.3
+OVERRELAXATION = 0.3
+# Near critical damping, the flattest directions reach their spread as fast as they can. Seven such
+# steps take them as far as twelve ordinary ones.
+BURN_IN, BURN_IN_OVERRELAXATION = 7, 0.55
+NUDGE = 1e-3  # of θ's largest entry: a finite difference's step, between rounding and curvature
 FLATTEST = 0.01  # no direction of a true posterior has under this share of the prior's curvature
 RUNAWAY = 1000  # times its first draw; a sound chain stays within a few
+MOST_NEGATIVE = -0.05  # a loose tolerance explains a curvature down to this share of the blocks
 SEARCH_STEPS = 4  # of Lanczos's method, in search of negative curvature
 
 
@@ -90,7 +95,8 @@ class Hessian:
         """
         blocks = RoughWhitening(self.cells, self.theta, self._priors) if rough else self.whitening
         with serial_blas():
-            rest, product = self._project(vector), partial(self._whitened_product, blocks)
+            rest = self._project(vector)
+            product = partial(self._whitened_product, self.__matmul__, blocks)
             whitened, least = lanczos_solve(
                 lambda z: product(z) + damping * z, blocks.whiten(rest), tolerance
             )
@@ -136,20 +142,27 @@ class Hessian:
         that share of the blocks, and a chain would run away along them. So m is divided by
         1 + `damping`.
         """
-        rng, theta, blocks = np.random.default_rng([seed, 0]), self.theta, self.whitening
+        theta, blocks = self.theta, self.whitening
         probes = np.empty((n_probes, *theta.shape[1:]), np.float32)
-        gain, noise_sd = (1 + OVERRELAXATION) / (1 + damping), (1 - OVERRELAXATION**2) ** 0.5
         steps = track(range(-BURN_IN, n_probes), "Covariance", BURN_IN + n_probes, self.progressbar)
+        rngs = np.random.default_rng([seed, 0]).spawn(2)  # one for each side's thread
 
-        def noise() -> np.ndarray:
-            return rng.standard_normal(theta.shape, np.float32)
+        def noise(side: int) -> np.ndarray:
+            return rngs[side].standard_normal(theta.shape[1:], np.float32)
+
+        def advance(side: int, omega: float) -> np.ndarray:
+            """x[t + 1] for one side."""
+            gain, white = (1 + omega) / (1 + damping), (1 - omega**2) ** 0.5 * noise(side)
+            move = blocks.draw(side, -gain * pull[side], white)
+            return gain * now[side] + move - omega * before[side]
 
         with serial_blas():
-            before, now = (blocks.colour(noise()) for _ in range(2))
+            before, now = (blocks.colour(np.stack([noise(0), noise(1)])) for _ in range(2))
             total, limit = np.zeros_like(now), RUNAWAY * abs(now).max()
             for step in steps:
-                move = blocks.colour(noise_sd * noise() - gain * blocks.whiten(self @ now))
-                before, now = now, gain * now + move - OVERRELAXATION * before
+                omega = BURN_IN_OVERRELAXATION if step < 0 else OVERRELAXATION
+                pull = self._by_difference(now)
+                before, now = now, np.stack([*parallel_map(partial(advance, omega=omega), (0, 1))])
                 if abs(now).max() > limit:  # a saddle point, which only more damping can hold
                     again = self.sample(n_probes, seed, max(4 * damping, 0.1))
                     return again._replace(negative_curvatures=1)
@@ -158,16 +171,37 @@ class Hessian:
                     probes[step] = one_chain[1]
                     total += one_chain
             # The flattest directions outlast the others, so the chain's mean is rich in them.
-            start = blocks.uncolour(total)
-            least, _ = extreme_curvatures(
-                partial(self._whitened_product, blocks), start, SEARCH_STEPS
-            )
+            product = partial(self._whitened_product, self._by_difference, blocks)
+            least, _ = extreme_curvatures(product, blocks.uncolour(total), SEARCH_STEPS)
+        has_drifted = least < -damping - 1e-3
+        if has_drifted and least > MOST_NEGATIVE:  # no saddle, but the damping was too slight
+            del probes
+            return self.sample(n_probes, seed, -2 * least)
         probes /= np.sqrt(n_probes)
-        return Root(probes, int(least < -damping - 1e-3), damping)
+        return Root(probes, int(has_drifted), damping)
 
-    def _whitened_product(self, blocks: Whitening | RoughWhitening, z: np.ndarray) -> np.ndarray:
-        """T H Tᵀ z."""
-        return blocks.whiten(self._project(self @ self._project(blocks.colour(z))))
+    def _by_difference(self, direction: np.ndarray) -> np.ndarray:
+        """H `direction`, with the likelihood's part as (∇(θ + ε `direction`) - ∇θ) / ε.
+
+        A gradient takes three matrix products, where the Hessian's product takes seven. The error
+        is about a thousandth of the noise that each step of `sample` adds.
+        """
+        theta, gradient = self._gradient_at_mode
+        step = NUDGE * float(max(abs(theta).max(), self.precision**-0.5) / abs(direction).max())
+        product = gradient - self._kernel.gradient(*(theta + step * direction))[1:]
+        return (product / step + self.precision * direction).astype(direction.dtype, copy=False)
+
+    @cached_property
+    def _gradient_at_mode(self) -> tuple[np.ndarray, np.ndarray]:
+        """θ in the working precision, and the log-likelihood's gradient there."""
+        theta = self.theta.astype(working_type(self.theta))
+        return theta, np.stack(self._kernel.gradient(*theta)[1:])
+
+    def _whitened_product(
+        self, product: Product, blocks: Whitening | RoughWhitening, z: np.ndarray
+    ) -> np.ndarray:
+        """T H Tᵀ z, where `product` applies H."""
+        return blocks.whiten(self._project(product(self._project(blocks.colour(z)))))
 
     def _project(self, vector: np.ndarray) -> np.ndarray:
         """Take out the rotations and stretches, where the prior is the default one."""

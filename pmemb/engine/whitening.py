@@ -8,15 +8,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pmemb.counts.cells import Cells
+from pmemb.counts.cells import Cells, RankOne
 from pmemb.counts.spectral import information
-from pmemb.engine.blocks import WordBlocks
+from pmemb.engine.blocks import WordBlocks, inverse_root
 from pmemb.model.wordprior import WordPrior
 from pmemb.optimize.preconditioner import SharedCurvature
 from pmemb.parallel import parallel_map, slices
 from pmemb.progress import track
 
 MAX_COMPLETE = 2000  # context parameters up to which the covariance is found exactly
+BAND_WORDS, CACHED_BYTES = 512, 2**19
 
 
 def working_type(theta: np.ndarray) -> type:
@@ -59,18 +60,11 @@ class Whitening:
         cls, cells: Cells, theta: np.ndarray, priors: list[WordPrior], progressbar: bool | None
     ) -> "Whitening":
         """The blocks at `theta`, given the prior of the words and that of the contexts."""
-        sides, (_, size, dim) = (cells, cells.transposed()), theta.shape
-        whiteners: np.ndarray = np.empty((2, size, dim, dim), working_type(theta))
-
-        def fill(job: tuple[int, slice]) -> None:
-            side, rows = job
-            own, others = theta[side, rows], theta[1 - side]
-            precision = priors[side].take(rows).blocks()
-            curvature = WordBlocks(sides[side].take(rows), own, others, precision)
-            whiteners[side, rows] = curvature.whiteners
-
-        jobs = [(side, rows) for side in (0, 1) for rows in slices(size, 128)]
-        list(track(parallel_map(fill, jobs), "Hessian blocks", len(jobs), progressbar))
+        rho, alpha = theta
+        whiteners: np.ndarray = np.empty((*theta.shape, theta.shape[-1]), working_type(theta))
+        # The contexts come first, so that the transposed counts are gone before memory is full.
+        _fill(whiteners[1], cells.transposed(), alpha, rho, priors[1], progressbar)
+        _fill(whiteners[0], cells, rho, alpha, priors[0], progressbar)
         return cls(whiteners)
 
     def whiten(self, vector: np.ndarray) -> np.ndarray:
@@ -81,6 +75,14 @@ class Whitening:
         """Tᵀ `vector`, which has covariance B⁻¹ if `vector` is white noise."""
         return _by_block(self.whiteners.swapaxes(-1, -2), vector)
 
+    def draw(self, side: int, force: np.ndarray, white: np.ndarray) -> np.ndarray:
+        """Tᵀ(T `force` + `white`) for one side: a draw of N(B⁻¹ `force`, B⁻¹), from white noise."""
+        draws, force, white = np.empty_like(force), force[..., None], white[..., None]
+        for words in slices(len(force), 1 + CACHED_BYTES // self.whiteners[0, 0].nbytes):
+            whiteners = self.whiteners[side, words]
+            draws[words, :, None] = whiteners.mT @ (whiteners @ force[words] + white[words])
+        return draws
+
     def uncolour(self, vector: np.ndarray) -> np.ndarray:
         """The inverse of `colour`, by back-substitution in every block at once."""
         solved = np.zeros_like(vector)
@@ -88,6 +90,41 @@ class Whitening:
             solved[..., i] = vector[..., i] / self.whiteners[..., i, i]
             vector = vector - solved[..., i, None] * self.whiteners[..., i, :]
         return solved
+
+
+def _fill(
+    whiteners: np.ndarray,
+    cells: Cells,
+    rho: np.ndarray,
+    alpha: np.ndarray,
+    prior: WordPrior,
+    progressbar: bool | None,
+) -> None:
+    """Write each word's T into `whiteners`.
+
+    Where every cell counts, all the B_w - Λ_w = Σ_v W_wv α_v α_vᵀ are one product: of W with the
+    lower triangles of the α_v α_vᵀ. That takes half the time of a product for each word.
+    """
+    dim, is_dense = alpha.shape[1], isinstance(cells.negative, RankOne)
+    columns = np.ascontiguousarray(alpha.T, np.float32)
+    triangles = np.empty((dim * (dim + 1) // 2 if is_dense else 0, len(alpha)), np.float32)
+    for i in range(dim if is_dense else 0):
+        np.multiply(columns[i], columns[: i + 1], out=triangles[i * (i + 1) // 2 :][: i + 1])
+    lower = np.tri(dim, dtype=bool)
+
+    def band(rows: slice) -> None:
+        precision = prior.take(rows).blocks()
+        curvature = WordBlocks(cells.take(rows), rho[rows], alpha, precision)
+        if not is_dense:
+            whiteners[rows] = curvature.whiteners
+            return
+        precision, block = np.broadcast_to(precision, whiteners[rows].shape), np.zeros((dim, dim))
+        for word, triangle in enumerate(curvature.weights @ triangles.T):
+            block[lower] = triangle  # Cholesky reads no more
+            whiteners[rows][word] = inverse_root(block + precision[word])
+
+    bands = slices(len(rho), BAND_WORDS)
+    list(track(parallel_map(band, bands), "Hessian blocks", len(bands), progressbar))
 
 
 def _by_block(blocks: np.ndarray, vector: np.ndarray) -> np.ndarray:

@@ -69,7 +69,7 @@ def fit_laplace(
     n_probes = probes or int(np.clip(PROBE_BUDGET // model.core, FEWEST_PROBES, MOST_PROBES))
     held = n_probes if model.prior is None else 3 * max(n_probes, FEWEST_COUPLED_PROBES)
     require_memory(
-        4.0 * model.core * model.dim * (2 * model.dim + held)
+        4.0 * model.core * model.dim * (2 * model.dim + max(held, model.dim / 2))
         + model.bytes_to_fit()
         + 16.0 * draws * (model.dim**2 + n_probes),
         f"The Laplace step with core={model.core:,} and dim={model.dim:,}",

@@ -19,7 +19,7 @@ from pmemb.posterior.base import Posterior
 from pmemb.posterior.noise import keyed_noise
 from pmemb.storage import Record
 
-WORD, CONTEXT, PROBES, STRETCHES = range(4)  # keys of the noise
+WORD, CONTEXT, PROBES, STRETCHES, SECOND_ORDER = range(5)  # keys of the noise
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

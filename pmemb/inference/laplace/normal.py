@@ -12,10 +12,10 @@ import numpy as np
 
 from pmemb.counts.cells import Cells
 from pmemb.engine.blocks import Functionals, WordBlocks
-from pmemb.engine.hessian import Hessian
+from pmemb.engine.hessian import MOST_NEGATIVE, Hessian
 from pmemb.engine.whitening import MAX_COMPLETE
 from pmemb.errors import require_memory, warn
-from pmemb.inference.laplace.gaussian import CONTEXT, PROBES, WORD, Gaussian
+from pmemb.inference.laplace.gaussian import CONTEXT, PROBES, SECOND_ORDER, WORD, Gaussian
 from pmemb.model.symmetry import principal_axes
 from pmemb.parallel import parallel_map
 from pmemb.posterior.noise import keyed_noise
@@ -25,7 +25,6 @@ from pmemb.storage import Record
 
 PART_SIZE = 24e6  # numbers held for one part of a query
 SHARED_WORDS = 4  # items for each word, above which it is quicker to draw word by word
-MOST_NEGATIVE = -0.05  # a loose tolerance explains a curvature down to this share of the blocks
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -129,7 +128,8 @@ class NormalPriorGaussian(Gaussian):
 
         Where the prior shrinks a dimension to zero the linear variance vanishes with it, though
         the uncertainty does not. For a score this adds tr(B_w⁻¹B_v⁻¹). A function of words alone
-        takes it in the collapsed dimensions only.
+        takes it in the collapsed dimensions only. There it always leans one way, so each draw
+        multiplies it by a standard normal, which keeps its size and leaves the estimate central.
         """
         errors = self.own_errors(WORD, words, blocks)
         if quantity.contexts is None:
@@ -144,7 +144,10 @@ class NormalPriorGaussian(Gaussian):
         for number, (item, centre, slots) in enumerate(zip(quantity.parts(1), vectors, rows)):
             error = errors[slots].swapaxes(0, 1)[:, None]
             even[:, [number]] = item.unbounded(centre + error) + item.unbounded(centre - error)
-        return even / 2 - quantity.unbounded(vectors)
+        even = even / 2 - quantity.unbounded(vectors)
+        if quantity.contexts is None:
+            even *= keyed_noise((self.n_draws, 1), self.seed, SECOND_ORDER)
+        return even
 
     @cached_property
     def _collapsed(self) -> np.ndarray | None:
