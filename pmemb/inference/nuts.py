@@ -47,9 +47,9 @@ def fit_nuts(
 ) -> Fit:
     """Sample the posterior with nutpie. Needs the ``nuts`` extra, and a small model.
 
-    Chains start scattered around the MAP. The point estimates factor the posterior mean of
-    the scores, which does not depend on rotation. Under another prior than the default, they are
-    the mean of the draws, each turned to face the MAP.
+    Chains start scattered around the MAP. A query's estimate is the median of its draws. The fit's
+    `vectors` factor the posterior mean of the scores, which does not depend on rotation. Under
+    another prior than the default, they are the mean of the draws, each turned to face the MAP.
 
     Parameters
     ----------
@@ -98,13 +98,14 @@ def fit_nuts(
         trace = _wait(sampler)
     stats = {name: values.values for name, values in trace["sample_stats"].items()}
     stats = {name: values for name, values in stats.items() if values.dtype.kind in "biuf"}
-    core = Samples(trace["posterior"]["rho"].values, trace["posterior"]["alpha"].values, stats)
+    drawn = trace["posterior"]
+    core = Samples(drawn["rho"].values, drawn["alpha"].values, stats, by_median=True)
     is_default = model.prior is None and not model.is_edited
     rho, alpha = _factored_mean(core) if is_default else _aligned_mean(core, mode)
     estimate = in_reporting_form(model, replace(mode, rho=rho, alpha=alpha))
     estimate = model.solver().fold_in(estimate, model.counts)
     samples = _with_rare_words(model, estimate, core, seed)
-    others = {name: trace["posterior"][name].values for name in other_names(model.pymc_model)}
+    others = {name: drawn[name].values for name in other_names(model.pymc_model)}
     means = {name: values.mean(axis=(0, 1)) for name, values in others.items()}
     hyperparameters = replace(Hyperparameters.of(model.pymc_model, means), draws=others)
     diagnostics = _diagnose(core, model.constraint) | {"seed": seed}

@@ -32,6 +32,10 @@ class Posterior(ABC):
     def to_record(self) -> Record:
         """What a saved fit needs, beyond the point estimates."""
 
+    def estimate(self, quantity: Quantity, rho: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+        """The value that `draws` lie around, given the fit's point estimates of the vectors."""
+        return quantity.at(rho, alpha)
+
     def exact(self) -> "Posterior":
         """See `Fit.exact`."""
         raise InputError(NO_EXACT_SOLVE)
@@ -85,11 +89,16 @@ class Approximation(Posterior):
 
 @dataclass(frozen=True, eq=False)
 class Samples(Posterior):
-    """A posterior held as its draws: (chain, draw, word, dim)."""
+    """A posterior held as its draws: (chain, draw, word, dim).
+
+    Drawn vectors are noisier than their mean, and their cosines nearer zero. So an estimate is the
+    median of its draws. A file from before format 6 lacks `by_median`, and answers as it did.
+    """
 
     rho: np.ndarray
     alpha: np.ndarray
     sample_stats: dict[str, np.ndarray] = field(default_factory=dict)
+    by_median: bool = False
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -99,6 +108,11 @@ class Samples(Posterior):
         """Whole draws turn about, and are less shrunk than the estimate. Each has its own trend."""
         trend = quantity.trend and quantity.trend.refitted(self.rho)
         return quantity.adjusted(trend).at(self.rho, self.alpha)
+
+    def estimate(self, quantity: Quantity, rho: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+        if not self.by_median:
+            return quantity.at(rho, alpha)
+        return np.median(self.draws(quantity), axis=(0, 1))
 
     def vector_draws(self, words: np.ndarray, contexts: np.ndarray) -> tuple[np.ndarray, ...]:
         return self.rho[:, :, words], self.alpha[:, :, contexts]
