@@ -194,7 +194,7 @@ class Hessian:
     @cached_property
     def _gradient_at_mode(self) -> tuple[np.ndarray, np.ndarray]:
         """θ in the working precision, and the log-likelihood's gradient there."""
-        theta = self.theta.astype(working_type(self.theta))
+        theta: np.ndarray = self.theta.astype(working_type(self.theta))
         return theta, np.stack(self._kernel.gradient(*theta)[1:])
 
     def _whitened_product(

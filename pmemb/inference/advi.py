@@ -1,16 +1,30 @@
 """Mean-field variational inference, on PyMC's ADVI."""
 
 import threading
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from pmemb.counts.cells import RankOne
 from pmemb.engine.blocks import diagonal_variances
 from pmemb.errors import require_between, require_integer
 from pmemb.inference.map import make_fit
 from pmemb.inference.meanfield import MeanField
-from pmemb.inference.programs import compiled, from_triangle, readout, start_at, starting_mode
+from pmemb.inference.programs import (
+    as_variables,
+    compiled,
+    default_normals,
+    from_triangle,
+    readout,
+    start_at,
+    starting_mode,
+)
+from pmemb.optimize.compiling import numpy_mode
+from pmemb.optimize.elbo import Elbo
+from pmemb.optimize.mode import Mode, Search
 from pmemb.parallel import serial_blas
 from pmemb.posterior.fit import Fit
 from pmemb.posterior.hyperparameters import Hyperparameters
@@ -19,10 +33,17 @@ from pmemb.sgns import SGNS, require_model
 
 FIRST_RATE, DECAY, ROUND_STEPS = 0.2, 0.5, 200
 MOMENTUM, LARGEST_GRADIENT = 0.8, 5  # the latter in standard deviations
+FINEST_START = 0.01  # the tolerance of L-BFGS, past which the quadrature is the larger error
+FINISHING_RATE = 0.05  # times tolerance²: so small that a step does not sway the next gradient
+# n steps on P parameters measure a squared gradient to about 3 / (n √P). This makes that a
+# sixtieth of tolerance².
+CHECK_PRECISION, FEWEST_STEPS = 180, 32
 MOMENT_DRAWS = 400  # for the moments of vectors that are functions of the variables
 
 type Normals = dict[str, np.ndarray]
 """For each variable, its means stacked on its standard deviations."""
+type Outcome = tuple[Normals, dict[str, Any]]
+"""Those, and the diagnostics."""
 
 
 def fit_advi(
@@ -37,9 +58,14 @@ def fit_advi(
 ) -> Fit:
     """Fit independent normals to every entry, by ADVI (Kucukelbir et al., 2017).
 
-    It starts from the MAP, with scales from the Hessian's diagonal, and works in rounds. The
-    step size is halved after a round that did not raise the ELBO by a standard error. It stops
-    after such a round if the parameters, averaged over the round, have also stopped moving.
+    On text with the default prior, L-BFGS first climbs a close approximation of the ELBO that
+    needs no sampling. PyMC's ADVI on the declared model then takes a round of small steps, and the
+    fit has converged if their mean gradient asks for a change under `tolerance`.
+
+    Otherwise PyMC's ADVI starts from the MAP, and works in rounds. The step size is halved after a
+    round that did not raise the ELBO by a standard error. It stops after such a round if the
+    parameters, averaged over the round, have also stopped moving.
+
     Independence ignores the posterior's correlations, so intervals can be too narrow or too wide.
 
     Parameters
@@ -49,8 +75,8 @@ def fit_advi(
     draws : int
         The number of joint draws that each query returns.
     tolerance : float
-        The root-mean-square change between two rounds at which to stop: of the means, in
-        standard deviations, and of the logarithms of those.
+        The root-mean-square change at which to stop: of the means, in standard deviations, and of
+        the logarithms of those.
     max_iterations : int
     client, progressbar
         As for `fit_map`.
@@ -58,7 +84,7 @@ def fit_advi(
     Returns
     -------
     Fit
-        ``diagnostics["elbo"]`` is the trace, a value for each step.
+        ``diagnostics["elbo"]`` is the trace, a value for each of PyMC's steps.
     """
     require_model(model, edits_allowed=True)
     seed = require_integer("seed", seed, least=0)
@@ -66,10 +92,10 @@ def fit_advi(
     require_between("tolerance", tolerance, 0)
     max_iterations = require_integer("max_iterations", max_iterations)
     start = starting_mode(model, client, progressbar)
-    program, data = compiled(model, "advi", _Program)
-    with program.lock:
-        program.start(start_at(model, start), data, seed)
-        normals, diagnostics = _ascend(program, tolerance, max_iterations, progressbar)
+    has_quadrature = model.prior is None and isinstance(model.counts.negative, RankOne)
+    run = _from_quadrature if has_quadrature and not model.is_edited else _from_mode
+    normals, diagnostics = run(model, start, seed, Search(tolerance, max_iterations, progressbar))
+    diagnostics |= {"iterations": len(diagnostics["elbo"]), "tolerance": tolerance}
     (core_rho, alpha), (core_sd, alpha_sd), hyperparameters = _moments(model, normals, draws, seed)
     estimate = replace(start, rho=core_rho, alpha=alpha)
     estimate = model.solver().fold_in(estimate, model.counts, None, client, progressbar)
@@ -79,13 +105,12 @@ def fit_advi(
         model.counts.take(rare), estimate.rho[rare], alpha, precision, alpha_sd**2
     )
     rho_sd = np.vstack([core_sd, np.sqrt(rare_variances)])
-    anchors = model.anchors if model.constraint == "triangular" else np.empty(0, int)
     posterior = MeanField(
         rho=estimate.rho,
         alpha=alpha,
         rho_sd=rho_sd,
         alpha_sd=alpha_sd,
-        anchors=anchors,
+        anchors=_anchors(model),
         n_draws=draws,
         seed=seed,
     )
@@ -95,6 +120,34 @@ def fit_advi(
     )
     warnings = [] if diagnostics["converged"] else [warning]
     return make_fit(model, "advi", estimate, diagnostics, warnings, posterior, hyperparameters)
+
+
+def _anchors(model: SGNS) -> np.ndarray:
+    return model.anchors if model.constraint == "triangular" else np.empty(0, int)
+
+
+def _from_mode(model: SGNS, mode: Mode, seed: int, search: Search) -> Outcome:
+    program, data = compiled(model, "advi", _Program)
+    with program.lock:
+        program.start(start_at(model, mode), data, seed)
+        return _ascend(program, search)
+
+
+def _from_quadrature(model: SGNS, mode: Mode, seed: int, search: Search) -> Outcome:
+    """Climb to twice the mode's own tolerance, or half of ADVI's. Then let PyMC finish."""
+    elbo = Elbo(model.core_cells, model.prior_scale**-2, _anchors(model))
+    near = min(max(2 * mode.diagnostics["tolerance"], FINEST_START), search.tolerance / 2)
+    mean, sd = default_normals(model, elbo.best_axes(mode.core))
+    top = elbo.maximize(mean, sd, search._replace(tolerance=near))
+    # So few steps are left that a compiler would cost more than it saved.
+    program, data = compiled(model, "advi", partial(_Program, mode=numpy_mode()))
+    program.start(as_variables(model, top.x), data, seed)
+    normals, diagnostics = _finish(program, search)
+    trace = diagnostics["elbo"]
+    if not diagnostics["converged"] and (left := search.max_iterations - len(trace)):
+        normals, diagnostics = _ascend(program, search._replace(max_iterations=left))
+        diagnostics["elbo"] = np.append(trace, diagnostics["elbo"])
+    return normals, diagnostics | {"start_iterations": top.n_evaluations}
 
 
 def _moments(
@@ -124,17 +177,22 @@ def _moments(
 class _Program:
     """PyMC's compiled ADVI step, with an optimiser whose steps are in standard deviations."""
 
-    def __init__(self, pymc_model: Any) -> None:
+    def __init__(self, pymc_model: Any, mode: Any = None) -> None:
         import pymc as pm
         import pytensor
 
         self._model, advi = pymc_model, pm.ADVI(model=pymc_model, random_seed=0)
         (self._group,) = advi.approx.groups
         self._parameters = [self._group.params_dict[name] for name in ("mu", "rho")]
-        self._momenta = [pytensor.shared(np.zeros(self._group.ddim)) for _ in self._parameters]
+        self.size = self._group.ddim
+        self._momenta, self._changes = (
+            [pytensor.shared(np.zeros(self.size)) for _ in self._parameters] for _ in range(2)
+        )
         self.rate = pytensor.shared(0.0)
         self.lock = threading.Lock()  # the parameters live in the compiled function
-        self.step = advi.objective.step_function(obj_optimizer=self._updates, score=True)
+        self.step = advi.objective.step_function(
+            obj_optimizer=self._updates, score=True, compile_kwargs={"mode": mode}
+        )
 
     def _updates(self, gradients: list[Any], parameters: list[Any]) -> dict[Any, Any]:
         """Natural gradients with momentum. One rate then suits common and rare words alike."""
@@ -144,7 +202,8 @@ class _Program:
         sd = self._group.std
         per_log_sd = sd / pt.sigmoid(self._parameters[1])  # sd is its softplus
         units = sd, per_log_sd / 3
-        updates = {}
+        # The ELBO's curvature is 1 in a mean, counted in sds, and 2 in a log sd.
+        updates = dict(zip(self._changes, [by_mean * sd, by_raw_sd * per_log_sd / 2]))
         for parameter, momentum, gradient, unit in zip(
             self._parameters, self._momenta, [by_mean, by_raw_sd], units
         ):
@@ -162,43 +221,84 @@ class _Program:
         self._parameters[0].set_value(flat[0])
         self._parameters[1].set_value(np.log(np.expm1(flat[1])))
         for momentum in self._momenta:
-            momentum.set_value(np.zeros(self._group.ddim))
+            momentum.set_value(np.zeros(self.size))
         shared = self.step.get_shared()
         reseed_rngs([s for s in shared if isinstance(s.get_value(True), np.random.Generator)], seed)
-        self.rate.set_value(FIRST_RATE)
 
-    def run(self, n_steps: int) -> tuple[np.ndarray, np.ndarray]:
-        """The ELBO at each step, and the means stacked on the sds, averaged over the steps."""
-        elbo, total = np.empty(n_steps), np.zeros((2, self._group.ddim))
-        for step in range(n_steps):
-            elbo[step] = -self.step()
-            for row, parameter in zip(total, self._parameters):
-                row += parameter.get_value(borrow=True)
-        return elbo, np.stack([total[0] / n_steps, np.logaddexp(0, total[1] / n_steps)])
+    def steps(self, n_steps: int) -> Iterator[tuple[float, np.ndarray]]:
+        """Take steps, and yield each one's ELBO and the parameters after it."""
+        for _ in range(n_steps):
+            yield (
+                -float(self.step()),
+                np.stack([p.get_value(borrow=True) for p in self._parameters]),
+            )
 
-    def unflatten(self, flat: np.ndarray) -> Normals:
-        places = self._group.ordering.values()
+    def gradient(self) -> np.ndarray:
+        """The last step's, as the change that it asks of the means, in sds, and of the log sds."""
+        return np.stack([change.get_value(borrow=True) for change in self._changes])
+
+    def unflatten(self, parameters: np.ndarray) -> Normals:
+        flat, places = _means_and_sds(parameters), self._group.ordering.values()
         return {name: flat[:, part].reshape(2, *shape) for name, part, shape, _ in places}
 
 
-def _ascend(
-    program: _Program, tolerance: float, max_iterations: int, progressbar: bool | None
-) -> tuple[Normals, dict[str, Any]]:
-    length = min(ROUND_STEPS, max_iterations)
-    converged, change = False, np.inf
+def _means_and_sds(parameters: np.ndarray) -> np.ndarray:
+    return np.stack([parameters[0], np.logaddexp(0, parameters[1])])
+
+
+def _finish(program: _Program, search: Search) -> Outcome:
+    """The mean of one round of small steps.
+
+    Small steps hardly move, wherever they start, so it is their gradients that are judged. Each is
+    mostly noise, but the noise of two steps is independent. So the mean of g_s g_t over all s ≠ t
+    estimates the square of the true gradient.
+    """
+    precise = CHECK_PRECISION / (search.tolerance**2 * program.size**0.5)
+    needed = max(FEWEST_STEPS, round(precise))
+    n = min(needed, search.max_iterations)
+    program.rate.set_value(FINISHING_RATE * search.tolerance**2)
+    elbos, squares = [], np.zeros(2)
+    total, gradients = np.zeros((2, 2, program.size))
     with serial_blas():
-        elbo, average = program.run(length)
-        traces = [elbo]
-        for _ in track(range(max_iterations // length - 1), "ADVI rounds", show=progressbar):
-            old_elbo, old = elbo, average
-            elbo, average = program.run(length)
-            traces.append(elbo)
-            moves = (average[0] - old[0]) / average[1], np.log(average[1] / old[1])
+        for elbo, parameters in track(program.steps(n), "ADVI", n, search.progressbar):
+            elbos.append(elbo)
+            gradient = program.gradient()
+            total += parameters
+            gradients += gradient
+            squares += np.vecdot(gradient, gradient)
+    change = np.inf
+    if n == needed:
+        products = (np.vecdot(gradients, gradients) - squares) / (n * (n - 1) * program.size)
+        change = float(np.sqrt(products.max().clip(0)))
+    diagnostics = {"converged": change < search.tolerance, "change": change}
+    return program.unflatten(total / n), diagnostics | {"elbo": np.array(elbos)}
+
+
+def _ascend(program: _Program, search: Search) -> Outcome:
+    """The mean of the last of some rounds of ever smaller steps."""
+    length = min(ROUND_STEPS, search.max_iterations)
+    converged, change, elbos = False, np.inf, list[float]()
+
+    def one_round() -> tuple[np.ndarray, np.ndarray]:
+        total = np.zeros((2, program.size))
+        for elbo, parameters in program.steps(length):
+            elbos.append(elbo)
+            total += parameters
+        return np.array(elbos[-length:]), total / length
+
+    program.rate.set_value(FIRST_RATE)
+    with serial_blas():
+        elbo, average = one_round()
+        rounds = range(search.max_iterations // length - 1)
+        for _ in track(rounds, "ADVI rounds", show=search.progressbar):
+            old_elbo, (old_mean, old_sd) = elbo, _means_and_sds(average)
+            elbo, average = one_round()
+            mean, sd = _means_and_sds(average)
+            moves = (mean - old_mean) / sd, np.log(sd / old_sd)
             change = float(np.sqrt(np.mean(np.square(moves), axis=1)).max())
             if elbo.mean() - old_elbo.mean() < np.sqrt((elbo.var() + old_elbo.var()) / length):
-                if converged := change < tolerance:
+                if converged := change < search.tolerance:
                     break
                 program.rate.set_value(DECAY * program.rate.get_value())
-    trace = np.concatenate(traces)
-    diagnostics = {"converged": converged, "iterations": len(trace), "change": change}
-    return program.unflatten(average), diagnostics | {"tolerance": tolerance, "elbo": trace}
+    diagnostics = {"converged": converged, "change": change, "elbo": np.array(elbos)}
+    return program.unflatten(average), diagnostics

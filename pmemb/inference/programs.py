@@ -12,6 +12,7 @@ from pmemb.likelihood.kernels import choose_likelihood
 from pmemb.model.declaration import building_graphs
 from pmemb.optimize.anyprior import Preconditioner, starting_point
 from pmemb.optimize.compiling import compile_quickly
+from pmemb.optimize.elbo import lognormal
 from pmemb.optimize.mode import MAX_ITERATIONS, Mode
 from pmemb.sgns import SGNS
 
@@ -61,7 +62,10 @@ def starting_mode(model: SGNS, client: Any, progressbar: bool | None) -> Mode:
 
 def start_at(model: SGNS, mode: Mode) -> Point:
     """Each unconstrained variable at `mode`, stacked on its sd by the Hessian's diagonal."""
-    start = _default_start(model, mode) if model.prior is None else _any_start(model, mode)
+    if model.prior is None:
+        start = as_variables(model, default_normals(model, mode.core))
+    else:
+        start = _any_start(model, mode)
     if model.is_edited:
         with building_graphs():
             initial = model.pymc_model.initial_point(random_seed=0)
@@ -106,14 +110,21 @@ def _vector_sd(model: SGNS, theta: np.ndarray, precisions: Any) -> np.ndarray:
     return np.sqrt([diagonal_variances(*side) for side in sides])
 
 
-def _default_start(model: SGNS, mode: Mode) -> Point:
-    sd = _vector_sd(model, mode.core, [model.prior_scale**-2] * 2)
-    rho, alpha = np.stack([mode.core, sd], axis=1)
+def default_normals(model: SGNS, theta: np.ndarray) -> np.ndarray:
+    """Under the default prior: θ, stacked on its sd by the Hessian's diagonal."""
+    normals = np.stack([theta, _vector_sd(model, theta, [model.prior_scale**-2] * 2)])
+    if model.constraint == "triangular":  # a collapsed dimension would start at log(0)
+        diagonal = 0, model.anchors, np.arange(model.dim)
+        normals[0, *diagonal] = normals[:, *diagonal].max(axis=0)
+    return normals
+
+
+def as_variables(model: SGNS, normals: np.ndarray) -> Point:
+    """The means and sds of θ, as those of the default prior's unconstrained variables."""
+    rho, alpha = normals.swapaxes(0, 1)
     if model.constraint == "none":
         return {"rho": rho, "alpha": alpha}
-    lengths, length_sd = rho[:, model.anchors, np.arange(model.dim)]
-    lengths = np.maximum(lengths, length_sd)  # a collapsed dimension would start at log(0)
-    log_chi2 = np.stack([2 * np.log(lengths / model.prior_scale), length_sd / lengths])
+    log_chi2 = 2 * np.stack(lognormal(*rho[:, model.anchors, range(model.dim)] / model.prior_scale))
     return {"rho_free": rho[:, *_free_entries(model)], "rho_chi2_log__": log_chi2, "alpha": alpha}
 
 

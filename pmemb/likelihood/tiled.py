@@ -14,7 +14,7 @@ from pmemb.jit import jit
 from pmemb.likelihood.logistic import exp_minus_abs, f4, log1p, sigmoid
 from pmemb.parallel import parallel_map, slices
 
-TILE_ROWS, TILE_COLUMNS = 512, 1024
+TILE_ROWS, TILE_COLUMNS = 512, 512
 
 fused = jit(fastmath=True, error_model="numpy")
 
@@ -46,6 +46,47 @@ class TiledKernel:
             return by_alpha
 
         return values, by_rho, self._sum_bands(band)
+
+    def expected_gradient(
+        self, means: np.ndarray, variances: np.ndarray
+    ) -> tuple[float, np.ndarray, np.ndarray]:
+        """The mean log-likelihood over independent entries, and its gradients in their moments.
+
+        Each argument and gradient stacks ρ on α. A score is a sum of many products, so it is nearly
+        Normal, with
+
+            mean = Σ_k E[ρ_k] E[α_k],      variance = Σ_k E[ρ_k²] Var(α_k) + Var(ρ_k) E[α_k]².
+
+        Gauss-Hermite quadrature takes it at the mean ± √(3 variance), each with weight 1/6, and at
+        the mean itself with weight 4/6.
+        """
+        (rho, alpha), (of_rho, of_alpha) = _single(means, variances)
+        left, right = np.hstack([rho**2 + of_rho, of_rho]), np.hstack([of_alpha, alpha**2])
+        values, by_rho, by_left = np.zeros((3, len(rho))), np.zeros_like(rho), np.zeros_like(left)
+
+        def band(rows: slice) -> np.ndarray:
+            by_contexts = np.empty((len(alpha), 3 * alpha.shape[1]), f4)
+            by_alpha, by_right = np.hsplit(by_contexts, [alpha.shape[1]])
+            for (columns, counts), *again in zip(*(self._tiles(rows) for _ in range(3))):
+                middle = rho[rows] @ alpha[columns].T
+                reach = np.sqrt(3 * left[rows] @ right[columns].T)
+                low, high = middle - reach, middle + reach
+                _scores_to_residuals(middle, values[0, rows], *counts)
+                _scores_to_residuals(low, values[1, rows], *again[0][1])
+                _scores_to_residuals(high, values[2, rows], *again[1][1])
+                by_mean, by_variance = 4 * middle + low + high, (high - low) / reach
+                by_rho[rows] += by_mean @ alpha[columns] / 6
+                by_alpha[columns] = by_mean.T @ rho[rows] / 6
+                by_left[rows] += by_variance @ right[columns] / 4
+                by_right[columns] = by_variance.T @ left[rows] / 4
+            return by_contexts
+
+        by_alpha, by_of_alpha, by_alpha_squared = np.hsplit(self._sum_bands(band), 3)
+        by_rho_squared, by_of_rho = np.hsplit(by_left, 2)
+        by_means = by_rho + 2 * rho * by_rho_squared, by_alpha + 2 * alpha * by_alpha_squared
+        by_variances = by_rho_squared + by_of_rho, by_of_alpha
+        value = float(values.sum(axis=1) @ [4, 1, 1] / 6)
+        return value, np.stack(by_means), np.stack(by_variances)
 
     def hessian_product(
         self, rho: np.ndarray, alpha: np.ndarray, d_rho: np.ndarray, d_alpha: np.ndarray

@@ -14,11 +14,11 @@ def compile_quickly(inputs: list[Any], outputs: list[Any]) -> Callable[..., Any]
     import pymc as pm
 
     with building_graphs():
-        return pm.compile(inputs, outputs, mode=_numpy_mode(), on_unused_input="ignore")
+        return pm.compile(inputs, outputs, mode=numpy_mode(), on_unused_input="ignore")
 
 
 @cache
-def _numpy_mode() -> Any:
+def numpy_mode() -> Any:
     """PyTensor's Python mode, without what it would run element by element.
 
     That is a fused loop, and any function that it knows no NumPy name for.
