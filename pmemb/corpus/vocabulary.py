@@ -220,6 +220,10 @@ class Vocabulary:
         since_format_6 = {k: record[k] for k in ("hides_stopwords", "coverage") if k in record}
         return cls(record["words"], record["counts"], spelling, *left_out, **since_format_6)
 
+    def as_saved(self) -> "Vocabulary":
+        """Without the rare words, stop words and forms that a file must not reveal."""
+        return Vocabulary.from_record(self.to_record())
+
     @property
     def has_too_rare_words(self) -> bool:
         """Whether these are a subset's words, and it has some of them under `min_count` times."""

@@ -131,8 +131,7 @@ class PairCounts(Cells):
         order = np.argsort(-old.counts, kind="stable")
         order = order[old.counts[order] >= max(old.min_count, 1)]
         words, counts = [old.words[word] for word in order], old.counts[order]
-        vocabulary = replace(old, words=words, counts=counts, is_inherited=False)
-        vocabulary = Vocabulary.from_record(vocabulary.to_record())  # which forgets the rare words
+        vocabulary = replace(old, words=words, counts=counts, is_inherited=False).as_saved()
         positive, negative = (part[order, :][:, order] for part in (self.positive, self.negative))
         if sparse.issparse(negative):
             negative.sort_indices()
@@ -174,6 +173,11 @@ class PairCounts(Cells):
         # A count of zero would mark the word as absent, but its prior still answers queries.
         observations = np.maximum(trials.sum(axis=1), 1)
         return cls(positive, negative, Vocabulary.from_words(labels, observations))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A Laplace fit holds its counts, and is passed on without the rare words."""
+        saved = replace(self.vocabulary.as_saved(), is_inherited=self.vocabulary.is_inherited)
+        return vars(self) | {"vocabulary": saved}
 
     def __repr__(self) -> str:
         kind = "expected" if isinstance(self.negative, RankOne) else "observed"

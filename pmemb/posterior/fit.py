@@ -78,8 +78,7 @@ class Fit(Queries):
 
     def __getstate__(self) -> dict[str, Any]:
         """A fit is passed on without the text and its rare words, which may be large or private."""
-        vocabulary = Vocabulary.from_record(self.vocabulary.to_record())
-        return vars(self) | {"data": None, "vocabulary": vocabulary}
+        return vars(self) | {"data": None, "vocabulary": self.vocabulary.as_saved()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
