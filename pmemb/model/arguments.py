@@ -36,7 +36,7 @@ def data_warnings(data: Corpus | PairCounts, core: int, prior: object) -> list[s
         return [
             f"With {counts.sum():,} tokens in the vocabulary, most words are seen too seldom to "
             "move far from the prior. Lend them what a large corpus knows, with "
-            "prior=pmemb.priors.Pretrained(vectors), or ask only about the commonest words."
+            "prior=pmemb.priors.Pretrained(), or ask only about the commonest words."
         ]
     # A subset keeps its parent's order of words, and so its parent's core.
     n_absent, best = int((counts[:core] == 0).sum()), np.sort(counts)[-core:]

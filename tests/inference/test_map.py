@@ -74,7 +74,8 @@ def test_an_unfinished_fit_says_so(text_model):
 
 def test_a_word_that_a_subset_lacks_is_an_error(speeches):
     extra = speeches.assign(text=speeches["text"].mask(speeches.index == 0, "gone " * 9 + "t0w0"))
-    fit = pmemb.fit_map(pmemb.SGNS(pmemb.read_corpus(extra).subset(np.arange(1, 120)), 2, core=50))
+    corpus = pmemb.read_corpus(extra)
+    fit = pmemb.fit_map(pmemb.SGNS(corpus, 2, core=50).on(corpus.subset(np.arange(1, 120))))
     assert not fit.vectors[fit.words.index("gone")].any()
     with pytest.raises(pmemb.PmembError, match="absent"):
         fit.similarity([("gone", "t0w0")])
@@ -117,4 +118,4 @@ def test_a_subset_with_other_common_words_is_told(speeches):
     foreign = speeches["text"].str.replace("t", "x")[:40]
     subset = pmemb.read_corpus([*speeches["text"], *foreign]).subset(np.arange(120, 160))
     with pytest.warns(pmemb.PmembWarning, match="never occur in it.*read_corpus"):
-        pmemb.SGNS(subset, 2, core=50)
+        pmemb.SGNS(subset.with_fixed_words(), 2, core=50)
