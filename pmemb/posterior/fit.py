@@ -292,12 +292,13 @@ class Fit(Queries):
 
     def measure(self, quantity: Quantity, draws: bool = True) -> xr.Dataset:
         posterior, vectors = self.approximation, (self.vectors, self.context_vectors)
+        estimate = posterior.estimate if posterior else Quantity.at
         adjusted = quantity.adjusted(self.trend)
-        values: dict[str, Any] = {"estimate": ("item", adjusted.at(*vectors))}
+        values: dict[str, Any] = {"estimate": ("item", estimate(adjusted, *vectors))}
         if draws and posterior:
             values["draws"] = (*SAMPLE_DIMS, "item"), posterior.draws(adjusted)
         if draws and self.adjusted and quantity.is_of_cosines:
-            values["unadjusted"] = "item", quantity.at(*vectors)
+            values["unadjusted"] = "item", estimate(quantity, *vectors)
         if draws and self.is_pretrained and quantity.is_of_cosines:
             values["prior_alone"] = self.prior_alone(quantity)
         return xr.Dataset(values, attrs={"method": self.diagnostics["method"]})
@@ -319,7 +320,7 @@ class Fit(Queries):
 
     @cached_property
     def _at_prior_means(self) -> "Fit":
-        return replace(self, vectors=self.word_prior.mean.copy())
+        return replace(self, vectors=self.word_prior.mean.copy(), approximation=None)
 
     def tallies(self, words: np.ndarray, dim: str) -> dict[str, xr.Variable]:
         tallies = {"count": self.vocabulary.counts[words]}

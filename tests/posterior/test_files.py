@@ -51,6 +51,8 @@ def test_files_of_every_format_still_open_and_answer(path):
         assert table.attrs["background"] == ("own" if version == "format-1" else "pooled")
         assert table.attrs["moving"] == ("all" if kind == "groups" else "targets")
         return
+    if version < "format-6" and kind == "advi":  # its intervals were of whole draws
+        np.testing.assert_allclose(table["se"], expected.pop("se"), rtol=0.01)
     for column, values in expected.items():
         np.testing.assert_allclose(table[column], values, rtol=1e-3)
 
