@@ -120,7 +120,8 @@ def _warn_of_variants(labels: pd.Index, name: str) -> None:
         warn(
             f"{name} has labels that differ only in case, spaces, form or type, such as "
             f"{alike!r:.200}, and they count as different. Spell them alike to merge them. "
-            'In Python, .astype("category") says that they are meant.'
+            'In Python, .astype("category") says that they are meant.',
+            quoted=f"{alike!r:.200}",
         )
 
 
