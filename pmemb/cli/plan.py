@@ -1,6 +1,8 @@
 """``pmemb report``: a file of headings and commands, whose results make one report."""
 
+import contextlib
 import functools
+import io
 import shlex
 from argparse import Namespace
 from typing import Any
@@ -50,11 +52,14 @@ def _steps(path: str, prob: float) -> list[tuple[str, str, Namespace]]:
 
 
 def _step(line: str, place: str, prob: float) -> Namespace:
+    said = io.StringIO()  # argparse would print the plan's text as it is, escapes and all
     try:
         words = shlex.split(line)
-        step = parse(words[1:] if words[0] == "pmemb" else words, prob)
-    except (ValueError, SystemExit) as error:  # argparse has said why
-        raise InputError(f"{place} is not a whole command: {line:.200}") from error
+        with contextlib.redirect_stderr(said):
+            step = parse(words[1:] if words[0] == "pmemb" else words, prob)
+    except (ValueError, SystemExit) as error:
+        reason = said.getvalue().partition(": error: ")[2].strip() or error
+        raise InputError(f"{place} is not a whole command: {line:.200} ({reason}).") from error
     if step.command in ("fit", "map", "report") or step.plot or step.report or step.scheduler:
         raise InputError(
             f"{place}: a plan only asks questions. Run fit, map, --plot, --report and --scheduler "

@@ -164,6 +164,8 @@ def test_terminal_escapes_stay_text(form, speeches, capsys):
     assert main(["concordance", "in.csv", "t0w0", "--format", form]) == 0
     shown = capsys.readouterr()
     assert main(["concordance", "in.csv", "t0w0", "--where", f"{name}=b"]) == 1
+    Path("plan.txt").write_text(f"concordance in.csv t0w0 --{name}", "utf-8")
+    assert main(["report", "plan.txt", "-o", "a.html"]) == 1
     for text in shown.out, shown.err, capsys.readouterr().err:
         assert "[2J" in text and not set(text) & set("\x1b\x9b\u202e")
     assert form != "json" or json.loads(shown.out)[0][name] == name
