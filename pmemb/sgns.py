@@ -70,6 +70,8 @@ class SGNS:
     Parameters
     ----------
     data : Corpus or PairCounts
+        Where a subset has some words under ``min_count`` times, the model takes the vocabulary that
+        reading only its documents would have given.
     dim : int
         The length of a vector.
     prior : one of `pmemb.priors`, or callable, optional
@@ -124,6 +126,7 @@ class SGNS:
         **counting: Any,
     ) -> None:
         settings = counting_of(data, counting)
+        data = data.with_own_words()  # or a saved fit would name the words of excluded documents
         dim = require_integer("dim", dim)
         require_between("prior_scale", prior_scale, 0)
         require_choice("constraint", constraint, ["triangular", "none"])
