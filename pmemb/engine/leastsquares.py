@@ -127,7 +127,10 @@ class LeastSquares:
         n, of_rows = weights.shape[1], self.shares if of_rows is None else of_rows
         if isinstance(self.design, np.ndarray):
             sums = np.zeros((len(self.present), n, self.design.shape[1]))
-            terms, weights = of_rows[:, None] * self.design[self.patterns], weights.astype(float, "C")
+            terms, weights = (
+                of_rows[:, None] * self.design[self.patterns],
+                weights.astype(float, "C"),
+            )
             add_weighted(sums, self._clusters, weights, self.patterns, terms)
             return sums.reshape(-1, sums.shape[-1])
         places = (n * self._clusters[:, None] + np.arange(n)).ravel(), self.patterns.repeat(n)

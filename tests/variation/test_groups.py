@@ -184,7 +184,7 @@ def test_random_labels_seldom_give_any_discovery(text_model):
 def test_many_groups_give_the_same_answers_in_sparse_form(text_model, monkeypatch):
     tables = []
     for wide in (10**6, 0):
-        monkeypatch.setattr("pmemb.engine.regression.WIDE", wide)
+        monkeypatch.setattr("pmemb.engine.leastsquares.WIDE", wide)
         groups = pmemb.fit_groups(text_model, np.arange(120) % 40, unit=False)
         assert isinstance(groups.estimator._stored_matrix, np.ndarray) == bool(wide)
         asked = groups, groups.contrast(0, 1)

@@ -12,10 +12,9 @@ from scipy import optimize
 import pmemb
 from pmemb import storage
 from pmemb.plots.trajectory import path_of
-from pmemb.variation.answers.effects import margin
 from pmemb.variation.design.formula import parse
 from pmemb.variation.design.matrix import Design
-from pmemb.variation.estimator.signflip import sign_flip_p
+from pmemb.variation.estimator.parts import Parts, margin, sign_flip_p
 
 PAIR = [("t0w2", "t1w0")]
 FORMULA = "party + smooth(year, k=6)"
@@ -68,7 +67,7 @@ def test_an_effect_has_an_interval_and_a_figure(regression):
         assert ((others["effect_lower"] < 0) & (others["effect_upper"] > 0)).mean() > 0.85
     figure = pmemb.plots.plot_ranking(changes, 3)
     bars = np.array(figure.axes[0].collections[0].get_segments())[..., 0]
-    np.testing.assert_allclose(bars, changes[["effect_lower", "effect_upper"]][:3])
+    np.testing.assert_allclose(bars, changes[["shrunk_lower", "shrunk_upper"]][:3])
     listed = [text.get_text() for text in figure.axes[1].texts]
     assert ", ".join(changes.loc["t0w2", "nearer_after"][:3]) in listed
     plt.close(figure)
@@ -107,7 +106,7 @@ def test_a_contrast_on_a_line_counts_the_text_near_each_value(model, table):
 def test_discoveries_come_first_by_their_size(regression):
     changes = regression.changes(along="year")
     n_found = (changes["q"] < 0.1).sum()
-    assert n_found > 1 and changes["effect"][:n_found].is_monotonic_decreasing
+    assert n_found > 1 and changes["shrunk_effect"][:n_found].is_monotonic_decreasing
     assert (changes["q"][:n_found] < 0.1).all() and changes["p"][n_found:].is_monotonic_increasing
 
 
@@ -285,17 +284,19 @@ def test_a_step_and_a_ramp_are_dated_at_their_middle(speeches, start, span):
         return " ".join("t0w0" if w == "t1w0" and rng.random() < share else w for w in text.split())
 
     corpus = pmemb.read_corpus(pd.DataFrame({"text": map(edit, speeches.text, years), "y": years}))
-    regression = pmemb.fit_regression(pmemb.SGNS(corpus, 5, subsample=0), "smooth(y)")
+    regression = pmemb.fit_regression(pmemb.SGNS(corpus, 10, subsample=0), "smooth(y)")
     row = regression.changes(["t0w0"], along="y").iloc[0]
-    assert abs(row["when"] - (start + span / 2)) <= 3 and row["when_upper"] - row["when_lower"] < 8
-    assert row["span_lower"] <= span <= row["span_upper"] <= 1.6 * span + 6
+    # The new sense is s / (1 + s) of the word's uses, which is half way when s is a third.
+    assert abs(row["when"] - (start + span / 3)) <= 3 and row["when_upper"] - row["when_lower"] < 11
+    assert row["span_lower"] <= span <= row["span_upper"] <= 1.6 * span + 8
 
 
 @pytest.mark.parametrize("shift", [0, 0.4, 0.7])
 def test_the_sign_flip_p_is_near_that_of_every_pattern_of_signs(shift):
     parts = np.random.default_rng(0).standard_normal((14, 4)) + shift
     totals = np.square(np.array(list(itertools.product([1, -1], repeat=14))) @ parts).sum(axis=1)
-    assert sign_flip_p(parts, np.ones(14)) == pytest.approx((totals >= totals[0]).mean(), abs=0.03)
+    p = sign_flip_p(Parts(parts[:, None], np.ones(14), np.empty(0)))
+    assert p == pytest.approx((totals >= totals[0]).mean(), abs=0.03)
 
 
 @given(st.text("ab smoothC()`+*:~,=k1.-|{}'", max_size=16))

@@ -124,7 +124,9 @@ class Changes:
             row = {"masked": "", "p": change.p, **dict(zip(COUNTS, is_member @ word.uses))}
             row |= dict(zip(WHEN + SPAN, [*change.timing.when, *change.timing.span]))
             if change.p < DISCOVERY:
-                row |= dict(zip(NEARER, self._neighbors(word, change.timing, is_member @ word.shares)))
+                row |= dict(
+                    zip(NEARER, self._neighbors(word, change.timing, is_member @ word.shares))
+                )
             rows.append(row)
             distances.append((row, change.distance))
             sides.append(Sides.of(self.estimator, word, is_member))

@@ -39,7 +39,11 @@ def drift(curves: Levels, points: Points, words: np.ndarray) -> xr.Dataset:
             normal = noise[:, vectors.regression.present] @ influence
             se = margin / special.ndtri((1 + parts.PROB) / 2)
             errors = se * normal / (np.linalg.norm(influence) + 1e-300)
-            columns.append([parts.squared_tangent(ends), tangent, *(tangent + errors)])
+            # A distance is quadratic in the vectors, so it is its root that has a symmetric error.
+            observed = parts.squared_tangent(ends)
+            root = np.sqrt(max(observed, tangent) + 1e-30)
+            roots = (root + errors / (2 * root)).clip(0)
+            columns.append([observed, tangent, *(tangent + roots**2 - root**2)])
         return np.transpose(columns)
 
     usable = np.flatnonzero(reasons[0] == "")

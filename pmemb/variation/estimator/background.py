@@ -16,10 +16,10 @@ from pmemb.variation.design.matrix import Design
 
 N_WORDS = 300
 EXPLAINED = 0.95  # of a term's mean move; each further direction would cost more than it removes
-# Three words in four follow a direction once their common move along it is two thirds of their
-# spread. A weaker one is lost in the noise of one dimension among many.
-FOLLOWERS = 0.75
-FEWEST_WORDS = 20  # among fewer, three in four would often agree by chance
+# This share of the words follow a direction once their common move along it exceeds their spread,
+# so that leaving it out removes more of what they share than of what is their own. It is Φ(1).
+FOLLOWERS = 0.84
+FEWEST_WORDS = 20  # among fewer, so many would often agree by chance
 MOST_DIMENSIONS = 1 / 5  # a word's own change loses about this share, at worst
 
 
