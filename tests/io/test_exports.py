@@ -96,7 +96,7 @@ def test_a_format_that_the_name_does_not_give():
     assert_is_table(read(write("a.xls", TABLE.to_csv(sep="\t")), format=".TSV"))
     assert list(read(write("a.csv", "red, fox\ngrey wolf"), format="text").documents()) == TOKENS
     with pytest.raises(PmembError, match="format must be one of"):
-        read("a.csv", format="xml")
+        read("a.csv", format="yaml")
 
 
 @pytest.mark.parametrize(
