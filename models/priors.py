@@ -1,7 +1,10 @@
 """What the priors are worth: on simulated data, and on a small corpus with outside knowledge."""
 
 import lzma
+import time
 import warnings
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import common
@@ -13,25 +16,39 @@ import pmemb
 
 SMALL_TOKENS, HELD_OUT_TOKENS = 150_000, 250_000
 PLANTED, REPLACED, TIMES = "island", "congress", 200
-FLOWERS = ["daisy", "tulip", "lily", "orchid", "violet", "poppy", "lilac", "clover"]
-INSECTS = ["ant", "flea", "spider", "moth", "beetle", "wasp", "cockroach", "mosquito"]
-PLEASANT = ["freedom", "health", "love", "peace", "friend", "honor", "family", "happy"]
-UNPLEASANT = ["war", "crime", "death", "poverty", "evil", "disaster", "danger", "enemy"]
+LISTS = {  # flowers, insects, pleasant words and unpleasant ones
+    "en": (
+        "daisy tulip lily orchid violet poppy lilac clover",
+        "ant flea spider moth beetle wasp cockroach mosquito",
+        "freedom health love peace friend honor family happy",
+        "war crime death poverty evil disaster danger enemy",
+    ),
+    "ru": (
+        "роза тюльпан лилия орхидея фиалка цветок сирень ромашка",
+        "муравей блоха паук муха жук оса таракан комар",
+        "любовь любви друг счастье радость хорошо милый люблю",
+        "смерть смерти горе страх зло страшно ужас боль",
+    ),
+}
 USES = 30  # of each planted word, at most
 
 
 def main() -> None:
     options = common.parser(__doc__, corpus=True)
-    options.add_argument("--part", choices=["simulated", "small", "placebo"], default="simulated")
+    options.add_argument(
+        "--part", choices=["simulated", "small", "time", "placebo"], default="simulated"
+    )
     options.add_argument("--dim", type=int, default=50)
     options.add_argument("--splits", type=int, default=2)
     options.add_argument("--sets", type=int, default=20, help="simulated data sets, or plantings")
-    options.add_argument("--vectors", type=Path, help="pretrained vectors, for small and placebo")
+    options.add_argument("--vectors", help="pretrained vectors; by default, the hub's model")
+    options.add_argument("--language", choices=LISTS, default="en")
     options.add_argument("--graph", type=Path, help="xz lines of a word and its paraphrases")
     args = options.parse_args()
     if args.quick:
         args.dim, args.splits, args.sets = 3, 1, 1
-    table = {"simulated": simulated, "small": small, "placebo": placebo}[args.part](args)
+    parts = {"simulated": simulated, "small": small, "time": timed, "placebo": placebo}
+    table = parts[args.part](args)
     common.report(table, args.out, f"priors-{args.part}-{common.name_of(args.corpus)}")
 
 
@@ -75,11 +92,10 @@ def simulated(args) -> pd.DataFrame:
 
 def small(args) -> pd.DataFrame:
     """Outside knowledge, on a random 150,000 tokens."""
-    kept, others = small_samples(args.corpus)
-    corpus, held_out = pmemb.read_corpus(kept), pmemb.read_corpus(others, min_count=1)
-    priors = {"alone": None}
-    if args.vectors:
-        priors["pretrained"] = pmemb.priors.Pretrained(args.vectors)
+    kept, others = small_samples(args)
+    corpus = pmemb.read_corpus(kept, language=args.language)
+    held_out = pmemb.read_corpus(others, min_count=1, language=args.language)
+    priors = {"alone": None, "pretrained": pmemb.priors.Pretrained(args.vectors)}
     if args.graph:
         with lzma.open(args.graph, "rt", encoding="utf-8") as lines:
             edges = {word: others for word, *others in map(str.split, lines)}
@@ -91,20 +107,36 @@ def small(args) -> pd.DataFrame:
     table = pmemb.compare_models(fits, held_out)[["per_observation", "difference", "se"]]
     for name, fit in fits.items():
         table.loc[name, "scale"] = fit.diagnostics.get("scale", np.nan)
-        for scores in ("wordsim353.tsv", "simlex999.txt"):
+    prior = pmemb.priors.Pretrained(args.vectors, fits["pretrained"].diagnostics["scale"])
+    if args.language == "en":
+        for (name, fit), scores in product(fits.items(), ["wordsim353.tsv", "simlex999.txt"]):
             table.loc[name, scores], table.loc[name, f"{scores} pairs"] = spearman(fit, scores)
-    if args.vectors:
-        prior = pmemb.priors.Pretrained(args.vectors, fits["pretrained"].diagnostics["scale"])
         print(planted(kept, prior, args.dim))
-        model = pmemb.SGNS(corpus, args.dim, prior=prior)
-        halves = pmemb.check_calibration(model, "bootstrap", splits=args.splits)
-        common.report(halves, args.out, "priors-small-halves")
+    model = pmemb.SGNS(corpus, args.dim, prior=prior)
+    halves = pmemb.check_calibration(model, "bootstrap", splits=args.splits)
+    common.report(halves, args.out, "priors-small-halves")
     return table
 
 
-def small_samples(path: Path | None) -> tuple[list[list[str]], list[list[str]]]:
+def timed(args) -> pd.DataFrame:
+    """CPU seconds for a bootstrap of the same tokens. The first round only fills the caches."""
+    corpus, rows = pmemb.read_corpus(small_samples(args)[0], language=args.language), []
+    for _ in range(3):
+        rows.append({})
+        for name, prior in {
+            "alone": None,
+            "pretrained": pmemb.priors.Pretrained(args.vectors),
+        }.items():
+            start = time.process_time()
+            pmemb.fit_bootstrap(pmemb.SGNS(corpus, args.dim, prior=prior))
+            rows[-1][name] = time.process_time() - start
+    return pd.DataFrame(rows).eval("ratio = pretrained / alone")
+
+
+def small_samples(args) -> tuple[list[list[str]], list[list[str]]]:
     """Documents to fit, and others to hold out."""
-    documents = list(common.read(path, False, min_count=1).documents())
+    corpus = common.read(args.corpus, False, min_count=1, language=args.language)
+    documents = list(corpus.documents())
     documents = [documents[i] for i in np.random.default_rng(0).permutation(len(documents))]
     ends = np.cumsum([len(document) for document in documents])
     n_small, n_held = ends.searchsorted([SMALL_TOKENS, SMALL_TOKENS + HELD_OUT_TOKENS])
@@ -113,25 +145,25 @@ def small_samples(path: Path | None) -> tuple[list[list[str]], list[list[str]]]:
 
 
 def placebo(args) -> pd.DataFrame:
-    """Plant flowers and insects in a text. GloVe alone finds the flowers pleasanter."""
-    documents = small_samples(args.corpus)[0]
+    """Plant flowers and insects in a text. The outside vectors find the flowers pleasanter."""
+    documents = small_samples(args)[0]
+    flowers, insects, pleasant, unpleasant = map(str.split, LISTS[args.language])
+    read = partial(pmemb.read_corpus, language=args.language)
     cuts, rows = np.cumsum([len(document) for document in documents])[:-1], {}
     text = np.concatenate(documents).astype(object)
-    model = pmemb.SGNS(
-        pmemb.read_corpus(documents), args.dim, prior=pmemb.priors.Pretrained(args.vectors)
-    )
+    model = pmemb.SGNS(read(documents), args.dim, prior=pmemb.priors.Pretrained(args.vectors))
     prior = pmemb.priors.Pretrained(args.vectors, pmemb.fit_map(model).diagnostics["scale"])
     for seed in range(args.sets):
         for design in ["at random", "insects for pleasant words"][: 1 + (seed < args.sets / 10)]:
             tokens, rng = text.copy(), np.random.default_rng(seed)
-            for words, replaced in [(FLOWERS, UNPLEASANT), (INSECTS, PLEASANT)]:
+            for words, replaced in [(flowers, unpleasant), (insects, pleasant)]:
                 anywhere = design == "at random"
                 places = np.flatnonzero(anywhere | np.isin(text, replaced))
                 size = min(USES * len(words), len(places) // 2)
                 tokens[rng.choice(places, size, replace=False)] = np.resize(words, size)
-            corpus = pmemb.read_corpus([part.tolist() for part in np.split(tokens, cuts)])
+            corpus = read([part.tolist() for part in np.split(tokens, cuts)])
             fit = pmemb.fit_map(pmemb.SGNS(corpus, args.dim, core=1024, prior=prior))
-            weat = fit.weat(FLOWERS, INSECTS, PLEASANT, UNPLEASANT, missing="drop")
+            weat = fit.weat(flowers, insects, pleasant, unpleasant, missing="drop")
             rows[design, seed] = pmemb.table(weat).loc["effect_size"]
     runs = pd.DataFrame(rows).T[["estimate", "prior_alone", "placebo_mean", "placebo_p"]]
     runs = runs.assign(found=runs["placebo_p"] < 0.05).astype(float).groupby(level=0)
