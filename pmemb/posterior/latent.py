@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pmemb.errors import InputError, InputTypeError
+from pmemb.errors import InputError, InputTypeError, require_boolean
+from pmemb.posterior.measurement import true_values
 from pmemb.posterior.quantities import FISHER_Z, LOG, LOGIT, PLAIN
 from pmemb.posterior.results import SAMPLE_DIMS
 
@@ -18,6 +19,7 @@ BOUNDED = {
     "cooccurrence": (LOGIT, "sigmoid", 0, 1),
 }
 UNBOUNDED = PLAIN, "as_tensor"
+POSTERIORS, UNLIKE_ITEMS = {"laplace", "advi", "nuts"}, {"term", "measure"}
 ROUNDING = 1e-5  # a singular value under this share of the largest is float32's noise
 
 
@@ -26,12 +28,18 @@ class HasDraws(Protocol):
     def draws(self) -> xr.DataArray: ...
 
 
-def latent(name: str, result: xr.DataTree | xr.DataArray | HasDraws) -> Any:
+def latent(
+    name: str, result: xr.DataTree | xr.DataArray | HasDraws, *, shrink: bool | None = None
+) -> Any:
     r"""Declare a result, with its error, in the ``pm.Model`` that is open.
 
     With :math:`m` the mean of the result's draws and :math:`R^\top R` their covariance,
 
     .. math:: x = m + z R, \qquad z \sim N(0, I).
+
+    A bootstrap's draws lie around estimates that are noisy already, which would flatten a slope.
+    So they are first taken as measurements of true values that have a Normal distribution of their
+    own. That draws each toward the mean of all, and the noisiest furthest.
 
     Cosines, distances and probabilities are Normal on Fisher's z, the log and the logit scale, so
     they keep within their bounds. Two calls are independent: ask for what belongs together in one
@@ -43,6 +51,11 @@ def latent(name: str, result: xr.DataTree | xr.DataArray | HasDraws) -> Any:
         The free variable is ``{name}_z``.
     result : xarray.DataTree, Scores or xarray.DataArray
         A query's result; scores; or any draws with the dims ``chain`` and ``draw``.
+    shrink : bool, optional
+        Whether the draws are such measurements. By default those of a bootstrap, of groups, of a
+        regression and of scores are, unless their items are of unlike kinds, as a regression's
+        terms are. A posterior's draws have had their prior already. Under four items, none is
+        shrunk.
 
     Returns
     -------
@@ -58,6 +71,7 @@ def latent(name: str, result: xr.DataTree | xr.DataArray | HasDraws) -> Any:
     if model is None:
         raise InputError("latent declares a variable, so call it inside `with pm.Model():`.")
     draws = _matched_to(model, _draws_of(result)).transpose(*SAMPLE_DIMS, ...)
+    shrink = _are_measurements(draws) if shrink is None else require_boolean("shrink", shrink)
     dims, shape = draws.dims[2:], draws.shape[2:]
     if name in dims:
         raise InputError(f"The result has a dim named {name!r}. Give the variable another name.")
@@ -65,6 +79,7 @@ def latent(name: str, result: xr.DataTree | xr.DataArray | HasDraws) -> Any:
 
     scale, back = _scale_of(draws, result)
     values = scale.forward(draws.values.astype(float)).reshape(-1, np.prod(shape, dtype=int))
+    values = true_values(values) if shrink else values
     mean, root = floatX(values.mean(axis=0)), floatX(covariance_root(values))
 
     for dim in dims:
@@ -102,6 +117,12 @@ def _draws_of(result: Any) -> xr.DataArray:
     if result.sizes["chain"] * result.sizes["draw"] < 2 or not result.size:
         raise InputError(f"latent needs several draws of some values, not {dict(result.sizes)}.")
     return result
+
+
+def _are_measurements(draws: xr.DataArray) -> bool:
+    """Whether the draws lie around noisy estimates of items of one kind."""
+    is_posterior = draws.attrs.get("method", "nuts") in POSTERIORS  # a user's own are taken so
+    return not is_posterior and not UNLIKE_ITEMS & set(draws.dims)
 
 
 def _matched_to(model: Any, draws: xr.DataArray) -> xr.DataArray:

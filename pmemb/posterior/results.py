@@ -69,7 +69,10 @@ def pack(name: str, measured: xr.Dataset, dropped: list[str], warnings: list[str
             measured = measured.assign_coords({dim: text_array(literal)})
     if "draws" in measured:
         numbers = {dim: np.arange(measured.sizes[dim]) for dim in SAMPLE_DIMS}
-        groups["posterior"] = measured["draws"].assign_coords(numbers).to_dataset(name=name)
+        draws = measured["draws"].assign_coords(numbers)
+        # The method goes with the draws when they are taken out, for `latent` to read.
+        method = {key: measured.attrs[key] for key in ["method"] if key in measured.attrs}
+        groups["posterior"] = draws.assign_attrs(method).to_dataset(name=name)
     groups["estimate"] = measured["estimate"].to_dataset(name=name)
     groups["constant_data"] = measured.drop_vars(["draws", "estimate"], errors="ignore")
     tree = xr.DataTree.from_dict(groups)
