@@ -91,7 +91,7 @@ def _path(name: str, has_folder: bool, has_suffix: bool) -> str:
 
 
 def _keys(columns: pd.DataFrame) -> pd.Series:
-    """Each row as text, in which 7, 7.0 and " 7" are alike."""
+    """Each row as text, in which 7, 7.0 and " 7" are alike, as are the encodings of an accent."""
     cells = columns.astype(object).map(lambda c: "" if pd.isna(c) is True else str(c).strip())
-    rows = (", ".join(cell.removesuffix(".0") for cell in row) for row in cells.to_numpy())
+    rows = (compose(", ".join(cell.removesuffix(".0") for cell in row)) for row in cells.to_numpy())
     return pd.Series(list(rows), columns.index, object)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from pmemb import PmembWarning, read_corpus
+from pmemb.cli import main
 from pmemb.corpus.units import choose_units
 
 WORDS = np.array([f"w{rank}" for rank in range(2000)])
@@ -121,3 +122,15 @@ def test_a_much_copied_story_is_no_footer(n_copies, n_own):
     with pytest.warns(PmembWarning, match="near-duplicates"):
         corpus = read_corpus(documents + [prose(rng, 200) for _ in range(100)])
     assert corpus.units().max() == 100
+
+
+@pytest.mark.filterwarnings("default::pmemb.PmembWarning")
+def test_the_shell_drops_no_document_for_its_footer(tmp_path, capsys):
+    rng = np.random.default_rng(9)
+    footer = prose(rng, 400)
+    (path := tmp_path / "a.txt").write_text(
+        "\n".join(" ".join(prose(rng, 120) + footer) for _ in range(30))
+    )
+    assert main(["concordance", str(path), "w0", "--duplicates", "drop"]) == 0
+    told = capsys.readouterr().err
+    assert "share a footer" in told and "documents: 30" in told

@@ -143,3 +143,9 @@ def test_rows_stay_those_of_the_table(tmp_path):
         assert corpus.rows.tolist() == [0, 2, 5] and part.rows.tolist() == [5, 2]
         for each in part.blocks(1), part.with_own_words(), *corpus.split(0.5):
             assert each.rows.tolist() == each.metadata["n"].tolist()
+
+
+def test_metadata_matches_an_accent_however_it_is_encoded():
+    texts = pd.DataFrame({"text": ["oak"], "author": ["Ren\u00e9"]})
+    table = pd.DataFrame({"author": ["Rene\u0301"], "born": [1940]})
+    assert read_corpus(texts, metadata=table, min_count=1).metadata["born"].tolist() == [1940]

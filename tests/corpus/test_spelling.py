@@ -189,3 +189,18 @@ def test_the_shell_spells_alike(speeches, tmp_path, monkeypatch, capsys):
     assert main(["similarity", "fit.nc", "meeting", "health_care"]) == 0
     printed = capsys.readouterr()
     assert "'meeting' became 'meet'" in printed.err and "health care" in printed.out
+
+
+@pytest.mark.parametrize(
+    ("language", "text"),
+    [
+        ("fa", f"{ARABIC_YEH} {PERSIAN_YEH}"),
+        ("de --lemmatize", "Linke LINKE"),
+        ("jv", "Basa basa"),
+    ],
+)
+def test_the_shell_finds_both_spellings(language, text, tmp_path, capsys):
+    (path := tmp_path / "a.txt").write_text(text, encoding="utf-8")
+    options = f"--min-count 1 --format csv --language {language}".split()
+    assert main(["concordance", str(path), text.split()[0], *options]) == 0
+    assert len(capsys.readouterr().out.splitlines()) == 3
