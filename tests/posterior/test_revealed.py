@@ -50,7 +50,8 @@ def consenting(table):
 
 
 def random_vectors(corpus, dim, seed):
-    return pd.DataFrame(np.random.default_rng(seed).random((len(corpus.words), dim)), corpus.words)
+    words = pmemb.SGNS(corpus, dim).words  # as the trainer "pmemb" has, which is slow
+    return pd.DataFrame(np.random.default_rng(seed).random((len(words), dim)), words)
 
 
 def contents(path):
