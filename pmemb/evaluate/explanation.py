@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from pmemb.corpus.corpus import Corpus
-from pmemb.errors import InputError, InputTypeError, require_integer
+from pmemb.errors import InputError, InputTypeError, printable, require_integer
 from pmemb.evaluate.influence import mode_influence
 from pmemb.posterior.fit import Fit
 from pmemb.posterior.quantities import PLAIN, Quantity
@@ -188,7 +188,7 @@ class Explanation:
         for word, label in [("lowest", changes.idxmin()), ("highest", changes.idxmax())]:
             without = self.estimate + changes[label]
             lines.append(f"{word} without {self._about['unit']} {label}: {without:.3g}")
-        return "\n  ".join(lines)
+        return printable("\n  ".join(lines))
 
 
 def _one_value(asked: list[Asked], result: Any) -> tuple[Any, Quantity, int, float]:

@@ -11,7 +11,7 @@ import xarray as xr
 
 from pmemb.corpus.corpus import Corpus
 from pmemb.engine.resampling import student_errors
-from pmemb.errors import InputError
+from pmemb.errors import InputError, printable
 from pmemb.posterior.neighbors import SHORTLIST, mean_cosines, name_of
 from pmemb.posterior.quantities import Quantity
 from pmemb.posterior.queries import Words
@@ -194,4 +194,4 @@ class Contrast(VaryingQueries):
     def __repr__(self) -> str:
         terms = " ".join(f"{w:+.3g} × {label}" for label, w in zip(self.labels, self.weights))
         heading = f"Contrast: {terms}, with {self.estimator.documents.describe()}"
-        return "\n".join([heading, *self._nearby.values()])
+        return printable("\n".join([heading, *self._nearby.values()]))

@@ -2,11 +2,10 @@
 
 import numpy as np
 import xarray as xr
-from scipy import special
 
 from pmemb.engine.regression import WordScores
 from pmemb.engine.resampling import MAX_CLUSTERS
-from pmemb.posterior.noise import keyed_noise
+from pmemb.posterior.noise import keyed_noise, student_widths
 from pmemb.posterior.results import SAMPLE_DIMS
 from pmemb.variation.answers.levels import Levels
 from pmemb.variation.answers.varying import join_reasons
@@ -35,10 +34,9 @@ def drift(curves: Levels, points: Points, words: np.ndarray) -> xr.Dataset:
             half_gap, ends = np.zeros(n_points + 1), vectors.estimate[[0, point]]
             half_gap[[0, point]] = -0.5, 0.5
             moves = contrast_parts(vectors, half_gap, as_moves=True)
-            tangent, margin, influence = parts.distance(moves, ends.mean(axis=0))
-            normal = noise[:, vectors.regression.present] @ influence
-            se = margin / special.ndtri((1 + parts.PROB) / 2)
-            errors = se * normal / (np.linalg.norm(influence) + 1e-300)
+            tangent, _, influence, dof = parts.distance(moves, ends.mean(axis=0))
+            errors = noise[:, vectors.regression.present] @ influence
+            errors *= student_widths(np.array(max(dof, 2)), settings.n_draws, settings.seed)
             # A distance is quadratic in the vectors, so it is its root that has a symmetric error.
             observed = parts.squared_tangent(ends)
             root = np.sqrt(max(observed, tangent) + 1e-30)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from pmemb import storage
 from pmemb.corpus.labels import find_label
-from pmemb.errors import InputError
+from pmemb.errors import InputError, printable
 from pmemb.posterior.results import text_array
 from pmemb.sgns import SGNS
 from pmemb.variation.answers.contrast import Contrast
@@ -152,7 +152,7 @@ class Groups(Levels):
         shown = ", ".join(f"{label} ({n})" for label, n in zip(self.labels[:12], units))
         more = ", ..." if len(units) > 12 else ""
         heading = f"Groups: {len(units)}, with {self.estimator.documents.describe()}: {shown}{more}"
-        return f"{heading}\nShared contexts: {self.estimator.shared!r}"
+        return printable(f"{heading}\nShared contexts: {self.estimator.shared!r}")
 
 
 def _points(estimator: Estimator, groups: Sequence[int]) -> Points:

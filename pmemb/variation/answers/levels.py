@@ -12,11 +12,14 @@ import xarray as xr
 from pmemb.engine.cache import WordCache, without_caches
 from pmemb.engine.regression import WordScores
 from pmemb.engine.resampling import FAY_FACTOR, orthogonal_signs, student_errors
+from pmemb.errors import printable
 from pmemb.parallel import slices
 from pmemb.posterior.neighbors import SHORTLIST, neighbor_table
 from pmemb.posterior.quantities import Quantity
 from pmemb.posterior.queries import Words
 from pmemb.posterior.results import SAMPLE_DIMS
+from pmemb.posterior.wordlists import Resolver
+from pmemb.variation.answers.uses import uses_along
 from pmemb.variation.answers.varying import Slots, VaryingQueries, join_reasons
 from pmemb.variation.design.points import MIN_COUNT, Points
 from pmemb.variation.estimator.vectors import WordVectors
@@ -29,7 +32,8 @@ class Levels(VaryingQueries):
     """The queries of `Fit`, at some values of the covariates. Made by `Regression.at`.
 
     A result has a dim for each covariate that was given a list. ``constant_data`` holds each word's
-    count and units near each value. ``masked`` says why a value is NaN.
+    count and units near each value. ``masked`` says why a value is NaN. Along a number or a date,
+    the group ``uses`` holds each word's uses at each of the documents' values.
     """
 
     def __init__(self, estimator: Estimator, points: Points, **about: str) -> None:
@@ -63,7 +67,8 @@ class Levels(VaryingQueries):
         """As `Fit.neighbors`, for each group or value.
 
         A neighbour needs ten uses in the group, or near the value. With ``moving="all"`` it must
-        not be masked there. Where `word` is masked there are no rows, and ``attrs["masked"]`` says why.
+        not be masked there. Where `word` is masked there are no rows, and ``attrs["masked"]`` says
+        why.
         """
         targets = self._targets(word, k, missing)
         reasons = map(join_reasons, self.points.reasons(targets))
@@ -91,6 +96,24 @@ class Levels(VaryingQueries):
 
     def settings(self) -> dict[str, Any]:
         return super().settings() | self._about
+
+    def _pack(
+        self, name: str, measured: xr.Dataset, resolver: Resolver, *quantities: Quantity
+    ) -> xr.DataTree:
+        result = super()._pack(name, measured, resolver, *quantities)
+        if {"pair", "word"} & set(measured.dims):
+            # Both words of a pair, but not the lists that a word is measured against.
+            slots = Slots.of(quantities[0], self.estimator)
+            words = quantities[0].words[:, : 2 if "pair" in measured.dims else 1]
+            if quantities[0].contexts is not None:
+                words = np.column_stack([words[:, 0], quantities[0].contexts])
+            self.add_uses(result, np.unique(words), slots.moving)
+        return result
+
+    def add_uses(self, result: xr.DataTree, words: np.ndarray, moving: np.ndarray) -> None:
+        """Give a curve the group ``uses``, which says where its evidence is."""
+        if (uses := uses_along(self.estimator, self.points, words)) is not None:
+            result["uses"] = uses.assign(moves=("used_word", np.isin(words, moving)))
 
     def _at_points(self, word: WordScores) -> WordVectors:
         return self.estimator.vectors(word, self.estimator.word_scales(word), self.points)
@@ -167,4 +190,4 @@ class Levels(VaryingQueries):
     def __repr__(self) -> str:
         labels = self.points.labels
         more = f", to {labels[-1]} ({len(labels):,} points)" if len(labels) > 1 else ""
-        return f"Regression at {labels[0]}{more}"
+        return printable(f"Regression at {labels[0]}{more}")

@@ -11,7 +11,7 @@ import xarray as xr
 
 from pmemb import storage
 from pmemb.corpus.corpus import Corpus
-from pmemb.errors import InputError, InputTypeError
+from pmemb.errors import InputError, InputTypeError, printable
 from pmemb.posterior.queries import Words
 from pmemb.posterior.results import SAMPLE_DIMS, pack, text_array, unique_labels
 from pmemb.posterior.wordlists import Resolver
@@ -32,6 +32,7 @@ MAX_LISTED_VALUES = 250
 
 # Results use these as dims and variables, so a covariate of such a name cannot be a dim too.
 RESERVED = {*SAMPLE_DIMS, "item", "pair", "word", "measure", "first", "second", "list", "rank"}
+RESERVED |= {"used_at", "used_word", "text_length", "moves"}
 RESERVED |= {"estimate", "draws", "masked", "count", "units", "se", "lower", "upper", "method"}
 
 
@@ -218,9 +219,10 @@ class Regression:
         measured = drift(curves, self._estimator.points(settings, {}), found).rename(item="word")
         measured = measured.assign(curves.tallies(found, "word")).assign_attrs(since=str(since))
         labels = unique_labels(curves.spell(found))
-        return pack(
-            "drift", measured.assign_coords(word=labels), resolver.dropped, resolver.warnings
-        )
+        measured = measured.assign_coords(word=labels)
+        result = pack("drift", measured, resolver.dropped, resolver.warnings)
+        curves.add_uses(result, np.unique(found), found)
+        return result
 
     def changes(
         self, words: Words | None = None, *, along: str, missing: str = "raise", client: Any = None
@@ -336,7 +338,7 @@ class Regression:
 
     def __repr__(self) -> str:
         scales = ", ".join(f"{name} {scale:.2g}" for name, scale in self.scales.items())
-        return (
+        return printable(
             f"Regression on {self.formula}, with {self._estimator.documents.describe()}\n"
             f"Prior scales: {scales}\n"
             f"Shared contexts: {self._estimator.shared!r}"

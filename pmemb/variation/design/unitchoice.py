@@ -127,16 +127,16 @@ class Evidence:
     def describes(self, times: np.ndarray) -> bool:
         """Whether the covariate only rises or only falls in time, or each level is one era."""
         if self._is_factor:
-            eras = pd.Series(times).groupby(self._values).agg(["min", "max"]).sort_values("min")
+            eras = pd.Series(times).groupby(self.values).agg(["min", "max"]).sort_values("min")
             return not (eras["min"].to_numpy()[1:] < eras["max"].to_numpy()[:-1]).any()
-        return _is_monotone(times, self._values)
+        return _is_monotone(times, self.values)
 
     @property
     def is_smooth(self) -> bool:
         return any(f[:2] == (self.name, "smooth") for term in self.design.terms for f in term)
 
     @property
-    def _values(self) -> np.ndarray:
+    def values(self) -> np.ndarray:
         return self.design.values[:, self.design.index(self.name)]
 
     @property
@@ -146,7 +146,7 @@ class Evidence:
     @cached_property
     def _levels(self) -> np.ndarray | None:
         """Each document's level, for a factor or a dummy."""
-        levels, distinct = pd.factorize(self._values)
+        levels, distinct = pd.factorize(self.values)
         return levels if self._is_factor or len(distinct) == 2 else None
 
     def _contrasts(self, patterns: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -218,10 +218,11 @@ def _largest_effect(
         if codes.max() >= default.codes.max() or np.sum(counts > 1) < 2:
             continue  # an id, or the covariate itself under another name
         effect, is_clear = evidence.design_effect(codes)
-        if is_clear and np.sum(counts >= MIN_UNITS) >= 2:
+        is_enough = np.sum(counts >= MIN_UNITS) >= 2 and codes.max() + 1 >= 2 * MIN_UNITS
+        if is_clear and is_enough:
             reason = f"its design effect for {name}, {effect:.1f}, is the clearest of any column"
             clear.append(Unit(column, codes, reason, effect))
-        elif is_clear and counts.sum() <= codes.max() + 1 and _is_nested(codes, evidence._values):
+        elif is_clear and _is_nested(codes, evidence.values):
             too_few.append(
                 f"Documents of one {column} resemble each other, and {name} is the same for all "
                 f"of them. But there are too few values of {column} ({codes.max() + 1}) for an "

@@ -46,12 +46,13 @@ class Distance(NamedTuple):
     margin : float
         Half the width of its 90% interval.
     influence : ndarray
-        Each cluster's part in its error.
+        Each cluster's part in its error, with `dof` degrees of freedom in all.
     """
 
     tangent: float
     margin: float
     influence: np.ndarray
+    dof: float
 
     def stretched(self, factor: float) -> "Distance":
         return self._replace(tangent=factor * self.tangent, margin=factor * self.margin)
@@ -131,7 +132,9 @@ def distance(parts: Parts, centre: np.ndarray) -> Distance:
     # Where a few pairs make up the sum, little is left. So the margin is at least that of a word
     # that does not change, whose products have no mean to take off.
     of_chance = margin(0, 2 * np.square(scale * products).sum(), n_clusters)
-    return Distance(excess / kept, max(jackknife, of_chance) / kept, influence)
+    return Distance(
+        excess / kept, max(jackknife, of_chance) / kept, influence / kept, n_clusters - 1
+    )
 
 
 def margin(along: float, by_chance: float, n_clusters: float) -> float:

@@ -1,0 +1,74 @@
+"""Under a curve, its words' uses; and no line where the word that moves is not used."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.axes import Axes
+
+from pmemb.plots import layout
+from pmemb.plots.layout import GREY, LITERAL
+
+# Of the axis. A smooth's twenty cosines resolve nothing finer, so a shorter gap hides nothing.
+SHORTEST_SILENCE = 1 / 20
+STRIP = 0.11  # of a panel's height, for each word
+VALUES = ["estimate", "lower", "upper", "placebo_mean", "placebo_lower", "placebo_upper"]
+CAPTION = "Grey bars show each word's uses, and the line stops where the word that moves has none."
+
+
+def uses_of(result: xr.DataTree, scale: Any) -> xr.Dataset | None:
+    """A result's uses, if they run along this scale."""
+    has_uses = "uses" in result.children and result["uses"].attrs["along"] == scale
+    return result["uses"].to_dataset() if has_uses else None
+
+
+def cut_at_silences(line: pd.DataFrame, uses: xr.Dataset, words: list[str]) -> pd.DataFrame:
+    """The rows of a line, less those in a silence of a word that moves, and with a gap across each.
+
+    `uses` are those of the line's own level. The column ``silent`` marks the gaps.
+    """
+    has_text = uses["text_length"].values > 0
+    values, x = uses["used_at"].values[has_text], line["x"].to_numpy()
+    is_silent, is_gap_after = np.zeros((2, len(line)), bool)
+    for word in words:
+        own = uses.sel(used_word=word)
+        if not own["moves"] or not len(used := np.flatnonzero(own["count"].values[has_text])):
+            continue
+        # A silence is long, and has text in it. One at either end counts whatever its length.
+        is_long = np.diff(values[used]) > SHORTEST_SILENCE * (values[-1] - values[0])
+        (gaps,) = np.nonzero(is_long & (np.diff(used) > 1))
+        starts, stops = values[used[gaps]], values[used[gaps + 1]]
+        is_silent |= ((x[:, None] > starts) & (x[:, None] < stops)).any(axis=1)
+        is_silent |= (x < values[used[0]]) & (used[0] > 0)
+        is_silent |= (x > values[used[-1]]) & (used[-1] < len(values) - 1)
+        is_gap_after[:-1] |= ((x[:-1, None] <= starts) & (x[1:, None] >= stops)).any(axis=1)
+    rows = np.repeat(np.arange(len(line)), 1 + is_gap_after)
+    is_silent = is_silent[rows] | (np.diff(rows, prepend=-1) == 0)
+    line = line.iloc[rows].reset_index(drop=True).assign(silent=is_silent)
+    line.loc[is_silent, line.columns.intersection(VALUES)] = np.nan
+    return line
+
+
+def draw_uses(axes: Axes, uses: xr.Dataset, words: list[str]) -> None:
+    """A strip of bars for each word, along the bottom of the panel and each on its own scale."""
+    low, high = axes.get_xlim()
+    for place, word in enumerate(reversed(words)):
+        counts = uses["count"].sel(used_word=word)
+        counts = counts.sum([dim for dim in counts.dims if dim != "used_at"])
+        used, floor = counts.values > 0, STRIP * place + 0.01
+        heights = STRIP * (0.1 + 0.45 * counts.values[used] / max(counts.values.max(), 1))
+        on_axis = axes.get_xaxis_transform()
+        at = counts["used_at"].values[used]
+        axes.vlines(at, floor, floor + heights, GREY, linewidth=1, transform=on_axis)
+        label = f"{layout.label(word, 30, lines=1)}: {int(counts.sum()):,} uses"
+        style = {"size": "x-small", "color": "0.25", "va": "bottom", **LITERAL}
+        axes.text(0.01, floor + 0.55 * STRIP, label, transform=axes.transAxes, **style)
+    axes.set_xlim(low, high)
+
+
+def make_room(grid: list[Axes], n_words: int) -> None:
+    """Lower the panels' floors, so that no curve runs through the strips."""
+    share = STRIP * n_words
+    for axes, (low, high) in zip(grid, [axes.get_ylim() for axes in grid]):
+        axes.set_ylim(low - (high - low) * share / (1 - share), high)
