@@ -130,4 +130,5 @@ def _from_format_4(old: Record) -> Record:
 
 
 def _from_format_5(old: Record) -> Record:
-    return old
+    """Groups and regressions had no background directions, so those are found from their text."""
+    return old if old["kind"] == "fit" else old | {"background_directions": None}

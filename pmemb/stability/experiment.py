@@ -133,7 +133,7 @@ def _blocks(corpus: Corpus, block: int) -> Corpus:
         )
     if block > LONGEST_BLOCK:
         raise InputError(f"block must be at most {LONGEST_BLOCK}, gensim's limit, not {block}.")
-    blocks = corpus.blocks(block)
+    blocks = corpus.with_own_words().blocks(block)
     if blocks.n_documents < 2:
         raise InputError(
             f"The corpus is one block of {len(blocks.tokens)} tokens, so it has no order to vary. "

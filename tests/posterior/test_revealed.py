@@ -50,8 +50,7 @@ def consenting(table):
 
 
 def random_vectors(corpus, dim, seed):
-    words = pmemb.SGNS(corpus, dim).words  # as the trainer "pmemb" has, which is slow
-    return pd.DataFrame(np.random.default_rng(seed).random((len(words), dim)), words)
+    return pd.DataFrame(np.random.default_rng(seed).random((len(corpus.words), dim)), corpus.words)
 
 
 def contents(path):

@@ -103,17 +103,16 @@ class Levels(VaryingQueries):
         result = super()._pack(name, measured, resolver, *quantities)
         if {"pair", "word"} & set(measured.dims):
             # Both words of a pair, but not the lists that a word is measured against.
-            slots = Slots.of(quantities[0], self.estimator)
             words = quantities[0].words[:, : 2 if "pair" in measured.dims else 1]
             if quantities[0].contexts is not None:
                 words = np.column_stack([words[:, 0], quantities[0].contexts])
-            self.add_uses(result, np.unique(words), slots.moving)
+            self.add_uses(result, np.unique(words))
         return result
 
-    def add_uses(self, result: xr.DataTree, words: np.ndarray, moving: np.ndarray) -> None:
+    def add_uses(self, result: xr.DataTree, words: np.ndarray) -> None:
         """Give a curve the group ``uses``, which says where its evidence is."""
         if (uses := uses_along(self.estimator, self.points, words)) is not None:
-            result["uses"] = uses.assign(moves=("used_word", np.isin(words, moving)))
+            result["uses"] = uses
 
     def _at_points(self, word: WordScores) -> WordVectors:
         return self.estimator.vectors(word, self.estimator.word_scales(word), self.points)

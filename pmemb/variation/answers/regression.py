@@ -32,7 +32,7 @@ MAX_LISTED_VALUES = 250
 
 # Results use these as dims and variables, so a covariate of such a name cannot be a dim too.
 RESERVED = {*SAMPLE_DIMS, "item", "pair", "word", "measure", "first", "second", "list", "rank"}
-RESERVED |= {"used_at", "used_word", "text_length", "moves"}
+RESERVED |= {"used_at", "used_word", "text_length"}
 RESERVED |= {"estimate", "draws", "masked", "count", "units", "se", "lower", "upper", "method"}
 
 
@@ -221,7 +221,7 @@ class Regression:
         labels = unique_labels(curves.spell(found))
         measured = measured.assign_coords(word=labels)
         result = pack("drift", measured, resolver.dropped, resolver.warnings)
-        curves.add_uses(result, np.unique(found), found)
+        curves.add_uses(result, np.unique(found))
         return result
 
     def changes(

@@ -293,7 +293,7 @@ class Estimator:
         """The design is read as data. The formula is only a label, and is not parsed again."""
         stream = TokenStream(record["tokens"], record["offsets"], shared.words)
         design = Design.from_record(record["design"])
-        directions = record.get("background_directions")
+        directions = record["background_directions"]
         estimator = cls(
             shared,
             Documents(stream, Unit(**record["unit"]), record["origins"]),
