@@ -46,7 +46,8 @@ class Surrogate:
         positive, negative, informations = cells.positive, cells.negative, informations.astype(f4)
         assert isinstance(negative, RankOne)
         stored = positive.data, positive.indices, positive.indptr
-        heavy = _cells_over(HEAVY / cells.shape[axis] * informations, stored, axis)
+        heavy = np.empty(positive.nnz + 1, np.int64)  # room that is never written takes no memory
+        heavy = heavy[: _cells_over(HEAVY / cells.shape[axis] * informations, stored, axis, heavy)]
         columns, bounds = positive.indices[heavy], heavy.searchsorted(positive.indptr)
         expected = negative.rows.repeat(np.diff(bounds)) * negative.columns[columns]
         stored = (positive.data[heavy] + expected).astype(f4), columns, bounds.astype(columns.dtype)
@@ -68,24 +69,26 @@ class Surrogate:
         """
         axes, trials, steps = curvature.axes, self.trials, np.empty_like(gradients)
         precision = np.broadcast_to(precision, vectors.shape)
+        by_context = np.zeros((5, len(others)), f4)
         for rows in slices(len(vectors), 1024):  # in the cache
             turned = gradients[rows] @ axes, vectors[rows] @ axes, others
             stored = trials.data, trials.indices, trials.indptr[rows.start : rows.stop + 1]
             quadratic = self.informations[rows], curvature.moments, precision[rows].astype(f4, "C")
-            steps[rows] = _minimize(*turned, stored, *quadratic, max_steps) @ -axes.T
+            found, by_axis = np.zeros_like(turned[0]), np.zeros((3, len(axes)), f4)
+            _minimize(*turned, stored, *quadratic, max_steps, found, by_axis, by_context)
+            steps[rows] = found @ -axes.T
         return steps
 
 
 @looped
-def _cells_over(least: np.ndarray, stored: tuple, axis: int) -> np.ndarray:
-    """Where the counts exceed their row's `least`, or with ``axis=0`` their column's."""
-    counts, columns, bounds = stored
-    places, n = np.empty(len(counts) + 1, np.int64), 0  # room that is never written takes no memory
+def _cells_over(least: np.ndarray, stored: tuple, axis: int, places: np.ndarray) -> int:
+    """Count the cells over their row's `least`, or their column's, and note their `places`."""
+    (counts, columns, bounds), n = stored, 0
     for row in range(len(bounds) - 1):
         for cell in range(bounds[row], bounds[row + 1]):
             places[n] = cell
             n += counts[cell] > least[row if axis else columns[cell]]
-    return places[:n]
+    return n
 
 
 @looped
@@ -98,22 +101,27 @@ def _minimize(
     moments: np.ndarray,
     precision: np.ndarray,
     max_steps: int,
-) -> np.ndarray:
-    """Each word's δ, by Fletcher and Reeves' nonlinear conjugate gradients."""
+    steps: np.ndarray,
+    by_axis: np.ndarray,
+    by_context: np.ndarray,
+) -> None:
+    """Add each word's δ to `steps`, by Fletcher and Reeves' nonlinear conjugate gradients.
+
+    The last two arrays are room to work in: making them here would be slow to compile.
+    """
     (all_trials, contexts, bounds), dim = stored, rho.shape[1]
-    steps, by_context = np.zeros_like(rho), np.zeros((5, len(alpha)), f4)
-    direction, quadratic, variances = np.zeros(dim, f4), np.empty(dim, f4), np.empty(dim, f4)
+    direction, quadratic, variances = by_axis[0], by_axis[1], by_axis[2]
     for word in range(len(rho)):
         cells, n = slice(bounds[word], bounds[word + 1]), bounds[word + 1] - bounds[word]
         seen, trials, gradient = contexts[cells], all_trials[cells], gradients[word]
         scores, slopes, fitted = by_context[0, :n], by_context[1, :n], by_context[2, :n]
         change, weights = by_context[3, :n], by_context[4, :n]
         _dot_rows(scores, rho[word], alpha, seen)
-        _refit(scores, trials, fitted, change, weights)
+        heavy_weight = _refit(scores, trials, fitted, change, weights)
 
         # The quadratic's diagonal r M + Λ; and the rough inverse Hessian, to precondition with.
         information = informations[word]
-        rest = max(information - weights.sum(), f4(LEAST_REST) * information)
+        rest = max(information - heavy_weight, f4(LEAST_REST) * information)
         for k in range(dim):
             quadratic[k] = rest * moments[k] + precision[word, k]
             variances[k] = f4(1) / (information * moments[k] + precision[word, k])
@@ -142,7 +150,6 @@ def _minimize(
             _add_rows(gradient, change, alpha, seen)
             size, last_size = _square(gradient, variances), size
             memory = size / last_size
-    return steps
 
 
 @looped
@@ -152,14 +159,17 @@ def _refit(
     fitted: np.ndarray,
     change: np.ndarray,
     weights: np.ndarray,
-) -> None:
-    """Bring `fitted`, nσ(s), up to date, and note its `change` and the `weights`."""
+) -> f4:
+    """Bring `fitted`, nσ(s), up to date, note its `change` and the `weights`, and sum those."""
     exp_minus_abs(scores, weights)
+    total = f4(0)
     for i in range(len(scores)):
         e = weights[i]
         now = trials[i] * sigmoid(scores[i], e)
         change[i], fitted[i] = now - fitted[i], now
         weights[i] = trials[i] * e / (f4(1) + e) ** 2
+        total += weights[i]
+    return total
 
 
 @looped
