@@ -4,42 +4,44 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pmemb.engine.linear import LinearPosterior
 from pmemb.parallel import parallel_map
-from pmemb.posterior.base import Approximation
 from pmemb.posterior.noise import keyed_noise
 from pmemb.posterior.quantities import Quantity
 
+WORD, CONTEXT = range(2)  # keys of the noise
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class MeanField(Approximation):
+class MeanField(LinearPosterior):
     """ADVI's posterior. The diagonal of the `anchors`' triangle is log-normal."""
 
     rho_sd: np.ndarray
     alpha_sd: np.ndarray
     anchors: np.ndarray
 
-    def draws(self, quantity: Quantity) -> np.ndarray:
-        if quantity.trend is not None:
-            # Whole draws are less shrunk than the estimate. Over all words, one shows their trend.
-            errors = keyed_noise(self.rho.shape, self.seed) * self.rho_sd
-            quantity = quantity.adjusted(quantity.trend.refitted(self.rho + errors))
-        per_item = self.n_draws * self.rho.shape[1] * quantity.words.shape[1]
-        return np.concatenate(list(parallel_map(self._part, quantity.parts(1e7 / per_item))), -1)
-
-    def vector_draws(self, words: np.ndarray, contexts: np.ndarray) -> tuple[np.ndarray, ...]:
-        errors = self._noise(0, words) * self.rho_sd[words]
-        rho = self.rho[words] + errors
+    def word_errors(self, words: np.ndarray) -> np.ndarray:
+        errors = self._noise(WORD, words) * self.rho_sd[words, None]
         for row, column in zip(*np.nonzero(words[:, None] == self.anchors)):
-            rho[:, row, column] = self.rho[words[row], column] * np.exp(errors[:, row, column])
-        alpha = self.alpha[contexts] + self._noise(1, contexts) * self.alpha_sd[contexts]
-        return rho[None], alpha[None]
+            errors[row, :, column] = self.rho[words[row], column] * np.expm1(errors[row, :, column])
+        return errors
 
-    def _part(self, quantity: Quantity) -> np.ndarray:
+    def context_errors(self, contexts: np.ndarray) -> np.ndarray:
+        return self._noise(CONTEXT, contexts) * self.alpha_sd[contexts, None]
+
+    def unbounded_draws(self, quantity: Quantity) -> np.ndarray:
+        """A score ρ·α takes whole draws: they centre on its estimate, and hold δρ·δα as well."""
+        if quantity.contexts is None:
+            return super().unbounded_draws(quantity)
+        parts = quantity.parts(1e7 / (self.n_draws * self.rho.shape[1]))
+        return quantity.scale.forward(np.hstack(list(parallel_map(self._whole_draws, parts))))
+
+    def _whole_draws(self, quantity: Quantity) -> np.ndarray:
         words, contexts, local = quantity.compact()
-        return local.at(*self.vector_draws(words, contexts))
+        return local.at(*self.vector_draws(words, contexts))[0]
 
     def _noise(self, side: int, words: np.ndarray) -> np.ndarray:
-        noise = np.empty((self.n_draws, len(words), self.rho.shape[1]), np.float32)
+        noise = np.empty((len(words), self.n_draws, self.rho.shape[1]), np.float32)
         for place, word in enumerate(words):
-            noise[:, place] = keyed_noise(noise.shape[::2], self.seed, side, word)
+            noise[place] = keyed_noise(noise.shape[1:], self.seed, side, word)
         return noise
