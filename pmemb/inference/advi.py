@@ -111,6 +111,7 @@ def fit_advi(
         rho_sd=rho_sd,
         alpha_sd=alpha_sd,
         anchors=_anchors(model),
+        linear=True,
         n_draws=draws,
         seed=seed,
     )

@@ -14,11 +14,15 @@ WORD, CONTEXT = range(2)  # keys of the noise
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class MeanField(LinearPosterior):
-    """ADVI's posterior. The diagonal of the `anchors`' triangle is log-normal."""
+    """ADVI's posterior. The diagonal of the `anchors`' triangle is log-normal.
+
+    A file from before format 6 lacks `linear`, and answers by whole draws, as it did.
+    """
 
     rho_sd: np.ndarray
     alpha_sd: np.ndarray
     anchors: np.ndarray
+    linear: bool = False
 
     def word_errors(self, words: np.ndarray) -> np.ndarray:
         errors = self._noise(WORD, words) * self.rho_sd[words, None]
@@ -31,9 +35,12 @@ class MeanField(LinearPosterior):
 
     def unbounded_draws(self, quantity: Quantity) -> np.ndarray:
         """A score ρ·α takes whole draws: they centre on its estimate, and hold δρ·δα as well."""
-        if quantity.contexts is None:
+        if self.linear and quantity.contexts is None:
             return super().unbounded_draws(quantity)
-        parts = quantity.parts(1e7 / (self.n_draws * self.rho.shape[1]))
+        if quantity.trend is not None:  # whole draws are less shrunk, and have a trend of their own
+            errors = keyed_noise(self.rho.shape, self.seed) * self.rho_sd
+            quantity = quantity.adjusted(quantity.trend.refitted(self.rho + errors))
+        parts = quantity.parts(1e7 / (self.n_draws * self.rho.shape[1] * quantity.words.shape[1]))
         return quantity.scale.forward(np.hstack(list(parallel_map(self._whole_draws, parts))))
 
     def _whole_draws(self, quantity: Quantity) -> np.ndarray:
