@@ -6,10 +6,12 @@ from itertools import batched, product
 import common
 import numpy as np
 import pandas as pd
+from scipy import optimize, spatial, special
 
 import pmemb
 
 PARTS = ["levels", "null", "units", "spanning", "thinned", "sprinkled", "lengths", "planted"]
+PARTS += ["size"]
 STRATA = {"100-300": (100, 300), "300-1000": (300, 1000), "over 1000": (1000, np.inf)}
 
 
@@ -184,6 +186,34 @@ class Check:
                 )
         return pd.DataFrame(rows).groupby("occurrences").mean()
 
+    def size(self) -> pd.DataFrame:
+        """A word takes all of another's places in one group. Is its `distance` of the true size?
+
+        The yardstick gives that group's uses a name of their own. It is fitted anew, and against
+        the groups' fixed contexts; and anew where nothing was planted, which shows its own noise.
+        """
+        rows, fit = [], pmemb.fit_map(self.model(self.corpus))
+        for trial in range(self.trials):
+            labels, planted = self.labels(0.5, None), {}
+            for size in [400] if self.quick else [100, 200, 400, 800, 1600] * 2:
+                word, victim = self.unrelated(fit, size)
+                if not {word, victim} & {*planted, *planted.values()}:
+                    planted[victim] = word
+            words, names = list(planted.values()), {word: f"{word}_1" for word in planted.values()}
+            model = self.model(self.edited(labels, planted, 1))
+            groups = pmemb.fit_groups(model, labels, seed=trial)
+            row = groups.contrast(1, 0).differences(words).loc[words, ["distance", "effect"]]
+            renamed = names | {victim: names[word] for victim, word in planted.items()}
+            for column, forms in {"refitted": renamed, "nothing planted": names}.items():
+                apart = pmemb.fit_map(self.model(self.edited(labels, forms, 1))).unadjusted()
+                row[column] = pmemb.table(apart.distance(list(names.items())))["estimate"].values
+            row["fixed contexts"] = [distance_apart(groups, labels, w) for w in words]
+            row["over refitted"] = row["distance"] / row["refitted"]
+            row["over fixed"] = row["distance"] / row["fixed contexts"]
+            row["net over net"] = row["effect"] / (row["refitted"] - row["nothing planted"])
+            rows.append(row)
+        return pd.concat(rows).quantile([0.05, 0.5, 0.95])
+
     def pairs(self, fit, firsts, seconds) -> list[tuple[str, str]]:
         """Each of `firsts` with a random one of `seconds`, and then each with the nearest."""
         vectors = pd.DataFrame(
@@ -245,6 +275,27 @@ class Check:
 
         documents = [edit(d) if label else d for d, label in zip(self.corpus.documents(), labels)]
         return pmemb.read_corpus(self.corpus.metadata.assign(text=documents))
+
+
+def distance_apart(groups, labels, word: str) -> float:
+    """One minus the cosine between each group's own fit of a word, by a plain optimiser."""
+    shared, vectors = groups.estimator.shared, []
+    alpha, row = shared.context_vectors.astype(float), shared.words.index(word)
+    text, places, _ = groups.estimator.documents.occurrences.take(np.array([row]))
+    for label in (0, 1):
+        own = places[labels[text.documents[places]] == label]
+        cells = groups.estimator.counts(np.array([row]), text, own, np.array([0, len(own)]))
+        counts = cells.positive.toarray()[0], cells.negative.toarray()[0]
+
+        def energy(rho, plus, minus):
+            scores, pull = alpha @ rho, rho / shared.prior_scale**2
+            fit = plus @ special.log_expit(scores) + minus @ special.log_expit(-scores)
+            slopes = plus * special.expit(-scores) - minus * special.expit(scores)
+            return rho @ pull / 2 - fit, pull - slopes @ alpha
+
+        start = shared.vectors[row].astype(float)
+        vectors.append(optimize.minimize(energy, start, counts, jac=True, method="L-BFGS-B").x)
+    return spatial.distance.cosine(*vectors)
 
 
 def discoveries(contrast, words) -> dict:

@@ -11,10 +11,10 @@ from scipy import special
 
 import pmemb
 from pmemb.counts.occurrences import Occurrences
-from pmemb.counts.windows import index_positions
+from pmemb.counts.windows import index_positions, words_by_document
 from pmemb.likelihood.kernels import kernel_for
 
-PARTS = ["heldout", "null", "halves", "takeover"]
+PARTS = ["heldout", "null", "halves", "takeover", "direction"]
 
 
 def main() -> None:
@@ -154,6 +154,30 @@ class RegressionCheck(Check):
             rows.append(of_found.assign(found=found, years=order, span=span))
         cells = pd.concat(rows).groupby(["years", "span"])
         return cells.mean().assign(width=cells["width"].median(), words=cells.size())
+
+    def direction(self) -> pd.DataFrame:
+        """Do the most changed words move toward words of their own time? At the default settings.
+
+        A word moves backwards if its later neighbours' mean year of use is lower than its earlier
+        ones', by a quarter of the standard deviation of the year over all tokens.
+        """
+        corpus, years = self.corpus, self.corpus.metadata["year"].to_numpy(float)
+        model, counts = common.model(corpus, self.quick), words_by_document(corpus)
+        mean_years = pd.Series(years @ counts / counts.sum(axis=0), corpus.words)
+        spread = np.sqrt(np.cov(years, fweights=np.diff(corpus.offsets)))
+        eras = pmemb.fit_groups(model, years > np.median(years)).contrast(False, True).differences()
+        changes = pmemb.fit_regression(model, "smooth(year)").changes(along="year")
+        rows = {}
+        for name, ranking in {"two eras": eras, "smooth(year)": changes}.items():
+            lists = ranking.filter(like="nearer").head(100)
+            earlier, later = lists.map(lambda words: mean_years[words].mean()).to_numpy().T
+            rows[name] = {
+                "found": (ranking["q"] < 0.1).sum(),
+                "backwards of 100": (later < earlier - spread / 4).sum(),
+                "commonest of 40": ranking.index[:40].isin(corpus.words[:100]).sum(),
+                "first": " ".join(ranking.index[:10]),
+            }
+        return pd.DataFrame(rows).T
 
     def taken_over(self, years: np.ndarray, planted: dict, span: int) -> pmemb.Corpus:
         """`planted` maps each victim to the word that replaces it, and the middle year."""

@@ -43,10 +43,10 @@ def _pieces(term: Term, spanned: set[frozenset[Factor]]) -> list[list[tuple[Fact
     factors, pieces = [factor for factor in term if factor.basis == "category"], []
     for n in range(len(factors) + 1):
         for left_in in combinations(factors, n):
-            piece = [factor for factor in term if factor in left_in or factor not in factors]
-            if frozenset(piece) not in spanned:
-                spanned.add(frozenset(piece))
-                pieces.append(dict.fromkeys(piece, True))
+            kept = [factor for factor in term if factor in left_in or factor not in factors]
+            if frozenset(kept) not in spanned:
+                spanned.add(frozenset(kept))
+                pieces.append(dict.fromkeys(kept, True))
     for factor in factors[::-1]:
         for piece in [each for each in pieces if each.get(factor)]:
             if (without := {f: loses for f, loses in piece.items() if f != factor}) in pieces:

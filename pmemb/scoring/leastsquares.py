@@ -92,7 +92,7 @@ class ScoreRegression:
             dof = fit.degrees_of_freedom(weights)
             summaries.append((max(squares[0] - of_errors, 0), dof, n_units))
             parts.append(sparse.csr_array((z[:, 0], present, [0, len(z)]), shape))
-        variances, dof, n_units = np.transpose(summaries)
+        variances, dof, n_units = np.array(summaries).T
         return Sandwich(variances, dof, n_units, sparse.vstack(parts, "csr"))
 
     def _each_estimate(self) -> Iterator[tuple[np.ndarray, LeastSquares, np.ndarray]]:

@@ -5,6 +5,7 @@ import pickle
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import arviz as az
@@ -34,10 +35,19 @@ def test_a_saved_fit_gives_the_same_answers(text_model, method, tmp_path):
     assert loaded.to_datatree(PAIRS[0]).identical(fit.to_datatree(PAIRS[0]))
 
 
+def with_pooled_background(path):
+    fit = pmemb.load(path)
+    estimator = (fit if isinstance(fit, pmemb.Groups) else fit.at()).estimator
+    fit = type(fit)(replace(estimator, background=estimator.background[:0]))
+    fit = fit if isinstance(fit, pmemb.Groups) else fit.at(year=[1905, 1930])
+    return pmemb.table(fit.similarity([("War", "peace")]))
+
+
 @pytest.mark.parametrize("path", sorted(DATA.glob("format-*.nc")), ids=lambda path: path.stem)
 def test_files_of_every_format_still_open_and_answer(path):
     version, kind = path.stem.rsplit("-", 1)
-    expected, fit = json.loads((DATA / f"{version}.json").read_text())[kind], pmemb.load(path)
+    answers = json.loads((DATA / f"{version}.json").read_text())
+    expected, fit = answers[kind], pmemb.load(path)
     if kind == "regression":
         fit = fit.at(year=[1905, 1930])
     table = pmemb.table(fit.similarity([("War", "peace")]))
@@ -51,13 +61,17 @@ def test_files_of_every_format_still_open_and_answer(path):
         assert table.attrs["background"] == ("own" if version == "format-1" else "pooled")
         assert table.attrs["moving"] == ("all" if kind == "groups" else "targets")
         return
+    if version < "format-6" and kind in ("groups", "regression"):
+        # Their own background was another, so only the pooled one answers exactly as it did.
+        np.testing.assert_allclose(table["estimate"], expected["estimate"], atol=0.025)
+        expected, table = answers[f"{kind} pooled"], with_pooled_background(path)
     if version < "format-6" and kind == "advi":  # its intervals were of whole draws
         np.testing.assert_allclose(table["se"], expected.pop("se"), rtol=0.01)
     for column, values in expected.items():
         np.testing.assert_allclose(table[column], values, rtol=1e-3)
 
 
-@pytest.mark.parametrize("path", sorted(DATA.glob("format-[1234]*.nc")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(DATA.glob("format-[1-5]*.nc")), ids=lambda path: path.stem)
 def test_an_earlier_file_saves_again_with_nothing_lost(path, tmp_path):
     pmemb.load(path).save(tmp_path / "again.nc")
     fits = [pmemb.load(path), pmemb.load(tmp_path / "again.nc")]

@@ -61,7 +61,7 @@ class Changes:
             frame[name] = pd.Series(decode(numbers.to_numpy()), numbers.index)
         for name in NEARER:
             found = zip(frame[name], frame["q"] < DISCOVERY)
-            frame[name] = [shared.spell(each[:N_LISTED] if sure else []) for each, sure in found]
+            frame[name] = [shared.spell(each[:N_LISTED]) if sure else [] for each, sure in found]
         if frame[COUNTS].notna().all(axis=None):
             frame[COUNTS] = frame[COUNTS].astype(int)
         frame = frame[COLUMNS].set_axis(pd.Index(shared.spell(frame.index), name="word"))

@@ -38,11 +38,11 @@ def drift(curves: Levels, points: Points, words: np.ndarray) -> xr.Dataset:
             errors = noise[:, vectors.regression.present] @ influence
             errors *= student_widths(np.array(max(dof, 2)), settings.n_draws, settings.seed)
             # A distance is quadratic in the vectors, so it is its root that has a symmetric error.
-            observed = parts.squared_tangent(ends)
+            observed = float(parts.squared_tangent(ends))
             root = np.sqrt(max(observed, tangent) + 1e-30)
             roots = (root + errors / (2 * root)).clip(0)
             columns.append([observed, tangent, *(tangent + roots**2 - root**2)])
-        return np.transpose(columns)
+        return np.array(columns).T
 
     usable = np.flatnonzero(reasons[0] == "")
     tangents = np.full((2 + settings.n_draws, n_points, len(words)), np.nan)

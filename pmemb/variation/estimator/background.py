@@ -58,6 +58,6 @@ def _followed(coefficients: np.ndarray, rows: np.ndarray, known: np.ndarray) -> 
     for proposers, judges in (halves, halves[::-1]):
         shapes, _, proposed = decomposed(proposers)
         moves = judges @ proposed[:n_leading].T
-        votes.append(np.vecdot(moves, shapes[:, :n_leading], axis=-2) > 0)
+        votes.append((moves * shapes[:, :n_leading]).sum(axis=1) > 0)
     is_followed = np.vstack(votes).mean(axis=0) >= FOLLOWERS
     return directions[: np.cumprod(is_followed).sum()]

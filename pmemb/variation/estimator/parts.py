@@ -96,7 +96,7 @@ def sign_flip_p(parts: Parts) -> float:
     return float(special.chdtrc(dof, max(chi2, 0)))
 
 
-def least_p(n_units: np.ndarray) -> np.ndarray:
+def least_p(n_units: np.ndarray | int) -> np.ndarray:
     """2¹⁻ⁿ: the chance that n signs all agree, than which no outcome is rarer."""
     return 2.0 ** (1 - np.minimum(n_units, 1000))
 
