@@ -33,8 +33,26 @@ class Mapped:
         """Λθ."""
         return self.precisions * (theta - self.features @ self.maps(theta))
 
+    def gram(self, side: np.ndarray) -> np.ndarray:
+        """θᵀΛθ for one side: θᵀdθ, less what the map explains."""
+        scaled, explained = self.precisions**0.5 * side, self._whitened @ side
+        return scaled.T @ scaled - explained.T @ explained
+
+    @cached_property
+    def squared_features(self) -> np.ndarray:
+        return np.square(self.features)
+
+    @cached_property
+    def _root(self) -> np.ndarray:
+        """L⁻¹, where LLᵀ = FᵀdF + e."""
+        scaled = (self.precisions**0.5 * self.features).astype(float)
+        moments = scaled.T @ scaled + np.diagflat(self.map_precisions)
+        return np.linalg.inv(np.linalg.cholesky(moments))
+
+    @cached_property
+    def _whitened(self) -> np.ndarray:
+        return self._root.astype(self.features.dtype) @ (self.precisions * self.features).T
+
     @cached_property
     def _ridge(self) -> np.ndarray:
-        weighted = (self.precisions * self.features).T.astype(float)
-        moments = weighted @ self.features + np.diagflat(self.map_precisions)
-        return np.linalg.solve(moments, weighted).astype(self.features.dtype)
+        return self._root.T.astype(self.features.dtype) @ self._whitened

@@ -39,7 +39,9 @@ class SphericalProblem:
         """θᵀΛθ for one side."""
         return self.precision * (side.T @ side)
 
-    def solver(self, own: Solve, curvature: SharedCurvature, informations: np.ndarray) -> Solve:
+    def solvers(
+        self, own: list[Solve], curvature: SharedCurvature, informations: np.ndarray
+    ) -> list[Solve]:
         return own
 
 
@@ -61,9 +63,11 @@ class MappedProblem:
         return float(value), (pull - gradients).astype(theta.dtype)
 
     def gram(self, side: np.ndarray) -> np.ndarray:
-        return side.T @ self.prior.times(side)
+        return self.prior.gram(side)
 
-    def solver(self, own: Solve, curvature: SharedCurvature, informations: np.ndarray) -> Solve:
+    def solvers(
+        self, own: list[Solve], curvature: SharedCurvature, informations: np.ndarray
+    ) -> list[Solve]:
         """Each word's `own` step, plus a step of the map, which each word follows by d / (b + d).
 
         Here b is the word's curvature from the data. The map's is taken to be diagonal.
@@ -71,13 +75,13 @@ class MappedProblem:
         features, d, axes = self.prior.features, self.prior.precisions, curvature.axes
         b = informations.astype(axes.dtype)[:, None] * curvature.moments
         follows = d / (b + d)
-        of_map = np.square(features).T @ (b * follows) + self.prior.map_precisions
+        of_map = self.prior.squared_features.T @ (b * follows) + self.prior.map_precisions
 
-        def solve(gradient: np.ndarray) -> np.ndarray:
+        def solve(own: Solve, gradient: np.ndarray) -> np.ndarray:
             map_step = features.T @ (follows * (gradient @ axes)) / of_map
             return own(gradient) + (follows * (features @ map_step)).astype(axes.dtype) @ axes.T
 
-        return solve
+        return [partial(solve, each) for each in own]
 
 
 def fit_core(
@@ -137,8 +141,8 @@ def fit_core(
             settings = curvature, problem.precision, SURROGATE_STEPS
             return surrogates[i].solve(SHARE * gradient, theta[i], others, *settings)
 
-        solvers = [rough, close] if surrogates else [rough]
-        return [problem.solver(own, curvature, informations[i]) for own in solvers]
+        solvers: list[Solve] = [rough, close] if surrogates else [rough]
+        return problem.solvers(solvers, curvature, informations[i])
 
     def preconditioner(x: np.ndarray, _: np.ndarray) -> Inverses:
         def joined(*solvers: Solve) -> Solve:

@@ -18,7 +18,7 @@ from pmemb.optimize.mode import Mode, Solver
 from pmemb.progress import track
 
 HELD_OUT = 0.2
-TOLERANCE = 0.03  # a score is second order in the error of the mode
+TOLERANCE = 0.1  # a score is second order in the error of the mode, and flat at the best scale
 
 
 class PilotFits:
@@ -35,6 +35,7 @@ class PilotFits:
         self.core, self.dim = description.core, description.dim
         self.prior_scale = description.prior_scale
         self.count, self.progressbar = count, progressbar
+        self.best_start: np.ndarray | None = None
 
     @property
     def counts(self) -> Cells:
@@ -53,8 +54,8 @@ class PilotFits:
     def best_scale(self, prior_at: Callable[[float], Prior], scales: Sequence[float]) -> float:
         """The scale whose prior best predicts the core's held-out counts.
 
-        The `scales`, evenly spaced in their logarithms, are tried until the score falls. A
-        parabola through the last three then places the peak.
+        The `scales`, evenly spaced in their logarithms, are tried until a parabola through the
+        last three scores peaks nearer to one of them than to the next scale.
         """
         training, held_out = self._split()
         start: np.ndarray | Mode = np.stack(spectral_estimate(training, self.dim))
@@ -63,14 +64,15 @@ class PilotFits:
             solver = Solver(replace(self.description, prior=prior_at(scale)), self.vocabulary.words)
             start = solver.fit_core(training, start, TOLERANCE)
             scores.append(kernel_for(held_out).gradient(start.rho, start.alpha, True)[0].sum())
+            if scores[-1] == max(scores):
+                self.best_start = start.core
+            if len(scores) > 2 and (bend := scores[-3] - 2 * scores[-2] + scores[-1]) < 0:
+                peak = (scores[-3] - scores[-1]) / (2 * bend) - 1  # in steps past this scale
+                if peak < 0.5:
+                    return float(scale * (scales[1] / scales[0]) ** peak)
             if scores[-1] < max(scores):
                 break
-        best = int(np.argmax(scores))
-        if best in (0, len(scores) - 1):
-            return scales[best]
-        before, peak, after = scores[best - 1 : best + 2]
-        steps = (before - after) / (2 * (before - 2 * peak + after))
-        return float(scales[best] * (scales[best + 1] / scales[best]) ** steps)
+        return scales[int(np.argmax(scores))]
 
     def _split(self) -> tuple[Cells, Cells]:
         """The core's counts in most of the documents, and in the rest."""

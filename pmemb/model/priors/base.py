@@ -22,6 +22,7 @@ class Pilot(Protocol):
     core: int
     dim: int
     prior_scale: float
+    best_start: np.ndarray | None  # the θ of the best trial of `best_scale`
 
     @property
     def counts(self) -> Cells: ...

@@ -13,6 +13,7 @@ from pmemb.io.vectors import read_vectors
 from pmemb.model.mapped import Mapped
 from pmemb.model.priors.base import CONTEXT_DIMS, WORD_DIMS, Pilot, Prior
 from pmemb.model.wordprior import WordPrior
+from pmemb.storage import Record
 
 SCALES = 1, 0.7, 0.49, 0.34, 0.24, 0.17, 0.12  # tried in turn, as multiples of prior_scale
 FEWEST_MATCHES, SMALLEST_SHARE, GOOD_SHARE = 10, 0.1, 0.5  # of the core's words
@@ -80,7 +81,7 @@ class Pretrained(Prior):
         prior = MatchedPretrained(features, matched, pilot.core, 1.0, *source)
         scales = [pilot.prior_scale * multiple for multiple in SCALES]
         scale = self.scale or pilot.best_scale(lambda s: replace(prior, scale=s), scales)
-        return replace(prior, scale=float(scale))
+        return replace(prior, scale=float(scale), start=pilot.best_start)
 
     def declare(self, words: list[str], prior_scale: float) -> tuple[Any, Any]:
         raise InputError("Pretrained vectors must be matched to a vocabulary: give them to SGNS.")
@@ -134,6 +135,7 @@ class MatchedPretrained(Prior):
     scale: float
     model: str | None = None
     revision: str | None = None
+    start: np.ndarray | None = None
 
     @property
     def outside(self) -> np.ndarray:
@@ -166,6 +168,9 @@ class MatchedPretrained(Prior):
         )
         means = self.features[self.core :] @ variables["word_map"]
         return WordPrior(means, precisions, self.matched[self.core :].astype(int))
+
+    def to_record(self) -> Record:
+        return {name: value for name, value in vars(self).items() if name != "start"}
 
     def diagnostics(self) -> dict[str, Any]:
         source = {"model": self.model, "revision": self.revision} if self.model else {}
