@@ -141,7 +141,7 @@ def small_samples(args) -> tuple[list[list[str]], list[list[str]]]:
     ends = np.cumsum([len(document) for document in documents])
     n_small, n_held = ends.searchsorted([SMALL_TOKENS, SMALL_TOKENS + HELD_OUT_TOKENS])
     kept = documents[:n_small] + [documents[n_small][: SMALL_TOKENS - ends[n_small - 1]]]
-    return kept, documents[n_small + 1 : n_held]
+    return kept, documents[n_small + 1 : n_held + 1]
 
 
 def placebo(args) -> pd.DataFrame:

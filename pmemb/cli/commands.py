@@ -89,13 +89,20 @@ COMMANDS = {
         "which words two groups use differently",
         """pmemb differences parties.nc Democratic Republican --top 20
         pmemb differences years.nc party=Democratic party=Republican war peace""",
-        [o.saved_fit, o.sides, o.ranking, o.printing],
+        [o.saved_fit, o.sides, o.ranking, o.quoting, o.printing],
     ),
     "changes": Command(
         of_fit.changes,
         "which words change over time, and when",
         "pmemb changes years.nc power nation --along year",
-        [o.saved_fit, o.ranking, o.along, o.printing],
+        [o.saved_fit, o.ranking, o.along, o.quoting, o.printing],
+    ),
+    "passages": Command(
+        of_corpus.passages,
+        "the uses of a word that best show its change, or how two groups differ",
+        """pmemb passages years.nc security --along year --corpus speeches.csv
+        pmemb passages parties.nc tax --contrast Democratic Republican""",
+        [o.saved_fit, o.illustrating, o.tabulating, o.report, o.reading_options],
     ),
     "drift": Command(
         of_fit.drift,
@@ -167,7 +174,18 @@ COMMANDS = {
 # What a command lacks an option for is unset, so that shared code need not ask which it is.
 PATHS = "file", "corpus", "plan", "lemmas", "stopwords", "pretrained", "checkpoint", "output"
 OF_QUERY = "words", "x", "y", "a", "b", "k", "average", "missing", "placebo", "resample_words"
-OTHERS = "scores", "at", "contrast", "phrases", "plot", "report", "scheduler", "read", "passages"
+OTHERS = (
+    "scores",
+    "at",
+    "contrast",
+    "phrases",
+    "plot",
+    "report",
+    "scheduler",
+    "read",
+    "passages",
+    "quoted",
+)
 OF_METADATA = "metadata", "columns"
 UNSET = dict.fromkeys(PATHS + OF_QUERY + OF_METADATA + OTHERS)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import pmemb
 from pmemb.cli import values
-from pmemb.cli.of_fit import Question
+from pmemb.cli.of_fit import FITTED_DOCUMENT, Question, quoter
 from pmemb.cli.options import BY_LANGUAGE
 from pmemb.cli.values import given
 from pmemb.errors import InputError, require_choice
@@ -67,6 +67,16 @@ def explain(args: Namespace) -> Any:
     question, saved = Question.of(args), args.load(args.file)
     args.passages = args.top if args.show == "passages" else 0  # for a report
     return pmemb.explain(saved, read_corpus(args, keep_text=True), question, unit=args.unit)
+
+
+def passages(args: Namespace) -> Any:
+    from pmemb.reporting.tables import with_table_rows
+
+    quote = partial(quoter(args), args.words[0], **given(args, "k", "width"))
+    if args.corpus is None:
+        return quote().rename_axis(FITTED_DOCUMENT)
+    corpus = read_corpus(args, keep_text=True)
+    return with_table_rows(quote(corpus=corpus), corpus)
 
 
 def _method(args: Namespace, *names: str) -> Callable[..., Any]:

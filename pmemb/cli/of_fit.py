@@ -14,6 +14,9 @@ from pmemb.cli.options import QUERIES
 from pmemb.cli.values import given
 from pmemb.errors import InputError, require_choice, require_integer
 
+MOST_QUOTED = 10  # words of a ranking
+FITTED_DOCUMENT = "fitted_document"  # a saved fit numbers its own documents, not the table's rows
+
 # The arguments that each query needs, and those that it may also take.
 OF_LISTS = {"missing", "placebo", "resample_words"}
 TAKES = {
@@ -55,12 +58,23 @@ def draw_map(args: Namespace) -> Any:
 
 
 def differences(args: Namespace) -> Any:
-    return _ranked(_contrast(args.load(args.file), args.contrast).differences, args)
+    contrast = _contrast(args.load(args.file), args.contrast)
+    return _ranked(contrast.differences, contrast.passages, args)
 
 
 def changes(args: Namespace) -> Any:
     regression = _regression(args.load(args.file), "changes")
-    return _ranked(partial(regression.changes, along=args.along), args)
+    rank, quote = (partial(f, along=args.along) for f in (regression.changes, regression.passages))
+    return _ranked(rank, quote, args)
+
+
+def quoter(args: Namespace) -> Callable[..., Any]:
+    """The ``passages`` of the change or the contrast that was named."""
+    if bool(args.along) == bool(args.contrast):
+        raise InputError("Give --along COLUMN for a change, or --contrast A B for a difference.")
+    if args.contrast:
+        return _contrast(args.load(args.file), args.contrast).passages
+    return partial(_regression(args.load(args.file), "--along").passages, along=args.along)
 
 
 def drift(args: Namespace) -> Any:
@@ -69,12 +83,28 @@ def drift(args: Namespace) -> Any:
     return regression.drift(words, along=args.along, since=since, **given(args, "missing"))
 
 
-def _ranked(rank: Callable[..., Any], args: Namespace) -> Any:
+def _ranked(rank: Callable[..., Any], quote: Callable[..., Any], args: Namespace) -> Any:
+    from pmemb.variation.answers.ranking import DISCOVERY
+
     top = None if args.top is None else require_integer("--top", args.top)
     frame = rank(values.words(args.words) if args.words else None, **given(args, "missing"))
     if args.sort:
         frame = frame.sort_values(args.sort, ascending=args.sort == "p", kind="stable")
-    return frame.iloc[:top]
+    frame = frame.iloc[:top]
+    if args.passages:
+        # Words that were named are quoted whether or not they are discoveries.
+        found = frame["q"].notna() if args.words else frame["q"] < DISCOVERY
+        args.quoted = _quoted(frame.index[found][:MOST_QUOTED], quote, args.passages)
+    return args.quoted if args.passages and not (args.report or args.plot) else frame
+
+
+def _quoted(words: Any, quote: Callable[..., Any], k: int) -> Any:
+    import pandas as pd
+
+    frames = {word: quote(f"={word}", k=k) for word in words}
+    if not frames:
+        return pd.DataFrame(columns=["side", "text"])
+    return pd.concat(frames, names=["word", FITTED_DOCUMENT])
 
 
 def _asker(args: Namespace) -> Callable[[Any], Any]:

@@ -32,6 +32,8 @@ def _check(args: Namespace) -> None:
         raise InputError(f"{' and '.join(summaries)} each give a table. Give only one of them.")
     if summaries and args.passages and not args.report:
         raise InputError(f"{summaries[0]} and --passages each give a table. --report holds both.")
+    if args.weights and not (args.by or args.formula):
+        raise InputError("--weights is for means or a regression. Add --by COLUMN or --formula.")
     if args.plot and not summaries:
         raise InputError("--plot draws a summary. Add --by COLUMN, --formula or --validate COLUMN.")
     if args.output and not args.output.lower().endswith(".csv"):
@@ -57,10 +59,11 @@ def _answer(args: Namespace, scores: Any) -> Any:
         table = _scored_table(args, scores.corpus, scores.documents(args.prob))
         output.write_csv(table, args.output)
         print(f"Saved to {args.output}", file=sys.stderr)
+    options = given(args, "unit", "weights")
     if args.by:
-        return scores.mean(args.by[0] if len(args.by) == 1 else args.by, unit=args.unit)
+        return scores.mean(args.by[0] if len(args.by) == 1 else args.by, **options)
     if args.formula is not None:
-        return scores.regress(args.formula, unit=args.unit)
+        return scores.regress(args.formula, **options)
     if args.validate is not None:
         return scores.validate(args.validate, unit=args.unit, prob=args.prob)
     if args.passages and not args.report:

@@ -18,6 +18,10 @@ OR_FILE = "file:PATH reads them from a file, and file:PATH:NAME from one column 
 
 def reading(add: Add) -> None:
     add("corpus", metavar="CORPUS", help="a text file, table, folder or quoted glob")
+    reading_options(add)
+
+
+def reading_options(add: Add) -> None:
     add("--text", metavar="COLUMN", help="a table's text column; dots reach a nested field")
     add(
         "--input-format",
@@ -170,6 +174,7 @@ def scoring(add: Add) -> None:
     add("--validate", metavar="COLUMN", help="correlate the scores with these ratings")
     add("--unit", metavar="COLUMN", help="what is independent; by default it is chosen for you")
     add("--by-document", dest="unit", action="store_const", const=False, help="documents are")
+    add("--weights", metavar="COLUMN", help="survey weights, for --by or --formula")
 
 
 # Asking a question
@@ -258,6 +263,15 @@ def ranking(add: Add) -> None:
 
 def along(add: Add) -> None:
     add("--along", required=True, metavar="COLUMN", help="a number or a date in the formula")
+
+
+def illustrating(add: Add) -> None:
+    add("words", nargs=1, metavar="WORD", help="the word whose uses to quote")
+    add("--along", metavar="COLUMN", help="before and after its change along this number or date")
+    add("--contrast", nargs=2, metavar=("A", "B"), help="on these two sides, as in 'contrast'")
+    add("-k", type=int, help="passages for each side (default: 3)")
+    add("--width", type=int, metavar="N", help="tokens on each side of the word (default: 12)")
+    add("--corpus", help="what was fitted, to quote it as written; give the same reading options")
 
 
 def since(add: Add) -> None:

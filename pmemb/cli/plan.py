@@ -27,7 +27,10 @@ def run_plan(args: Namespace) -> dict[str, Any]:
             result = step.run(step)
         except PmembError as error:
             raise InputError(f"{place}: {error}") from error
-        results[heading if heading not in results else f"{heading} ({len(results) + 1})"] = result
+        heading = heading if heading not in results else f"{heading} ({len(results) + 1})"
+        results[heading] = result
+        if step.quoted is not None and step.quoted is not result:
+            results[f"{heading}: passages"] = step.quoted
     return results
 
 

@@ -70,7 +70,7 @@ def _run(args: Namespace, warned: list[str]) -> None:
     # Files first, since a reader such as head may end the printing early.
     try:
         if args.report:
-            behind = {"Scores": args.scores, "Corpus": args.read}
+            behind = {"Scores": args.scores, "Passages": args.quoted, "Corpus": args.read}
             results = {args.typed: result}
             results |= {k: v for k, v in behind.items() if v is not None and v is not result}
             write_report(results, passages=args.passages)

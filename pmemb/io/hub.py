@@ -69,18 +69,12 @@ class Model:
 
     def vectors(self, words: list[str]) -> tuple[np.ndarray, np.ndarray]:
         """Each word's vector and its number of pieces. With no known piece, both are zero."""
-        pieces, table = self._pieces(words), self._table()
+        pieces = self._pieces(words)
         lengths = np.array([len(each) for each in pieces])
-        ids = np.fromiter(chain.from_iterable(pieces), int)
-        if (ids >= len(table)).any():
-            raise InputError(f"The {TOKENIZER} of {self.name} is another model's. Copy both anew.")
-        if not np.isfinite(table[np.unique(ids)]).all():
-            raise self._unreadable(WEIGHTS, "some of its numbers are not finite")
-        sums = sparse.csr_array(
-            (np.ones(len(ids), np.float32), ids, np.append(0, lengths.cumsum())),
-            (len(words), len(table)),
-        )
-        return sums @ table / lengths.clip(1)[:, None], lengths
+        ids, places = np.unique(np.fromiter(chain(*pieces), int), return_inverse=True)
+        ones, bounds = np.ones(len(places)), np.append(0, lengths.cumsum())
+        sums = sparse.csr_array((ones, places, bounds), (len(words), len(ids))) @ self._rows(ids)
+        return sums / lengths.clip(1)[:, None], lengths
 
     def _pieces(self, words: list[str]) -> list[list[int]]:
         tokenizers = import_extra("tokenizers", "hub")
@@ -105,22 +99,27 @@ class Model:
         known = ([ids for ids in both if unknown not in ids] for both in forms)
         return [min(usable, key=len, default=[]) for usable in known]
 
-    def _table(self) -> np.ndarray:
-        """A row for each token."""
+    def _rows(self, ids: np.ndarray) -> np.ndarray:
+        """These tokens' vectors. The rest of the table is not read."""
         safetensors = import_extra("safetensors", "hub")
         try:
             with safetensors.safe_open(self.folder / WEIGHTS, "numpy") as file:
                 names = file.keys()
-                wanted = [*filter(_TABLE.fullmatch, names)][:1] + ["mapping", "weights"]
-                tensors = {name: file.get_tensor(name) for name in wanted if name in names}
-        except (OSError, TypeError, safetensors.SafetensorError) as error:
+                tables = [file.get_slice(name) for name in names if _TABLE.fullmatch(name)]
+                if not tables or len(tables[0].get_shape()) != 2:
+                    raise InputError(f"{self.name} has no table of tokens. Name a model of text.")
+                # In Model2Vec, tokens may share rows, and each may have a weight.
+                rows = file.get_tensor("mapping")[ids] if "mapping" in names else ids
+                weights = file.get_tensor("weights")[ids, None] if "weights" in names else 1.0
+                n_rows, dim = tables[0].get_shape()
+                if (rows >= n_rows).any():
+                    raise IndexError("it has too few rows, so the tokenizer is another model's")
+                vectors = [tables[0][row : row + 1] for row in rows.tolist()]
+        except (OSError, TypeError, IndexError, safetensors.SafetensorError) as error:
             raise self._unreadable(WEIGHTS, error) from error
-        # In Model2Vec, tokens may share rows, and each may have a weight.
-        rows, weights = tensors.pop("mapping", slice(None)), tensors.pop("weights", np.ones(1))
-        table = next(iter(tensors.values()), np.empty(0))
-        if table.ndim != 2:
-            raise InputError(f"{self.name} has no table of tokens. Name a model of text.")
-        return np.multiply(table[rows], weights[:, None], dtype=np.float32)
+        if not np.isfinite(vectors).all():
+            raise self._unreadable(WEIGHTS, "some of its numbers are not finite")
+        return np.array(vectors, float).reshape(-1, dim) * weights
 
     def _unreadable(self, file: str, error: object) -> InputError:
         return InputError(

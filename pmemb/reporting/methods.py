@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+from pmemb.corpus.units import describe_units
+
 FIXED_CONTEXTS = "against context vectors that were fitted to the whole corpus and then held fixed"
 OF_METHOD = {
     "map": "Estimates are at the posterior mode, and have no intervals.",
@@ -31,6 +33,7 @@ OF_COLUMN = {
     "placebo_p": "The placebo replaces each target word by a random word of like frequency.",
     "prior_alone": "In the placebo, a word keeps its pretrained prior and swaps its occurrences.",
     "permutation_p": "WEAT follows Caliskan, Bryson and Narayanan (2017).",
+    "shrunk_effect": "Effects were shrunk by empirical Bayes (Stephens, 2017).",
     "q": "False discovery rates are by the method of Benjamini and Hochberg.",
     "sign_holds": "The model was fitted anew for each combination of the settings that vary.",
     "change": "Influences are first-order approximations to leaving the text out.",
@@ -52,10 +55,17 @@ COLUMNS = {
     "p_top_k": "The chance that the word is among this many nearest neighbours.",
     "effect": "One minus the cosine between the word's vectors, less what noise would give.",
     "effect_lower": "With effect_upper, its 90% interval. A ranking's first rows are too large.",
+    "shrunk_effect": "The expected true effect, given all the words'. It orders the discoveries.",
+    "shrunk_lower": "With shrunk_upper, its 90% interval.",
+    "count_before": "With count_after, the word's uses on each side of when.",
+    "side": "The side of the contrast, or of the change, that the passage best shows.",
     "null_mean": "What noise alone would give.",
     "p": "The p-value of the test that the word does not differ.",
     "q": "The share of false discoveries to expect, if words with this p or less are reported.",
-    "when": "By when half of the change had happened, between when_lower and when_upper at 90%.",
+    "when": (
+        "The word's first use by which half of the change had happened, between when_lower and "
+        "when_upper at 90%."
+    ),
     "span": "How long the change took, between span_lower and span_upper at 90%. A step has none.",
     "nearer_a": "With nearer_b, the neighbours that are nearer on each side.",
     "nearer_before": "With nearer_after, the neighbours that are nearer on each side.",
@@ -126,7 +136,9 @@ def _variation(about: dict[Any, Any]) -> list[str]:
     if "formula" in about:
         sentences = [f"Word vectors depend on “{about['formula']}”, {FIXED_CONTEXTS}."]
     if about.get("background") == "own":
-        sentences.append("A word is compared net of the drift that all the text around it shares.")
+        sentences.append(
+            "The few directions in which all words move together were left out of each word's move."
+        )
     if about["moving"] == "targets":
         sentences.append("Only a query's target words vary; the others keep their pooled vectors.")
     return sentences
@@ -147,6 +159,8 @@ def _scoring(about: dict[Any, Any]) -> list[str]:
         sentences.append(
             f"Means and coefficients have cluster-robust errors, by {unit}{of_vectors}."
         )
+    if weights := about.get("weights"):
+        sentences.append(f"Documents have survey weights ({weights}).")
     if reason := about.get("score_unit_reason"):
         sentences.append(f"Those clusters were chosen because {reason}.")
     return sentences
@@ -155,8 +169,9 @@ def _scoring(about: dict[Any, Any]) -> list[str]:
 def _uncertainty(about: dict[Any, Any]) -> list[str]:
     units = "the units"
     if about.get("unit", "none") != "none":
-        number = f"{about['n_units']:,}" if "n_units" in about else "the"
-        units = f"{number} units ({about['unit']})"
+        units = f"the units ({about['unit']})"
+        if "n_units" in about:
+            units = describe_units(about["unit"], about["n_units"])
     sentences = [OF_METHOD.get(about.get("method", ""), "").format(units=units)]
     if "unit_reason" in about:
         sentences.append(f"That unit was chosen because {about['unit_reason']}.")

@@ -29,6 +29,8 @@ SETTINGS = {
     "unit_reason": "why that unit",
     "n_units": "units",
     "score_unit": "unit of the scores",
+    "rating_unit": "unit of the ratings",
+    "weights": "survey weights",
     "scheme": "bootstrap scheme",
     "replicates": "replicates",
     "moving": "words that vary",

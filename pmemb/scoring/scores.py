@@ -12,6 +12,7 @@ import xarray as xr
 from scipy import sparse, special
 
 from pmemb.corpus.corpus import Corpus
+from pmemb.corpus.units import named_units
 from pmemb.corpus.wordlist import as_list
 from pmemb.errors import (
     InputError,
@@ -297,7 +298,9 @@ class Scores:
         draws = draws.reshape(*self._shape, -1)
         return xr.DataArray(draws, coords, name="score", attrs={"method": "scores"})
 
-    def mean(self, by: Any, *, unit: str | Literal[False] | None = None) -> xr.DataTree:
+    def mean(
+        self, by: Any, *, unit: str | Literal[False] | None = None, weights: Any = None
+    ) -> xr.DataTree:
         """The mean score of each group's documents, as a query's result with the dim ``group``.
 
         The interval covers the vectors' error and the sampling of the units. A group of under three
@@ -307,11 +310,16 @@ class Scores:
         ----------
         by, unit
             As for `fit_groups`.
+        weights : str or array-like, optional
+            A column of survey weights, or a number for each document. A document of weight zero
+            takes no part.
         """
-        estimates = summaries.group_means(self.corpus, self._measured, by)
+        estimates = summaries.group_means(self.corpus, self._measured, by, weights)
         return summaries.result(estimates, unit, self._shape, self._key, self.attrs)
 
-    def regress(self, formula: str, *, unit: str | Literal[False] | None = None) -> xr.DataTree:
+    def regress(
+        self, formula: str, *, unit: str | Literal[False] | None = None, weights: Any = None
+    ) -> xr.DataTree:
         """Least squares of the scores on metadata, as a query's result with the dim ``term``.
 
         A factor's levels are compared with its first. A number's slope is for one unit of it, and
@@ -321,19 +329,24 @@ class Scores:
         ----------
         formula, unit
             As for `fit_regression`. A smooth is not shrunk, and serves to hold its column fixed.
+        weights : str or array-like, optional
+            As for `mean`.
         """
-        estimates = summaries.coefficients(self.corpus, self._measured, formula)
+        estimates = summaries.coefficients(self.corpus, self._measured, formula, weights)
         return summaries.result(estimates, unit, self._shape, self._key, self.attrs)
 
-    def validate(self, ratings: Any, *, unit: Any = None, prob: float = 0.9) -> pd.DataFrame:
+    def validate(
+        self, ratings: Any, *, unit: str | Literal[False] | None = None, prob: float = 0.9
+    ) -> pd.DataFrame:
         """How well the scores agree with people's ratings, beside plain counts of the seeds.
 
         Parameters
         ----------
         ratings : str or array-like
             A metadata column, or a number for each document. NaN is unrated.
-        unit : str, optional
-            A metadata column, such as an author, whose documents are not independent.
+        unit : str or False, optional
+            What is independent, as for `fit_groups`. By default it is chosen as it would be for a
+            regression of the scores on the ratings.
         prob : float
             The probability inside the intervals. They cover the sampling of the rated units, and
             hold this fit fixed.
@@ -352,9 +365,15 @@ class Scores:
             uses = (measured.shares @ self._columns.signs * measured.tokens).round()
             measures["counted seeds"] = uses / np.diff(self.corpus.offsets)
         kept = ~np.isnan(ratings) & (measured.tokens > 0)
-        units = self.corpus.units(unit or None)[kept]
         measures = {name: values[kept] for name, values in measures.items()}
-        frame = validation.agreement(measures, ratings[kept], units, prob)
+        validation.require_varied(ratings[kept])
+        rated = self.corpus if kept.all() else self.corpus.subset(kept)
+        units = (
+            summaries.unit_for(rated, ratings[kept], measures["score"])
+            if unit is None
+            else named_units(rated, unit or None)
+        )
+        frame = validation.agreement(measures, ratings[kept], units.codes, prob)
         warnings = []
         if n_lost := np.count_nonzero(~np.isnan(ratings) & ~kept):
             warnings.append(f"Dropped {n_lost:,} rated documents that have no score.")
@@ -367,7 +386,7 @@ class Scores:
             warn(message)
         warnings = json.loads(self.attrs["warnings"]) + warnings
         frame.attrs = self.attrs | {"interval": describe_interval(prob)}
-        frame.attrs |= {"rating_unit": str(unit or "document")}
+        frame.attrs |= {"rating_unit": units.name}
         frame.attrs["warnings"] = json.dumps(warnings, ensure_ascii=False)
         return frame
 

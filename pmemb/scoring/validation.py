@@ -48,6 +48,16 @@ def read_ratings(corpus: Corpus, ratings: Any) -> np.ndarray:
     return numbers
 
 
+def require_varied(ratings: np.ndarray) -> None:
+    if len(ratings) < FEWEST_UNITS:
+        raise InputError(
+            f"{len(ratings)} documents have both a rating and a score. An interval needs "
+            f"{FEWEST_UNITS}, and a useful one some dozens. Rate more."
+        )
+    if not np.ptp(ratings):
+        raise InputError(f"Every rating is {ratings[0]:g}. Rate documents that differ.")
+
+
 def agreement(
     measures: dict[str, np.ndarray], ratings: np.ndarray, units: np.ndarray, prob: float
 ) -> pd.DataFrame:
@@ -56,11 +66,9 @@ def agreement(
     n_units = len(np.unique(units))
     if n_units < FEWEST_UNITS:
         raise InputError(
-            f"{len(ratings):,} documents, in {n_units} units, have both a rating and a score. An "
-            f"interval needs {FEWEST_UNITS} units, and a useful one some dozens. Rate more."
+            f"The rated documents are in {n_units} units, and an interval needs {FEWEST_UNITS}. "
+            "Rate documents of others, or name a finer unit."
         )
-    if not np.ptp(ratings):
-        raise InputError(f"Every rating is {ratings[0]:g}. Rate documents that differ.")
     reach = special.stdtrit(n_units - 1, (1 + prob) / 2)
 
     def summary(values: np.ndarray, scale: Scale) -> list[float]:

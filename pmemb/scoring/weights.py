@@ -123,20 +123,22 @@ class Concept:
         )
         nearness = Nearness(len(self.poles[0]), power=power)
         of_seeds = Quantity(nearness, seeds[None], trend=self._trend)
+        vectors = self.fit.vectors, self.fit.context_vectors
 
-        def weigh(some: np.ndarray) -> np.ndarray:
+        def weigh(some: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             rows = np.column_stack([some, np.tile(seeds, (len(some), 1))])
-            draws = posterior.draws(replace(of_seeds, words=rows)).reshape(n_draws, -1)
-            return (draws - draws.mean(axis=0)).T
+            quantity = replace(of_seeds, words=rows)
+            draws = posterior.draws(quantity).reshape(n_draws, -1)
+            return posterior.estimate(quantity, *vectors), (draws - draws.mean(axis=0)).T
 
-        errors = np.empty((len(words), n_draws), np.float32)
+        values, errors = np.empty(len(words)), np.empty((len(words), n_draws), np.float32)
         size = min(max(SLOTS_A_PASS // (1 + len(seeds)), 64), max(DRAWS_A_PASS // n_draws, 1))
         parts = slices(len(words), size)
         weighed = parallel_map(weigh, (words[part] for part in parts), client)
         for found, part in zip(track(weighed, "Weighing words", len(parts), progressbar), parts):
-            errors[part] = found
+            values[part], errors[part] = found
         errors *= self._discounts(words)[:, None]
-        return Weights(self.values(words, power), errors)
+        return Weights(values * self._discounts(words), errors)
 
     def _discounts(self, words: np.ndarray) -> np.ndarray:
         counts = self.fit.vocabulary.counts

@@ -199,3 +199,24 @@ def test_a_warning_names_the_flag_once(speeches, capsys):
     assert printed.count("--duplicates drop") == printed.count("in effect only") == 1
     assert "duplicates=" not in printed and "corpus." not in printed
     assert printed.count("Spell them alike") == 1 and "astype" not in printed
+
+
+@pytest.mark.parametrize("command", ["changes curves.nc --along era", "differences groups.nc 2 0"])
+def test_a_ranking_quotes_its_words_only_on_request(command):
+    Path("plan.txt").write_text(f"{command} t0w0")
+    for asked in ([], ["--passages", "2"]):
+        for words in (f"{command} t0w0 --report r.html", "report plan.txt -o r.html"):
+            assert main([*words.split(), *asked]) == 0
+            quotations = re.findall(r">(t\dw\d+ ){8}", Path("r.html").read_text("utf-8"))
+            assert len(quotations) == (4 if asked else 0)
+
+
+def test_the_command_quotes_a_words_passages(capsys):
+    expected = pmemb.load("groups.nc").contrast(2, 0).passages("t0w0", 2)
+    command = "passages groups.nc t0w0 --contrast 2 0 -k 2 --format csv"
+    for options, name in {"": "fitted_document", " --corpus in.csv": "document"}.items():
+        assert main((command + options).split()) == 0
+        table = pd.read_csv(io.StringIO(capsys.readouterr().out), index_col=name)
+        assert table["text"].to_dict() == expected["text"].to_dict()
+    assert main(["passages", "curves.nc", "t0w0", "--along", "era"]) == 0
+    assert main(["passages", "curves.nc", "t0w0"]) == 1

@@ -58,11 +58,15 @@ def test_entries_that_never_occur_or_cancel_are_told(topics):
 def test_the_command_counts_by_group(speeches, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     speeches.to_csv("in.csv", index=False)
-    command = "count in.csv -a t0* --by era -o out.csv --report r.html --format json"
+    command = (
+        "count in.csv -a t0* --by era --weights author -o out.csv --report r.html --format json"
+    )
     assert main(command.split()) == 0
     rates = speeches["text"].str.count("t0") / 0.48
     np.testing.assert_allclose(pd.read_csv("out.csv")["estimate"], rates)
     means = re.findall(r'"estimate": ([\d.]+)', capsys.readouterr().out)
-    np.testing.assert_allclose(np.array(means, float), rates.groupby(speeches["era"]).mean())
+    sums = speeches.assign(weighted=rates * speeches["author"]).groupby("era").sum()
+    np.testing.assert_allclose(np.array(means, float), sums["weighted"] / sums["author"])
     page = (tmp_path / "r.html").read_text("utf-8")
-    assert "per thousand tokens" in page and "skip-gram" not in page
+    assert "per thousand tokens" in page and "survey weights (author)" in page
+    assert "skip-gram" not in page

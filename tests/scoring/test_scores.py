@@ -402,7 +402,8 @@ def test_validation_is_the_jackknife_of_plain_correlations(unseen, scores):
 
 
 def test_random_ratings_agree_a_tenth_of_the_time(scores):
-    tables = map(scores.validate, np.random.default_rng(0).normal(size=(200, 240)))
+    ratings = np.random.default_rng(0).normal(size=(200, 240))
+    tables = (scores.validate(each, unit=False) for each in ratings)
     found = np.mean([(table["lower"] > 0) | (table["upper"] < 0) for table in tables], axis=0)
     assert (found > 0.03).all() and (found < 0.18).all()
 
@@ -421,6 +422,11 @@ def test_random_ratings_agree_a_tenth_of_the_time(scores):
 def test_bad_ratings_are_refused(scores, ratings, cause):
     with pytest.raises(pmemb.PmembError, match=cause):
         scores.validate(ratings)
+
+
+def test_validation_chooses_the_unit_that_the_ratings_belong_to(unseen, scores):
+    table = scores.validate((unseen.metadata["party"] == "left").to_numpy())
+    assert table.attrs["rating_unit"] == "author" and list(table["units"]) == [40] * 3
 
 
 def test_the_command_validates(files, capsys):
