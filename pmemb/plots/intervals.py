@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from pmemb.errors import InputTypeError
-from pmemb.plots import layout
+from pmemb.plots import layout, uses
 from pmemb.plots.layout import GREY, LITERAL
 from pmemb.plots.readings import Readings, positions
 from pmemb.plots.wording import describe_axis, describe_contrast, describe_lists
@@ -48,7 +48,9 @@ def plot_intervals(result: xr.DataTree, prob: float = 0.9) -> Figure:
     scale = readings.scale()
     if scale is None:
         return _finish(_in_rows(readings, result.attrs), readings, result.attrs, "Bars")
-    return _finish(_along(scale, readings, result.attrs), readings, result.attrs, "Bands")
+    evidence = uses.uses_of(result, scale)
+    about = result.attrs if evidence is None else result.attrs | {"note": uses.CAPTION}
+    return _finish(_along(scale, readings, about, evidence), readings, about, "Bands")
 
 
 def plot_groups(result: xr.DataTree, prob: float = 0.9) -> Figure:
@@ -149,7 +151,9 @@ def _in_rows(readings: Readings, about: dict[Any, Any]) -> Figure:
     return figure
 
 
-def _along(scale: Any, readings: Readings, about: dict[Any, Any]) -> Figure:
+def _along(
+    scale: Any, readings: Readings, about: dict[Any, Any], evidence: xr.Dataset | None
+) -> Figure:
     """A panel for each item, and a line for each group; or, with many groups, a panel for each."""
     groups, values = readings.labels(without=scale), readings.points[scale]
     rows = readings.rows.assign(x=positions(values), series=pd.factorize(groups)[0])
@@ -162,9 +166,17 @@ def _along(scale: Any, readings: Readings, about: dict[Any, Any]) -> Figure:
     for axes, (_, panel) in zip(grid, rows.groupby("item")):
         for series in range(rows["series"].max() + 1):
             line = panel[panel["series"] == series].sort_values("x")
+            if evidence is not None and len(line):
+                level = readings.points.drop(columns=scale).loc[line.index[0]].to_dict()
+                moving = line["words"].iloc[0][: None if about["moving"] == "all" else 1]
+                line = uses.cut_at_silences(line, evidence.sel(level), moving)
             _draw_columns(axes, line["x"].to_numpy(), line, joined=True, series=series)
+        if evidence is not None:
+            uses.draw_uses(axes, evidence, panel["words"].iloc[0], rows["x"])
         _mark_scale(axes, rows["x"], values)
         _title_and_zero(axes, panel["name"].iloc[0], about, axes.axhline)
+    if evidence is not None:
+        uses.make_room(list(grid), len(rows["words"].iloc[0]))
     named = isinstance(scale, str) and scale != "group"
     layout.name_axes(grid, x=layout.label(scale) if named else "", y=describe_axis(about))
     if rows["series"].any():
@@ -197,9 +209,9 @@ def _draw_columns(
         if joined:
             axes.fill_between(x, *band, linewidth=0, **layout.PLACEBO_BAND)
     on_axis: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False}
-    if not known.all():
-        heights = np.full((~known).sum(), 0.012 * series)
-        axes.plot(x[~known], heights, "x", color=style["color"], markersize=5, **on_axis)
+    if (masked := ~known & ~np.asarray(rows.get("silent", False))).any():
+        heights = np.full(masked.sum(), 0.012 * series)
+        axes.plot(x[masked], heights, "x", color=style["color"], markersize=5, **on_axis)
 
 
 def _mark_scale(axes: Axes, x: pd.Series, values: pd.Series) -> None:

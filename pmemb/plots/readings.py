@@ -35,7 +35,8 @@ class Readings:
         n_points = len(points.drop_duplicates()) if points.shape[1] else 1
         # By position, since a query may hold one item twice. Items vary fastest.
         numbers = np.arange(len(table)) % (len(table) // n_points)
-        return cls(table.reset_index(drop=True).assign(item=numbers, name=names), points)
+        rows = table.reset_index(drop=True).assign(item=numbers, name=names)
+        return cls(rows.assign(words=items.to_numpy().tolist()), points)
 
     @property
     def items(self) -> list[str]:
