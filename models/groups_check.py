@@ -206,7 +206,8 @@ class Check:
             renamed = names | {victim: names[word] for victim, word in planted.items()}
             for column, forms in {"refitted": renamed, "nothing planted": names}.items():
                 apart = pmemb.fit_map(self.model(self.edited(labels, forms, 1))).unadjusted()
-                row[column] = pmemb.table(apart.distance(list(names.items())))["estimate"].values
+                cosines = pmemb.table(apart.similarity(list(names.items())))["estimate"]
+                row[column] = 1 - cosines.values
             row["fixed contexts"] = [distance_apart(groups, labels, w) for w in words]
             row["over refitted"] = row["distance"] / row["refitted"]
             row["over fixed"] = row["distance"] / row["fixed contexts"]

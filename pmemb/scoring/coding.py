@@ -23,7 +23,7 @@ def treatment_columns(design: Design) -> tuple[np.ndarray, list[str], list[Term]
         "Use fewer levels, or take the groups' means.",
     )
     columns, labels, terms = [np.ones(n_documents)], ["Intercept"], list[Term]([()])
-    spanned: set[frozenset[Factor]] = {frozenset()}
+    spanned: set[frozenset[str]] = {frozenset()}
     for term in design.terms:
         for piece in _pieces(term, spanned):
             coded = [_coded(design, factor, against_first) for factor, against_first in piece]
@@ -34,7 +34,7 @@ def treatment_columns(design: Design) -> tuple[np.ndarray, list[str], list[Term]
     return np.column_stack(columns), labels, terms
 
 
-def _pieces(term: Term, spanned: set[frozenset[Factor]]) -> list[list[tuple[Factor, bool]]]:
+def _pieces(term: Term, spanned: set[frozenset[str]]) -> list[list[tuple[Factor, bool]]]:
     """The products that a term adds to those `spanned`, and whether each factor loses a level.
 
     With all their levels, the factors a and b span 1, a, b and a:b, each less its first levels. Two
@@ -44,8 +44,8 @@ def _pieces(term: Term, spanned: set[frozenset[Factor]]) -> list[list[tuple[Fact
     for n in range(len(factors) + 1):
         for left_in in combinations(factors, n):
             kept = [factor for factor in term if factor in left_in or factor not in factors]
-            if frozenset(kept) not in spanned:
-                spanned.add(frozenset(kept))
+            if (names := frozenset(factor.name for factor in kept)) not in spanned:
+                spanned.add(names)
                 pieces.append(dict.fromkeys(kept, True))
     for factor in factors[::-1]:
         for piece in [each for each in pieces if each.get(factor)]:

@@ -54,3 +54,16 @@ def test_too_few_clusters_are_told(model):
         groups = pmemb.fit_groups(model.on(few), "party")
     assert any("too few values of author (4)" in str(each.message) for each in caught)
     assert any("too few values" in warning for warning in groups.diagnostics["warnings"])
+
+
+def test_the_years_of_a_date_are_units_but_not_along_their_own_smooth(model):
+    """The authors' habits become those of years."""
+    numbers = np.arange(240)
+    dates = pd.to_datetime({"year": 1990 + numbers % 24, "month": 1 + numbers // 24, "day": 1})
+    table = pd.DataFrame(
+        {"text": list(model.data.documents()), "date": dates.dt.strftime("%d %b %Y")}
+    )
+    dated = pmemb.SGNS(pmemb.read_corpus(table), 5, subsample=0)
+    chosen = {pmemb.fit_groups(dated, numbers % 2, seed=s).diagnostics["unit"] for s in range(2)}
+    assert chosen == {"year"}
+    assert pmemb.fit_regression(dated, "smooth(date)").diagnostics["unit"] == "document"
