@@ -1,7 +1,7 @@
-"""`effect` against people's ratings of change (SemEval-2020 Task 1), beside aligned gensim fits.
+"""A ranking's effects against people's ratings of change, beside aligned gensim fits.
 
-The folder holds, for each language, LANGUAGE.csv.xz with the columns period and text, and
-LANGUAGE-change.tsv with a word and its rating on each line.
+Each corpus NAME.csv.xz has the columns period and text. Beside it, NAME-change.csv has the columns
+word and change, or NAME-change.tsv has a word and its rating on each line.
 """
 
 import argparse
@@ -18,38 +18,44 @@ import pmemb
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--dim", type=int, default=50)
-    parser.add_argument("--seeds", type=int, default=3, help="gensim's runs")
+    parser.add_argument("corpora", type=Path, nargs="+")
+    parser.add_argument("--dim", type=int, default=100)
+    parser.add_argument("--seeds", type=int, default=1, help="gensim's runs")
     args = parser.parse_args()
     warnings.simplefilter("ignore", pmemb.PmembWarning)
     rows = {}
-    for path in sorted(args.folder.glob("*-change.tsv")):
-        language = path.name.removesuffix("-change.tsv")
-        ratings = pd.read_csv(path, sep="\t", header=None, index_col=0)[1]
-        table = pd.read_csv(args.folder / f"{language}.csv.xz").dropna()
-        ranking = ours(table, list(ratings.index), args.dim).dropna(subset="effect")
+    for path in args.corpora:
+        ratings, corpus = read(path)
+        groups = pmemb.fit_groups(pmemb.SGNS(corpus, args.dim), "period")
+        ranking = groups.contrast(*groups.labels).differences(ratings.index, missing="drop")
+        ranking = ranking.dropna(subset="effect").filter(["shrunk_effect", "effect", "distance"])
         ratings = ratings[ranking.index]  # both are scored on the words that pmemb does not mask
-        peers = [aligned(table, list(ratings.index), args.dim, seed) for seed in range(args.seeds)]
-        rows[language] = {
+        peers = [aligned(corpus, list(ratings.index), args.dim, seed) for seed in range(args.seeds)]
+        rows[f"{path.parent.name}/{path.name}"] = {
             "words": len(ratings),
-            **ranking[["effect", "distance", "z"]].corrwith(ratings, method="spearman"),
-            "gensim": np.mean([peer.corr(ratings, method="spearman") for peer in peers]),
+            **ranking.corrwith(ratings, method="spearman"),
+            "gensim": pd.Series([peer.corr(ratings, method="spearman") for peer in peers]).mean(),
         }
-    print(pd.DataFrame(rows).T.round(2).to_string())
+    table = pd.DataFrame(rows).T
+    table.loc["mean"] = table.mean()
+    print(table.round(2).to_string())
 
 
-def ours(table: pd.DataFrame, words: list[str], dim: int) -> pd.DataFrame:
-    corpus = pmemb.read_corpus(table, tokenizer=str.split)
-    groups = pmemb.fit_groups(pmemb.SGNS(corpus, dim), "period")
-    return groups.contrast(*groups.labels).differences(words, missing="drop")
+def read(path: Path) -> tuple[pd.Series, pmemb.Corpus]:
+    """The ratings, and the corpus. SemEval's own samples are lemmas, with spaces between."""
+    stem, table = str(path).removesuffix(".csv.xz"), pd.read_csv(path).dropna()
+    if Path(f"{stem}-change.csv").exists():
+        return pd.read_csv(f"{stem}-change.csv", index_col=0)["change"], pmemb.read_corpus(table)
+    ratings = pd.read_csv(f"{stem}-change.tsv", sep="\t", header=None, index_col=0)[1]
+    return ratings, pmemb.read_corpus(table, tokenizer=str.split)
 
 
-def aligned(table: pd.DataFrame, words: list[str], dim: int, seed: int) -> pd.Series:
+def aligned(corpus: pmemb.Corpus, words: list[str], dim: int, seed: int) -> pd.Series:
     """The cosine distance between skip-gram fits of the two periods, after Procrustes."""
+    periods = pd.Series(list(corpus.documents())).groupby(corpus.metadata["period"].to_numpy())
     first, second = (
-        Word2Vec([text.split() for text in texts], vector_size=dim, sg=1, seed=seed, workers=1).wv
-        for _, texts in table.groupby("period")["text"]
+        Word2Vec(list(texts), vector_size=dim, sg=1, seed=seed, workers=1).wv
+        for _, texts in periods
     )
     shared = [word for word in first.index_to_key if word in second]
     a, b = (fit[shared] / np.linalg.norm(fit[shared], axis=1)[:, None] for fit in (first, second))

@@ -76,7 +76,7 @@ class Changes:
         if not len(sizes):
             return f"{self.along} hardly varies over its uses, given the other terms"
         discounted = self.estimator.regression(self.estimator.discounted(word), self._held_scales)
-        p = parts.sign_flip_p(_parts(discounted, self._shapes(discounted)[0]))
+        p = parts.sign_flip_p(_parts(discounted, discounted.unexplained(shapes)))
         if (timing := self._dating.best_ramp(null, units, p)) is None:
             return (
                 f"no value of {self.along} has {MIN_COUNT} of its uses, in {MIN_UNITS} units, on "

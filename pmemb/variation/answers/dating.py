@@ -78,8 +78,12 @@ class Dating:
         moments = add_up(periods, word.shares[:, None] * null.design[word.patterns], len(used))
         loadings = (moments.T.astype(np.float32) @ ramps).T
         variances = by_date.astype(np.float32) @ np.square(ramps) - null.absorbed(loadings)
-        whitened = ramps.T @ (scores @ whitener)
-        fits = np.vecdot(whitened, whitened) / variances.clip(1e-9)
+        whitened = scores @ whitener
+        if len(used) < len(whitener):  # the same |S|², by way of the smaller matrix
+            squares = (whitened @ whitened.T @ ramps * ramps).sum(axis=0)
+        else:
+            squares = np.square(whitened.T @ ramps).sum(axis=0)
+        fits = squares / variances.clip(1e-9)
         fits[variances <= LEAST_VARIANCE] = -np.inf
         first, last = _enough_by(values, word.uses, units), -_enough_by(-values, word.uses, units)
         allowed = np.where((self._whens[0] > first) & (self._whens[0] <= last), fits, -np.inf)
@@ -88,36 +92,45 @@ class Dating:
         # Ramps between two uses of the word tie. The shortest of them stands for them all.
         best = np.flatnonzero(allowed >= allowed.max() * (1 - 1e-5))[0]
 
-        # Documents are noisier than the likelihood says, so measure the noise along the change.
-        size = max(np.linalg.norm(whitened[best]), 1e-9)
-        ramp = ramps[periods, best] - null.weights(loadings[best, None])[word.patterns, 0]
-        left = null.residuals @ (whitener @ whitened[best] / size)
-        left = left - word.shares * ramp * size / variances[best]
-        by_unit = np.square(np.bincount(word.clusters, ramp * left)).sum() / variances[best]
-        # The word may have changed in other ways too. Stretches of the range then stray from the
-        # ramp by more than documents' noise explains, and the noise is scaled up by that ratio.
-        done, move = ramps[:, best] @ by_date, ramps[:, best] @ scores / variances[best]
-        strays = (scores - np.outer(by_date * (ramps[:, best] - done), move)) @ whitener
-        strays = add_up(used * N_STRETCHES // len(self.dates), strays, N_STRETCHES)
-        misfit = np.square(strays).sum() / np.square(null.residuals @ whitener).sum()
-        misfit *= N_STRETCHES / (N_STRETCHES - 2)  # the ramp has taken a level and a rise
-        noise = max(left @ left, by_unit) * max(misfit, 1)
-        inside = fits >= fits[best] - CRITICAL_RATIO * noise
-        if p >= ALPHA:  # a change of size zero is not rejected, and it has every date and span
-            inside[:] = True
-
+        ramp, variance = ramps[:, best], variances[best]
+        done, move = ramp @ by_date, ramp @ scores / variance
+        # A change of size zero is not rejected at p ≥ ALPHA, and it has every date and span.
+        inside = np.ones(len(fits), bool)
+        if p < ALPHA:
+            unexplained = ramp[periods] - null.weights(loadings[best, None])[word.patterns, 0]
+            strays = whitened - np.outer(by_date * (ramp - done), move @ whitener)
+            strays = add_up(used * N_STRETCHES // len(self.dates), strays, N_STRETCHES)
+            noise = _noise(null, unexplained, variance, move, strays)
+            inside = fits >= fits[best] - CRITICAL_RATIO * noise
         when, span = (
             np.array([grid[0, best], grid[1, inside].min(), grid[2, inside].max()])
             for grid in (self._whens, self._spans)
         )
-        sides = np.outer([-done, 1 - done], move)
-        return Timing(self._at_a_use(when, values), span, sides)
+        return Timing(self._at_a_use(when, values), span, np.outer([-done, 1 - done], move))
 
     def _at_a_use(self, when: np.ndarray, values: np.ndarray) -> np.ndarray:
         """The date moved on to the word's next use, with bounds that span the silence before it."""
         next_use, last_use = values[values >= when[0]].min(), values[values < when[0]].max()
         silent_from = self._distinct[self._distinct.searchsorted(last_use, "right")]
         return np.array([next_use, min(when[1], silent_from), max(when[2], next_use)])
+
+
+def _noise(
+    null: WordRegression, ramp: np.ndarray, variance: float, move: np.ndarray, strays: np.ndarray
+) -> float:
+    """The scores' variance along the change, since documents are noisier than the likelihood says.
+
+    The word may have changed in other ways too. Stretches of the range then stray from the ramp by
+    more than documents' noise explains, and the noise is scaled up by that ratio.
+    """
+    word, whitener = null.word, null.word.curvature.whitener
+    residuals, move = null.residuals @ whitener, move @ whitener
+    size = max(np.linalg.norm(move), 1e-9)
+    left = residuals @ (move / size) - word.shares * ramp * size
+    by_unit = np.square(np.bincount(word.clusters, ramp * left)).sum() / variance
+    misfit = np.vdot(strays, strays) / np.vdot(residuals, residuals)
+    misfit *= N_STRETCHES / (N_STRETCHES - 2)  # the ramp has taken a level and a rise
+    return max(left @ left, by_unit) * max(misfit, 1)
 
 
 def _enough_by(values: np.ndarray, uses: np.ndarray, units: np.ndarray) -> float:
