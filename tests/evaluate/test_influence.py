@@ -6,7 +6,8 @@ import pmemb
 
 PAIR = [("t0w5", "t1w5")]
 LISTS = ["t0w1", "t2w2"], ["t1w1", "t3w2"], ["t0w0", "t0w3"], ["t1w0", "t1w3"]
-PLANTED = "t1w0 t1w1 t0w5 t1w0 t1w2 t1w5 t0w0 t0w1"
+# It pushes over twice as hard as any passage of the text itself.
+PLANTED = "t1w0 t1w1 t1w2 t0w5 t0w5 t1w0 t1w2 t1w5 t1w5 t0w0 t0w1 t0w2"
 
 
 def similarity(fit):

@@ -127,7 +127,8 @@ def test_a_list_is_drawn_over_the_band_of_random_lists(text_model):
 
 
 def test_the_placebo_band_leaves_out_the_words_that_its_p_value_rejects(text_fit):
-    table = pmemb.table(text_fit.association(text_fit.words[:60:2], ["t0w12"], ["t1w12"]))
+    words = [word for word in text_fit.words[:60:2] if not word.endswith("w12")]
+    table = pmemb.table(text_fit.association(words, ["t0w12"], ["t1w12"]))
     inside = table["estimate"].between(table["placebo_lower"], table["placebo_upper"])
     assert inside[table["placebo_p"] > 0.16].all() and not inside[table["placebo_p"] < 0.1].any()
     assert not inside.all()

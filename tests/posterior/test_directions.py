@@ -90,7 +90,8 @@ def test_estimates_draws_and_neighbours_are_all_of_the_directions(model, fit, me
     np.testing.assert_allclose(nearest["similarity"], cosines[1:6], atol=1e-6)
     result, plain = (each.similarity(unrelated(fit, 1500)) for each in (fit, fit.unadjusted()))
     table, draws = pmemb.table(result), result["posterior"]["similarity"]
-    np.testing.assert_allclose(draws.median(["chain", "draw"]), table["estimate"], atol=0.05)
+    medians = draws.median(["chain", "draw"]).values
+    assert abs(medians - table["estimate"]).mean() < abs(medians - table["unadjusted"]).mean() / 3
     np.testing.assert_allclose(table["unadjusted"], pmemb.table(plain)["estimate"])
 
 

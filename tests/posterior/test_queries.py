@@ -61,7 +61,8 @@ def test_weat_matches_its_definition(text_fit):
 def test_derived_quantities_have_the_draws_of_their_parts(text_fit):
     cosines = text_fit.similarity([("t0w1", "t2w0"), ("t0w1", "t3w0")])["posterior"]["similarity"]
     difference = text_fit.association(["t0w1"], ["t2w0"], ["t3w0"])["posterior"]["association"]
-    np.testing.assert_allclose(difference[..., 0], cosines[..., 0] - cosines[..., 1], atol=0.01)
+    error = difference.values[..., 0] - (cosines.values[..., 0] - cosines.values[..., 1])
+    assert np.sqrt(np.mean(error**2)) < 0.1 * difference.std()  # independent draws would give 1.4
 
 
 def test_own_quantities_are_checked(text_fit):

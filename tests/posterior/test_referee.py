@@ -101,7 +101,8 @@ def test_resampled_words_give_the_spread_over_fresh_lists(noise):
     ]
     # The statistic is 12 (x̄ - ȳ)·(ā - b̄), and a mean of 12 unit vectors has variance 1 / 12 DIM.
     true_sd = 12 * (DIM * (2 / 12 / DIM) ** 2) ** 0.5
-    assert 0.95 < np.sqrt(np.mean(np.square(errors))) / true_sd < 1.35
+    # The noise alone gives 1.27, and counting it twice would give over 1.6.
+    assert 0.9 < np.sqrt(np.mean(np.square(errors))) / true_sd < (1.5 if noise else 1.35)
 
 
 def test_resampling_an_associations_lists_matches_the_variance_of_two_means():

@@ -31,7 +31,8 @@ class SeedOnly:
 
 
 def order_only(corpus, dim, seed):
-    vectors = corpus.tokens[: len(corpus.words) * dim].reshape(-1, dim)
+    places = np.linspace(0, len(corpus.tokens) - 1, len(corpus.words) * dim, dtype=int)
+    vectors = corpus.tokens[places].reshape(-1, dim)
     return pd.DataFrame(vectors, corpus.words)
 
 
@@ -143,6 +144,7 @@ def test_the_plot_shows_the_results_medians(result):
 
 
 def test_pmemb_ignores_order_and_all_but_ignores_its_start(corpus):
-    table = summarize(study(corpus, "pmemb", dim=4, n_pairs=1)).loc["aligned"]
+    # With fewer dimensions than topics, several modes would be equally good.
+    table = summarize(study(corpus, "pmemb", dim=6, n_pairs=1)).loc["aligned"]
     assert table.loc["order", "overlap"] >= 0.99
     assert table.loc["both", "cosine"] > 0.99

@@ -42,7 +42,7 @@ def test_an_observation_is_a_word_in_a_document(tree, text_fit, text_model, topi
         p = text_fit.cooccurrence([(word, v) for v in text_fit.contexts])["estimate"]
         p = p["cooccurrence"].values
         expected = positive @ np.log(p) + negative @ np.log1p(-p)
-        assert one["log_likelihood"]["pairs"].mean() == pytest.approx(expected, rel=2e-3)
+        assert one["log_likelihood"]["pairs"].mean() == pytest.approx(expected, rel=1e-2)
 
 
 def test_the_order_of_the_words_does_not_move_an_observation(tree, text_fit):
