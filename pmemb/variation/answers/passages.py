@@ -1,5 +1,7 @@
 """The uses of a word that best show each side of a difference."""
 
+from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -79,12 +81,8 @@ def passages(
         # Each unit's best use comes before any unit's second, and a formula is quoted once.
         turns = pd.Series(own).groupby(documents.units[uses.documents[own]]).cumcount()
         is_typical = sign * evidence[own] > 0
-        quoted: dict[tuple[int, ...], int] = {}
-        for use in own[np.lexsort([turns, ~is_typical])]:
-            quoted.setdefault(_wording(documents, places[use]), use)
-            if len(quoted) == k:
-                break
-        rows += [(name, uses.documents[use], places[use]) for use in quoted.values()]
+        chosen = _without_repeats(documents, places, own[np.lexsort([turns, ~is_typical])])
+        rows += [(name, uses.documents[use], places[use]) for use in islice(chosen, k)]
 
     sides, numbers = [row[0] for row in rows], np.array([row[1] for row in rows], int)
     frame = pd.DataFrame({"side": sides}, pd.Index(documents.origins[numbers, 0], name="document"))
@@ -98,9 +96,14 @@ def passages(
     return frame
 
 
-def _wording(documents: Documents, place: int) -> tuple[int, ...]:
-    """The two words on each side of a use."""
-    return tuple(documents.occurrences.text.tokens[max(place - 2, 0) : place + 3])
+def _without_repeats(documents: Documents, places: np.ndarray, uses: np.ndarray) -> Iterator[int]:
+    """The uses whose two words before, and whose two words after, no earlier one has."""
+    tokens, seen = documents.occurrences.text.tokens, set[tuple[int, ...]]()
+    for use, place in zip(uses, places[uses]):
+        phrases = {tuple(tokens[max(place - 2, 0) : place + 1]), tuple(tokens[place : place + 3])}
+        if seen.isdisjoint(phrases):
+            seen |= phrases
+            yield use
 
 
 def _quote(documents: Documents, corpus: Corpus | None, number: int, place: int, width: int) -> str:
