@@ -22,9 +22,6 @@ def main() -> None:
 
     changes = regression.changes(corpus.words[:20] if args.quick else None, along="year")
     print(f"{(changes['q'] < 0.1).sum():,} of {len(changes):,} words changed, at q < 0.1")
-    # The largest estimates are those of rare words, so take the words that surely changed most.
-    changes["found"] = changes["q"] < 0.1
-    changes = changes.sort_values(["found", "effect_lower"], ascending=False)
     common.report(changes.head(20), args.out, "change-ranking")
     common.save(pmemb.plots.plot_ranking(changes), args.out, "change-ranking")
     commonest = changes.head(20).nlargest(1 if args.quick else 3, "count")

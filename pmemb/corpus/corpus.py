@@ -14,6 +14,7 @@ from pmemb.corpus import tokens as arrays
 from pmemb.corpus.copies import find_copies
 from pmemb.corpus.labels import column, require_document_order, to_labels
 from pmemb.corpus.metadata import DocumentTable
+from pmemb.corpus.periods import named_periods
 from pmemb.corpus.ranking import rank
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.corpus.written import Written
@@ -190,9 +191,12 @@ class Corpus:
         Parameters
         ----------
         unit : str, optional
-            A metadata column. Without it each document is a unit, shared only with its copies
-            and near-copies.
+            A metadata column, or periods of its dates such as ``"month"``, ``"4 years"`` or
+            ``"8 periods"``. Without it each document is a unit, shared only with its copies and
+            near-copies.
         """
+        if periods := named_periods(self.metadata, unit):
+            return periods[1]
         if unit is not None:
             return _codes(self.metadata, unit)
         if self._copies is None:

@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from pmemb.corpus.corpus import Corpus
+from pmemb.corpus.labels import find_column
 from pmemb.errors import InputError, InputTypeError, printable, require_integer
 from pmemb.evaluate.influence import mode_influence
 from pmemb.posterior.fit import Fit
@@ -244,7 +245,9 @@ def _units(
     varies = metadata.astype(str).groupby(codes).nunique(dropna=False).max() > 1
     constant = metadata.loc[:, ~varies].drop(columns=[unit], errors="ignore")
     frame = _with_metadata(frame.groupby(codes).sum(), constant.iloc[first])
-    return frame.set_axis(pd.Index(metadata[unit].iloc[first], name=unit))
+    if (labels := find_column(metadata, unit)) is None:  # periods of time, which are numbered
+        return frame.rename_axis(unit)
+    return frame.set_axis(pd.Index(labels.iloc[first], name=unit))
 
 
 def _with_metadata(frame: pd.DataFrame, metadata: pd.DataFrame) -> pd.DataFrame:
