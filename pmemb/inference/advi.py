@@ -96,11 +96,12 @@ def fit_advi(
     run = _from_quadrature if has_quadrature and not model.is_edited else _from_mode
     normals, diagnostics = run(model, start, seed, Search(tolerance, max_iterations, progressbar))
     diagnostics |= {"iterations": len(diagnostics["elbo"]), "tolerance": tolerance}
-    (core_rho, alpha), (core_sd, alpha_sd), hyperparameters = _moments(model, normals, draws, seed)
+    means, sds, hyperparameters = _moments(model, normals, draws, seed)
+    (core_rho, alpha), (core_sd, alpha_sd) = np.array([means, sds], start.rho.dtype)
     estimate = replace(start, rho=core_rho, alpha=alpha)
     estimate = model.solver().fold_in(estimate, model.counts, None, client, progressbar)
     rare = slice(model.core, None)
-    precision = estimate.word_prior.take(rare).diagonals()
+    precision = estimate.word_prior.take(rare).diagonals().astype(alpha.dtype)
     rare_variances = diagonal_variances(
         model.counts.take(rare), estimate.rho[rare], alpha, precision, alpha_sd**2
     )

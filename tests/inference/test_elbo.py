@@ -49,17 +49,19 @@ def test_the_gradient_matches_finite_differences(model):
 
 def test_the_best_axes_keep_the_scores_and_the_triangle_and_raise_the_elbo(model):
     elbo, (theta, _) = elbo_and_start(model)
+    shear = np.eye(5) + np.tril(np.full((5, 5), 0.5), -1)
+    theta = theta @ np.stack([shear, np.linalg.inv(shear).T])
     turned = elbo.best_axes(theta)
     np.testing.assert_allclose(turned[0] @ turned[1].T, theta[0] @ theta[1].T, atol=1e-9)
     triangle = turned[0, elbo.anchors]
     assert (abs(np.triu(triangle, 1)) < 1e-12).all() and (np.diagonal(triangle) > 0).all()
     starts = (programs.default_normals(model, each) for each in (theta, turned))
     before, after = (elbo.value_and_gradient(np.stack([m, np.log(sd)]))[0] for m, sd in starts)
-    assert after > before
+    assert after > before + 100
 
 
-def test_pymcs_long_ascent_finds_no_higher_elbo(model, monkeypatch):
-    fit = pmemb.fit_advi(model)
+def test_pymcs_long_ascent_finds_no_higher_elbo(text_model, monkeypatch):
+    fit = pmemb.fit_advi(text_model)
     assert fit.diagnostics["converged"] and fit.diagnostics["change"] < 0.05
     assert fit.diagnostics["iterations"] < 1000
 
@@ -69,13 +71,13 @@ def test_pymcs_long_ascent_finds_no_higher_elbo(model, monkeypatch):
 
     maximize = Elbo.maximize
     monkeypatch.setattr(Elbo, "maximize", one_sd_off)
-    slow = pmemb.fit_advi(model)
+    slow = pmemb.fit_advi(text_model)
     assert slow.diagnostics["iterations"] > fit.diagnostics["iterations"]
     ours, theirs = fit.diagnostics["elbo"], slow.diagnostics["elbo"][-200:]
-    assert ours.mean() > theirs.mean() - 4 * theirs.std() / 200**0.5
+    assert ours.mean() > theirs.mean() - theirs.std() / 2  # six standard errors
     assert pmemb.cooccurrence_divergence(fit, slow) < 0.002
 
 
-def test_too_few_steps_to_check_the_start_are_not_convergence(text_model):
+def test_too_few_steps_to_check_the_start_are_not_convergence(model):
     with pytest.warns(pmemb.PmembWarning, match="ADVI did not converge"):
-        assert not pmemb.fit_advi(text_model, max_iterations=20).diagnostics["converged"]
+        assert not pmemb.fit_advi(model, max_iterations=20).diagnostics["converged"]

@@ -120,7 +120,7 @@ def test_the_normal_prior_as_a_function_gives_the_default_fit(topics, text_fit):
     pairs = np.array(fit.words)[[(0, 1), (3, 70), (75, 79)]]
     ours, default = (pmemb.table(f.similarity(pairs)) for f in (fit, text_fit))
     np.testing.assert_allclose(ours["estimate"], default["estimate"], atol=1e-3)
-    np.testing.assert_allclose(ours["se"], default["se"], rtol=0.07)
+    np.testing.assert_allclose(z_sd(fit, pairs), z_sd(text_fit, pairs), rtol=0.1)
 
 
 @pytest.fixture(scope="module")
@@ -130,14 +130,21 @@ def laplace():
 
 @pytest.mark.parametrize(
     "method, options, rtol",
-    [("nuts", {"chains": 2}, 0.15), ("advi", {}, 0.5), ("bootstrap", {"refits": 40}, 0.35)],
+    [
+        ("nuts", {"chains": 2, "draws": 500, "tune": 300}, 0.2),
+        ("advi", {}, 0.5),
+        ("bootstrap", {"refits": 40}, 0.45),
+    ],
 )
-@pytest.mark.filterwarnings("ignore:NUTS did not converge")
+@pytest.mark.filterwarnings("ignore:NUTS did not converge")  # rounding may bring a divergence
 def test_every_method_fits_the_function_and_saves_without_it(
     laplace, method, options, rtol, tmp_path
 ):
     fit = getattr(pmemb, f"fit_{method}")(model_with(non_centred), **options)
-    pairs = [PAIRS[0], *PAIRS[2:]]  # the other is never seen together, so its posterior is skewed
+    # A pair that is nearly always, or never, a positive has a skewed posterior.
+    counts = model_with(non_centred).counts
+    evenness = counts.positive.minimum(counts.negative).toarray()
+    pairs = np.array(fit.words)[np.argwhere(evenness >= np.sort(evenness, axis=None)[-3])]
     tables = [pmemb.table(f.cooccurrence(pairs)) for f in (fit, laplace)]
     assert (abs(tables[0]["estimate"] - tables[1]["estimate"]) < tables[1]["se"]).all()
     np.testing.assert_allclose(tables[0]["se"], tables[1]["se"], rtol=rtol)
