@@ -18,6 +18,7 @@ from pmemb.optimize.mode import Mode, Solver
 from pmemb.progress import track
 
 HELD_OUT = 0.2
+NOTABLE = 2  # a difference of log-likelihoods: about that of a 5% test
 TOLERANCE = 0.1  # a score is second order in the error of the mode, and flat at the best scale
 
 
@@ -66,10 +67,12 @@ class PilotFits:
             scores.append(kernel_for(held_out).gradient(start.rho, start.alpha, True)[0].sum())
             if scores[-1] == max(scores):
                 self.best_start = start.core
+            if np.ptp(scores) < NOTABLE:  # the prior is too weak to matter yet, so a dip is no peak
+                continue
             if len(scores) > 2 and (bend := scores[-3] - 2 * scores[-2] + scores[-1]) < 0:
                 peak = (scores[-3] - scores[-1]) / (2 * bend) - 1  # in steps past this scale
                 if peak < 0.5:
-                    return float(scale * (scales[1] / scales[0]) ** peak)
+                    return float(scale * (scales[1] / scales[0]) ** max(peak, -2))
             if scores[-1] < max(scores):
                 break
         return scales[int(np.argmax(scores))]
