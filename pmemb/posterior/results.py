@@ -126,6 +126,8 @@ def table(result: xr.DataTree, prob: float = 0.9) -> pd.DataFrame:
         draws: Any = result["posterior"][name]
         columns |= {"se": draws.std(SAMPLE_DIMS, ddof=1, skipna=False), **interval(draws, prob)}
         notes["interval"] = describe_interval(prob)
+        if "at_least" in result.attrs:  # as a rate is
+            columns["lower"] = columns["lower"].clip(result.attrs["at_least"])
         if "contrast" in result.attrs:
             columns["p_positive"] = (draws > 0).mean(SAMPLE_DIMS).where(estimate.notnull())
     if "placebo" in result.children:
