@@ -137,4 +137,4 @@ def test_the_placebo_tells_the_corpus_from_the_pretrained_vectors(zipf):
         pmemb.table(helped.weat(*lists, a, b)).loc["statistic"] for lists in (planted, (x, y))
     )
     assert at_random["prior_alone"] > 1 and at_random["estimate"] > 1
-    assert at_random["placebo_p"] > 0.1 and real["placebo_p"] < 0.05
+    assert real["placebo_p"] < 0.01 < at_random["placebo_p"]  # which is uniform

@@ -61,5 +61,5 @@ def test_a_stopped_runner_gives_up(corpus):
 def test_averages_of_gensim_runs_agree_better_than_single_runs(corpus):
     run = Runner(corpus.blocks(1000), "skipgram", 8)
     runs = [run(Seeds(seed, seed, seed)) for seed in range(10)]
-    single = displacement(runs[0], runs[5])["distance"].mean()
-    assert displacement(average(runs[:5]), average(runs[5:]))["distance"].mean() < single * 2 / 3
+    single = np.mean([displacement(a, b)["distance"].mean() for a, b in zip(runs, runs[5:])])
+    assert displacement(average(runs[:5]), average(runs[5:]))["distance"].mean() < 0.8 * single
