@@ -1,5 +1,6 @@
 """What the priors are worth: on simulated data, and on a small corpus with outside knowledge."""
 
+import fnmatch
 import lzma
 import time
 import warnings
@@ -16,18 +17,18 @@ import pmemb
 
 SMALL_TOKENS, HELD_OUT_TOKENS = 150_000, 250_000
 PLANTED, REPLACED, TIMES = "island", "congress", 200
-LISTS = {  # flowers, insects, pleasant words and unpleasant ones
+LISTS = {  # flowers, weapons, pleasant words and unpleasant ones
     "en": (
         "daisy tulip lily orchid violet poppy lilac clover",
-        "ant flea spider moth beetle wasp cockroach mosquito",
+        "rifle pistol grenade cannon dagger bomb sword bullet",
         "freedom health love peace friend honor family happy",
         "war crime death poverty evil disaster danger enemy",
     ),
     "ru": (
         "роза тюльпан лилия орхидея фиалка цветок сирень ромашка",
-        "муравей блоха паук муха жук оса таракан комар",
-        "любовь любви друг счастье радость хорошо милый люблю",
-        "смерть смерти горе страх зло страшно ужас боль",
+        "винтовка пистолет граната пушка кинжал бомба меч пуля",
+        "любов* любв* счаст* радост* хорош* милы* добр* весел*",
+        "смерт* умер* страх* страш* ужас* зло* несчаст* убий*",
     ),
 }
 USES = 30  # of each planted word, at most
@@ -145,25 +146,26 @@ def small_samples(args) -> tuple[list[list[str]], list[list[str]]]:
 
 
 def placebo(args) -> pd.DataFrame:
-    """Plant flowers and insects in a text. The outside vectors find the flowers pleasanter."""
+    """Plant flowers and weapons in a text. The outside vectors find the flowers pleasanter."""
     documents = small_samples(args)[0]
-    flowers, insects, pleasant, unpleasant = map(str.split, LISTS[args.language])
+    flowers, weapons, pleasant, unpleasant = map(str.split, LISTS[args.language])
     read = partial(pmemb.read_corpus, language=args.language)
     cuts, rows = np.cumsum([len(document) for document in documents])[:-1], {}
     text = np.concatenate(documents).astype(object)
     model = pmemb.SGNS(read(documents), args.dim, prior=pmemb.priors.Pretrained(args.vectors))
     prior = pmemb.priors.Pretrained(args.vectors, pmemb.fit_map(model).diagnostics["scale"])
     for seed in range(args.sets):
-        for design in ["at random", "insects for pleasant words"][: 1 + (seed < args.sets / 10)]:
+        for design in ["at random", "weapons for pleasant words"][: 1 + (seed < args.sets / 5)]:
             tokens, rng = text.copy(), np.random.default_rng(seed)
-            for words, replaced in [(flowers, unpleasant), (insects, pleasant)]:
+            for words, replaced in [(flowers, unpleasant), (weapons, pleasant)]:
                 anywhere = design == "at random"
-                places = np.flatnonzero(anywhere | np.isin(text, replaced))
+                forms = [form for word in replaced for form in fnmatch.filter(set(text), word)]
+                places = np.flatnonzero(anywhere | np.isin(text, forms))
                 size = min(USES * len(words), len(places) // 2)
                 tokens[rng.choice(places, size, replace=False)] = np.resize(words, size)
             corpus = read([part.tolist() for part in np.split(tokens, cuts)])
             fit = pmemb.fit_map(pmemb.SGNS(corpus, args.dim, core=1024, prior=prior))
-            weat = fit.weat(flowers, insects, pleasant, unpleasant, missing="drop")
+            weat = fit.weat(flowers, weapons, pleasant, unpleasant, missing="drop")
             rows[design, seed] = pmemb.table(weat).loc["effect_size"]
     runs = pd.DataFrame(rows).T[["estimate", "prior_alone", "placebo_mean", "placebo_p"]]
     runs = runs.assign(found=runs["placebo_p"] < 0.05).astype(float).groupby(level=0)

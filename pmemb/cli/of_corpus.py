@@ -110,7 +110,10 @@ def _model(args: Namespace) -> Any:
         raise InputError("--pretrained is itself a prior. Give it or --prior, not both.")
     prior = _named_prior(args.prior or "normal")
     if args.pretrained:
-        prior = pmemb.priors.Pretrained(None if args.pretrained == BY_LANGUAGE else args.pretrained)
+        source = None if args.pretrained == BY_LANGUAGE else args.pretrained
+        prior = pmemb.priors.Pretrained(source, revision=args.revision)
+    elif args.revision:
+        raise InputError("--revision is that of a pretrained model. Add --pretrained.")
     return pmemb.SGNS(read_corpus(args), prior=prior, **given(args, *MODELLING))
 
 

@@ -70,6 +70,7 @@ def modelling(add: Add) -> None:
         help="centre the prior on outside vectors. Alone, it downloads a model for the corpus's "
         "language; or name a file of vectors, a model's folder, or owner/model on huggingface.co",
     )
+    add("--revision", help="the version of that model on huggingface.co, as a report names it")
     add("--prior-scale", type=float, help="of the normal prior (default: 0.4)")
     add(
         "--core",

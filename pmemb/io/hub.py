@@ -37,11 +37,11 @@ _WHAT_SERVES = (
 
 def names_model(source: Any) -> bool:
     """Whether this is a model's folder, or an "owner/model" that cannot be a mistyped file."""
-    if isinstance(source, str | os.PathLike) and os.path.isdir(source):
+    if isinstance(source, str | os.PathLike) and os.path.isdir(os.path.expanduser(source)):
         return True
     if not isinstance(source, str) or not _NAME.fullmatch(source):
         return False
-    return not os.path.exists(source) and not _EXTENSION.search(source)
+    return not os.path.isdir(os.path.dirname(source)) and not _EXTENSION.search(source)
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,9 @@ class Model:
     @classmethod
     def find(cls, source: str | os.PathLike, revision: str | None = None) -> "Model":
         """The model in a folder; or the hub's, which is downloaded unless its cache has it."""
-        if not os.path.isdir(source):
+        if not (folder := Path(source).expanduser().resolve()).is_dir():
             folder = _download(str(source), revision)
             return cls(str(source), folder.name, folder)
-        folder = Path(source).resolve()
         if absent := [name for name in (TOKENIZER, WEIGHTS) if not (folder / name).is_file()]:
             raise MissingFileError(
                 f"The folder {source} has no {' or '.join(absent)}. {_WHAT_SERVES} "
@@ -135,22 +134,30 @@ def _download(name: str, revision: str | None) -> Path:
     try:
         folder = Path(hub.hf_hub_download(name, TOKENIZER, revision=revision)).parent
         hub.hf_hub_download(name, WEIGHTS, revision=folder.name)
-    except errors.LocalEntryNotFoundError as error:
-        raise FileAccessError(
-            f"{name} is not in this machine's cache, and huggingface.co cannot be reached. "
-            f"Connect and try again; or download its {TOKENIZER} and {WEIGHTS} elsewhere, and "
-            "name the folder that holds them."
-        ) from error
-    except (errors.HfHubHTTPError, errors.HFValidationError) as error:
-        at = f" at the revision {revision}" if revision else ""
-        raise InputError(
-            f"{name} is no file or folder here, and huggingface.co does not give such a model{at}. "
-            f"Check the name, which is like {ENGLISH}. {_WHAT_SERVES} A private or gated one "
-            "needs 'hf auth login'."
-        ) from error
+    except errors.HFValidationError as error:
+        raise _no_such_model(name, revision) from error
     except OSError as error:
+        # The client wraps a mirror's refusal as it does a failure to connect.
+        responses = (getattr(each, "response", None) for each in (error, error.__cause__))
+        if any(getattr(each, "status_code", None) in (401, 403, 404) for each in responses):
+            raise _no_such_model(name, revision) from error
+        if isinstance(error, errors.LocalEntryNotFoundError):
+            raise FileAccessError(
+                f"{name} is not in this machine's cache, and huggingface.co cannot be reached. "
+                f"Connect and try again; or download its {TOKENIZER} and {WEIGHTS} elsewhere, and "
+                "name the folder that holds them."
+            ) from error
         raise FileAccessError(
             f"{name} could not be fetched: {error}. Try again, or set HF_HOME to a folder with "
             "room for the hub's cache."
         ) from error
     return folder
+
+
+def _no_such_model(name: str, revision: str | None) -> InputError:
+    at = f" at the revision {revision}" if revision else ""
+    return InputError(
+        f"{name} is no file or folder here, and huggingface.co does not give such a model{at}. "
+        f"Check the name, which is like {ENGLISH}. {_WHAT_SERVES} A private or gated one needs "
+        "'hf auth login'."
+    )

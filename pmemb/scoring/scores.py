@@ -269,7 +269,7 @@ class Scores:
         reach = special.ndtri((1 + prob) / 2) * se
         columns = {"estimate": estimate, "se": se, "lower": estimate - reach}
         columns |= {"upper": estimate + reach, "se_vectors": se_vectors, "se_tokens": se_tokens}
-        if self._is_count and len(self._seeds) == 1:
+        if self._is_rate:
             columns["lower"] = columns["lower"].clip(0)
         columns |= {"tokens": self._known, "known": self._known / np.diff(self.corpus.offsets)}
         frame = pd.DataFrame(columns).rename_axis("document")
@@ -315,7 +315,8 @@ class Scores:
             takes no part.
         """
         estimates = summaries.group_means(self.corpus, self._measured, by, weights)
-        return summaries.result(estimates, unit, self._shape, self._key, self.attrs)
+        attrs = self.attrs | ({"at_least": 0.0} if self._is_rate else {})
+        return summaries.result(estimates, unit, self._shape, self._key, attrs)
 
     def regress(
         self, formula: str, *, unit: str | Literal[False] | None = None, weights: Any = None
@@ -498,6 +499,11 @@ class Scores:
     @property
     def _is_count(self) -> bool:
         return self.power is None
+
+    @property
+    def _is_rate(self) -> bool:
+        """Whether these count one list, and so cannot be negative."""
+        return self._is_count and len(self._seeds) == 1
 
     @property
     def _seeds(self) -> list[list[str]]:

@@ -8,6 +8,7 @@ A correlation is taken on Fisher's z scale. The difference is left out by the sa
 interval allows for all that the two measures share.
 """
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ import pandas as pd
 from scipy import special
 
 from pmemb.corpus.corpus import Corpus
-from pmemb.corpus.labels import column, require_document_order
+from pmemb.corpus.labels import column
 from pmemb.errors import InputError
 from pmemb.io.columns import MISSING_MARKS
 from pmemb.posterior.quantities import FISHER_Z, PLAIN, Scale
@@ -27,13 +28,16 @@ def read_ratings(corpus: Corpus, ratings: Any) -> np.ndarray:
     """A number for each document, or NaN."""
     if np.ndim(ratings) == 0:
         ratings = column(corpus.metadata, ratings)
+    elif isinstance(ratings, pd.Series):
+        # It is matched as a new column would be; or by position, if its index is no table's.
+        with suppress(ValueError):
+            ratings = corpus.metadata.assign(rating=ratings)["rating"]
     if np.ndim(ratings) != 1 or len(ratings) != corpus.n_documents:
         raise InputError(
             f"ratings must name a column, or hold one number for each of the "
             f"{corpus.n_documents:,} documents, not the shape {np.shape(ratings)}. Of a table with "
             "more rows, corpus.rows are the documents. Average several people's ratings first."
         )
-    require_document_order(ratings)
     cells = pd.Series(ratings).reset_index(drop=True)
     is_ranked = isinstance(cells.dtype, pd.CategoricalDtype) and cells.cat.ordered
     if is_ranked and cells.cat.categories.inferred_type == "string":  # such as low, middle, high

@@ -1,6 +1,7 @@
 """Models of the hub, as folders that the tests build. Nothing here reaches the network."""
 
 import json
+from types import SimpleNamespace
 
 import huggingface_hub.constants
 import huggingface_hub.errors
@@ -100,18 +101,23 @@ def test_a_folder_is_recorded_without_its_path(topics, tmp_path):
     assert prior.model == "model" and len(prior.revision) == 64 and prior.matched.all()
 
 
-@pytest.mark.parametrize("path", ["vectors/glove.6B.txt", "a/b/model", "glove", "./model"])
-def test_a_mistyped_file_is_not_sought_on_the_hub(topics, path):
+@pytest.mark.parametrize(
+    "path", ["vectors/glove.6B.txt", "a/b/model", "glove", "./model", "here/model"]
+)
+def test_a_mistyped_file_is_not_sought_on_the_hub(topics, path, tmp_path):
+    (tmp_path / "here").mkdir()
     with pytest.raises(FileNotFoundError):
         learnt(topics, path)
 
 
-def test_a_wrong_name_is_told(topics, monkeypatch):
-    class Absent(huggingface_hub.errors.RepositoryNotFoundError):
-        __init__ = Exception.__init__
-
+@pytest.mark.parametrize("by_mirror", [False, True])
+def test_a_wrong_name_is_told(topics, monkeypatch, by_mirror):
     def refuse(*_, **__):
-        raise Absent
+        refusal = OSError()
+        refusal.response = SimpleNamespace(status_code=404)
+        if by_mirror:
+            raise huggingface_hub.errors.LocalEntryNotFoundError("no file") from refusal
+        raise refusal
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", refuse)
     with pytest.raises(pmemb.PmembError, match="owner/modle is no file.*Check the name"):

@@ -36,6 +36,13 @@ def test_a_rate_has_the_binomial_error_and_none_from_vectors(topics):
     assert alone["estimate"][0] == 1000 and alone["se"][0] > 100
 
 
+def test_a_group_without_the_word_has_an_interval_from_zero_up(speeches):
+    texts = speeches["text"] + np.where(speeches["era"] == 2, " rare", "")
+    scores = pmemb.count_words(pmemb.read_corpus(speeches.assign(text=texts)), "rare")
+    first = pmemb.table(scores.mean("era", unit=False)).loc[0]
+    assert first["estimate"] == first["lower"] == 0 < first["upper"]
+
+
 def test_words_and_passages_are_the_lists_own(topics):
     scores = pmemb.count_words(topics, ["t0w1*"])
     assert set(scores.words().index) == {"t0w1", *(f"t0w1{n}" for n in range(6))}

@@ -424,6 +424,13 @@ def test_bad_ratings_are_refused(scores, ratings, cause):
         scores.validate(ratings)
 
 
+def test_ratings_are_matched_by_the_tables_index(fit, speeches):
+    table = speeches.assign(rating=speeches["text"].str.count("t0"))[::2]
+    scores = pmemb.score_documents(fit, pmemb.read_corpus(table), POLES)
+    shuffled = table["rating"].sample(frac=1, random_state=0)
+    pd.testing.assert_frame_equal(scores.validate(shuffled), scores.validate("rating"))
+
+
 def test_validation_chooses_the_unit_that_the_ratings_belong_to(unseen, scores):
     table = scores.validate((unseen.metadata["party"] == "left").to_numpy())
     assert table.attrs["rating_unit"] == "author" and list(table["units"]) == [40] * 3

@@ -1,5 +1,6 @@
 """Outside vectors as the prior's mean."""
 
+import os
 import unicodedata
 from dataclasses import dataclass, replace
 from typing import Any
@@ -59,6 +60,9 @@ class Pretrained(Prior):
     ) -> None:
         if scale is not None:
             require_between("scale", scale, 0)
+        is_of_hub = vectors is None or (hub.names_model(vectors) and not os.path.isdir(vectors))
+        if revision is not None and not is_of_hub:
+            raise InputError("A revision is a version of a model on the hub. Leave it out.")
         self.vectors, self.scale, self.revision = vectors, scale, revision
         self._model: hub.Model | None = None
         self._keys: list[str] = []  # the first of the source's words, for a message
