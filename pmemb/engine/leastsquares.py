@@ -83,11 +83,14 @@ class LeastSquares:
         self._noise_moments = moments = design.T * self.pattern_shares @ design
         if variances is not None:
             self._noise_moments = design.T * np.bincount(patterns, variances, n_patterns) @ design
-        self._solve = _solver(moments, np.broadcast_to(ridge, n_columns))
+        self._solve = _solver(moments, ridge + np.zeros(n_columns))
         coefficients = self._solve(design.T @ add_up(patterns, sums, n_patterns))
         # Single precision is enough for the products with the outcomes, which take the time.
         self.coefficients = coefficients.astype(np.float32)
-        fitted = (design @ coefficients).astype(np.float32)[patterns]
+        if len(patterns) < n_patterns:  # as for a rare word
+            fitted = (design[patterns] @ coefficients).astype(np.float32)
+        else:
+            fitted = (design @ coefficients).astype(np.float32)[patterns]
         self.residuals = sums - shares.astype(np.float32)[:, None] * fitted
 
     def by(self, clusters: np.ndarray) -> Self:

@@ -11,7 +11,6 @@ are the scores of a context.
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -48,10 +47,6 @@ class UnitScores(NamedTuple):
     documents: np.ndarray
     scores: np.ndarray
     pairs: np.ndarray
-
-    def by_word(self, n_words: int) -> Iterator["UnitScores"]:
-        for bounds in pairwise(self.words.searchsorted(np.arange(n_words + 1))):
-            yield UnitScores(*(field[slice(*bounds)] for field in self))
 
 
 def unit_scores(

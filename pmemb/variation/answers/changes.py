@@ -123,13 +123,12 @@ class Changes:
             is_member = np.stack([~change.is_after, change.is_after])
             row = {"masked": "", "p": change.p, **dict(zip(COUNTS, is_member @ word.uses))}
             row |= dict(zip(WHEN + SPAN, [*change.timing.when, *change.timing.span]))
+            rows.append(row | dict(zip(EFFECT, change.distance.bounded())))
             if change.p < DISCOVERY:
-                row |= dict(
-                    zip(NEARER, self._neighbors(word, change.timing, is_member @ word.shares))
-                )
-            rows.append(row)
-            distances.append((row, change.distance))
-            sides.append(Sides.of(self.estimator, word, is_member))
+                neighbors = self._neighbors(word, change.timing, is_member @ word.shares)
+                rows[-1] |= dict(zip(NEARER, neighbors))
+                distances.append((rows[-1], change.distance))
+                sides.append(Sides.of(self.estimator, word, is_member))
         for (row, distance), stretch in zip(distances, stretches(self.estimator, sides)):
             row |= dict(zip(EFFECT, distance.stretched(stretch).bounded()))
         return rows

@@ -85,7 +85,8 @@ class Dating:
             squares = np.square(whitened.T @ ramps).sum(axis=0)
         fits = squares / variances.clip(1e-9)
         fits[variances <= LEAST_VARIANCE] = -np.inf
-        first, last = _enough_by(values, word.uses, units), -_enough_by(-values, word.uses, units)
+        order = np.argsort(values, kind="stable")
+        first, last = (_enough_by(values[o], word.uses[o], units[o]) for o in (order, order[::-1]))
         allowed = np.where((self._whens[0] > first) & (self._whens[0] <= last), fits, -np.inf)
         if not allowed.max(initial=-np.inf) >= 0:
             return None
@@ -134,10 +135,11 @@ def _noise(
 
 
 def _enough_by(values: np.ndarray, uses: np.ndarray, units: np.ndarray) -> float:
-    """The least value by which a word has had enough uses, in enough units."""
-    order = np.argsort(values, kind="stable")
-    first_of_each_unit = np.sort(np.unique(units[order], return_index=True)[1])
-    if len(first_of_each_unit) < MIN_UNITS or uses.sum() < MIN_COUNT:
-        return np.inf
-    by_uses = np.cumsum(uses[order]).searchsorted(MIN_COUNT)
-    return values[order[max(by_uses, first_of_each_unit[MIN_UNITS - 1])]]
+    """The value by which these rows, in their order, hold enough uses in enough units; or NaN."""
+    n_uses, seen = 0, set()
+    for value, more, unit in zip(values, uses, units):
+        n_uses += more
+        seen.add(unit)
+        if n_uses >= MIN_COUNT and len(seen) >= MIN_UNITS:
+            return value
+    return np.nan

@@ -99,8 +99,10 @@ def _difference(gaps: Gaps, word: WordScores, signs: np.ndarray, is_used: np.nda
     vectors = estimator.vectors(word, gaps.scales, gaps.points)
     ends = gaps.sides @ (vectors.estimate + toward_prior(estimator, word, vectors.shares))
     distance = parts.distance(contrast_parts(vectors, half_gap, as_moves=True), ends.mean(axis=0))
-    neighbors = _neighbors(gaps, vectors, signs, is_used) if p < DISCOVERY else [[], []]
-    sides = Sides.of(estimator, word, gaps.members[:, word.patterns])
+    neighbors, sides = [np.empty(0, int)] * 2, None
+    if p < DISCOVERY:
+        neighbors = _neighbors(gaps, vectors, signs, is_used)
+        sides = Sides.of(estimator, word, gaps.members[:, word.patterns])
     return Difference(parts.squared_tangent(ends), distance, p, neighbors, sides)
 
 

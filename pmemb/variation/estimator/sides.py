@@ -3,7 +3,8 @@
 The word regression takes one Newton step, which falls short of a large move. So for a ranking, the
 word's uses on each of two sides are also fitted in full, as if each side had its own name for it.
 The ratio of the two results stretches the word's distance and its error alike. So it cannot make a
-change out of noise, and no test depends on it.
+change out of noise, and no test depends on it. A word that its test does not find has moved too
+little to need it.
 """
 
 from typing import NamedTuple

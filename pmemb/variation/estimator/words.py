@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -201,21 +202,25 @@ class Estimator:
         shared, documents, blocks = self.shared, self.documents, self.blocks(words)
         index, informations = documents.occurrences.take(words), blocks.likelihood_blocks()
         found = unit_scores(*index, self._window, blocks.rho, blocks.alpha, by_occurrence)
-        for word, information, own in zip(words, informations, found.by_word(len(words))):
-            precision = shared.word_prior.take(np.array([word])).blocks()[0]
-            weights = documents.weights[own.documents]
-            pairs = weights * own.pairs + 1e-9  # a window may be empty
-            uses_so_far = documents.occurrences.places(word).searchsorted(own.places, "right")
+        weights = documents.weights[found.documents]
+        scores = weights.astype(np.float32)[:, None] * found.scores
+        pairs = weights * found.pairs + 1e-9  # a window may be empty
+        uses = np.ones(len(pairs), int) if by_occurrence else documents.word_counts[:, words].data
+        patterns, clusters = self.design.patterns, documents.clusters
+        precisions = np.broadcast_to(shared.word_prior.take(words).blocks(), informations.shape)
+        bounds = pairwise(found.words.searchsorted(np.arange(len(words) + 1)))
+        for word, information, precision, ends in zip(words, informations, precisions, bounds):
+            own, numbers = slice(*ends), found.documents[slice(*ends)]
             yield WordScores(
                 word,
                 shared.vectors[word],
                 Curvature(information, precision, self.background),
-                own.documents,
-                scores=weights.astype(np.float32)[:, None] * own.scores,
-                shares=pairs / pairs.sum(),
-                uses=np.diff(uses_so_far, prepend=0),
-                patterns=self.design.patterns[own.documents],
-                clusters=documents.clusters[own.documents],
+                numbers,
+                scores[own],
+                pairs[own] / pairs[own].sum(),
+                uses[own],
+                patterns[numbers],
+                clusters[numbers],
             )
 
     def discounted(self, word: WordScores) -> WordScores:
