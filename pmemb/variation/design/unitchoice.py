@@ -2,7 +2,8 @@
 
 The candidates are the metadata's columns of labels, and the days, months and years of its dates.
 A candidate's *design effect* is the variance of the covariate's estimate when its clusters are the
-units, over that when the documents are. The largest effect that chance cannot explain wins.
+units, over that when the documents are. Going from fine to coarse, a candidate takes over only if
+its effect exceeds the last one's by more than chance.
 
 Units that follow one another in time may still be alike. If both the covariate and the residuals
 carry over from one to the next, they are joined into runs (Bester, Conley and Hansen, 2011).
@@ -95,17 +96,21 @@ class Evidence:
     outcomes: list[Outcome]
     fits: list[LeastSquares]
 
-    def design_effect(self, codes: np.ndarray) -> tuple[float, bool]:
-        """The mean over the outcomes, and whether it is clearly over one."""
-        effect = float(np.mean(self._variances(codes) / self._base_variances))
+    def design_effect(self, codes: np.ndarray) -> float:
+        """The mean over the outcomes."""
+        return float(np.mean(self._variances(codes) / self._base_variances))
+
+    def exceeds(self, coarse: Unit, fine: Unit) -> bool:
+        """Whether the first unit's design effect is clearly the larger."""
         # By chance, a sum of n squares is within √(2 / n) of its expectation.
         sizes = np.square(self._covariate).sum(axis=1)
-        coarse, fine = (effective_number(np.bincount(each, sizes)) for each in (codes, self.base))
-        chance = np.sqrt(2 * max(1 / coarse - 1 / fine, 0) / self._covariate.shape[1])
+        few, many = (effective_number(np.bincount(each.codes, sizes)) for each in (coarse, fine))
+        chance = np.sqrt(2 * max(1 / few - 1 / many, 0) / self._covariate.shape[1])
         # Moulton's factor is the effect that identical residuals in each cluster would give.
-        moulton = self._sum_of_squares(codes) / self._sum_of_squares(self.base)
+        moulton = self._sum_of_squares(coarse.codes) / self._sum_of_squares(fine.codes)
         needed = LEANING if moulton > 1 + CERTAIN * chance else CERTAIN
-        return effect, effect > max(1 + needed * chance / self._n_dimensions**0.5, LEAST_EFFECT)
+        least = max(1 + needed * chance / self._n_dimensions**0.5, LEAST_EFFECT)
+        return coarse.effect > least * fine.effect
 
     def clusters_by_level(self, codes: np.ndarray) -> np.ndarray:
         """How many clusters each level has. Those of a number count half for each of its ends."""
@@ -217,12 +222,13 @@ def _largest_effect(
         counts = evidence.clusters_by_level(codes)
         if codes.max() >= default.codes.max() or np.sum(counts > 1) < 2:
             continue  # an id, or the covariate itself under another name
-        effect, is_clear = evidence.design_effect(codes)
-        is_enough = np.sum(counts >= MIN_UNITS) >= 2 and codes.max() + 1 >= 2 * MIN_UNITS
-        if is_clear and is_enough:
-            reason = f"its design effect for {name}, {effect:.1f}, is the clearest of any column"
-            clear.append(Unit(column, codes, reason, effect))
-        elif is_clear and _is_nested(codes, evidence.values):
+        effect = evidence.design_effect(codes)
+        reason = f"its design effect for {name}, {effect:.1f}, is the clearest of any column"
+        if not evidence.exceeds(unit := Unit(column, codes, reason, effect), default):
+            continue
+        if np.sum(counts >= MIN_UNITS) >= 2 and codes.max() + 1 >= 2 * MIN_UNITS:
+            clear.append(unit)
+        elif _is_nested(codes, evidence.values):
             too_few.append(
                 f"Documents of one {column} resemble each other, and {name} is the same for all "
                 f"of them. But there are too few values of {column} ({codes.max() + 1}) for an "
@@ -237,12 +243,11 @@ def _largest_effect(
         finer = (other for other in clear if _is_nested(other.codes, unit.codes))
         return any(short_levels(other) < short_levels(unit) for other in finer)
 
-    def least_effect(unit: Unit) -> float:
-        """Few clusters give a rough effect, and must win by a standard error."""
-        return unit.effect / (1 + np.sqrt(2 / effective_number(np.bincount(unit.codes))))
-
-    serving = [unit for unit in clear if not gives_way(unit)]
-    return max(serving, key=least_effect, default=default), too_few
+    chosen = default
+    for unit in sorted(clear, key=lambda unit: -unit.codes.max()):
+        if not gives_way(unit) and evidence.exceeds(unit, chosen):
+            chosen = unit
+    return chosen, too_few
 
 
 def _joined_in_runs(evidence: Evidence, clock: Clock, unit: Unit, base: np.ndarray) -> Unit | None:
@@ -267,11 +272,14 @@ def _joined_in_runs(evidence: Evidence, clock: Clock, unit: Unit, base: np.ndarr
         periods = runs(times, n_runs)
         codes = _codes(periods, base)
         if (evidence.clusters_by_level(codes) >= enough).all():
-            effect = evidence.design_effect(codes)[0]
-            if spans_time and effect < unit.effect:
-                return None
             reason = f"{evidence.name} changes slowly, and texts that are near in time are alike"
-            joined = Unit(clock.describe(pd.Series(periods).nunique()), codes, reason)
+            name, effect = (
+                clock.describe(pd.Series(periods).nunique()),
+                evidence.design_effect(codes),
+            )
+            joined = Unit(name, codes, reason, effect)
+            if spans_time and not evidence.exceeds(joined, unit):
+                return None
             return replace(joined, effect=max(effect, unit.effect + missed))
         n_runs += n_runs // 2
     return None
