@@ -42,7 +42,7 @@ SHORTEST_SHINGLE, LONGEST_SHINGLE = 3, 32
 SMALLEST_SKETCH, LARGEST_SKETCH = 6, 32
 
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
-_LOW_BITS, _NO_HASH = np.uint64(2**32 - 1), np.uint64(2**64 - 1)
+_LOW_BITS = np.uint64(2**32 - 1)
 
 
 class Copies(NamedTuple):
@@ -159,12 +159,13 @@ def _group(tokens: np.ndarray, offsets: np.ndarray) -> tuple[Copies, Chance]:
     distinct = np.unique(exact, return_index=True)[1]
 
     chance = _chance(tokens, len(distinct))
-    n_hashes = int(_sketch_size(lengths[distinct]).sum())
-    index = np.zeros(n_hashes * 3 // 2, np.uint64)
+    # Larger for a long document, so that a quarter of it still holds part of its sketch.
+    sketch_sizes = np.minimum(SMALLEST_SKETCH + lengths // 16, LARGEST_SKETCH)
+    index = np.zeros(sketch_sizes[distinct].sum() * 3 // 2, np.uint64)
     leaders = np.arange(len(lengths))
     longest_first = distinct[np.argsort(-lengths[distinct], kind="stable")]
     for batch in _batches(longest_first, lengths, tokens):
-        _join_groups(plain, bounds, batch, chance, index, leaders)
+        _join_groups(plain, bounds, batch, chance, sketch_sizes, index, leaders)
     return Copies(exact, pd.factorize(leaders[distinct][exact])[0]), chance
 
 
@@ -202,28 +203,27 @@ def _shingle_length(nats: float, entropy: float) -> int:
 
 
 @jit()
-def _sketch_size(length: Any) -> Any:
-    """Larger for a long document, so that a quarter of it still holds part of its sketch."""
-    return np.minimum(SMALLEST_SKETCH + length // 16, LARGEST_SKETCH)
-
-
-@jit()
 def _join_groups(
     tokens: np.ndarray,
     offsets: np.ndarray,
     documents: np.ndarray,
     chance: Chance,
+    sketch_sizes: np.ndarray,
     index: np.ndarray,
     leaders: np.ndarray,
 ) -> None:
     """Give each document the leader, or longest member, of the group that it nearly copies."""
+    sketch, candidates = np.empty(LARGEST_SKETCH, np.uint64), np.empty(LARGEST_SKETCH, np.int64)
     for document in documents:
         text = tokens[offsets[document] : offsets[document + 1]]
-        sketch = _sketch(text, chance.shingle)
-        candidates = np.array([_exchange(index, value, document) for value in sketch])
-        least_votes = 1 + len(sketch) // 12  # long documents share a few shingles by chance
-        for i, other in enumerate(candidates):
-            if other < 0 or other in candidates[:i] or (candidates == other).sum() < least_votes:
+        size = _sketch(text, chance.shingle, sketch[: sketch_sizes[document]])
+        for i in range(size):
+            candidates[i] = _exchange(index, sketch[i], document)
+        least_votes = 1 + size // 12  # long documents share a few shingles by chance
+        for i in range(size):
+            other = candidates[i]
+            is_new = other >= 0 and not _count(candidates[:i], other)
+            if not is_new or _count(candidates[:size], other) < least_votes:
                 continue
             if _is_near_copy(text, tokens[offsets[other] : offsets[other + 1]], chance):
                 leader = leaders[other]
@@ -232,6 +232,15 @@ def _join_groups(
                 if leader == other or _shared(text, first, chance)[0] >= SHARED / 2 * len(text):
                     leaders[document] = leader
                     break
+
+
+@jit()
+def _count(values: np.ndarray, value: int) -> int:
+    """Here and below, plain loops compile many times faster than NumPy's functions and a dict."""
+    n = 0
+    for each in values:
+        n += each == value
+    return n
 
 
 @jit()
@@ -251,14 +260,16 @@ def _shared(text: np.ndarray, longer: np.ndarray, chance: Chance) -> tuple[int, 
     """
     placing = math.log(len(text)) + math.log(len(longer))
     size = _shingle_length(2 * math.log(len(longer)) + 4, chance.entropy)
-    starts = {_NO_HASH: np.int64(-1)}  # an entry, from which numba learns the types
+    starts = np.empty(2 * len(longer) + 1, np.uint64)  # an index, of places and not documents
+    for slot in range(len(starts)):
+        starts[slot] = 0
     for start in range(len(longer) - size + 1):
-        starts[_hash(longer, start, start + size)] = np.int64(start)
+        _exchange(starts, _hash(longer, start, start + size), start)
     n_shared, surprisal = 0, placing  # the first passage is allowed for in MARGIN
     counted, following = 0, 0  # where the last passage ends, in `text` and in `longer`
     for start in range(len(text) - size + 1):
         stop = start + size
-        place = starts.get(_hash(text, start, stop), -1)
+        place = np.int64(starts[_slot(starts, _hash(text, start, stop))] & _LOW_BITS) - 1
         if place < 0:
             continue
         continues = counted == stop - 1 and following < len(longer)
@@ -275,15 +286,19 @@ def _shared(text: np.ndarray, longer: np.ndarray, chance: Chance) -> tuple[int, 
 
 
 @jit()
-def _sketch(text: np.ndarray, shingle: int) -> np.ndarray:
-    """The smallest distinct hashes of the text's shingles, in order."""
-    sketch, largest = np.full(_sketch_size(len(text)), _NO_HASH), 0
+def _sketch(text: np.ndarray, shingle: int, sketch: np.ndarray) -> int:
+    """Fill `sketch` with the smallest distinct hashes of the shingles, in order, and count them."""
+    size = 0
     for start in range(len(text) - shingle + 1):
-        value = _hash(text, start, start + shingle)
-        if value < sketch[largest] and value not in sketch:
-            sketch[largest] = value
-            largest = int(sketch.argmax())
-    return np.sort(sketch[sketch != _NO_HASH])
+        value, place = _hash(text, start, start + shingle), size
+        while place > 0 and value < sketch[place - 1]:
+            place -= 1
+        if place < len(sketch) and (place == 0 or value != sketch[place - 1]):
+            size += size < len(sketch)
+            for later in range(size - 1, place, -1):
+                sketch[later] = sketch[later - 1]
+            sketch[place] = value
+    return size
 
 
 @jit()
@@ -292,13 +307,20 @@ def _exchange(index: np.ndarray, shingle: np.uint64, document: int) -> int:
 
     An entry holds 32 bits of the hash, then the document plus one.
     """
+    slot = _slot(index, shingle)
+    last: Any = np.int64(index[slot] & _LOW_BITS) - 1
+    index[slot] = _mix(shingle) & ~_LOW_BITS | np.uint64(document + 1)
+    return last if last != document else -1
+
+
+@jit()
+def _slot(index: np.ndarray, shingle: np.uint64) -> int:
+    """Where the shingle's entry is, or would go."""
     key = _mix(shingle) & ~_LOW_BITS  # mixed again, because a sketch's hashes are all small
     slot: Any = np.int64(shingle % np.uint64(len(index)))
     while index[slot] and index[slot] & ~_LOW_BITS != key:
         slot = slot + 1 if slot + 1 < len(index) else 0
-    last: Any = np.int64(index[slot] & _LOW_BITS) - 1
-    index[slot] = key | np.uint64(document + 1)
-    return last if last != document else -1
+    return slot
 
 
 @jit()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -224,7 +224,7 @@ def _count_rows(
     ends, totals = np.zeros(n_rows, np.int64), np.zeros(n_rows)
     # The last slot takes the neighbours that are not contexts, which spares a branch.
     sums, marks = np.zeros(n_contexts + 1), np.zeros(n_contexts // 64 + 1, np.uint64)
-    stored = 0
+    stored: Any = np.int64(0)  # a plain 0 would compile `_flush` twice
     for row in range(n_rows):
         total = 0.0
         for at in range(starts[row], starts[row + 1]):
