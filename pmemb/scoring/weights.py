@@ -155,7 +155,7 @@ class Concept:
         if not isinstance(prior, MatchedPretrained):
             return trend
         # Only cosines with the seeds matter, so a vector is cut to its parts in and off their span.
-        outside = np.nan_to_num(normalize(prior.outside))
+        outside = np.nan_to_num(normalize(prior.outside.astype(float)))
         inside = outside @ np.linalg.qr(outside[self.seeds].T)[0]
         rest = np.sqrt((np.vecdot(outside, outside) - np.vecdot(inside, inside)).clip(0))
         return WithOutside(trend.powers, trend.weights, trend.sums, np.column_stack([inside, rest]))
