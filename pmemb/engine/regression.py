@@ -10,7 +10,7 @@ A move along the *background* directions b is a nuisance: it is fitted freely, a
 remains are Neyman's efficient scores g P and their information H P, with P = I - bᵀ(b H bᵀ)⁻¹ b H.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -114,6 +114,11 @@ class WordScores:
     uses: np.ndarray
     patterns: np.ndarray
     clusters: np.ndarray
+
+    def weighted(self, weights: np.ndarray) -> "WordScores":
+        """With each row counted this many times."""
+        scores = weights.astype(np.float32)[:, None] * self.scores
+        return replace(self, scores=scores, shares=weights * self.shares)
 
     @property
     def deviations(self) -> np.ndarray:

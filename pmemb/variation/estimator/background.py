@@ -7,7 +7,8 @@ leaving those directions out of the word's move. `Curvature` does that. Here the
 
 1. Regress some hundreds of common words on the covariates, and average their moves.
 2. For each term of the formula, take the leading singular vectors of those mean moves.
-3. Keep those that most words follow. A change in a few words, however large, is no background.
+3. Keep those that most words follow, in documents that had no part in finding them. So neither a
+   change in a few words, however large, nor the luck of the draw is taken for the background.
 """
 
 import numpy as np
@@ -23,21 +24,27 @@ FEWEST_WORDS = 20  # among fewer, so many would often agree by chance
 MOST_DIMENSIONS = 1 / 5  # a word's own change loses about this share, at worst
 
 
-def common_directions(coefficients: np.ndarray, design: Design, tokens: np.ndarray) -> np.ndarray:
-    """(directions, dim), from the words' `coefficients` as moves: (words, columns, dim).
+def halves(design: Design) -> np.ndarray:
+    """(2, documents): every other document, in the order of their covariates."""
+    is_odd = np.argsort(design.patterns, kind="stable").argsort() % 2 == 1
+    return np.stack([~is_odd, is_odd])
 
-    `tokens` is the length of each document.
+
+def common_directions(coefficients: np.ndarray, design: Design, tokens: np.ndarray) -> np.ndarray:
+    """(directions, dim), from the words' `coefficients` as moves.
+
+    Those are (words, 2, columns, dim), for the two `halves`. `tokens` are the documents' lengths.
     """
-    n_words, _, dim = coefficients.shape
+    n_words, dim = len(coefficients), coefficients.shape[-1]
     directions, most = np.empty((0, dim), np.float32), max(int(MOST_DIMENSIONS * dim), 1)
     if n_words < FEWEST_WORDS or dim < 3:
         return directions
     shares = np.bincount(design.patterns, tokens) / tokens.sum()
     rows = np.sqrt(shares)[:, None] * (design.matrix - shares @ design.matrix)
     of_terms = [design.column_terms == term for term in range(len(design.terms))]
-    mean = coefficients.mean(axis=0)
+    mean = coefficients.mean(axis=(0, 1))
     for columns in sorted(of_terms, key=lambda own: -np.linalg.norm(rows[:, own] @ mean[own])):
-        found = _followed(coefficients[:, columns], rows[:, columns], directions)
+        found = _followed(coefficients[:, :, columns], rows[:, columns], directions)
         directions = np.vstack([directions, found])[:most]
     return directions.astype(float)
 
@@ -45,19 +52,18 @@ def common_directions(coefficients: np.ndarray, design: Design, tokens: np.ndarr
 def _followed(coefficients: np.ndarray, rows: np.ndarray, known: np.ndarray) -> np.ndarray:
     """One term's directions, beside those already `known`. `rows` are its weighted columns."""
 
-    def decomposed(words: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def decomposed(mean: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The mean move's shapes, (columns, directions); their shares of it; and the directions."""
-        whole = rows @ words.mean(axis=0)
+        whole = rows @ mean
         left, sizes, right = np.linalg.svd(whole - whole @ known.T @ known, full_matrices=False)
         return rows.T @ left, sizes**2 / (np.square(whole).sum() + 1e-300), right.astype(np.float32)
 
-    _, shares, directions = decomposed(coefficients)
+    means, votes = coefficients.mean(axis=0), []
+    _, shares, directions = decomposed(means.mean(axis=0))
     n_leading = np.count_nonzero(shares[::-1].cumsum() > 1 - EXPLAINED)
-    # Each half of the words judges the other half's directions, so that none votes for itself.
-    halves, votes = (coefficients[0::2], coefficients[1::2]), []
-    for proposers, judges in (halves, halves[::-1]):
-        shapes, _, proposed = decomposed(proposers)
-        moves = judges @ proposed[:n_leading].T
+    for half, other in [(0, 1), (1, 0)]:
+        shapes, _, proposed = decomposed(means[half])
+        moves = coefficients[:, other] @ proposed[:n_leading].T
         votes.append((moves * shapes[:, :n_leading]).sum(axis=1) > 0)
     is_followed = np.vstack(votes).mean(axis=0) >= FOLLOWERS
     return directions[: np.cumprod(is_followed).sum()]

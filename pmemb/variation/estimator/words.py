@@ -109,9 +109,13 @@ class Estimator:
         if self.settings.background == "pooled":
             return self
         scales = np.full(self.design.matrix.shape[1], self.shared.prior_scale)
+        halves = background.halves(self.design)
 
         def moves(word: WordScores) -> np.ndarray:
-            coefficients = self.regression(word, scales).coefficients[:-1]
+            fits = [
+                self.regression(word.weighted(2 * w), scales) for w in halves[:, word.documents]
+            ]
+            coefficients = np.stack([fit.coefficients[:-1] for fit in fits])
             return word.curvature.steps(coefficients).astype(np.float32)
 
         words = self.common_words(background.N_WORDS)
@@ -232,9 +236,7 @@ class Estimator:
         strata = self._strata[word.documents]
         uses = np.bincount(strata, word.shares) * self.shared.vocabulary.counts[word.word]
         weights = 1 / (1 + CORRELATION * uses[strata])
-        weights /= weights @ word.shares
-        scores = weights.astype(np.float32)[:, None] * word.scores
-        return replace(word, scores=scores, shares=weights * word.shares)
+        return word.weighted(weights / (weights @ word.shares))
 
     def fit_apart(self, words: np.ndarray, uses: list[np.ndarray], start: np.ndarray) -> np.ndarray:
         """The vector that each word would have if these `uses` of it were a word of their own."""
