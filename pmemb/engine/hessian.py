@@ -21,10 +21,9 @@ from pmemb.optimize.objective import Energy
 from pmemb.parallel import parallel_map, serial_blas
 from pmemb.progress import track
 
-OVERRELAXATION = 0.3
-# Near critical damping, the flattest directions reach their spread as fast as they can. Seven such
-# steps take them as far as twelve ordinary ones.
-BURN_IN, BURN_IN_OVERRELAXATION = 7, 0.55
+# The flattest directions hold most of the sampling error. This damps them almost critically, so
+# they forget their start, and each probe the one before, about as fast as they can.
+BURN_IN, OVERRELAXATION = 7, 0.5
 NUDGE = 1e-3  # of θ's largest entry: a finite difference's step, between rounding and curvature
 FLATTEST = 0.01  # no direction of a true posterior has under this share of the prior's curvature
 RUNAWAY = 1000  # times its first draw; a sound chain stays within a few
@@ -145,24 +144,23 @@ class Hessian:
         theta, blocks = self.theta, self.whitening
         probes = np.empty((n_probes, *theta.shape[1:]), np.float32)
         steps = track(range(-BURN_IN, n_probes), "Covariance", BURN_IN + n_probes, self.progressbar)
+        gain, noise_sd = (1 + OVERRELAXATION) / (1 + damping), (1 - OVERRELAXATION**2) ** 0.5
         rngs = np.random.default_rng([seed, 0]).spawn(2)  # one for each side's thread
 
         def noise(side: int) -> np.ndarray:
             return rngs[side].standard_normal(theta.shape[1:], np.float32)
 
-        def advance(side: int, omega: float) -> np.ndarray:
+        def advance(side: int) -> np.ndarray:
             """x[t + 1] for one side."""
-            gain, white = (1 + omega) / (1 + damping), (1 - omega**2) ** 0.5 * noise(side)
-            move = blocks.draw(side, -gain * pull[side], white)
-            return gain * now[side] + move - omega * before[side]
+            move = blocks.draw(side, -gain * pull[side], noise_sd * noise(side))
+            return gain * now[side] + move - OVERRELAXATION * before[side]
 
         with serial_blas():
             before, now = (blocks.colour(np.stack([noise(0), noise(1)])) for _ in range(2))
             total, limit = np.zeros_like(now), RUNAWAY * abs(now).max()
             for step in steps:
-                omega = BURN_IN_OVERRELAXATION if step < 0 else OVERRELAXATION
                 pull = self._by_difference(now)
-                before, now = now, np.stack([*parallel_map(partial(advance, omega=omega), (0, 1))])
+                before, now = now, np.stack(list(parallel_map(advance, (0, 1))))
                 if abs(now).max() > limit:  # a saddle point, which only more damping can hold
                     again = self.sample(n_probes, seed, max(4 * damping, 0.1))
                     return again._replace(negative_curvatures=1)
