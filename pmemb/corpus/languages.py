@@ -38,9 +38,13 @@ def german_lemma(form: str) -> str:
     """One headword for a form in any case, though the dictionary knows a noun by its capital.
 
     Of the two readings the shorter is taken: "Kriege" is "Krieg" and not "kriegen", and "Guten" is
-    "gut" and not "Guter".
+    "gut" and not "Guter". But a verb's two commonest forms stay the verb's where they are written
+    small: "wollen" is no "Wolle", and "macht" no "Macht".
     """
-    return min(lemma(form.lower(), "de"), lemma(form.capitalize(), "de"), key=len)
+    small, capital = lemma(form.lower(), "de"), lemma(form.capitalize(), "de")
+    third_person = small.removesuffix("n").removesuffix("e") + "t"
+    is_verb = small.endswith("n") and form in (small, third_person)
+    return small if is_verb else min(small, capital, key=len)
 
 
 def segment(text: str, language: str) -> list[str]:

@@ -61,7 +61,7 @@ class Spelling:
 
     @cached_property
     def tokenizer(self) -> DefaultTokenizer:
-        keeps_capitals = self.lemmatize and self.language == "de" and self.edition < 3
+        keeps_capitals = self.lemmatize and self.language == "de"
         return DefaultTokenizer(self.language, self.edition, keeps_capitals)
 
     @property
@@ -79,7 +79,8 @@ class Spelling:
             "replace": self.digest == other.digest,
         }
         if all(alike.values()):
-            alike["tokenizer"] = self.tokenizer.keeps_capitals == other.tokenizer.keeps_capitals
+            same_lemmas = (self.edition < 3) == (other.edition < 3)  # edition 3 changed German's
+            alike["tokenizer"] = same_lemmas or not self.tokenizer.keeps_capitals
         return [option for option, is_alike in alike.items() if not is_alike]
 
     def fold(self, text: str) -> str:

@@ -88,7 +88,7 @@ class DefaultTokenizer:
 
     language: str | None = None
     edition: int = EDITION
-    keeps_capitals: bool = False  # for the German lemmas of edition 2
+    keeps_capitals: bool = False  # for the lemmas of German, where they mark a noun
 
     def __call__(self, text: str) -> list[str]:
         return self._tokens(text, self.fold(text))
@@ -101,7 +101,8 @@ class DefaultTokenizer:
         pattern = _TOKENS[min(self.edition, 2)]
         tokens = [token for chunk in folded.split() for token in pattern.findall(chunk)]
         if self.keeps_capitals:
-            return [t.capitalize() if t.capitalize() in text else t for t in tokens]
+            written = f"{text} {text.title()}" if self.edition >= 3 and text.isupper() else text
+            return [t.capitalize() if t.capitalize() in written else t for t in tokens]
         if self.language in UNSPACED:
             return [word for token in tokens for word in self._segmented(token)]
         return tokens

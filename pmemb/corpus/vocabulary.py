@@ -146,9 +146,10 @@ class Vocabulary:
     def _other_spelling(self, entry: str) -> str:
         """What an entry becomes where the text has it as written, if that is another word."""
         spelling = self.spelling
-        # German entries of edition 2 have lost the capitals that decided their lemmas.
-        if spelling is None or not spelling.respells or spelling.tokenizer.keeps_capitals:
+        if spelling is None or not spelling.respells:
             return ""
+        if spelling.tokenizer.keeps_capitals and spelling.edition < 3:
+            return ""  # those German entries have lost the capitals that decided their lemmas
         if spelling.forms(entry) != [entry]:  # a phrase, or a replacement that no token can be
             return ""
         (spelt,) = spelling.lemmas([entry])

@@ -111,6 +111,12 @@ def test_a_german_word_is_one_in_any_case(form, word):
     assert corpus.lookup(cases)["count"].tolist() == [3, 3, 3]
 
 
+def test_a_german_verb_is_not_taken_for_a_noun():
+    text = "Wir wollen Macht, und er macht STEUERN, die wir steuern"
+    found = tokens(text, language="de", lemmatize=True).split()
+    assert [found[i] for i in (1, 2, 5, 6, 9)] == ["wollen", "macht", "machen", "steuer", "steuern"]
+
+
 def test_a_query_may_have_its_article():
     corpus = read("L’État et un État", keep_text=True)
     assert corpus.lookup(["l'État", "ÉTAT"])["count"].tolist() == [2, 2]
