@@ -25,10 +25,12 @@ import numpy as np
 from scipy import sparse
 
 from pmemb.engine.scores import add_weighted
+from pmemb.parallel import slices
 
 MAX_LEVERAGE = 0.9  # a cluster that alone fixes a coefficient has no residual to scale up
 FREE = 1e-7  # the ridge of a free column, which only settles columns that repeat others
 WIDE = 150  # columns
+MOST_LOADINGS = 2**22  # numbers in memory at once, if one estimate needs no more
 
 type Matrix = np.ndarray | sparse.csr_array
 
@@ -148,8 +150,12 @@ class LeastSquares:
 
     def leverage(self, weights: np.ndarray) -> np.ndarray:
         """The share of its variance that each cluster's part in these estimates has lost."""
-        absorbed = self.absorbed(*self._both_loadings(weights)).reshape(len(self.present), -1)
-        return absorbed.sum(axis=1) / self.cluster_variances(weights)
+        n_clusters, absorbed = len(self.present), 0
+        at_once = max(MOST_LOADINGS // (n_clusters * self.design.shape[1]), 1)
+        for part in slices(weights.shape[1], at_once):
+            by_estimate = self.absorbed(*self._both_loadings(weights[:, part]))
+            absorbed += by_estimate.reshape(n_clusters, -1).sum(axis=1)
+        return absorbed / self.cluster_variances(weights)
 
     def inflation(self, weights: np.ndarray) -> np.ndarray:
         """Each cluster's factor for its parts in these estimates, taken together."""
@@ -180,8 +186,8 @@ class LeastSquares:
         return s, noise_loadings - s @ self._noise_moments / 2
 
     def _set_clusters(self, clusters: np.ndarray) -> None:
-        self.present = np.bincount(clusters).nonzero()[0]
-        self._clusters = self.present.searchsorted(clusters)
+        is_present = np.bincount(clusters) > 0
+        self.present, self._clusters = is_present.nonzero()[0], (is_present.cumsum() - 1)[clusters]
 
 
 def inflation(leverage: np.ndarray) -> np.ndarray:

@@ -18,10 +18,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from pmemb.corpus.periods import Clock, find_clocks, runs
 from pmemb.corpus.units import Units, effective_number, unit_warnings
-from pmemb.engine.leastsquares import LeastSquares, Matrix, add_up, cheapest_form
+from pmemb.engine.leastsquares import LeastSquares, Matrix, add_up
 from pmemb.variation.design.documents import Unit
 from pmemb.variation.design.matrix import Design
 from pmemb.variation.design.points import MIN_UNITS
@@ -58,7 +59,7 @@ def choose_unit(
     Its slow changes are then the finding, and no error.
     """
     metadata, patterns = base.corpus.metadata, design.patterns
-    clocks, matrix = find_clocks(metadata), _with_intercept(design, design.matrix)
+    clocks, matrix = find_clocks(metadata), _regressors(design)
     fits = [
         LeastSquares(sums, shares, patterns[rows], base.codes[rows], matrix, variances=variances)
         for rows, sums, shares, variances in outcomes
@@ -346,8 +347,10 @@ def _is_monotone(x: np.ndarray, y: np.ndarray) -> bool:
     return any((np.diff(each[np.lexsort([each, x])]) >= 0).all() for each in (y, -y))
 
 
-def _with_intercept(design: Design, matrix: np.ndarray) -> Matrix:
-    """A factor has a column for every level, so it needs none."""
-    if any(all(factor.basis == "category" for factor in term) for term in design.terms):
-        return cheapest_form(matrix)
-    return np.column_stack([matrix, np.ones(len(matrix))])
+def _regressors(design: Design) -> Matrix:
+    """The design's columns and an intercept. A factor, with a column a level, needs none."""
+    is_factor = [all(factor.basis == "category" for factor in term) for term in design.terms]
+    if not any(is_factor):
+        return np.column_stack([design.matrix, np.ones(len(design.matrix))])
+    is_many_groups = is_factor == [True] and design.matrix.shape[1] > MOST_CONTRASTS
+    return sparse.csr_array(design.matrix) if is_many_groups else design.matrix
