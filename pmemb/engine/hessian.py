@@ -137,9 +137,8 @@ class Hessian:
 
         Stretches mix slowly, and are projected out: see `Symmetries`.
 
-        At some standard deviations from the mode, the flattest directions curve downwards by about
-        that share of the blocks, and a chain would run away along them. So m is divided by
-        1 + `damping`.
+        Short of the exact mode, the flattest directions curve downwards, and a chain would run away
+        along them. So m is divided by 1 + `damping`.
         """
         theta, blocks = self.theta, self.whitening
         probes = np.empty((n_probes, *theta.shape[1:]), np.float32)

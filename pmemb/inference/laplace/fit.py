@@ -18,6 +18,9 @@ from pmemb.posterior.hyperparameters import Hyperparameters
 from pmemb.sgns import SGNS, require_model
 
 PROBE_BUDGET = 2**18  # the default number of probes, times the size of the core
+# Times the mode's error. The flattest directions curve downwards by about that error itself, and a
+# chain that is damped by no more drifts along them.
+DAMPING = 2
 FEWEST_PROBES, MOST_PROBES = 48, 256
 FEWEST_COUPLED_PROBES = 128  # a coupled word's whole variance comes from the probes
 
@@ -94,7 +97,7 @@ def _default_prior(
     if n_probes is None:
         root = hessian.exact_root()
     else:
-        root = hessian.sample(n_probes, seed, damping=mode.diagnostics["core_error"])
+        root = hessian.sample(n_probes, seed, DAMPING * mode.diagnostics["core_error"])
     gaussian = NormalPriorGaussian(
         rho=mode.rho,
         alpha=mode.alpha,
