@@ -9,6 +9,13 @@ UNSPACED = "zh", "ja", "th", "lo", "km", "my"
 
 _DICTIONARY_OF = {"no": "nb", "bs": "hbs", "hr": "hbs", "sr": "hbs"}
 
+# The dictionary has a rare noun or a name for many forms of these verbs: "Hat", "Soll", "Will".
+_GERMAN_AUXILIARIES = {
+    *("sein", "haben", "werden", "tun", "wissen"),
+    *("dürfen", "können", "mögen", "müssen", "sollen", "wollen"),
+}
+_ALSO_NOUNS = {"tat", "taten", "waren", "weiß", "wolle", "würde"}
+
 
 def checked_language(language: Any) -> str | None:
     """A language's shortest code, without its region: "pt" for "pt-BR" and for "por"."""
@@ -37,14 +44,21 @@ def lemma(form: str, language: str) -> str:
 def german_lemma(form: str) -> str:
     """One headword for a form in any case, though the dictionary knows a noun by its capital.
 
-    Of the two readings the shorter is taken: "Kriege" is "Krieg" and not "kriegen", and "Guten" is
-    "gut" and not "Guter". But a verb's two commonest forms stay the verb's where they are written
-    small: "wollen" is no "Wolle", and "macht" no "Macht".
+    Of the two readings the shorter is taken: "Guten" is "gut" and not "Guter". But where one is a
+    verb, a capital marks the noun: "Garten" is no form of "garen". Written small, such a form is
+    the verb's if it is the infinitive or the third person: "steuern", "macht".
     """
     small, capital = lemma(form.lower(), "de"), lemma(form.capitalize(), "de")
-    third_person = small.removesuffix("n").removesuffix("e") + "t"
-    is_verb = small.endswith("n") and form in (small, third_person)
-    return small if is_verb else min(small, capital, key=len)
+    if small in _GERMAN_AUXILIARIES:
+        return capital if not form.islower() and form.lower() in _ALSO_NOUNS else small
+    if not small.endswith(("en", "ln", "rn")):  # as every other infinitive does
+        return min(small, capital, key=len)
+    if not form.islower():
+        return capital
+    if form in (small, small.removesuffix("n").removesuffix("e") + "t"):
+        return small
+    is_noun = capital.lower() == form and not form.startswith(small)  # "dienst", but not "eigene"
+    return capital if is_noun else min(small, capital, key=len)
 
 
 def segment(text: str, language: str) -> list[str]:

@@ -117,6 +117,19 @@ def test_a_german_verb_is_not_taken_for_a_noun():
     assert [found[i] for i in (1, 2, 5, 6, 9)] == ["wollen", "macht", "machen", "steuer", "steuern"]
 
 
+@pytest.mark.parametrize(
+    ("text", "lemmas"),
+    [
+        ("hat Hat HAT habe will soll muss", "haben haben haben haben wollen sollen müssen"),
+        ("würde Würde waren Waren tat Tat", "werden würde sein ware tun tat"),
+        ("Garten garten Dienst DIENST Planet Ebene", "garten garten dienst dienst planet ebene"),
+        ("Beamte Fakten riefen eigene", "beamter faktum rufen eigen"),
+    ],
+)
+def test_common_german_words_keep_their_own_lemmas(text, lemmas):
+    assert tokens(text, language="de", lemmatize=True) == lemmas
+
+
 def test_a_query_may_have_its_article():
     corpus = read("L’État et un État", keep_text=True)
     assert corpus.lookup(["l'État", "ÉTAT"])["count"].tolist() == [2, 2]
