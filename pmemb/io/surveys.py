@@ -82,8 +82,8 @@ def _dates(values: np.ndarray, written_as: str) -> np.ndarray:
 
 
 def _off_scale(codes: list[float], labelled: Collection[float]) -> list[float]:
-    """The labelled values, but for the ends of a scale: 1, or a pair that encloses the rest."""
+    """The labelled values, but for a scale's own: 1, or ends that enclose the rest, and midway."""
     plain = [code for code in codes if code not in labelled]
     ends = {plain[0] - 1, plain[-1] + 1}
-    ends = {1, *ends} if ends <= set(labelled) else {1}
+    ends = {1, *ends, sum(ends) / 2} if ends <= set(labelled) else {1}
     return [code for code in codes if code in labelled and code not in ends]

@@ -7,6 +7,8 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
 from itertools import dropwhile, filterfalse, pairwise, zip_longest
 from pathlib import Path
 from typing import Any
@@ -25,20 +27,21 @@ _WORD = re.compile(r"(?i)((stop|key)[ _]?)?words?|(dic)?terms?|tokens?|(word)?fo
 _LEMMA = re.compile(r"(?i)lemma(s|ta)?|headword|base|stem")
 _PAIR = re.compile(
     r"(?i)first\tsecond|(\w*)[ _]?[1a]\t\1[ _]?[2b]|source\ttarget|from\tto"
-    r"|\w+\t(antonym|opposite)s?"
+    r"|\w+\t(antonym|opposite)s?([ _]\w+)?"
 )
 _GROUP = re.compile(
     r"(?i)[ck]at[eé]gor\w+|list|class|label|group|topic|axis|sentiment|pole|polarity|emotion"
 )
+_SCALE = re.compile(r"(?i)sentiment|polarity")  # headings of categories, and of ratings too
 _COUNT = re.compile(r"(?i)(\w+[ _])?(id|n|no|nr|num|number|index|rank|count|freq\w*)|#")
 
-_NUMBER = re.compile(r"(?i)[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?")
+_NUMBER = re.compile(r"(?i)[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?%?")
 # Loughran and McDonald tick a word with the year of its entry, and negate the year to remove it.
-_TICK = re.compile(r"(?i)x|true|yes|(1|(19|20)\d\d)([.,]0+)?")
-_GAP = re.compile(r"(?i)|false|no|n/?a|nan|(0|-(19|20)\d\d)([.,]0+)?")
-_RATED = re.compile(rf"(?i)\D\S*\s+{_NUMBER.pattern.removeprefix('(?i)')}")
+_TICK = re.compile(r"(?i)x|true|y(es)?|(1|(19|20)\d\d)([.,]0+(e\+0+)?)?")
+_GAP = re.compile(r"(?i)|false|no?|n/?a|nan|(0|-(19|20)\d\d)([.,]0+(e\+0+)?)?")
+_RATED = re.compile(rf"(?i)\D.*[\s:=]{_NUMBER.pattern.removeprefix('(?i)')}")
 # The line over a category's words: Lexicoder's "+name#colour", or "[name]", or "name:".
-_SECTION = re.compile(r"\+([^\W\d][^#]*?)\s*(?:#\w*)?|\[([^\W\d].*)\]|([^\W\d].*):")
+_SECTION = re.compile(r"\+ ?([^\W\d][^#]*?)\s*(?:#\w*)?|\[([^\W\d].*)\]|([^\W\d].*):")
 _NO_ROW = re.compile(r'(?m)^ *(#+([ \t].*)?|```\w*|"?sep=."?)$')  # a remark, a fence, Excel's hint
 _REMARK = re.compile(r"(?m)((?<!\S)\||\|(?!\S)|(?<!\S)(#|//) |^;+(?!\S)).*")  # in no table
 _LIWC_ENTRY = re.compile(r"([^\t]+?) *\t([\d\s,]+)|([^\t]+?) ([\d ,]+)")
@@ -134,7 +137,8 @@ def _content(path: str, encoding: str | None) -> Lists | list[Cells]:
     if path.lower().endswith(".dic") or re.match(r"\s*%\s*\n\s*\d", text):
         return _liwc(text, path)
     rows = _rows(text, path)
-    if sections := _sections(rows):
+    has_title = path.lower().endswith(".lc3") and len(rows) > 1 and not rows[0][0].startswith("+")
+    if sections := _sections(rows[has_title:]):
         return _gathered(sections, path)
     is_grid = "\t" in text or (len(set(map(len, rows))) == 1 and not re.search("[,;] ", text))
     is_wide = len(rows) > 1 and len(_filled(rows[1])) > 1
@@ -202,7 +206,8 @@ def _roles(columns: list[Cells], path: str) -> tuple[list[Cells], list[Cells], l
 
     Headings decide where they can. Otherwise a column that repeats itself holds categories.
     """
-    marks = [column for column in columns if _are_marks(column[1:]) and not _holds_codes(column)]
+    marks = [c for c in columns if _are_marks(c[1:]) and not _WORD.fullmatch(c[0])]
+    marks = list(filterfalse(_holds_codes, marks))
     flags = list(filter(_is_flag, marks))
     texts = [column for column in columns if column not in marks]
     remarks = [c for c in texts if len(c) > 3 and len(set(c[1:])) == 1]  # alike in every row
@@ -268,9 +273,10 @@ def _is_grouping(column: Cells, n_columns: int) -> bool:
 
 
 def _holds_codes(column: Cells) -> bool:
-    """Whether a column is headed as categories, and has no fraction, as ratings would."""
+    """Whether a column is headed as categories, and lacks the fractions or steps of a rating."""
     has_fraction = any(re.search(r"[.,]\d*[1-9]", cell) for cell in column)
-    return bool(_GROUP.fullmatch(column[0])) and not has_fraction
+    has_steps = _SCALE.fullmatch(column[0]) and len(set(filter(_NUMBER.fullmatch, column))) > 3
+    return bool(_GROUP.fullmatch(column[0])) and not (has_fraction or has_steps)
 
 
 def _are_marks(cells: Cells) -> bool:
@@ -341,11 +347,18 @@ def _rows(text: str, path: str) -> list[Cells]:
     is_table, text = path.lower().endswith(_TABLES), _NO_ROW.sub("", text)
     lines = (text if is_table else _REMARK.sub("", text)).splitlines()
     delimiter = max("\t;,|", key=lambda mark: sum(mark in line for line in lines))
-    cells = (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in lines)
+    read = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
+    cells = [next(read([line])) for line in lines]  # a quotation mark may be a stop word
+    with suppress(csv.Error):  # but in a grid, a quoted cell may run over several lines
+        grid = list(filter(any, read((f"{line}\n" for line in lines), strict=True)))
+        if len(widths := set(map(len, grid))) == 1 and widths != {1}:
+            cells = [[cell.replace("\n", " ") for cell in row] for row in grid]
     if not (rows := [[cell.strip() for cell in row] for row in cells if "".join(row).strip()]):
         raise InputError(f"{path} is empty. Put a word on each line.")
     is_wide = is_table and sum(len(_filled(row)) > 1 for row in rows) > 1
-    return list(dropwhile(lambda row: is_wide and len(_filled(row)) < 2, rows))
+    # A title fills one cell. So does the heading of one column, after that of pandas' or R's index.
+    is_indexed = len(rows[0]) == 2 and not rows[0][0] and all(row[0].isdigit() for row in rows[1:])
+    return list(dropwhile(lambda row: is_wide and not is_indexed and len(_filled(row)) < 2, rows))
 
 
 def _json(text: str, path: str) -> Any:

@@ -23,7 +23,7 @@ def saved(values, format="dta", **options):
 
 
 @pytest.mark.parametrize("format", ["dta", "sav"])
-@pytest.mark.parametrize("ends", [{}, {1: "left", 7: "right"}])
+@pytest.mark.parametrize("ends", [{}, {1: "left", 7: "right"}, {1: "no", 4: "unsure", 7: "yes"}])
 @pytest.mark.parametrize("code", [9, 8, 0, -99])
 def test_a_labelled_value_beside_a_scale_is_told(format, ends, code):
     scale, labels = list(range(1, 8)), {"x": ends | {code: "Refused"}}

@@ -40,6 +40,11 @@ LAYOUTS = {
     "bars.txt": "word|category\n" + ROWS.replace(",", "|"),
     "pasted.csv": "```csv\nsep=,\nword,category\n" + ROWS + "```\n",
     "checked.csv": "word,category,remark\n" + ROWS.replace("\n", ",checked\n"),
+    "letters.csv": "word,harm,care\nkil*,Y,N\nhelp,N,Y\nwar,Y,Y\nkind of,N,Y\n",
+    "powers.csv": "word,harm,care\nkil*,1.0E+00,0.0E+00\nhelp,0,1\nwar,1,1\nkind of,0,1\n",
+    "broken.csv": 'harm,care\nkil*,help\nwar,war\n,"kind\nof"\n',
+    "notes.csv": "word,category,note\n" + ROWS.replace("\n", ',"seen\nelm,harm"\n'),
+    "titled.lc3": "Our lists\n+ harm\nkil*\nwar\n+ care\nhelp\nwar\nkind of\n",
     "a.json": json.dumps(LISTS),
 }
 
@@ -124,6 +129,10 @@ def test_what_a_list_cannot_hold_is_told():
         ("a.txt", "love\t3.2\t0.4\t[3, 3]\nhate\t-2.7\t1.0\t[-4, -3]\n"),
         ("a.txt", "love 8.0\nhate 1.9\npeace 7.7\n"),
         ("a.txt", "love, 8.0\nhate, 1.9\npeace, 7.7\n"),
+        ("a.csv", "word,sentiment\nlove,3\nhate,-3\npeace,2\nwar,-2\n"),
+        ("a.csv", "word,score\nlove,80%\nhate,19%\n"),
+        ("a.txt", "love:8.0\nhate:1.9\npeace=7\n"),
+        ("a.txt", "love 3.1 0.2\nnot good -2 0.4\npeace 2 0.1\n"),
         ("a.json", '{"love": 8.0, "hate": 1.9}'),
     ],
 )
@@ -144,7 +153,7 @@ def test_ratings_with_poles_and_counts_are_lists():
 def test_antonyms_that_repeat_are_no_categories():
     rows = "rich,poor\nwealthy,poor\naffluent,poor\nopulent,needy\n"
     poles = [["rich", "wealthy", "affluent", "opulent"], ["poor", "needy"]]
-    for heading in "first,second", "word,antonym", "pole_a,pole_b":
+    for heading in "first,second", "word,antonym", "term,opposite word", "pole_a,pole_b":
         assert list(read_wordlists(write("a.csv", f"{heading}\n{rows}")).values()) == poles
     with_axis = "axis,first,second\n" + "".join(f"class,{row}\n" for row in rows.split())
     assert read_wordlists(write("a.csv", with_axis))["class.second"] == poles[1]
@@ -153,6 +162,13 @@ def test_antonyms_that_repeat_are_no_categories():
             read_list(write("a.csv", heading + rows) + ":poor")
     with pytest.warns(PmembWarning, match="antonyms.*read as categories"):
         assert read_wordlists(write("a.tsv", ROWS.replace(",", "\t"))) == LISTS
+
+
+def test_one_column_keeps_its_words():
+    pd.DataFrame({"word": ["love", "hate", "war"]}).to_csv("a.csv")  # with its index
+    assert read_list("a.csv") == ["love", "hate", "war"]
+    assert read_list(write("a.csv", "word\nyes\nno\n")) == ["yes", "no"]
+    assert read_list(write("a.csv", 'word\n"\nthe\n"\nof\n')) == ["the", "of"]
 
 
 def test_remarks_are_no_stop_words():
