@@ -65,8 +65,6 @@ def test_files_of_every_format_still_open_and_answer(path):
         # Their own background was another, so only the pooled one answers exactly as it did.
         np.testing.assert_allclose(table["estimate"], expected["estimate"], atol=0.025)
         expected, table = answers[f"{kind} pooled"], with_pooled_background(path)
-    if version < "format-6" and kind == "advi":  # its intervals were of whole draws
-        np.testing.assert_allclose(table["se"], expected.pop("se"), rtol=0.01)
     for column, values in expected.items():
         np.testing.assert_allclose(table[column], values, rtol=1e-3)
 
