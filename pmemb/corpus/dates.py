@@ -27,8 +27,11 @@ class Dates(NamedTuple):
     doubt: str  # why they may be wrong, with the remedy; empty if they are certain
 
 
-def parse_dates(labels: pd.Index) -> Dates | None:
-    """Read distinct labels as dates, or return None unless every one of them is a date."""
+def parse_dates(labels: pd.Index, may_fail: bool = False) -> Dates | None:
+    """Read distinct labels as dates, or return None unless every one of them is a date.
+
+    With `may_fail`, one that only looks like a date, such as 1995-02-30, becomes NaT.
+    """
     texts = pd.Series(labels.map(str), dtype="str").str.strip()
     if texts.empty or not looks_like_date(texts[:1]).all() or not looks_like_date(texts).all():
         return None
@@ -41,7 +44,7 @@ def parse_dates(labels: pd.Index) -> Dates | None:
     day_first = texts.index.isin(first.index) & (first > 12).any()
     # Apart, because pandas would take the day first in 1998-03-04 too.
     times = pd.concat([_parse(spelt[day_first], True), _parse(spelt[~day_first], False)])
-    if times.isna().any():
+    if times.isna().all() or (times.isna().any() and not may_fail):
         return None
     return Dates(
         pd.DatetimeIndex(times.sort_index()).tz_localize(None), _doubt(texts, first, second)

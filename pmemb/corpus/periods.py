@@ -15,19 +15,28 @@ MONTHS = {"month": 1, "quarter": 3, "year": 12, "decade": 120}
 YEARS = 1400, 2100  # numbers that all lie between these are years, whatever their column's name
 NUMBER_WORDS = "one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 
-_NAMES_A_YEAR = re.compile(
-    r"(?i)(?<![^\W_])(year|yr|jahr|ann[ée]e|a[ñn]o|anno|jaar|år|год)(?![^\W_])"
+_NAMES_A_YEAR = re.compile(r"(?i)year|yr|jahr|ann[ée]e|a[ñn]o|anno|jaar|år|год")
+_NAMES_A_DATE = re.compile(
+    r"(?i)date(time)?|time(stamp)?|datum|fecha|дата|published|created.?(at)?"
 )
-_TIME_OF_DAY = r"[T ]\d\d?:\d\d.*"
-_NAMED = re.compile(rf"(?:(\d+) )?({'|'.join(DAYS)}|period)s?(?: of (?:about .*|(.+)))?")
+_TIME_OF_DAY = r"[T ]\d\d?:\d\d[:.\d]*( ?[AaPp][Mm])? ?(Z|UTC|GMT)?([-+]\d\d:?(\d\d)?)?"
+_NAMED = re.compile(
+    rf"(?:period of )?(?:(\d+) )?({'|'.join(DAYS)}|period)s?(?: of about \w+ \w+)?(?: of (.+))?"
+)
 
 
 class Clock(NamedTuple):
-    """A column of dates or years, as `days` since 1970. They are NaN where a document has none."""
+    """A column of dates or years, as `days` since 1970. They are NaN where a document has none.
+
+    `doubt` says why the days and months may be misread. `suffix` follows the name of its periods,
+    where the metadata has several clocks.
+    """
 
     name: str
     days: np.ndarray
     has_dates: bool
+    doubt: str = ""
+    suffix: str = ""
 
     def calendar(self, length: str, number: int = 1) -> np.ndarray:
         """Each document's period, of this `number` of days, months or the like. NaN stays."""
@@ -44,7 +53,7 @@ class Clock(NamedTuple):
         """The periods of the calendar that may serve as units, by name."""
         if not self.has_dates:
             return {self.name: self.calendar("year")}
-        return {length: self.calendar(length) for length in ["day", "month", "year"]}
+        return {length + self.suffix: self.calendar(length) for length in ["day", "month", "year"]}
 
     def of_units(self, units: np.ndarray) -> np.ndarray:
         """For each document, the mean time of its unit."""
@@ -57,14 +66,21 @@ class Clock(NamedTuple):
         length = next((n for n in ["year", "month", "week"] if days >= 1.5 * DAYS[n]), "day")
         number = max(round(days / DAYS[length]), 1)
         spelt = NUMBER_WORDS[number - 1] if number <= len(NUMBER_WORDS) else f"{number:,}"
-        return f"{n_periods:,} periods of about {spelt} {length}{'s' * (number > 1)}"
+        return f"{n_periods:,} periods of about {spelt} {length}{'s' * (number > 1)}{self.suffix}"
 
 
 def find_clocks(metadata: pd.DataFrame) -> list[Clock]:
-    """The columns that hold dates or years, with the finest first."""
+    """The columns that hold dates or years. One named so comes first, and then the finest."""
+
+    def doubtfulness(clock: Clock) -> tuple[bool, bool, int]:
+        is_named = _NAMES_A_DATE.fullmatch(clock.name) or _NAMES_A_YEAR.fullmatch(clock.name)
+        return not is_named, not clock.has_dates, -pd.Series(clock.days).nunique()
+
     found = (_read_clock(str(name), cells) for name, cells in metadata.items())
     clocks = [clock for clock in found if clock and pd.Series(clock.days).nunique() > 1]
-    return sorted(clocks, key=lambda clock: -pd.Series(clock.days).nunique())
+    if len(clocks) > 1 or any(length in metadata for length in ["day", "month"]):
+        clocks = [clock._replace(suffix=f" of {clock.name}") for clock in clocks]
+    return sorted(clocks, key=doubtfulness)
 
 
 def runs(times: np.ndarray, n_runs: int) -> np.ndarray:
@@ -89,6 +105,8 @@ def named_periods(metadata: pd.DataFrame, unit: Hashable) -> tuple[str, np.ndarr
             f"Its columns are {list(metadata.columns)}. Add one of dates, written as 2019-07-31."
         )
     clock = clocks[0]
+    if clock.doubt and length in ("week", "month", "quarter"):
+        raise InputError(f"The column {clock.name!r} gives no sure {length}s: {clock.doubt}")
     if missing := np.isnan(clock.days).sum():
         raise InputError(
             f"The column {clock.name!r} has no date for {missing:,} documents, so they belong to "
@@ -96,7 +114,7 @@ def named_periods(metadata: pd.DataFrame, unit: Hashable) -> tuple[str, np.ndarr
         )
     if length != "period":
         name = length if number == 1 else f"period of {number} {length}s"
-        return name, pd.factorize(clock.calendar(length, number))[0]
+        return name + clock.suffix, pd.factorize(clock.calendar(length, number))[0]
     codes = pd.factorize(runs(clock.days, number))[0]
     return clock.describe(codes.max() + 1), codes
 
@@ -113,25 +131,25 @@ def _read_clock(name: str, cells: pd.Series) -> Clock | None:
     codes, distinct = pd.factorize(texts)
     labels = pd.Series(distinct, dtype="str").str.strip()
     days, is_date = np.full(len(labels), np.nan), looks_like_date(labels).to_numpy(bool)
-    if has_dates := bool(is_date.mean() > 0.5):
-        if not (dates := parse_dates(pd.Index(labels[is_date]))) or dates.doubt:
-            return None
+    dates = parse_dates(pd.Index(labels[is_date]), may_fail=True) if is_date.mean() > 0.5 else None
+    if dates:
         days[is_date] = np.floor(in_days(pd.Series(dates.times)))
     else:
-        years = pd.to_numeric(labels, errors="coerce").dropna()
-        if not (_NAMES_A_YEAR.search(name) or years.between(*YEARS).all()):
+        years = pd.to_numeric(labels, errors="coerce")
+        years = years[np.isfinite(years)]
+        if not (_NAMES_A_YEAR.fullmatch(name) or years.between(*YEARS).all()):
             return None
         days[years.index] = (years - 1970) * DAYS["year"]
     by_document = np.full(len(cells), np.nan)
     by_document[cells.notna().to_numpy()] = days[codes]
-    return Clock(name, by_document, has_dates)
+    return Clock(name, by_document, bool(dates), dates.doubt if dates else "")
 
 
 def _may_be_times(name: str, sample: pd.Series) -> bool:
     """A quick look at the first cells, since most columns hold no times and may be long."""
     sample = sample.str.strip().str[:40]
     numbers = pd.to_numeric(sample, errors="coerce")
-    is_year = numbers.notna() if _NAMES_A_YEAR.search(name) else numbers.between(*YEARS)
+    is_year = numbers.notna() if _NAMES_A_YEAR.fullmatch(name) else numbers.between(*YEARS)
     return (
         bool(len(sample))
         and (is_year | looks_like_date(sample.str.removesuffix(".0"))).mean() > 0.5

@@ -150,7 +150,7 @@ class LeastSquares:
 
     def leverage(self, weights: np.ndarray) -> np.ndarray:
         """The share of its variance that each cluster's part in these estimates has lost."""
-        n_clusters, absorbed = len(self.present), 0
+        n_clusters, absorbed = len(self.present), np.zeros(len(self.present))
         at_once = max(MOST_LOADINGS // (n_clusters * self.design.shape[1]), 1)
         for part in slices(weights.shape[1], at_once):
             by_estimate = self.absorbed(*self._both_loadings(weights[:, part]))

@@ -119,7 +119,9 @@ def _survey_weights(corpus: Corpus, weights: Any) -> tuple[np.ndarray, dict[str,
     if not is_named:
         require_document_order(weights)
     name = str(weights) if is_named else "given"
-    cells = column(corpus.metadata, weights) if is_named else pd.Series(weights)
+    flat = weights if np.ndim(weights) == 1 else []
+    cells = column(corpus.metadata, weights) if is_named else pd.Series(flat)
+    cells = cells.astype(float) if cells.dtype == bool else cells
     kind, numbers = read_numeric(cells, name) or ("labels", np.empty(0))
     if kind != "number" or len(numbers) != corpus.n_documents:
         raise InputError(

@@ -59,6 +59,31 @@ def test_periods_are_named_in_words_and_can_be_asked_for(minutes):
         named_units(rates(np.zeros(9), year=np.arange(1990, 1999)).corpus, "month")
 
 
+@pytest.mark.parametrize("written", ["%Y-%m-%d", "%m/01/%Y", "%a %b %d 10:20:30 +0000 %Y"])
+def test_neither_a_bad_cell_nor_another_column_of_dates_hides_the_periods(written):
+    rng, years = np.random.default_rng(0), np.arange(240) // 6
+    dates = pd.to_datetime({"year": 1980 + years, "month": 1 + np.arange(240) % 6, "day": 3})
+    sent = dates.dt.strftime(written).mask(np.arange(240) == 9, "1995-02-30")
+    born = pd.Timestamp("1900") + pd.to_timedelta(rng.permutation(9999)[:240], "D")
+    scores = rates(rng.standard_normal(40)[years], sent=sent, born=born, x=years % 2)
+    assert slope(scores)["unit"] == "year of sent"
+
+
+def test_a_column_called_year_gives_the_periods_whose_name_can_be_passed_back():
+    years = 1980 + np.arange(40)
+    corpus = rates(np.zeros(40), n_words=1500 + np.arange(40) * 7 % 41, year=years).corpus
+    name, codes = named_units(corpus, "4 years").name, pd.factorize(years // 4)[0]
+    assert name == "period of 4 years of year"
+    np.testing.assert_array_equal(corpus.units(name), codes)
+
+
+def test_an_age_is_no_cluster():
+    rng = np.random.default_rng(0)
+    ages = rng.integers(20, 70, 1000)
+    x = ages / 10 + rng.standard_normal(1000)
+    assert slope(rates(np.square(ages - 45) / 300, age=ages, x=x))["unit"] == "document"
+
+
 def test_independent_documents_mostly_stay_the_units():
     rng, dates = np.random.default_rng(0), pd.date_range("1995", periods=240, freq="45D")
     trials = (rates(rng.standard_normal(240), date=dates, x=wander(rng, 0.9)) for _ in range(20))

@@ -49,7 +49,7 @@ def differences(gaps: Gaps, words: np.ndarray | None, prior: EffectPrior) -> pd.
         if not len(words):
             raise InputError(
                 f"No word occurs {MIN_COUNT} times, in {MIN_UNITS} units, in each of "
-                f"{gaps.points.labels}. Merge small groups, or choose a finer unit."
+                f"{gaps.points.labels!r:.200}. Merge small groups, or choose a finer unit."
             )
         attrs["one_sided"] = _one_sided(gaps)
     frame = prior.examined(words, partial(_examined, gaps))

@@ -36,6 +36,7 @@ LEANING, SIGNIFICANT, CERTAIN = 1, 1.96, 3
 # Runs may miss this share of the variance, with which a 90% interval covers 88%.
 MOST_MISSED = 0.1
 FEWEST_RUNS = 8  # which leave Student's interval a sixth wider than the Normal one
+IN_ORDER = 0.95  # the correlation of a series with itself sorted; a few misdated texts keep it so
 MOST_CONTRASTS = 8  # that stand for a factor or a smooth. This bounds the cost alone.
 LONGEST_LABEL = 100  # characters; a column of longer cells holds texts
 _FRACTION = r"[-+−$€£ ]*\d*[.,]\d*[1-9]\d*(?:[eE][-+]?\d+)? ?%?"
@@ -68,11 +69,10 @@ def choose_unit(
     chosen, warnings, labels = {}, [], _label_columns(metadata, clocks)
     for name in design.names:
         evidence = Evidence(design, name, base.codes, outcomes, fits)
-        values = design.values[:, design.index(name)]
         # A smooth of time is itself what describes the series.
         usable = [c for c in clocks if not (evidence.is_smooth and evidence.describes(c.days))]
-        columns = {n: cells for n, cells in labels.items() if not _restates(cells, values)}
-        for clock in usable[::-1]:
+        columns = {n: cells for n, cells in labels.items() if not evidence.is_measurement(cells)}
+        for clock in sorted(usable, key=lambda clock: clock.has_dates):
             columns |= clock.offered()
         candidates = {column: _codes(cells, base.codes) for column, cells in columns.items()}
         unit, notes = _largest_effect(evidence, candidates, default)
@@ -131,11 +131,26 @@ class Evidence:
         return correlation if z > SIGNIFICANT else 0
 
     def describes(self, times: np.ndarray) -> bool:
-        """Whether the covariate only rises or only falls in time, or each level is one era."""
+        """Whether the covariate rises or falls with time, or each of its levels is one era."""
+        known = ~np.isnan(times)
+        times, values = times[known], self.values[known]
         if self._is_factor:
-            eras = pd.Series(times).groupby(self.values).agg(["min", "max"]).sort_values("min")
-            return not (eras["min"].to_numpy()[1:] < eras["max"].to_numpy()[:-1]).any()
-        return _is_monotone(times, self.values)
+            values = pd.Series(times).groupby(values).transform("mean").rank(method="dense").values
+        return _is_in_order(times, values)
+
+    def is_measurement(self, cells: np.ndarray) -> bool:
+        """Whether a column of whole numbers measures something, and names no clusters.
+
+        It does if it is the covariate on another scale, or if neighbouring values are alike. But a
+        column that the covariate was assigned by is a cluster, however it is numbered.
+        """
+        if cells.dtype != float:
+            return False
+        if _is_nested(_codes(cells, self.base), self.values):
+            known = ~np.isnan(cells)
+            is_one_to_one = len(pd.unique(cells[known])) == len(pd.unique(self.values[known]))
+            return is_one_to_one and _is_in_order(cells[known], self.values[known])
+        return bool(self.covariate_memory(cells) or self.residual_memory(cells))
 
     @property
     def is_smooth(self) -> bool:
@@ -311,7 +326,7 @@ def _label_columns(metadata: pd.DataFrame, clocks: list[Clock]) -> dict[str, np.
             continue
         texts = pd.Series(labels[:1000].map(str), dtype="str").str.strip()
         is_text = texts.str.len().median() > LONGEST_LABEL
-        is_measurement = texts.str.fullmatch(_FRACTION).mean() > 0.1
+        is_measurement = texts.str.fullmatch(_FRACTION).mean() > 0.1 or cells.dtype.kind == "m"
         if str(name) in times or len(labels) < 2 or is_text or is_measurement:
             continue
         if pd.api.types.is_any_real_numeric_dtype(cells) and abs(cells).max() < 2**53:
@@ -320,12 +335,6 @@ def _label_columns(metadata: pd.DataFrame, clocks: list[Clock]) -> dict[str, np.
             blanks = np.flatnonzero(pd.Series(labels.map(str), dtype="str").str.strip() == "")
             columns[str(name)] = np.where(np.isin(codes, blanks), -1, codes)
     return columns
-
-
-def _restates(cells: np.ndarray, values: np.ndarray) -> bool:
-    """Whether a column of numbers is the covariate itself, on another scale."""
-    is_one_to_one = cells.dtype == float and pd.Series(cells).nunique() == len(pd.unique(values))
-    return is_one_to_one and _is_monotone(cells, values)
 
 
 def _codes(cells: np.ndarray, base: np.ndarray) -> np.ndarray:
@@ -341,10 +350,12 @@ def _is_nested(fine: np.ndarray, coarse: np.ndarray) -> bool:
     return bool((one_of_each[fine] == coarse).all())
 
 
-def _is_monotone(x: np.ndarray, y: np.ndarray) -> bool:
-    known = ~np.isnan(x)
-    x, y = x[known], y[known]
-    return any((np.diff(each[np.lexsort([each, x])]) >= 0).all() for each in (y, -y))
+def _is_in_order(x: np.ndarray, y: np.ndarray) -> bool:
+    """Whether y rises or falls with x, but for a few documents."""
+    for values in (y - y.mean(), y.mean() - y):
+        if values[np.lexsort([values, x])] @ np.sort(values) >= IN_ORDER * (values @ values):
+            return True
+    return False
 
 
 def _regressors(design: Design) -> Matrix:
