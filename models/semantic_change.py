@@ -24,7 +24,7 @@ def main() -> None:
     print(f"{(changes['q'] < 0.1).sum():,} of {len(changes):,} words changed, at q < 0.1")
     common.report(changes.head(20), args.out, "change-ranking")
     common.save(pmemb.plots.plot_ranking(changes), args.out, "change-ranking")
-    commonest = changes.head(20).nlargest(1 if args.quick else 3, "count")
+    commonest = changes.head(4).nlargest(1 if args.quick else 3, "count")
     for rank, word in enumerate(commonest.index, start=1):
         path = pmemb.plots.plot_trajectory(regression, word, along="year")
         common.save(path, args.out, f"change-path-{rank}")

@@ -162,6 +162,13 @@ def test_a_curve_shows_its_uses_and_has_no_line_across_a_silence(regression, tab
     np.testing.assert_array_equal(result["uses"]["count"].sel(used_word="t1w5"), counts)
 
 
+def test_the_mean_of_a_list_has_no_uses_to_show(regression):
+    curve, lists = regression.at(year=[1961, 1990, 1999]), (["t2w0", "t2w1"], ["t0w0"], ["t1w0"])
+    for average in (False, True):
+        result = curve.association(*lists, average=average, placebo=False)
+        assert ("uses" in result.children) != average
+
+
 def test_a_listed_neighbour_is_one_that_its_side_uses(regression):
     listed = regression.at(year=[1962, 1998]).neighbors("t1w0", k=20)
     assert "t1w5" in listed.loc[1962].index and "t1w5" not in listed.loc[1998].index

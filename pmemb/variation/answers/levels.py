@@ -101,7 +101,7 @@ class Levels(VaryingQueries):
         self, name: str, measured: xr.Dataset, resolver: Resolver, *quantities: Quantity
     ) -> xr.DataTree:
         result = super()._pack(name, measured, resolver, *quantities)
-        if {"pair", "word"} & set(measured.dims):
+        if {"pair", "word"} & set(measured["estimate"].dims):
             # Both words of a pair, but not the lists that a word is measured against.
             words = quantities[0].words[:, : 2 if "pair" in measured.dims else 1]
             if quantities[0].contexts is not None:
