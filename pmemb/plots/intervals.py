@@ -49,7 +49,9 @@ def plot_intervals(result: xr.DataTree, prob: float = 0.9) -> Figure:
     if scale is None:
         return _finish(_in_rows(readings, result.attrs), readings, result.attrs, "Bars")
     evidence = uses.uses_of(result, scale)
-    about = result.attrs if evidence is None else result.attrs | {"note": uses.CAPTION}
+    about = dict(result.attrs)
+    if evidence is not None:
+        about["note"] = f"{about.get('note', '')} {uses.CAPTION}".strip()
     return _finish(_along(scale, readings, about, evidence), readings, about, "Bands")
 
 
