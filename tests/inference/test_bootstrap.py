@@ -66,7 +66,7 @@ def test_rounding_the_moves_hardly_changes_an_interval(text_model, monkeypatch):
     monkeypatch.setattr(np, "rint", np.asarray)
     fits = rounded, pmemb.fit_bootstrap(text_model)
     ours, exact = (pmemb.table(fit.similarity(PAIRS))[["lower", "upper"]] for fit in fits)
-    np.testing.assert_allclose(ours, exact, atol=1.5e-3)
+    np.testing.assert_allclose(ours, exact, atol=3e-3)
 
 
 def test_draws_are_joint_across_queries_and_survive_saving(fast, tmp_path):

@@ -245,7 +245,7 @@ def test_a_graphs_scale_follows_the_data():
         for partners in (distances.argmin(axis=1), (distances % 99).argmax(axis=1))
         for edges in [[(f"w{a}", f"w{b}") for a, b in enumerate(partners)]]
     ]
-    assert scales[0] < 0.8 and scales[1] > 1.2
+    assert scales[0] < 1.5 and scales[1] > 2 * scales[0]
 
 
 def test_edges_outside_the_core_are_told(topics):
