@@ -38,6 +38,7 @@ class Check:
         self.rng, self.n_ranked = np.random.default_rng(0), args.rank
 
     def model(self, corpus):
+        corpus = corpus.with_fixed_words()  # so that the fits of two parts have the same rows
         return pmemb.SGNS(corpus, dim=4 if self.quick else 50, core=64 if self.quick else 1024)
 
     def levels(self) -> pd.DataFrame:
