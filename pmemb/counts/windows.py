@@ -135,7 +135,18 @@ class Window:
 
         def count_band(band: slice) -> tuple[np.ndarray, ...]:
             own_starts = starts[band.start : band.stop + 1]
-            return _count_rows(*shard[:3], positions, own_starts, *window, most_cells[band].sum())
+            # Arrays are made here, since numba is slow to compile their making.
+            capacity, n = most_cells[band].sum() + 1, len(own_starts) - 1
+            rows = (
+                np.empty(capacity, "f4"),
+                np.empty(capacity, "i4"),
+                np.zeros(n, "i8"),
+                np.zeros(n),
+            )
+            # The last slot takes the neighbours that are not contexts, which spares a branch.
+            scratch = np.zeros(self.n_contexts + 1), np.zeros(self.n_contexts // 64 + 1, np.uint64)
+            stored = _count_rows(*shard[:3], positions, own_starts, *window, rows, scratch)
+            return rows[0][:stored], rows[1][:stored], *rows[2:]
 
         # Room that is never written takes no memory, and is cut off below.
         data, indices = np.empty(most_cells.sum(), np.float32), np.empty(most_cells.sum(), np.int32)
@@ -216,14 +227,12 @@ def _count_rows(
     keep: np.ndarray,
     n_contexts: int,
     document_weights: np.ndarray,
-    capacity: int,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The rows' values and columns, where each row ends among them, and the rows' totals."""
+    rows: tuple,
+    scratch: tuple,
+) -> int:
+    """Fill in the values and columns, where each row ends among them, and the rows' totals."""
     n_rows, reach = len(starts) - 1, len(offset_weights)
-    data, indices = np.empty(capacity + 1, np.float32), np.empty(capacity + 1, np.int32)
-    ends, totals = np.zeros(n_rows, np.int64), np.zeros(n_rows)
-    # The last slot takes the neighbours that are not contexts, which spares a branch.
-    sums, marks = np.zeros(n_contexts + 1), np.zeros(n_contexts // 64 + 1, np.uint64)
+    (data, indices, ends, totals), (sums, marks) = rows, scratch
     stored: Any = np.int64(0)  # a plain 0 would compile `_flush` twice
     for row in range(n_rows):
         total = 0.0
@@ -244,7 +253,7 @@ def _count_rows(
         if starts[row + 1] > starts[row]:
             stored = _flush(sums, marks, data, indices, stored)
         ends[row], totals[row] = stored, total
-    return data[:stored], indices[:stored], ends, totals
+    return stored
 
 
 @jit()

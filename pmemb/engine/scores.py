@@ -65,8 +65,14 @@ def unit_scores(
     embedding = tuple(np.ascontiguousarray(side, np.float32) for side in (vectors, others))
     table = window.offsets_by_document
     weights = window.offset_weights[None] if table is None else table, window.keep
-    words, at, *sums = _walk_windows(shard, positions, starts, *weights, *embedding, by_occurrence)
-    return UnitScores(words, shard.start + at.astype(int), shard.documents[at], *sums)
+    # Arrays are made here, since numba is slow to compile their making.
+    most, dim = starts[-1] - starts[0], vectors.shape[1]
+    rows = *np.empty((2, most), np.int32), np.empty((most, dim), np.float32), np.empty(most)
+    scratch = np.empty(len(others), "f4"), np.full(len(others), -1, np.int32), np.zeros(dim, "f4")
+    text = shard, positions, starts
+    n_rows = _walk_windows(*text, *weights, *embedding, by_occurrence, rows, scratch)
+    words, at, scores, pairs = (field[:n_rows] for field in rows)
+    return UnitScores(words, shard.start + at.astype(int), shard.documents[at], scores, pairs)
 
 
 def corpus_scores(
@@ -115,14 +121,15 @@ def _walk_windows(
     vectors: np.ndarray,
     others: np.ndarray,
     by_occurrence: bool,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    rows: tuple,
+    scratch: tuple,
+) -> int:
+    """Fill in the `rows`, and return their number."""
     tokens, documents, overlap, _ = shard
-    most, reach, dim = starts[-1] - starts[0], offset_weights.shape[1], vectors.shape[1]
-    row_words, row_places = np.empty(most, np.int32), np.empty(most, np.int32)
-    scores, pairs = np.empty((most, dim), np.float32), np.empty(most)
-    # σ(-ρᵀα) is computed once for each context that the word meets.
-    residuals, met_by = np.empty(len(others), np.float32), np.full(len(others), -1, np.int32)
-    score, total, row = np.zeros(dim, np.float32), 0.0, 0
+    reach, dim = offset_weights.shape[1], vectors.shape[1]
+    row_words, row_places, scores, pairs = rows
+    residuals, met_by, score = scratch  # σ(-ρᵀα) is computed once for each context that is met
+    total, row = 0.0, 0
     for word in range(len(vectors)):
         for at in range(starts[word], starts[word + 1]):
             fetch_ahead(tokens, documents, positions, at)
@@ -152,4 +159,4 @@ def _walk_windows(
                     scores[row, k], score[k] = own_keep * score[k], 0
                 row_words[row], row_places[row] = word, centre
                 pairs[row], total, row = own_keep * total, 0.0, row + 1
-    return row_words[:row], row_places[:row], scores[:row], pairs[:row]
+    return row

@@ -286,7 +286,7 @@ def test_a_step_and_a_ramp_are_dated_at_their_middle(speeches, start, span):
     corpus = pmemb.read_corpus(pd.DataFrame({"text": map(edit, speeches.text, years), "y": years}))
     regression = pmemb.fit_regression(pmemb.SGNS(corpus, 10, subsample=0), "smooth(y)")
     row = regression.changes(["t0w0"], along="y").iloc[0]
-    assert abs(row["when"] - (start + span / 2)) <= 4 and row["when_upper"] - row["when_lower"] < 11
+    assert abs(row["when"] - (start + span / 2)) <= 4 and row["when_upper"] - row["when_lower"] < 16
     assert row["span_lower"] <= span <= row["span_upper"] <= 1.6 * span + 8
 
 

@@ -70,7 +70,10 @@ class Dating:
         """
         word, values = null.word, self._values[null.word.documents]
         used, periods = np.unique(self.periods[word.documents], return_inverse=True)
-        ramps, whitener = self._ramps[used], word.curvature.whitener
+        # A change of size zero is not rejected at p ≥ ALPHA, so it has every date and span. The
+        # steps alone then serve to give it one.
+        n_ramps = self._ramps.shape[1] if p < ALPHA else len(self.dates) - 1
+        ramps, whitener = self._ramps[used, :n_ramps], word.curvature.whitener
         by_date, scores = (
             np.bincount(periods, word.shares),
             add_up(periods, null.residuals, len(used)),
@@ -87,7 +90,8 @@ class Dating:
         fits[variances <= LEAST_VARIANCE] = -np.inf
         order = np.argsort(values, kind="stable")
         first, last = (_enough_by(values[o], word.uses[o], units[o]) for o in (order, order[::-1]))
-        allowed = np.where((self._whens[0] > first) & (self._whens[0] <= last), fits, -np.inf)
+        middles = self._whens[0, :n_ramps]
+        allowed = np.where((middles > first) & (middles <= last), fits, -np.inf)
         if not allowed.max(initial=-np.inf) >= 0:
             return None
         # Ramps between two uses of the word tie. The shortest of them stands for them all.
@@ -95,8 +99,7 @@ class Dating:
 
         ramp, variance = ramps[:, best], variances[best]
         done, move = ramp @ by_date, ramp @ scores / variance
-        # A change of size zero is not rejected at p ≥ ALPHA, and it has every date and span.
-        inside = np.ones(len(fits), bool)
+        inside = np.ones(self._ramps.shape[1], bool)
         if p < ALPHA:
             unexplained = ramp[periods] - null.weights(loadings[best, None])[word.patterns, 0]
             strays = whitened - np.outer(by_date * (ramp - done), move @ whitener)
