@@ -55,7 +55,7 @@ def load_corpus(path: Path | None, quick: bool) -> pmemb.Corpus:
     if not quick:
         return pmemb.read_corpus(source)
     blocks = pmemb.read_corpus(source, max_vocab=200).blocks(1000)
-    return blocks.subset(np.arange(min(30, blocks.n_documents)))
+    return blocks.subset(np.arange(min(30, blocks.n_documents))).with_own_words()
 
 
 def run_study(corpus: pmemb.Corpus, args: argparse.Namespace, prefix: str) -> None:

@@ -27,8 +27,8 @@ from .posterior.latent import latent as latent
 from .posterior.results import table as table
 from .reporting.report import report as report
 from .scoring.frequencies import count_words as count_words
+from .scoring.nearness import score_documents as score_documents
 from .scoring.scores import Scores as Scores
-from .scoring.scores import score_documents as score_documents
 from .sgns import SGNS as SGNS
 from .variation.answers.groups import Groups as Groups
 from .variation.answers.groups import fit_groups as fit_groups

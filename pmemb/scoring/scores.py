@@ -1,9 +1,8 @@
-"""A score for each document: the mean weight of its tokens."""
+"""A score for each document, which is the mean weight of its tokens, and what to ask of them."""
 
 import json
 from collections.abc import Callable
-from functools import cached_property, partial
-from numbers import Real
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -16,7 +15,6 @@ from pmemb.corpus.units import named_units
 from pmemb.corpus.wordlist import as_list
 from pmemb.errors import (
     InputError,
-    InputTypeError,
     printable,
     require_between,
     require_integer,
@@ -24,115 +22,13 @@ from pmemb.errors import (
     warn,
 )
 from pmemb.parallel import parallel_map, slices
-from pmemb.posterior.fit import Fit
 from pmemb.posterior.noise import keyed_noise
-from pmemb.posterior.poles import held_out_margins, poles_warnings
-from pmemb.posterior.queries import Words
 from pmemb.posterior.results import SAMPLE_DIMS, describe_interval, text_array
-from pmemb.posterior.wordlists import Resolver
-from pmemb.scoring import matching, summaries, validation
-from pmemb.scoring.measured import MeasuredDocuments, TokenSpread
-from pmemb.scoring.power import TOO_FEW, choose_power
-from pmemb.scoring.weights import Concept
+from pmemb.scoring import summaries, validation
+from pmemb.scoring.measured import MeasuredDocuments
 
 BAND = 2_000_000  # draws of scores that one thread holds at a time
 N_DRAWS = 1000  # where no fit has its own
-NO_VECTOR_ERROR = (
-    "This fit has no intervals, so the scores' errors leave out that of the vectors, which is "
-    "often the larger part. Use fit_bootstrap."
-)
-
-
-def score_documents(
-    fit: Fit,
-    corpus: Corpus,
-    concept: Words | tuple[Words, Words],
-    *,
-    power: float | None = None,
-    min_known: float | None = None,
-    missing: str = "raise",
-    client: Any = None,
-    progressbar: bool | None = None,
-) -> "Scores":
-    r"""Score each document by how near its words are to some seed words.
-
-    A score is the mean weight of the document's tokens that have a vector. With :math:`p_w` a
-    word's share of the fitted tokens (zero for a seed) and centred directions, its weight is
-
-    .. math:: \frac{1}{0.001 + p_w} \operatorname{mean}_{s \in \text{seeds}}
-              \max(\cos(w, s), 0)^\text{power}.
-
-    Under `priors.Pretrained`, the cosine is the mean of the fit's and the outside vectors'.
-
-    Parameters
-    ----------
-    fit : Fit
-    corpus : Corpus
-        It need not be the one that was fitted, but must be tokenised as that was.
-    concept : sequence of str, or a tuple of two
-        The seeds. Two lists make a scale: the first pole's weights minus the second's.
-    power : float, optional
-        1 or more. By default the documents choose among 1, 1.5, 2, 3 and 4; under ten documents
-        take 4. Scores of different powers cannot be compared, so fix it to compare two batches.
-    min_known : float, optional
-        A document gets no score if clearly less than this share of its tokens have a vector. By
-        default it is 0.8 times the square of the fitted text's own share, and stemmed text gets
-        none either. Zero scores them all.
-    missing : {"raise", "drop"}
-        What to do about a seed that has no vector.
-    client : dask.distributed.Client, optional
-        Weigh the words on this cluster.
-    progressbar : bool, optional
-
-    Returns
-    -------
-    Scores
-    """
-    if not isinstance(fit, Fit):
-        raise InputTypeError(
-            f"score_documents takes a plain fit, as from fit_bootstrap, not {type(fit).__name__}. "
-            "Compare groups afterwards, with the scores' mean or regress."
-        )
-    matching.require_corpus(corpus, "score_documents")
-    matching.require_same_spelling(fit.vocabulary, corpus)
-    _require_within("power", power, 1, 100)
-    _require_within("min_known", min_known, 0, 1)
-    resolver = Resolver(fit.vocabulary, missing)
-    seeds = Concept(fit, _poles(concept, fit, resolver))
-    words, places = matching.word_columns(corpus, dict(zip(fit.spell(seeds.usable), seeds.usable)))
-    if not len(words):
-        raise InputError("No word of this corpus has a vector in the fit. Check the two.")
-    count = partial(matching.counts_by_document, columns=places)
-    columns, counts = Columns(fit.spell(words), seeds.signs(words), count), count(corpus)
-    known = counts.sum(axis=1).astype(int)
-    _empty_unfamiliar(counts, known, fit, corpus, min_known, resolver)
-
-    reason = "as given"
-    if power is None:
-        power, reason = choose_power(counts, columns.signs, partial(seeds.values, words))
-    if reason == TOO_FEW:
-        resolver.warn(
-            f"The power is {power}: {reason}. To compare these scores with another batch's, give "
-            "both the same power=."
-        )
-    weights = seeds.weights(words, power, client, progressbar)
-    in_fit = seeds.values(seeds.usable, power), fit.vocabulary.counts[seeds.usable]
-    measured = MeasuredDocuments.of(counts, weights, TokenSpread.of(*in_fit))
-
-    if fit.approximation is None:
-        resolver.warn(NO_VECTOR_ERROR)
-    lists = dict(zip("ab", map(fit.spell, seeds.poles)))
-    notes = {"lists": lists, "dropped": resolver.dropped, "warnings": resolver.warnings}
-    if len(lists) == 2:
-        margins = held_out_margins(seeds.directions(seeds.seeds), len(lists["a"]))
-        notes["margins"] = margins.tolist()
-        for message in poles_warnings(fit.spell(seeds.seeds), margins):
-            resolver.warn(message)
-    attrs = fit.settings() | {"power": float(power), "power_reason": reason}
-    attrs["nearness"] = f"the fit's {'and the pretrained ' * fit.is_pretrained}vectors"
-    attrs |= {key: json.dumps(note, ensure_ascii=False) for key, note in notes.items()}
-    shape = fit.approximation.shape if fit.approximation else (1, N_DRAWS)
-    return Scores(corpus, columns, measured, known, shape, attrs)
 
 
 def named_poles(concept: Any) -> dict[str, Any]:
@@ -143,55 +39,6 @@ def named_poles(concept: Any) -> dict[str, Any]:
     if len(parts) != 2:
         raise InputError('concept must be one word list or two, as in (["rich"], ["poor"]).')
     return dict(zip(["the first pole", "the second pole"], parts))
-
-
-def _poles(concept: Any, fit: Fit, resolver: Resolver) -> list[np.ndarray]:
-    named = named_poles(concept)
-    poles = list(map(resolver.once_each, named, resolver.lists(**named)))
-    seeds, times = np.unique(np.concatenate(poles), return_counts=True)
-    if shared := fit.spell(seeds[times > 1]):
-        raise InputError(f"Both poles hold {shared}, which would cancel out. Keep each in one.")
-    if stuck := fit.spell(seeds[~fit.vectors[seeds].any(axis=1)]):
-        raise InputError(f"The data are too few to give {stuck} a direction. Leave them out.")
-    return poles
-
-
-def _require_within(name: str, value: Any, low: float, high: float) -> None:
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
-    if value is not None and not (is_number and low <= value <= high):
-        raise InputError(f"{name} must be a number from {low} to {high}, not {value!r}.")
-
-
-def _empty_unfamiliar(
-    counts: sparse.csr_array,
-    known: np.ndarray,
-    fit: Fit,
-    corpus: Corpus,
-    min_known: float | None,
-    resolver: Resolver,
-) -> None:
-    """Empty the rows of documents that the fit knows too little of, and say which have no score."""
-    tokens = np.diff(corpus.offsets)
-    least = matching.least_known(fit.vocabulary) if min_known is None else min_known
-    is_unfamiliar = matching.is_clearly_under(least, known, tokens)
-    if min_known is None:
-        is_unfamiliar |= matching.is_stemmed(fit.vocabulary, corpus)
-    is_unfamiliar &= known > 0
-    if n_unknown := np.count_nonzero(known == 0):
-        resolver.warn(
-            f"{n_unknown:,} of {corpus.n_documents:,} documents have no word that the fit "
-            "knows. Their scores are NaN."
-        )
-    if is_unfamiliar.any():
-        share = known[is_unfamiliar].sum() / tokens[is_unfamiliar].sum()
-        resolver.warn(
-            f"In {is_unfamiliar.sum():,} of {corpus.n_documents:,} documents the fit knows only "
-            f"{share:.0%} of the tokens, far fewer than in its own text. Their scores are NaN. If "
-            "they are in another language, stemmed or lemmatised, score them with a fit of such "
-            "text. To score them anyway, pass min_known=0."
-        )
-        counts.data[np.repeat(is_unfamiliar, np.diff(counts.indptr))] = 0
-        counts.eliminate_zeros()
 
 
 class Columns(NamedTuple):
