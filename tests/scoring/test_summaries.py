@@ -84,6 +84,13 @@ def test_an_age_is_no_cluster():
     assert slope(rates(np.square(ages - 45) / 300, age=ages, x=x))["unit"] == "document"
 
 
+def test_ids_in_order_of_party_are_clusters_though_some_change_party():
+    rng, speakers = np.random.default_rng(0), np.arange(600) // 10
+    party = (speakers >= 30) ^ (np.arange(600) % 97 == 0)
+    scores = rates(rng.standard_normal(60)[speakers], speaker=speakers, x=party.astype(int))
+    assert slope(scores)["unit"] == "speaker"
+
+
 def test_independent_documents_mostly_stay_the_units():
     rng, dates = np.random.default_rng(0), pd.date_range("1995", periods=240, freq="45D")
     trials = (rates(rng.standard_normal(240), date=dates, x=wander(rng, 0.9)) for _ in range(20))

@@ -141,8 +141,9 @@ class Evidence:
     def is_measurement(self, cells: np.ndarray) -> bool:
         """Whether a column of whole numbers measures something, and names no clusters.
 
-        It does if it is the covariate on another scale, or if neighbouring values are alike. But a
-        column that the covariate was assigned by is a cluster, however it is numbered.
+        It does if it is the covariate on another scale, or if most of what one value's documents
+        share is shared by the next value's too. Ids in order of party or time fall short of that.
+        A column that the covariate was assigned by is a cluster, however it is numbered.
         """
         if cells.dtype != float:
             return False
@@ -150,7 +151,7 @@ class Evidence:
             known = ~np.isnan(cells)
             is_one_to_one = len(pd.unique(cells[known])) == len(pd.unique(self.values[known]))
             return is_one_to_one and _is_in_order(cells[known], self.values[known])
-        return bool(self.covariate_memory(cells) or self.residual_memory(cells))
+        return self.residual_memory(cells) > 1 / 2
 
     @property
     def is_smooth(self) -> bool:
