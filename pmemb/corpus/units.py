@@ -40,7 +40,12 @@ def named_units(corpus: Corpus, unit: str | None) -> Units:
 
 def describe_units(name: str, n_units: int) -> str:
     """As in "39 units (president)". The name of a run of periods has their number already."""
-    return name if name.startswith(f"{n_units:,} periods") else f"{n_units:,} units ({name})"
+    return name if _are_periods(name, n_units) else f"{n_units:,} units ({name})"
+
+
+def _are_periods(name: str, n_units: int) -> bool:
+    """Whether the units are runs in time, as in "8 periods of about four years"."""
+    return name.startswith(f"{n_units:,} periods")
 
 
 def choose_units(corpus: Corpus, unit: str | Literal[False] | None) -> Units:
@@ -72,7 +77,7 @@ def unit_warnings(units: Units, named: bool) -> list[str]:
             'duplicates="drop", or pass unit=False.'
         )
     # A few long periods are as many as a time series has, and Student's t allows for that.
-    is_of_periods = units.name.startswith(f"{units.codes.max() + 1} periods")
+    is_of_periods = _are_periods(units.name, units.codes.max() + 1)
     if units.effective < (FEWEST_UNITS if is_of_periods else FEW_UNITS):
         warnings.append(
             f"Resampling by {units.name} gives in effect only {units.effective:.1f} units, so "

@@ -42,6 +42,10 @@ class Changes:
         self._dating, self._everywhere = Dating(self.values), estimator.points([{}], {})
         self._columns = design.matrix[:, tested]
         self._held_scales = np.where(tested, 0, estimator.test_scales([along]))
+        # (dates + 1, core): each core word's uses before each of the dates, and in all.
+        core = np.arange(len(estimator.shared.context_vectors))
+        by_period = estimator.documents.uses_by(self._dating.periods, core)
+        self._uses_before = np.pad(by_period.cumsum(axis=0), [(1, 0), (0, 0)])
 
     def table(self, words: np.ndarray | None, client: Any) -> pd.DataFrame:
         """See `Regression.changes`."""
@@ -99,7 +103,6 @@ class Changes:
     def _examined(self, words: np.ndarray, client: Any) -> pd.DataFrame:
         """A row for each word, which is NaN where the word is masked."""
         estimator, usable = self.estimator, words[np.isin(words, self._prior.testable)]
-        self._uses_before  # noqa: B018  (made once, before the threads need it)
         rows = estimator.map_batches(self._rows, usable, "Testing words", client)
         numbers = dict.fromkeys([*EFFECT, "p", *WHEN, *SPAN, *COUNTS], float)
         frame = pd.DataFrame(rows, usable, [*numbers, *NEARER, "masked"]).astype(numbers)
@@ -143,13 +146,6 @@ class Changes:
         after = self._uses_before[-1] - self._uses_before[dates.searchsorted(when)]
         is_used = np.stack([before, after]) >= MIN_COUNT
         return nearer(shared, word.word, directions, directions[0] - directions[1], is_used)
-
-    @cached_property
-    def _uses_before(self) -> np.ndarray:
-        """(dates + 1, core): each core word's uses before each of the dates, and in all."""
-        core = np.arange(len(self.estimator.shared.context_vectors))
-        by_period = self.estimator.documents.uses_by(self._dating.periods, core)
-        return np.pad(by_period.cumsum(axis=0), [(1, 0), (0, 0)])
 
     @cached_property
     def _prior(self) -> EffectPrior:
