@@ -11,7 +11,7 @@ import stand_ins
 from scipy import stats
 
 import pmemb
-from pmemb.plots.wordmap import name_points
+from pmemb.reporting.figures.wordmap import name_points
 
 matplotlib.use("agg")
 

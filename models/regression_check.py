@@ -10,9 +10,9 @@ from groups_check import Check, discoveries, summarise
 from scipy import special
 
 import pmemb
-from pmemb.counts.occurrences import Occurrences
-from pmemb.counts.windows import index_positions, words_by_document
-from pmemb.likelihood.kernels import kernel_for
+from pmemb.model.counts.occurrences import Occurrences
+from pmemb.model.counts.windows import index_positions, words_by_document
+from pmemb.model.likelihood.kernels import kernel_for
 
 PARTS = ["heldout", "null", "halves", "takeover", "direction"]
 

@@ -18,9 +18,9 @@ import pytensor
 from scipy import special, stats
 
 import pmemb
-from pmemb.counts.cells import RankOne
-from pmemb.counts.occurrences import Occurrences
-from pmemb.posterior import predictive
+from pmemb.model.counts.cells import RankOne
+from pmemb.model.counts.occurrences import Occurrences
+from pmemb.queries import predictive
 
 N_WORDS, LIST = 60, 4  # a simulation's words with an outcome, and the words of each pole
 

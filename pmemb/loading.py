@@ -5,17 +5,17 @@ from typing import Any
 
 from pmemb import storage
 from pmemb.corpus.vocabulary import Vocabulary
-from pmemb.counts.cells import Cells
-from pmemb.counts.support import Support
 from pmemb.errors import InputError
+from pmemb.model.counts.cells import Cells
+from pmemb.model.counts.support import Support
 from pmemb.model.description import Description
 from pmemb.model.wordprior import WordPrior
-from pmemb.posterior.fit import Fit
-from pmemb.posterior.hyperparameters import Hyperparameters
+from pmemb.queries.fit import Fit
+from pmemb.queries.hyperparameters import Hyperparameters
 
 # A query from the shell imports only what its file needs.
 _POSTERIORS = {
-    "Samples": "pmemb.posterior.base",
+    "Samples": "pmemb.queries.base",
     "Gaussian": "pmemb.inference.laplace.gaussian",
     "NormalPriorGaussian": "pmemb.inference.laplace.normal",
     "MeanField": "pmemb.inference.meanfield",
@@ -47,9 +47,9 @@ def load(path: storage.PathLike, *, lazy: bool = False) -> Any:
     if record["kind"] == "fit":
         return fit_from_record(record)
 
-    from pmemb.variation.answers.groups import Groups
-    from pmemb.variation.answers.regression import Regression
-    from pmemb.variation.estimator.words import Estimator
+    from pmemb.regression.answers.groups import Groups
+    from pmemb.regression.answers.regression import Regression
+    from pmemb.regression.estimator.words import Estimator
 
     estimator = Estimator.from_record(record, fit_from_record(record["shared"]))
     return Groups(estimator) if record["kind"] == "groups" else Regression(estimator)

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from pmemb.counts.counting import Counting
+from pmemb.model.counts.counting import Counting
 from pmemb.model.description import Description
 from pmemb.model.priors.normal import Normal
 from pmemb.model.symmetry import Symmetries
 from pmemb.model.wordprior import WordPrior
-from pmemb.posterior.hyperparameters import Hyperparameters
-from pmemb.posterior.noise import keyed_noise
+from pmemb.queries.hyperparameters import Hyperparameters
+from pmemb.queries.noise import keyed_noise
+from pmemb.regression.design.matrix import Design
 from pmemb.storage import Record
-from pmemb.variation.design.matrix import Design
 
 
 def upgraded(record: Record, version: int) -> Record:

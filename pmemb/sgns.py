@@ -10,10 +10,6 @@ import numpy as np
 
 from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.vocabulary import Vocabulary
-from pmemb.counts.cells import Cells
-from pmemb.counts.counting import Counting
-from pmemb.counts.pairs import PairCounts
-from pmemb.counts.spectral import information, spectral_estimate
 from pmemb.errors import (
     InputError,
     InputTypeError,
@@ -23,10 +19,14 @@ from pmemb.errors import (
     require_memory,
     warn,
 )
-from pmemb.likelihood.kernels import LIKELIHOODS, choose_likelihood
 from pmemb.model.arguments import as_prior, commonest_first, core_size, counting_of, data_warnings
+from pmemb.model.counts.cells import Cells
+from pmemb.model.counts.counting import Counting
+from pmemb.model.counts.pairs import PairCounts
+from pmemb.model.counts.spectral import information, spectral_estimate
 from pmemb.model.declaration import declare_prior, fingerprint, observe
 from pmemb.model.description import Description
+from pmemb.model.likelihood.kernels import LIKELIHOODS, choose_likelihood
 from pmemb.model.priors.base import Prior
 from pmemb.model.priors.function import Function
 from pmemb.model.priors.normal import Normal

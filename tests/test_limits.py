@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import pmemb
-from pmemb.counts import windows
+from pmemb.model.counts import windows
 
 HUGE = 10**9
 

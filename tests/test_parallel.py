@@ -10,7 +10,7 @@ from distributed import Client, LocalCluster
 import pmemb
 from pmemb.inference.bootstrap import fit as bootstrap
 from pmemb.parallel import parallel_map
-from pmemb.variation.estimator import words
+from pmemb.regression.estimator import words
 
 
 @pytest.fixture(scope="module")

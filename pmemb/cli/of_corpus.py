@@ -123,7 +123,7 @@ def _named_prior(name: str) -> Any:
 
 
 def read_corpus(args: Namespace, keep_text: bool = False, **options: Any) -> Any:
-    from pmemb.io.wordlists import read_lemmas
+    from pmemb.corpus.formats.wordlists import read_lemmas
 
     corpus = pmemb.read_corpus(
         args.corpus,

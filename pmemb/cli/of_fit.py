@@ -84,7 +84,7 @@ def drift(args: Namespace) -> Any:
 
 
 def _ranked(rank: Callable[..., Any], quote: Callable[..., Any], args: Namespace) -> Any:
-    from pmemb.variation.answers.ranking import DISCOVERY
+    from pmemb.regression.answers.ranking import DISCOVERY
 
     top = None if args.top is None else require_integer("--top", args.top)
     frame = rank(values.words(args.words) if args.words else None, **given(args, "missing"))

@@ -84,8 +84,8 @@ def _read_as_fitted(args: Namespace, fit: Any) -> dict[str, Any]:
 
 def _scored_table(args: Namespace, corpus: Any, scored: Any) -> Any:
     """Every row and cell of a table, as it was written. Other corpora give their metadata."""
-    from pmemb.io.files import open_one
-    from pmemb.io.formats import TEXTS, Reading, checked_format
+    from pmemb.corpus.formats.dispatch import TEXTS, Reading, checked_format
+    from pmemb.corpus.formats.files import open_one
 
     reading = Reading(args.text, checked_format(args.input_format), args.encoding)
     is_table = reading.format_for(args.corpus) not in TEXTS or args.text is not None

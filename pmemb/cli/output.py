@@ -110,7 +110,7 @@ def _table_of(result: Any, args: Namespace) -> Any:
 
 
 def _print_table(frame: Any, form: str) -> None:
-    from pmemb.posterior.results import one_line
+    from pmemb.queries.results import one_line
     from pmemb.reporting import tables
 
     settings = {key: frame.attrs[key] for key in EXPORTED if key in tables.settings_of(frame.attrs)}

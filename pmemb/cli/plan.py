@@ -35,7 +35,7 @@ def run_plan(args: Namespace) -> dict[str, Any]:
 
 
 def _steps(path: str, prob: float) -> list[tuple[str, str, Namespace]]:
-    from pmemb.io.files import read_text
+    from pmemb.corpus.formats.files import read_text
 
     steps, heading, held = [], "", ""
     for number, line in enumerate([*read_text(path).splitlines(), ""], 1):

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pmemb.corpus.formats.columns import column_key, inferred, typed, with_index
+from pmemb.corpus.formats.dispatch import Reading
+from pmemb.corpus.formats.files import open_one
 from pmemb.corpus.sources import as_pandas
 from pmemb.corpus.tokenizer import compose
 from pmemb.errors import InputError, InputTypeError, warn
-from pmemb.io.columns import column_key, inferred, typed, with_index
-from pmemb.io.files import open_one
-from pmemb.io.formats import Reading
 
 _SUFFIX = re.compile(r"\.[a-z]\w{1,4}(\.gz|\.bz2|\.xz)?$")
 _NAMES_A_FILE = re.compile("file|doc|name|path|id$")

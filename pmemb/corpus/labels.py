@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from pmemb.corpus.dates import parse_dates
+from pmemb.corpus.formats.columns import MISSING_MARKS, alike_labels, nested_column
 from pmemb.corpus.tokenizer import compose
 from pmemb.errors import InputError, InputTypeError, warn
-from pmemb.io.columns import MISSING_MARKS, alike_labels, nested_column
 
 
 def column(metadata: pd.DataFrame, name: Hashable) -> pd.Series:

@@ -13,6 +13,8 @@ from pmemb.corpus import tokens as arrays
 from pmemb.corpus.copies import find_copies, originals
 from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.debris import warn_of_debris
+from pmemb.corpus.formats.dispatch import Reading, checked_format
+from pmemb.corpus.formats.streams import require_encoding
 from pmemb.corpus.indexing import index, peek
 from pmemb.corpus.joining import join, read_metadata
 from pmemb.corpus.languages import checked_language
@@ -31,8 +33,6 @@ from pmemb.errors import (
     require_client,
     require_integer,
 )
-from pmemb.io.formats import Reading, checked_format
-from pmemb.io.streams import require_encoding
 
 
 def read_corpus(

@@ -15,14 +15,14 @@ import pandas as pd
 import pyarrow as pa
 from pandas.io.parsers import TextFileReader
 
+from pmemb.corpus.formats import streams, tables
+from pmemb.corpus.formats.collection import Collection, partition_keys, readable
+from pmemb.corpus.formats.columns import column_key, joined, split_text, text_column
+from pmemb.corpus.formats.dispatch import DOCUMENTS, Reading
+from pmemb.corpus.formats.files import File, find_files, list_files, open_each
+from pmemb.corpus.formats.grids import frames_of, n_question_rows
 from pmemb.corpus.text import Pieces, each_cell, each_line, one_document
 from pmemb.errors import InputError, InputTypeError, warn
-from pmemb.io import streams, tables
-from pmemb.io.collection import Collection, partition_keys, readable
-from pmemb.io.columns import column_key, joined, split_text, text_column
-from pmemb.io.files import File, find_files, list_files, open_each
-from pmemb.io.formats import DOCUMENTS, Reading
-from pmemb.io.grids import frames_of, n_question_rows
 
 _FILE_NAME = re.compile(
     r"(?!\w+://)\S+\.(txt|csv|tsv|jsonl|parquet|xlsx|docx|pdf|dta|sav|gz|bz2|xz|zip)"

@@ -9,12 +9,12 @@ import numpy as np
 import regex
 
 from pmemb.corpus.encode import LONGEST_TOKEN, Encoded
+from pmemb.corpus.formats.columns import whole_characters
 from pmemb.corpus.spelling import Tokenizer
 from pmemb.corpus.text import Piece
 from pmemb.corpus.tokenizer import DefaultTokenizer, tokenize
 from pmemb.corpus.tokens import offsets_of
 from pmemb.errors import warn
-from pmemb.io.columns import whole_characters
 
 type Span = tuple[int, int]
 

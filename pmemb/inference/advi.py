@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from pmemb.counts.cells import RankOne
-from pmemb.engine.blocks import diagonal_variances
 from pmemb.errors import require_between, require_integer
+from pmemb.inference.engine.blocks import diagonal_variances
 from pmemb.inference.map import make_fit
 from pmemb.inference.meanfield import MeanField
 from pmemb.inference.programs import (
@@ -22,13 +21,14 @@ from pmemb.inference.programs import (
     start_at,
     starting_mode,
 )
+from pmemb.model.counts.cells import RankOne
 from pmemb.optimize.compiling import numpy_mode
 from pmemb.optimize.elbo import Elbo
 from pmemb.optimize.mode import Mode, Search
 from pmemb.parallel import serial_blas
-from pmemb.posterior.fit import Fit
-from pmemb.posterior.hyperparameters import Hyperparameters
 from pmemb.progress import track
+from pmemb.queries.fit import Fit
+from pmemb.queries.hyperparameters import Hyperparameters
 from pmemb.sgns import SGNS, require_model
 
 FIRST_RATE, DECAY, ROUND_STEPS = 0.2, 0.5, 200

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from pmemb.corpus.units import Units
-from pmemb.counts.cells import Cells
-from pmemb.counts.pairs import PairCounts
-from pmemb.counts.support import Support
 from pmemb.errors import require_between, require_choice, require_client, require_integer, warn
-from pmemb.likelihood.kernels import choose_likelihood
 from pmemb.model.arguments import data_warnings
+from pmemb.model.counts.cells import Cells
+from pmemb.model.counts.pairs import PairCounts
+from pmemb.model.counts.support import Support
+from pmemb.model.likelihood.kernels import choose_likelihood
 from pmemb.model.symmetry import triangular_rotation
 from pmemb.optimize.mode import MAX_ITERATIONS, Mode
-from pmemb.posterior.base import Posterior
-from pmemb.posterior.fit import Fit
-from pmemb.posterior.hyperparameters import Hyperparameters
+from pmemb.queries.base import Posterior
+from pmemb.queries.fit import Fit
+from pmemb.queries.hyperparameters import Hyperparameters
 from pmemb.sgns import SGNS, require_model
 
 

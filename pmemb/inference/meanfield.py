@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pmemb.engine.linear import LinearPosterior
+from pmemb.inference.engine.linear import LinearPosterior
 from pmemb.parallel import parallel_map
-from pmemb.posterior.noise import keyed_noise
-from pmemb.posterior.quantities import Quantity
+from pmemb.queries.noise import keyed_noise
+from pmemb.queries.quantities import Quantity
 
 WORD, CONTEXT = range(2)  # keys of the noise
 

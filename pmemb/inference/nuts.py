@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from pmemb.engine.blocks import WordBlocks
 from pmemb.errors import (
     InputError,
     import_extra,
@@ -14,17 +13,18 @@ from pmemb.errors import (
     require_memory,
     warn,
 )
+from pmemb.inference.engine.blocks import WordBlocks
 from pmemb.inference.map import in_reporting_form, make_fit
 from pmemb.inference.programs import compiled, other_names, start_at, starting_mode
 from pmemb.model.symmetry import balancing_stretch, procrustes
 from pmemb.optimize.mode import Mode
 from pmemb.parallel import n_threads, serial_blas
-from pmemb.posterior.base import Samples
-from pmemb.posterior.fit import Fit
-from pmemb.posterior.hyperparameters import Hyperparameters
-from pmemb.posterior.quantities import Quantity, cooccurrence, cosine
-from pmemb.posterior.results import SAMPLE_DIMS
 from pmemb.progress import is_watched
+from pmemb.queries.base import Samples
+from pmemb.queries.fit import Fit
+from pmemb.queries.hyperparameters import Hyperparameters
+from pmemb.queries.quantities import Quantity, cooccurrence, cosine
+from pmemb.queries.results import SAMPLE_DIMS
 from pmemb.sgns import SGNS, require_model
 
 MAX_PARAMETERS, MAX_REUSED_CELLS = 5000, 1000

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from pmemb.engine.blocks import diagonal_variances
+from pmemb.inference.engine.blocks import diagonal_variances
 from pmemb.inference.map import find_core, in_reporting_form
-from pmemb.likelihood.kernels import choose_likelihood
 from pmemb.model.declaration import building_graphs
+from pmemb.model.likelihood.kernels import choose_likelihood
 from pmemb.optimize.anyprior import Preconditioner, starting_point
 from pmemb.optimize.compiling import compile_quickly
 from pmemb.optimize.elbo import lognormal

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from pmemb.corpus.corpus import Corpus
-from pmemb.counts.counting import Counting
-from pmemb.counts.pairs import PairCounts
 from pmemb.errors import (
     InputError,
     InputTypeError,
     require_integer,
 )
+from pmemb.model.counts.counting import Counting
+from pmemb.model.counts.pairs import PairCounts
 from pmemb.model.priors.base import Prior
 from pmemb.model.priors.function import Function
 

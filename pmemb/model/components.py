@@ -7,10 +7,10 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from pmemb.counts.cells import Cells
 from pmemb.errors import InputError
-from pmemb.likelihood.kernels import choose_likelihood, kernel_for
-from pmemb.likelihood.ops import LogLikelihood
+from pmemb.model.counts.cells import Cells
+from pmemb.model.likelihood.kernels import choose_likelihood, kernel_for
+from pmemb.model.likelihood.ops import LogLikelihood
 
 
 def triangular_embedding(

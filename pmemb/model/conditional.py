@@ -6,7 +6,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from pmemb.counts.cells import Cells
+from pmemb.model.counts.cells import Cells
 from pmemb.model.declaration import building_graphs
 from pmemb.model.priors.base import CONTEXT_DIMS, WORD_DIMS
 from pmemb.model.wordprior import WordPrior

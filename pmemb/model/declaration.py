@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from pmemb.counts.cells import Cells
 from pmemb.errors import InputError
+from pmemb.model.counts.cells import Cells
 from pmemb.model.description import Description
 from pmemb.model.priors.base import CONTEXT_DIMS, WORD_DIMS
 

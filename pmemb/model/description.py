@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 
-from pmemb.counts.counting import Counting
+from pmemb.model.counts.counting import Counting
 from pmemb.model.priors.base import Prior
 from pmemb.model.priors.function import Function
 from pmemb.model.priors.graph import MatchedGraph

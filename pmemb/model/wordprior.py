@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pmemb.counts.cells import Rows
+from pmemb.model.counts.cells import Rows
 from pmemb.storage import Record
 
 

@@ -9,7 +9,7 @@ from itertools import islice
 
 import numpy as np
 
-from pmemb.counts.spectral import information
+from pmemb.model.counts.spectral import information
 from pmemb.model.symmetry import Symmetries, procrustes
 from pmemb.optimize.lbfgs import Inverses, Minimum, Solve, minimize
 from pmemb.optimize.objective import Energy, Objective

@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from pmemb.counts.cells import Cells
-from pmemb.counts.spectral import information
-from pmemb.likelihood.kernels import Kernel
+from pmemb.model.counts.cells import Cells
+from pmemb.model.counts.spectral import information
+from pmemb.model.likelihood.kernels import Kernel
 from pmemb.model.mapped import Mapped
 from pmemb.model.symmetry import balancing_stretch
 from pmemb.optimize.lbfgs import Inverses, Minimum, Solve, minimize

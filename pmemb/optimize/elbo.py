@@ -14,9 +14,9 @@ from functools import cached_property
 import numpy as np
 import scipy
 
-from pmemb.counts.cells import Cells
-from pmemb.counts.spectral import information
-from pmemb.likelihood.tiled import TiledKernel
+from pmemb.model.counts.cells import Cells
+from pmemb.model.counts.spectral import information
+from pmemb.model.likelihood.tiled import TiledKernel
 from pmemb.optimize.core import SHARE
 from pmemb.optimize.lbfgs import Inverses, Minimum, minimize
 from pmemb.optimize.mode import Search

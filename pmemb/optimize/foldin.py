@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from pmemb.counts.cells import Cells, Rows
-from pmemb.counts.spectral import NO_INFORMATION, information
-from pmemb.likelihood.kernels import gradient_at_one_vector, kernel_for
+from pmemb.model.counts.cells import Cells, Rows
+from pmemb.model.counts.spectral import NO_INFORMATION, information
+from pmemb.model.likelihood.kernels import gradient_at_one_vector, kernel_for
 from pmemb.model.wordprior import WordPrior
 from pmemb.optimize.lbfgs import Inverses, Minimum, minimize
 from pmemb.optimize.preconditioner import SharedCurvature

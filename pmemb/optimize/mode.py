@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pmemb.counts.cells import Cells, RankOne
-from pmemb.counts.spectral import NO_INFORMATION, information, spectral_estimate
-from pmemb.likelihood.kernels import kernel_for
+from pmemb.model.counts.cells import Cells, RankOne
+from pmemb.model.counts.spectral import NO_INFORMATION, information, spectral_estimate
 from pmemb.model.declaration import declare_prior
 from pmemb.model.description import Description
+from pmemb.model.likelihood.kernels import kernel_for
 from pmemb.model.mapped import Mapped
 from pmemb.model.symmetry import principal_axes
 from pmemb.model.wordprior import WordPrior

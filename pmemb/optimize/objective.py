@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from pmemb.counts.cells import Cells
 from pmemb.errors import InputError
-from pmemb.likelihood.kernels import Kernel, kernel_for
+from pmemb.model.counts.cells import Cells
 from pmemb.model.declaration import building_graphs
+from pmemb.model.likelihood.kernels import Kernel, kernel_for
 from pmemb.optimize.compiling import compile_quickly
 from pmemb.optimize.parameters import parameterize
 
@@ -44,7 +44,7 @@ class Objective:
     def __init__(self, prior_model: Any) -> None:
         from pytensor.link.c.type import generic
 
-        from pmemb.likelihood.ops import LogLikelihood
+        from pmemb.model.likelihood.ops import LogLikelihood
 
         self.shape = 2, len(prior_model.coords["word"]), len(prior_model.coords["dim"])
         self._copies = threading.local()

@@ -8,11 +8,11 @@ from scipy import sparse
 
 from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.units import choose_units
-from pmemb.counts.cells import Cells, RankOne
-from pmemb.counts.pairs import PairCounts
-from pmemb.counts.spectral import spectral_estimate
-from pmemb.likelihood.kernels import kernel_for
+from pmemb.model.counts.cells import Cells, RankOne
+from pmemb.model.counts.pairs import PairCounts
+from pmemb.model.counts.spectral import spectral_estimate
 from pmemb.model.description import Description
+from pmemb.model.likelihood.kernels import kernel_for
 from pmemb.model.priors.base import Prior
 from pmemb.optimize.mode import Mode, Solver
 from pmemb.progress import track

@@ -15,9 +15,9 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from pmemb.counts.cells import Cells, RankOne
 from pmemb.jit import jit
-from pmemb.likelihood.logistic import exp_minus_abs, f4, sigmoid
+from pmemb.model.counts.cells import Cells, RankOne
+from pmemb.model.likelihood.logistic import exp_minus_abs, f4, sigmoid
 from pmemb.optimize.preconditioner import SharedCurvature
 from pmemb.parallel import slices
 

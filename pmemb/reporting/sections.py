@@ -11,12 +11,17 @@ import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
-from pmemb import plots
 from pmemb.corpus.corpus import Corpus
+from pmemb.diagnostics.explanation import Explanation
+from pmemb.diagnostics.stability.results import summarize
 from pmemb.errors import InputError, InputTypeError
-from pmemb.evaluate.explanation import Explanation
-from pmemb.plots.wording import describe_contrast
-from pmemb.posterior.queries import Queries
+from pmemb.queries.queries import Queries
+from pmemb.regression.answers.regression import Regression
+from pmemb.reporting.figures.intervals import plot_intervals, plot_validation
+from pmemb.reporting.figures.robustness import plot_robustness
+from pmemb.reporting.figures.stability import plot_stability
+from pmemb.reporting.figures.tables import plot_calibration, plot_neighbors, plot_ranking
+from pmemb.reporting.figures.wording import describe_contrast
 from pmemb.reporting.tables import (
     as_table,
     largest_changes,
@@ -26,8 +31,6 @@ from pmemb.reporting.tables import (
     without_unset_flags,
 )
 from pmemb.scoring.scores import Scores
-from pmemb.stability.results import summarize
-from pmemb.variation.answers.regression import Regression
 
 DPI = 160
 UNUSED = "Metadata that was not named is left out, since it may be personal."
@@ -103,21 +106,21 @@ def filled(section: Section, value: Any, prob: float) -> Section:
 def figure_of(value: Any, prob: float) -> Figure | None:
     """The figure that suits a result, or None for a table that has none."""
     if isinstance(value, xr.DataTree):
-        return plots.plot_intervals(value, prob)
+        return plot_intervals(value, prob)
     if isinstance(value, xr.Dataset):
-        return plots.plot_stability(value)
+        return plot_stability(value)
     # A table without attrs is the user's own, whatever its columns are called.
     columns = set(value.columns) if value.attrs else set()
     if {"estimate", "sign_holds"} <= columns:
-        return plots.plot_robustness(value)
+        return plot_robustness(value)
     if {"coverage", "nominal", "se"} <= columns:
-        return plots.plot_calibration(value)
+        return plot_calibration(value)
     if {"estimate", "rated"} <= columns:
-        return plots.plot_validation(value)
+        return plot_validation(value)
     if {"effect", "q"} <= columns and "word" in value.index.names:
-        return plots.plot_ranking(value)
+        return plot_ranking(value)
     if "similarity" in columns and "word" in value.index.names:
-        return plots.plot_neighbors(value)
+        return plot_neighbors(value)
     return None
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from pmemb.corpus.corpus import Corpus
-from pmemb.posterior.results import table
+from pmemb.queries.results import table
 
 # The keys of a result's attrs that say how it was made, and what a reader calls each.
 SETTINGS = {

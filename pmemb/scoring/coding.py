@@ -5,8 +5,8 @@ from itertools import combinations, product
 import numpy as np
 
 from pmemb.errors import require_memory
-from pmemb.variation.design.formula import Factor, Term
-from pmemb.variation.design.matrix import Design
+from pmemb.regression.design.formula import Factor, Term
+from pmemb.regression.design.matrix import Design
 
 DAYS_A_YEAR = 365.25
 

@@ -14,8 +14,8 @@ from pmemb.corpus.search import token_runs
 from pmemb.corpus.tokens import document_at
 from pmemb.corpus.wordlist import word_list
 from pmemb.errors import InputError, warn
-from pmemb.posterior.queries import Words
-from pmemb.posterior.wordlists import name_some
+from pmemb.queries.queries import Words
+from pmemb.queries.wordlists import name_some
 from pmemb.scoring.matching import require_corpus
 from pmemb.scoring.measured import MeasuredDocuments, TokenSpread
 from pmemb.scoring.scores import N_DRAWS, Columns, Scores, named_poles

@@ -17,9 +17,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from pmemb.engine.leastsquares import MAX_LEVERAGE, LeastSquares, inflation
+from pmemb.regression.design.unitchoice import Outcome
+from pmemb.regression.leastsquares import MAX_LEVERAGE, LeastSquares, inflation
 from pmemb.scoring.measured import MeasuredDocuments
-from pmemb.variation.design.unitchoice import Outcome
 
 N_PROBES = 32  # draws of the errors that are put through the regression
 MOST_UNSEEN = 0.2  # of an estimate's variance, in units whose residuals the fit has used up

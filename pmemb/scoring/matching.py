@@ -8,8 +8,8 @@ from scipy import sparse, special
 from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.spelling import Spelling
 from pmemb.corpus.vocabulary import Vocabulary
-from pmemb.counts.windows import even_bands
 from pmemb.errors import InputError, InputTypeError
+from pmemb.model.counts.windows import even_bands
 from pmemb.parallel import parallel_map
 
 SAMPLED_WORDS = 2000

@@ -13,10 +13,10 @@ from pmemb.errors import (
     InputError,
     InputTypeError,
 )
-from pmemb.posterior.fit import Fit
-from pmemb.posterior.poles import held_out_margins, poles_warnings
-from pmemb.posterior.queries import Words
-from pmemb.posterior.wordlists import Resolver
+from pmemb.queries.fit import Fit
+from pmemb.queries.poles import held_out_margins, poles_warnings
+from pmemb.queries.queries import Words
+from pmemb.queries.wordlists import Resolver
 from pmemb.scoring import matching
 from pmemb.scoring.measured import MeasuredDocuments, TokenSpread
 from pmemb.scoring.power import TOO_FEW, choose_power

@@ -22,8 +22,8 @@ from pmemb.errors import (
     warn,
 )
 from pmemb.parallel import parallel_map, slices
-from pmemb.posterior.noise import keyed_noise
-from pmemb.posterior.results import SAMPLE_DIMS, describe_interval, text_array
+from pmemb.queries.noise import keyed_noise
+from pmemb.queries.results import SAMPLE_DIMS, describe_interval, text_array
 from pmemb.scoring import summaries, validation
 from pmemb.scoring.measured import MeasuredDocuments
 

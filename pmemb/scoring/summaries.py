@@ -13,19 +13,19 @@ from scipy import sparse
 
 from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.labels import column, require_document_order
+from pmemb.corpus.numeric import read_numeric
 from pmemb.corpus.units import named_units, unit_warnings
 from pmemb.errors import InputError, require_memory, warn
-from pmemb.posterior.noise import keyed_noise, student_widths
-from pmemb.posterior.results import SAMPLE_DIMS, pack, text_array
+from pmemb.queries.noise import keyed_noise, student_widths
+from pmemb.queries.results import SAMPLE_DIMS, pack, text_array
+from pmemb.regression.design.documents import Unit
+from pmemb.regression.design.grouping import label_documents
+from pmemb.regression.design.matrix import Design
+from pmemb.regression.design.points import MIN_UNITS
+from pmemb.regression.design.unitchoice import choose_unit
 from pmemb.scoring.coding import treatment_columns
 from pmemb.scoring.leastsquares import Block, ScoreRegression, weighted
 from pmemb.scoring.measured import MeasuredDocuments
-from pmemb.variation.design.documents import Unit
-from pmemb.variation.design.grouping import label_documents
-from pmemb.variation.design.matrix import Design
-from pmemb.variation.design.numeric import read_numeric
-from pmemb.variation.design.points import MIN_UNITS
-from pmemb.variation.design.unitchoice import choose_unit
 
 MAX_GROUPS = 3000
 

@@ -16,10 +16,10 @@ import pandas as pd
 from scipy import special
 
 from pmemb.corpus.corpus import Corpus
+from pmemb.corpus.formats.columns import MISSING_MARKS
 from pmemb.corpus.labels import column
 from pmemb.errors import InputError
-from pmemb.io.columns import MISSING_MARKS
-from pmemb.posterior.quantities import FISHER_Z, PLAIN, Scale
+from pmemb.queries.quantities import FISHER_Z, PLAIN, Scale
 
 FEWEST_UNITS = 4
 

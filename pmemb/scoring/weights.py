@@ -22,10 +22,10 @@ import numpy as np
 from pmemb.errors import require_memory
 from pmemb.model.priors.pretrained import MatchedPretrained
 from pmemb.parallel import parallel_map, slices
-from pmemb.posterior.directions import Trend, normalize, through_normalize
-from pmemb.posterior.fit import Fit
-from pmemb.posterior.quantities import Association, Quantity
 from pmemb.progress import track
+from pmemb.queries.directions import Trend, normalize, through_normalize
+from pmemb.queries.fit import Fit
+from pmemb.queries.quantities import Association, Quantity
 
 HALVING_SHARE = 1e-3  # a
 SLOTS_A_PASS, DRAWS_A_PASS = 20_000, 4_000_000

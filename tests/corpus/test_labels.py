@@ -5,7 +5,7 @@ import pytest
 
 from pmemb import PmembError, PmembWarning, read_corpus
 from pmemb.corpus.labels import find_label, to_labels
-from pmemb.variation.design.grouping import as_label, label_documents
+from pmemb.regression.design.grouping import as_label, label_documents
 
 TWEETS = [
     {"text": "oak", "user": {"name": "ann", "id": 2**60}},

@@ -13,9 +13,9 @@ import pytest
 from scipy import stats
 
 import pmemb
-from pmemb.engine.blocks import diagonal_variances
-from pmemb.engine.resampling import FAY_FACTOR, student_errors, unit_weights
 from pmemb.inference import nuts
+from pmemb.inference.engine.blocks import diagonal_variances
+from pmemb.inference.engine.resampling import FAY_FACTOR, student_errors, unit_weights
 
 PAIRS = [("w0", "w1"), ("w2", "w7"), ("w9", "w4"), ("w5", "w5")]
 TEXT_PAIRS = [("t0w0", "t1w0"), ("t2w1", "t3w5"), ("t4w15", "t0w14")]

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy import optimize, sparse, special
 
 import pmemb
-from pmemb.counts.cells import Cells, RankOne
-from pmemb.counts.spectral import information
+from pmemb.model.counts.cells import Cells, RankOne
+from pmemb.model.counts.spectral import information
 from pmemb.optimize import core, surrogate
 from pmemb.optimize.preconditioner import SharedCurvature
 from pmemb.optimize.surrogate import Surrogate

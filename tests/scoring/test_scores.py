@@ -14,9 +14,9 @@ from scipy import sparse, stats
 
 import pmemb
 from pmemb.cli import main
-from pmemb.posterior.directions import normalize
-from pmemb.posterior.poles import held_out_margins
-from pmemb.posterior.quantities import Quantity
+from pmemb.queries.directions import normalize
+from pmemb.queries.poles import held_out_margins
+from pmemb.queries.quantities import Quantity
 from pmemb.scoring import power
 from pmemb.scoring.weights import Concept, Nearness
 

@@ -5,21 +5,21 @@ from typing import Any
 import numpy as np
 
 from pmemb.corpus.units import Units, choose_units
-from pmemb.counts.pairs import PairCounts
-from pmemb.engine.blocks import diagonal_variances
-from pmemb.engine.resampling import FAY_FACTOR, student_errors
 from pmemb.errors import InputError, require_integer, require_memory
 from pmemb.inference.bootstrap.checkpoint import Checkpoint
 from pmemb.inference.bootstrap.matching import matched, matched_map
 from pmemb.inference.bootstrap.replicated import Moves, Replicated
 from pmemb.inference.bootstrap.replicates import Replicates
 from pmemb.inference.bootstrap.steps import newton_steps
+from pmemb.inference.engine.blocks import diagonal_variances
+from pmemb.inference.engine.resampling import FAY_FACTOR, student_errors
 from pmemb.inference.map import find_mode, make_fit
+from pmemb.model.counts.pairs import PairCounts
 from pmemb.optimize.mode import Mode
 from pmemb.parallel import slices
-from pmemb.posterior.fit import Fit
-from pmemb.posterior.hyperparameters import Hyperparameters
 from pmemb.progress import track
+from pmemb.queries.fit import Fit
+from pmemb.queries.hyperparameters import Hyperparameters
 from pmemb.sgns import SGNS, require_model
 from pmemb.storage import PathLike
 

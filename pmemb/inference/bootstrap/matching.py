@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from pmemb.inference.bootstrap.replicated import Moves
 from pmemb.parallel import parallel_map, slices
-from pmemb.posterior.directions import normalize
+from pmemb.queries.directions import normalize
 
 POOLED_WORDS = 65  # of like frequency, which share the estimate of a slope
 DRIFT_WORDS = 40  # for each dimension: the commonest words, which show the drift best

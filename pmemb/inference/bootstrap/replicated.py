@@ -17,11 +17,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from pmemb.counts.cells import Rows
-from pmemb.engine.linear import LinearPosterior
-from pmemb.engine.resampling import FAY_FACTOR, student_errors
+from pmemb.inference.engine.linear import LinearPosterior
+from pmemb.inference.engine.resampling import FAY_FACTOR, student_errors
+from pmemb.model.counts.cells import Rows
 from pmemb.parallel import parallel_map
-from pmemb.posterior.quantities import Quantity
+from pmemb.queries.quantities import Quantity
 from pmemb.storage import ByWord, Record
 
 

@@ -11,10 +11,10 @@ from scipy import sparse
 
 from pmemb.corpus.tokens import MOST_IN_MEMORY
 from pmemb.corpus.units import Units
-from pmemb.counts.cells import Cells, RankOne
-from pmemb.counts.occurrences import IndexedText
-from pmemb.engine.resampling import FAY_FACTOR, unit_weights
+from pmemb.inference.engine.resampling import FAY_FACTOR, unit_weights
 from pmemb.inference.map import refit, refit_core
+from pmemb.model.counts.cells import Cells, RankOne
+from pmemb.model.counts.occurrences import IndexedText
 from pmemb.model.symmetry import procrustes
 from pmemb.optimize.mode import Mode
 from pmemb.parallel import parallel_map

@@ -17,12 +17,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmemb.counts.occurrences import IndexedText
-from pmemb.counts.spectral import information
-from pmemb.counts.windows import Window
-from pmemb.engine.scores import add_weighted, corpus_scores
 from pmemb.inference.bootstrap.replicated import Moves
 from pmemb.inference.bootstrap.replicates import Replicates
+from pmemb.inference.engine.scores import add_weighted, corpus_scores
+from pmemb.model.counts.occurrences import IndexedText
+from pmemb.model.counts.spectral import information
+from pmemb.model.counts.windows import Window
 from pmemb.optimize.preconditioner import SharedCurvature
 from pmemb.parallel import parallel_map, slices
 from pmemb.progress import track

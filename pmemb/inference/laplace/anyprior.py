@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmemb.engine.hessian import BURN_IN, FLATTEST, Root
-from pmemb.engine.whitening import Whitening
+from pmemb.inference.engine.hessian import BURN_IN, FLATTEST, Root
+from pmemb.inference.engine.whitening import Whitening
 from pmemb.model.symmetry import Symmetries
 from pmemb.model.wordprior import WordPrior
 from pmemb.optimize.anyprior import Preconditioner

@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from pmemb.engine.blocks import WordBlocks
-from pmemb.engine.hessian import Hessian, Root
-from pmemb.engine.whitening import MAX_COMPLETE
 from pmemb.errors import require_integer, require_memory
+from pmemb.inference.engine.blocks import WordBlocks
+from pmemb.inference.engine.hessian import Hessian, Root
+from pmemb.inference.engine.whitening import MAX_COMPLETE
 from pmemb.inference.laplace.anyprior import MAX_DENSE, dense_root, push_forward, sampled_root
 from pmemb.inference.laplace.gaussian import Gaussian
 from pmemb.inference.laplace.normal import NormalPriorGaussian
 from pmemb.inference.map import find_mode, make_fit
 from pmemb.optimize.mode import MAX_ITERATIONS, Mode
-from pmemb.posterior.fit import Fit
-from pmemb.posterior.hyperparameters import Hyperparameters
+from pmemb.queries.fit import Fit
+from pmemb.queries.hyperparameters import Hyperparameters
 from pmemb.sgns import SGNS, require_model
 
 PROBE_BUDGET = 2**18  # the default number of probes, times the size of the core

@@ -10,13 +10,13 @@ from typing import Self
 
 import numpy as np
 
-from pmemb.counts.cells import Cells
-from pmemb.engine.blocks import WordBlocks
-from pmemb.engine.linear import LinearPosterior
+from pmemb.inference.engine.blocks import WordBlocks
+from pmemb.inference.engine.linear import LinearPosterior
+from pmemb.model.counts.cells import Cells
 from pmemb.model.symmetry import Symmetries
 from pmemb.model.wordprior import WordPrior
-from pmemb.posterior.base import Posterior
-from pmemb.posterior.noise import keyed_noise
+from pmemb.queries.base import Posterior
+from pmemb.queries.noise import keyed_noise
 from pmemb.storage import Record
 
 WORD, CONTEXT, PROBES, STRETCHES, SECOND_ORDER = range(5)  # keys of the noise

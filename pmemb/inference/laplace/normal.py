@@ -10,17 +10,17 @@ from typing import Self
 
 import numpy as np
 
-from pmemb.counts.cells import Cells
-from pmemb.engine.blocks import Functionals, WordBlocks
-from pmemb.engine.hessian import MOST_NEGATIVE, Hessian
-from pmemb.engine.whitening import MAX_COMPLETE
 from pmemb.errors import require_memory, warn
+from pmemb.inference.engine.blocks import Functionals, WordBlocks
+from pmemb.inference.engine.hessian import MOST_NEGATIVE, Hessian
+from pmemb.inference.engine.whitening import MAX_COMPLETE
 from pmemb.inference.laplace.gaussian import CONTEXT, PROBES, SECOND_ORDER, WORD, Gaussian
+from pmemb.model.counts.cells import Cells
 from pmemb.model.symmetry import principal_axes
 from pmemb.parallel import parallel_map
-from pmemb.posterior.noise import keyed_noise
-from pmemb.posterior.quantities import Quantity
 from pmemb.progress import track
+from pmemb.queries.noise import keyed_noise
+from pmemb.queries.quantities import Quantity
 from pmemb.storage import Record
 
 PART_SIZE = 24e6  # numbers held for one part of a query

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from pmemb.corpus.vocabulary import Vocabulary
-from pmemb.counts.cells import Cells
+from pmemb.model.counts.cells import Cells
 from pmemb.model.mapped import Mapped
 from pmemb.model.wordprior import WordPrior
 from pmemb.storage import Record

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import scipy
 
-from pmemb.counts.cells import Cells
-from pmemb.counts.spectral import NO_INFORMATION, information
 from pmemb.errors import InputError
-from pmemb.likelihood.kernels import kernel_for
+from pmemb.model.counts.cells import Cells
+from pmemb.model.counts.spectral import NO_INFORMATION, information
+from pmemb.model.likelihood.kernels import kernel_for
 from pmemb.model.priors.base import CONTEXT_DIMS, WORD_DIMS, Pilot, Prior
 from pmemb.model.wordprior import WordPrior
 from pmemb.parallel import parallel_map, slices

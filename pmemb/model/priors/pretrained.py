@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from pmemb.corpus.formats import hub
+from pmemb.corpus.formats.vectors import read_vectors
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.errors import InputError, require_between, warn
-from pmemb.io import hub
-from pmemb.io.vectors import read_vectors
 from pmemb.model.mapped import Mapped
 from pmemb.model.priors.base import CONTEXT_DIMS, WORD_DIMS, Pilot, Prior
 from pmemb.model.wordprior import WordPrior

@@ -1,0 +1,1 @@
+"""The study that `pmemb.stability` offers."""

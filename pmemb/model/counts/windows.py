@@ -1,0 +1,274 @@
+"""Sliding a window over the token stream, a shard at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from pmemb.corpus.corpus import Corpus
+from pmemb.corpus.tokens import release
+from pmemb.jit import jit
+from pmemb.model.counts.prefetch import prefetch
+from pmemb.parallel import parallel_map, slices
+
+SHARD_TOKENS = 1 << 22
+BAND_TOKENS = 1 << 16  # that one thread takes at a time
+
+inline = jit(inline="always")
+
+
+class Shard(NamedTuple):
+    """Vocabulary tokens from number `start` on. The first `overlap` end the shard before too."""
+
+    tokens: np.ndarray
+    documents: np.ndarray
+    overlap: int
+    start: int
+
+
+class TokenStream(NamedTuple):
+    """All that counting needs of a `Corpus`. An id past the end of `words` is skipped."""
+
+    tokens: np.ndarray
+    offsets: np.ndarray
+    words: list[str]
+
+
+type Tokens = Corpus | TokenStream
+
+
+def shards(corpus: Tokens, window: int, long: bool = False) -> Iterator[Shard]:
+    """Cut the corpus up. As in word2vec, words under ``min_count`` take no place in a window.
+
+    By default shards are small and several, to be shared among workers. `long` ones are for
+    threads that share one shard: fewer shards leave less to add up.
+    """
+    size = min(SHARD_TOKENS, max(len(corpus.tokens) // 2 + 1, SHARD_TOKENS // 16))
+    before, start = np.empty((2, 0), np.int32), 0  # the end of the last shard, and its place
+    for part in slices(len(corpus.tokens), 8 * SHARD_TOKENS if long else size):
+        overlap = before.shape[1]
+        fresh = np.asarray(corpus.tokens[part])
+        tokens, documents = _known(before, fresh, corpus.offsets - part.start, len(corpus.words))
+        release(corpus.tokens)
+        yield Shard(tokens, documents, overlap, start)
+        before = np.stack([tokens[-window:], documents[-window:]])
+        start += len(tokens) - before.shape[1]
+
+
+def whole_text(corpus: Tokens) -> Shard:
+    """The corpus as one shard."""
+    nothing, tokens = np.empty((2, 0), np.int32), np.asarray(corpus.tokens)
+    tokens, documents = _known(nothing, tokens, np.array(corpus.offsets), len(corpus.words))
+    return Shard(tokens, documents, 0, 0)
+
+
+@jit()
+def _known(
+    before: np.ndarray, fresh: np.ndarray, offsets: np.ndarray, n_words: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The tokens and documents `before`, then those of the `fresh` tokens that are words."""
+    n = before.shape[1]
+    tokens, documents = np.empty(n + len(fresh), np.int32), np.empty(n + len(fresh), np.int32)
+    for at in range(n):
+        tokens[at], documents[at] = before[0, at], before[1, at]
+    for document in range(len(offsets) - 1):
+        for at in range(max(offsets[document], 0), min(offsets[document + 1], len(fresh))):
+            tokens[n], documents[n] = fresh[at], document
+            n += fresh[at] < n_words
+    return tokens[:n], documents[:n]
+
+
+def words_by_document(corpus: Tokens) -> sparse.csr_array:
+    """How often each word occurs in each document: (documents, words)."""
+    shape = len(corpus.offsets) - 1, len(corpus.words)
+    counts = sparse.csr_array(shape, dtype=np.int32)
+    for tokens, documents, overlap, _ in shards(corpus, 1):
+        places = documents[overlap:], tokens[overlap:]
+        counts += sparse.csr_array((np.ones(len(tokens) - overlap, np.int32), places), shape)
+    return counts
+
+
+def summing(rows: np.ndarray, weights: np.ndarray, n_rows: int) -> sparse.csr_array:
+    """The matrix that adds item i, times its weight, to row ``rows[i]``."""
+    (items,) = weights.nonzero()
+    places = rows[items].astype(np.int32), items.astype(np.int32)
+    return sparse.csr_array((weights[items].astype(np.float32), places), (n_rows, len(rows)))
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """What a centre word sees.
+
+    Attributes
+    ----------
+    offset_weights : ndarray
+        The weight of a neighbour 1, 2, ... places away.
+    keep : ndarray
+        Each word's probability of surviving subsampling.
+    n_contexts : int
+        Only this many leading words get a column.
+    document_weights : ndarray
+    offsets_by_document : ndarray, optional
+        (documents, offsets): what unit scores take in place of `offset_weights`.
+    """
+
+    offset_weights: np.ndarray
+    keep: np.ndarray
+    n_contexts: int
+    document_weights: np.ndarray
+    offsets_by_document: np.ndarray | None = None
+
+    def count(
+        self, shard: Shard, positions: np.ndarray, starts: np.ndarray
+    ) -> tuple[sparse.csr_array, np.ndarray]:
+        """Add up, as row r, the neighbours of the tokens at ``positions[starts[r]:starts[r + 1]]``.
+
+        Returns the summed weights, before subsampling, and each row's total over every
+        neighbour, context or not, after subsampling of the neighbours.
+        """
+        n_rows, reach = len(starts) - 1, min(len(self.offset_weights), len(shard.tokens))
+        most_cells = np.minimum(2 * reach * np.diff(starts), self.n_contexts)
+        window = self.offset_weights, self.keep, self.n_contexts, self.document_weights
+
+        def count_band(band: slice) -> tuple[np.ndarray, ...]:
+            own_starts = starts[band.start : band.stop + 1]
+            # Arrays are made here, since numba is slow to compile their making.
+            capacity, n = most_cells[band].sum() + 1, len(own_starts) - 1
+            rows = (
+                np.empty(capacity, "f4"),
+                np.empty(capacity, "i4"),
+                np.zeros(n, "i8"),
+                np.zeros(n),
+            )
+            # The last slot takes the neighbours that are not contexts, which spares a branch.
+            scratch = np.zeros(self.n_contexts + 1), np.zeros(self.n_contexts // 64 + 1, np.uint64)
+            stored = _count_rows(*shard[:3], positions, own_starts, *window, rows, scratch)
+            return rows[0][:stored], rows[1][:stored], *rows[2:]
+
+        # Room that is never written takes no memory, and is cut off below.
+        data, indices = np.empty(most_cells.sum(), np.float32), np.empty(most_cells.sum(), np.int32)
+        indptr, totals = np.zeros(n_rows + 1, np.int64), np.zeros(n_rows)
+        bands = even_bands(starts)
+        for band, counted in zip(bands, parallel_map(count_band, bands)):
+            values, columns, ends, totals[band] = counted
+            indptr[band.start + 1 : band.stop + 1] = indptr[band.start] + ends
+            stored = slice(indptr[band.start], indptr[band.stop])
+            data[stored], indices[stored] = values, columns
+        data.resize(indptr[-1], refcheck=False)
+        indices.resize(indptr[-1], refcheck=False)
+        arrays = data, indices, indptr.astype(sparse.get_index_dtype(maxval=indptr[-1]))
+        return sparse.csr_array(arrays, (n_rows, self.n_contexts)), totals
+
+    def count_words(self, shard: Shard) -> tuple[sparse.csr_array, np.ndarray]:
+        """`count`, with a row for each word."""
+        return self.count(shard, *index_positions(shard.tokens, len(self.keep)))
+
+
+@jit()
+def index_positions(rows: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Counting sort: row r's tokens stand at ``positions[starts[r]:starts[r + 1]]``."""
+    starts = np.zeros(n_rows + 2, np.int64)
+    for row in rows:
+        if 0 <= row < n_rows:
+            starts[row + 2] += 1
+    for row in range(n_rows):
+        starts[row + 2] += starts[row + 1]
+    positions = np.empty(starts[-1], np.int32)
+    for position, row in enumerate(rows):
+        if 0 <= row < n_rows:
+            positions[starts[row + 1]] = position
+            starts[row + 1] += 1
+    return positions, starts[:-1]
+
+
+def even_bands(starts: np.ndarray) -> list[slice]:
+    """Cut the rows of `index_positions` into bands with about equally many tokens."""
+    cuts = starts.searchsorted(np.arange(starts[0], starts[-1], BAND_TOKENS))
+    return [slice(*pair) for pair in pairwise(np.unique([0, *cuts, len(starts) - 1]))]
+
+
+@inline
+def window_bounds(documents: np.ndarray, overlap: int, centre: int, reach: int) -> tuple[int, int]:
+    """The places around `centre` in its document, less the pairs that the shard before counted."""
+    document = documents[centre]
+    first, stop = max(centre - reach, 0), min(centre + reach + 1, len(documents))
+    # Walking out from the centre, a window costs nothing past the ends of its document.
+    if documents[first] != document:
+        first = centre
+        while documents[first - 1] == document:
+            first -= 1
+    if documents[stop - 1] != document:
+        stop = centre + 1
+        while documents[stop] == document:
+            stop += 1
+    return (overlap if centre < overlap else first), stop
+
+
+@inline
+def fetch_ahead(tokens: np.ndarray, documents: np.ndarray, positions: np.ndarray, at: int) -> None:
+    """Start loading a later occurrence's window. A word's occurrences are far apart in memory."""
+    centre = positions[min(at + 8, len(positions) - 1)]
+    for place in (centre - 5, centre + 5):
+        prefetch(tokens, place)
+        prefetch(documents, place)
+
+
+@jit()
+def _count_rows(
+    tokens: np.ndarray,
+    documents: np.ndarray,
+    overlap: int,
+    positions: np.ndarray,
+    starts: np.ndarray,
+    offset_weights: np.ndarray,
+    keep: np.ndarray,
+    n_contexts: int,
+    document_weights: np.ndarray,
+    rows: tuple,
+    scratch: tuple,
+) -> int:
+    """Fill in the values and columns, where each row ends among them, and the rows' totals."""
+    n_rows, reach = len(starts) - 1, len(offset_weights)
+    (data, indices, ends, totals), (sums, marks) = rows, scratch
+    stored: Any = np.int64(0)  # a plain 0 would compile `_flush` twice
+    for row in range(n_rows):
+        total = 0.0
+        for at in range(starts[row], starts[row + 1]):
+            fetch_ahead(tokens, documents, positions, at)
+            centre = positions[at]
+            document_weight = document_weights[documents[centre]]
+            first, stop = window_bounds(documents, overlap, centre, reach)
+            for other in range(first, stop):
+                if other != centre:
+                    # Unsigned indices spare numba's test for negative ones.
+                    token = np.uint32(tokens[np.uint32(other)])
+                    weight = offset_weights[np.uint32(abs(other - centre) - 1)] * document_weight
+                    total += weight * keep[token]
+                    column = min(np.uint64(token), np.uint64(n_contexts))
+                    sums[column] += weight
+                    marks[column >> np.uint64(6)] |= np.uint64(1) << (column & np.uint64(63))
+        if starts[row + 1] > starts[row]:
+            stored = _flush(sums, marks, data, indices, stored)
+        ends[row], totals[row] = stored, total
+    return stored
+
+
+@jit()
+def _flush(
+    sums: np.ndarray, marks: np.ndarray, data: np.ndarray, indices: np.ndarray, stored: int
+) -> int:
+    """Move a row out of the accumulator. Walking its bit marks gives sorted columns cheaply."""
+    for block in range(len(marks)):
+        bits = marks[block]
+        while bits:
+            rest = bits & (bits - np.uint64(1))
+            lowest = (np.float64(bits ^ rest).view(np.int64) >> 52) - 1023  # its binary exponent
+            column = 64 * block + lowest
+            data[stored], indices[stored] = sums[column], column
+            stored += 1 if column < len(sums) - 1 and sums[column] > 0 else 0
+            sums[column], bits = 0.0, rest
+        marks[block] = 0
+    return stored

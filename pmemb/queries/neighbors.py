@@ -1,0 +1,84 @@
+"""Nearest neighbours, and how sure their places are."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from pmemb.corpus.vocabulary import Vocabulary
+from pmemb.errors import InputError, require_integer
+from pmemb.queries.quantities import FISHER_Z, Association, Quantity, cosine
+from pmemb.queries.queries import Queries, Words
+from pmemb.queries.results import SAMPLE_DIMS, describe_interval, interval, text_array
+from pmemb.queries.wordlists import Resolver
+
+SHORTLIST = 100
+
+
+def targets_of(
+    vocabulary: Vocabulary, directions: np.ndarray, words: str | Words, k: int, missing: str
+) -> np.ndarray:
+    """The words that `neighbors` is asked about."""
+    require_integer("k", k)
+    resolver = Resolver(vocabulary, missing)
+    targets = pd.unique(resolver.lists(words=[words] if isinstance(words, str) else words)[0])
+    if len(stuck := targets[np.isnan(directions[targets]).any(axis=1)]):
+        raise InputError(
+            f"The data are too few to move {vocabulary.words[stuck[0]]!r} from the zero vector, "
+            "which has no neighbours. Bring more text."
+        )
+    return targets
+
+
+def shortlist(
+    counts: np.ndarray, directions: np.ndarray, targets: np.ndarray, k: int
+) -> np.ndarray:
+    """The words that have a real chance of being the `k` nearest."""
+    cosines = directions @ directions[targets].mean(axis=0)
+    cosines[targets] = cosines[counts == 0] = np.nan
+    (candidates,) = np.nonzero(~np.isnan(cosines))
+    return candidates[np.argsort(-cosines[candidates], kind="stable")[: max(SHORTLIST, 5 * int(k))]]
+
+
+def mean_cosines(targets: np.ndarray, others: np.ndarray) -> Quantity:
+    """Each of the `others`' mean cosine to the `targets`."""
+    if not len(others):
+        raise InputError("No other word has enough data to be a neighbour. Bring more text.")
+    rows, n = np.column_stack([np.tile(targets, (len(others), 1)), others]), len(targets)
+    return Quantity(cosine if n == 1 else Association(1, n), rows, FISHER_Z, n_targets=n)
+
+
+def name_of(source: Queries, targets: np.ndarray) -> str:
+    return ", ".join(source.spell(targets))
+
+
+def neighbor_table(
+    source: Queries,
+    targets: np.ndarray,
+    others: np.ndarray,
+    k: int,
+    prob: float,
+    is_eligible: xr.Variable | bool = True,
+) -> pd.DataFrame:
+    """Measure a shortlist, and keep the top `k` (of each group, where there are groups)."""
+    measured = source.measure(mean_cosines(targets, others)).rename(item="word")
+    for name in {"estimate", "draws"} & set(measured):
+        measured[name] = measured[name].where(is_eligible)
+    estimate = measured["estimate"]
+    columns = {"similarity": estimate}
+    if "draws" in measured:
+        top = (_ranks(measured["draws"]) < k).mean(SAMPLE_DIMS)
+        columns |= interval(measured["draws"], prob) | {"p_top_k": top}
+    everything = xr.Dataset(columns | source.tallies(others, "word"))
+    everything = everything.assign(rank=_ranks(estimate))
+    words = text_array(source.spell(others))
+    frame = everything.assign_coords(word=words).to_dataframe(estimate.dims)
+    frame = frame.iloc[np.lexsort([frame["rank"], np.arange(len(frame)) // len(others)])]
+    frame = frame[(frame["rank"] < k) & frame["similarity"].notna()].drop(columns="rank")
+    about = {"word": name_of(source, targets), "k": int(k), "interval": describe_interval(prob)}
+    frame.attrs = source.settings() | measured.attrs | about
+    return frame
+
+
+def _ranks(cosines: xr.DataArray) -> xr.DataArray:
+    """Zero for the nearest along the last axis; NaN ranks last."""
+    return cosines.copy(data=np.argsort(-cosines.values, kind="stable").argsort())

@@ -1,0 +1,149 @@
+"""Where queries are answered: at groups, or at values of covariates. And which text is there."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from pmemb.model.counts.windows import summing
+from pmemb.regression.design.documents import Documents
+
+MIN_COUNT, MIN_UNITS = 10, 3
+OWNED = 10  # a word nearly belongs to one side, if that uses it this many times as often
+
+
+class Tallies(NamedTuple):
+    """(points, words): occurrences, their units, and the units' effective number by Kish's rule."""
+
+    occurrences: np.ndarray
+    units: np.ndarray
+    effective: np.ndarray
+
+    @property
+    def enough(self) -> np.ndarray:
+        return (self.occurrences >= MIN_COUNT) & (self.units >= MIN_UNITS)
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Some points, laid out on a grid. Documents with the same covariates share a pattern.
+
+    Attributes
+    ----------
+    labels : list
+        One for each point, for messages.
+    coords : dict
+        The grid's dims and their values. The points run through it in row-major order.
+    given, averaged : ndarray
+        The design's columns in two factors: (points, columns) of the covariates that the points
+        give, and (patterns, columns) of those that they leave out.
+    documents : Documents
+    patterns : ndarray
+        Each document's.
+    members : ndarray
+        (points, patterns): the patterns that have the point's group or levels.
+    nearby : ndarray
+        Those of `members` that are also close to it on every smooth covariate. None, if it lies
+        far beyond them on a linear one.
+    close : ndarray
+        Those of `members` that are close to it on every number, whether smooth or linear.
+    """
+
+    labels: list[Any]
+    coords: dict[str, Any]
+    given: np.ndarray
+    averaged: np.ndarray
+    documents: Documents
+    patterns: np.ndarray
+    members: np.ndarray
+    nearby: np.ndarray
+    close: np.ndarray
+
+    def rows(self, shares: np.ndarray) -> np.ndarray:
+        """(points, columns), with the other covariates averaged over patterns of these shares."""
+        return self.given * (shares @ self.averaged)
+
+    def variable(self, values: np.ndarray, dim: str, leading: tuple[str, ...] = ()) -> xr.Variable:
+        """Lay (*leading, points, dim) out on the grid."""
+        shape = *values.shape[: len(leading)], *map(len, self.coords.values()), values.shape[-1]
+        return xr.Variable((*leading, *self.coords, dim), values.reshape(shape))
+
+    def merged(self, parts: np.ndarray) -> "Points":
+        """A point for each row of `parts`, which marks the points whose text it takes in."""
+        members, nearby, close = (parts @ each for each in (self.members, self.nearby, self.close))
+        return replace(self, members=members, nearby=nearby, close=close)
+
+    def tallies(self, words: np.ndarray) -> Tallies:
+        """How much of each word lies near each point."""
+        return self._tally(words, self.close)
+
+    def uses_enough(self, words: np.ndarray) -> np.ndarray:
+        """(points, words): whether the text near each point really uses the word."""
+        return self.tallies(words).occurrences >= MIN_COUNT
+
+    def text_nearby(self) -> tuple[list[int], list[int]]:
+        """The tokens near each point, and the units that they are in."""
+        near, lengths = self.close[:, self.patterns], np.diff(self.documents.stream.offsets)
+        return (near @ lengths).tolist(), [len(set(self.documents.units[row])) for row in near]
+
+    def effective_units(self, words: np.ndarray) -> np.ndarray:
+        """(points, words). A smooth draws on distant units too, so those count."""
+        return self._tally(words, self.members).effective
+
+    def units_behind(self, words: np.ndarray) -> np.ndarray:
+        """For each word, the units that hold it at any of the points' groups or levels."""
+        return self._tally(words, self.members.any(axis=0, keepdims=True)).units[0]
+
+    def usable(self, words: np.ndarray) -> np.ndarray:
+        """(points, words): whether there is enough text to answer."""
+        enough = self._tally(words, self.members).enough
+        if np.array_equal(self.nearby, self.members):
+            return enough
+        return enough & (self._tally(words, self.nearby).occurrences > 0)
+
+    def reasons(self, words: np.ndarray) -> np.ndarray:
+        """(points, words): why the word is masked there, or an empty string."""
+        usable = self.usable(words)
+        reasons = np.full(usable.shape, "", object)
+        if usable.all():
+            return reasons
+        tallies, owners = self._tally(words, self.members), self.owners(words)
+        near = self._tally(words, self.nearby).occurrences
+        for point, column in zip(*np.nonzero(~usable)):
+            word, label = self.documents.stream.words[words[column]], self.labels[point]
+            counts, owner = tallies.occurrences[:, column], owners[point, column]
+            found = f"{counts[point]} times, in {tallies.units[point, column]} units"
+            needs = f"it needs {MIN_COUNT} and {MIN_UNITS}"
+            reasons[point, column] = f"{word!r} occurs {found}, in {label!r}; {needs}"
+            if not np.array_equal(self.nearby[point], self.members[point]):
+                reasons[point, column] = (
+                    f"{word!r} occurs {near[point, column]} times near {label!r}, and {found}, "
+                    f"along the whole curve; {needs} there, and one use nearby"
+                )
+            if owner >= 0:
+                reasons[point, column] += (
+                    f" (it almost belongs to {self.labels[owner]!r}, with {counts[owner]:,} uses)"
+                )
+        return reasons
+
+    def owners(self, words: np.ndarray) -> np.ndarray:
+        """(points, words): a point that uses the word far more often than this one does, or -1."""
+        tallies = self._tally(words, self.members)
+        sizes = self.members @ np.bincount(self.patterns, np.diff(self.documents.stream.offsets))
+        sizes = np.maximum(sizes, 1)[:, None]
+        rates = np.where(tallies.occurrences >= MIN_COUNT, tallies.occurrences / sizes, 0)
+        far_less = OWNED * (tallies.occurrences + 1) / sizes <= rates.max(axis=0)
+        return np.where(far_less, rates.argmax(axis=0), -1)
+
+    def _tally(self, words: np.ndarray, members: np.ndarray) -> Tallies:
+        distinct, columns = np.unique(words, return_inverse=True)
+        counts, n_units = self.documents.word_counts[:, distinct].tocsr(), self.documents.n_units
+        sets, rows = np.unique(members, axis=0, return_inverse=True)
+        sums = np.empty((3, len(sets), len(distinct)))
+        for row, patterns in enumerate(sets):
+            by_unit = summing(self.documents.units, patterns[self.patterns], n_units) @ counts
+            for power in range(3):
+                sums[power, row] = np.bincount(by_unit.indices, by_unit.data**power, len(distinct))
+        units, total, squares = sums[:, rows.ravel()][:, :, columns]
+        return Tallies(total.astype(int), units.astype(int), total**2 / np.maximum(squares, 1))

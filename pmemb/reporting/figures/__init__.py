@@ -1,0 +1,1 @@
+"""The figures that `pmemb.plots` offers."""
