@@ -8,6 +8,7 @@ from itertools import combinations
 
 import common
 import pandas as pd
+import study_files
 
 import pmemb
 
@@ -15,7 +16,7 @@ RATINGS = {"gender": "gender_mean", "affluence": "class_mean", "race": "race_mea
 
 
 def main() -> None:
-    args = common.study(__doc__, "kozlowski_pairs.csv, kozlowski_survey.csv and a corpus")
+    args = study_files.arguments(__doc__, "kozlowski_pairs.csv, kozlowski_survey.csv and a corpus")
     pairs = pd.read_csv(args.data / "kozlowski_pairs.csv").map(str.lower).groupby("axis")
     axes = {name: (rows["first"].unique(), rows["second"].unique()) for name, rows in pairs}
     survey = pd.read_csv(args.data / "kozlowski_survey.csv", index_col="word").rename(str.lower)

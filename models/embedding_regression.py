@@ -7,6 +7,7 @@ context-specific description and inference". The speeches are the sample in thei
 import common
 import numpy as np
 import pandas as pd
+import study_files
 
 import pmemb
 
@@ -15,7 +16,7 @@ PAIRS = [(WORD, other) for other in ["reform", "enforcement", "illegal", "rights
 
 
 def main() -> None:
-    args = common.study(__doc__, "congress.csv")
+    args = study_files.arguments(__doc__, "congress.csv")
     model = common.model(pmemb.read_corpus(args.data / "congress.csv"), args.quick)
 
     # Every speech was chosen for holding the word, so what a party says more of is the finding.

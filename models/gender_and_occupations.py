@@ -6,6 +6,7 @@ quantify 100 years of gender and ethnic stereotypes".
 
 import common
 import pandas as pd
+import study_files
 
 import pmemb
 
@@ -13,7 +14,7 @@ YEARS = range(1910, 2011, 10)
 
 
 def main() -> None:
-    args = common.study(__doc__, "garg_lists.csv and garg_occupations.csv")
+    args = study_files.arguments(__doc__, "garg_lists.csv and garg_occupations.csv")
     lists = pmemb.read_wordlists(args.data / "garg_lists.csv")
     jobs, women, men = lists["occupations1950"], lists["female_pairs"], lists["male_pairs"]
     census = pd.read_csv(args.data / "garg_occupations.csv")

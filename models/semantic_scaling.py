@@ -7,13 +7,15 @@ Conway, Lauderdale, Laver and Mikhaylov (2016).
 
 import common
 import pandas as pd
-from document_scores import ECONOMIC, SOCIAL
+import study_files
 
 import pmemb
 
 
 def main() -> None:
-    args = common.study(__doc__, "uk_manifesto_sentences.csv.xz and uk_manifesto_positions.csv")
+    args = study_files.arguments(
+        __doc__, "uk_manifesto_sentences.csv.xz and uk_manifesto_positions.csv"
+    )
     experts = pd.read_csv(args.data / "uk_manifesto_positions.csv")
     experts = experts.pivot(index="manifesto", columns="scale", values="expert")
     sentences = pd.read_csv(args.data / "uk_manifesto_sentences.csv.xz").dropna(subset="text")
@@ -25,7 +27,7 @@ def main() -> None:
     print(fit)
 
     agreement = {}
-    for scale, (right, left) in {"economic": ECONOMIC, "social": SOCIAL}.items():
+    for scale, (right, left) in common.MANIFESTO_SEEDS.items():
         poles = right.split(), left.split()
         scores = pmemb.score_documents(fit, manifestos, poles, missing="drop")
         places = scores.documents().set_index(manifestos.metadata["manifesto"])

@@ -3,12 +3,12 @@
 import warnings
 from itertools import batched, product
 
-import common
 import numpy as np
 import pandas as pd
 from scipy import optimize, spatial, special
 
 import pmemb
+from models import common
 
 PARTS = ["levels", "null", "units", "spanning", "thinned", "sprinkled", "lengths", "planted"]
 PARTS += ["size"]

@@ -3,13 +3,13 @@
 import warnings
 from itertools import product
 
-import common
 import numpy as np
 import pandas as pd
-from groups_check import Check, discoveries, summarise
 from scipy import special
 
 import pmemb
+from models import common
+from models.checks.groups import Check, discoveries, summarise
 from pmemb.model.counts.occurrences import Occurrences
 from pmemb.model.counts.windows import index_positions, words_by_document
 from pmemb.model.likelihood.kernels import kernel_for

@@ -1,9 +1,9 @@
 """The split-half or growth test of each method's 90% intervals on a real corpus."""
 
-import common
 import numpy as np
 
 import pmemb
+from models import common
 
 
 def main() -> None:

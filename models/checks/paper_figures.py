@@ -2,7 +2,6 @@
 
 import warnings
 
-import common
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -10,6 +9,7 @@ from matplotlib.colors import ListedColormap
 from scipy import special
 
 import pmemb
+from models import common
 
 PAIRS = [("w0", "w1"), ("w1", "w2"), ("w2", "w3"), ("w3", "w4")]
 LITERAL = {"weighting": "flat", "subsample": 0, "negative_power": 1, "sample_negatives": True}

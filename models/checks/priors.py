@@ -8,12 +8,12 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
-import common
 import numpy as np
 import pandas as pd
 from scipy import special, stats
 
 import pmemb
+from models import common
 
 SMALL_TOKENS, HELD_OUT_TOKENS = 150_000, 250_000
 PLANTED, REPLACED, TIMES = "island", "congress", 200

@@ -4,22 +4,14 @@ import warnings
 from itertools import product
 from pathlib import Path
 
-import common
 import numpy as np
 import pandas as pd
 
 import pmemb
+from models import common
 from pmemb.scoring.power import POWERS
 
 # Two poles each. All were written down before any score was seen.
-ECONOMIC = (
-    "enterprise competition market private choice deregulation privatisation ownership",
-    "poverty unemployment inequality welfare public workers unions fairness",
-)
-SOCIAL = (
-    "crime discipline punishment family order tough criminals traditional",
-    "rights equality discrimination freedom liberties minorities women tolerance",
-)
 SENTIMENT = (  # Turney and Littman (2003)
     "good nice excellent positive fortunate correct superior",
     "bad nasty poor negative unfortunate wrong inferior",
@@ -97,7 +89,7 @@ def rated_corpora(args):
     positions = pd.read_csv(args.data / "uk_manifesto_positions.csv").set_index("manifesto")
     texts = sentences.dropna(subset="text").groupby("manifesto")["text"].agg(" ".join)
     fit, manifestos = fitted("uk_manifesto_sentences.csv.xz"), pmemb.read_corpus(texts)
-    for scale, seeds in {"economic": ECONOMIC, "social": SOCIAL}.items():
+    for scale, seeds in common.MANIFESTO_SEEDS.items():
         experts = positions.loc[positions["scale"] == scale, "expert"][texts.index]
         yield f"manifestos, {scale}", fit, manifestos, seeds, experts, False
 

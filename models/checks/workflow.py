@@ -9,7 +9,6 @@ import itertools
 import warnings
 
 import arviz as az
-import common
 import numpy as np
 import nutpie
 import pandas as pd
@@ -18,6 +17,7 @@ import pytensor
 from scipy import special, stats
 
 import pmemb
+from models import common
 from pmemb.model.counts.cells import RankOne
 from pmemb.model.counts.occurrences import Occurrences
 from pmemb.queries import predictive

@@ -7,12 +7,12 @@ gets the same corpus, the same pairs of words, and the same halves.
 import time
 import warnings
 
-import common
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
 import pmemb
+from models import common
 
 METHODS = {"ADVI": pmemb.fit_advi, "Laplace": pmemb.fit_laplace, "bootstrap": pmemb.fit_bootstrap}
 

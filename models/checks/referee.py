@@ -3,11 +3,11 @@
 import time
 from itertools import product
 
-import common
 import numpy as np
 import pandas as pd
 
 import pmemb
+from models import common
 
 MARTIAL, CIVIL = ["war", "army", "navy", "military"], ["peace", "trade", "law", "business"]
 X, Y = ["forces", "defense", "power", "service"], ["commerce", "labor", "interest", "work"]

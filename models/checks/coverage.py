@@ -8,13 +8,13 @@ import itertools
 import time
 import warnings
 
-import common
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from scipy import special, stats
 
 import pmemb
+from models import common
 
 METHODS = {
     "laplace": (pmemb.fit_laplace, "triangular"),

@@ -3,11 +3,11 @@
 import warnings
 from pathlib import Path
 
-import common
 import numpy as np
 import pandas as pd
 
 import pmemb
+from models import common
 
 # The counts of the words from which x and a, and then y and b, are drawn.
 DESIGNS = {

@@ -3,13 +3,13 @@
 import warnings
 from collections import Counter
 
-import common
 import numpy as np
 import pandas as pd
-from groups_check import Check
 from scipy import signal
 
 import pmemb
+from models import common
+from models.checks.groups import Check
 
 PARTS = ["scores", "words", "parity"]
 SERIES = ["memory 0", "memory 0.5", "memory 0.9", "runs of 6 months", "runs of 24 months"]

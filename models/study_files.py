@@ -1,7 +1,9 @@
-"""Random files in the layouts that the studies read, for their quick modes. They mean nothing."""
+"""Where the studies find their files: in a folder that you name, or stand-ins in quick mode."""
 
+import argparse
 from pathlib import Path
 
+import common
 import numpy as np
 import pandas as pd
 
@@ -11,7 +13,20 @@ NAMED = """immigration immigrants illegal reform enforcement rights enterprise c
 private poverty unemployment welfare crime family order equality freedom women"""
 
 
-def write(folder: Path) -> Path:
+def arguments(description: str, files: str) -> argparse.Namespace:
+    """The options of a study that reads `files` from a folder. Quick makes stand-ins for them."""
+    options = common.parser(description)
+    options.add_argument("data", nargs="?", type=Path, help=f"a folder with {files}")
+    args = options.parse_args()
+    if args.quick:
+        args.data = write_stand_ins(args.out / "stand-ins")
+    elif args.data is None or not args.data.is_dir():
+        options.error(f"name a folder with {files}. docs/studies.md says where they come from.")
+    return args
+
+
+def write_stand_ins(folder: Path) -> Path:
+    """Random files in the layouts that the studies read. They mean nothing."""
     common, named = COMMON.split(), NAMED.split()
     rng, words = np.random.default_rng(0), np.array(common + named)
     runs = rng.integers(len(words), size=(96, 30, 1)) + rng.integers(4, size=(96, 30, 8))
