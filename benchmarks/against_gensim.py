@@ -206,7 +206,7 @@ def kernel_job(corpus: str) -> dict:
 
     import numpy as np
 
-    from pmemb.model.likelihood.kernels import kernel_for
+    from pmemb.model.kernels import kernel_for
 
     model = pmemb.SGNS(pmemb.read_corpus(corpus))
     kernel, square = kernel_for(model.core_cells), np.ones((4096, 4096), np.float32)

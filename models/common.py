@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import stats
 
 import pmemb
-from pmemb.reporting.figures.wordmap import name_points
+from pmemb.reporting.figures.maps import name_points
 
 matplotlib.use("agg")
 

@@ -2,7 +2,7 @@ from . import plots as plots
 from . import priors as priors
 from . import stability as stability
 from .corpus.corpus import Corpus as Corpus
-from .corpus.formats.wordlists import read_wordlists as read_wordlists
+from .corpus.formats.lexicons import read_wordlists as read_wordlists
 from .corpus.read import read_corpus as read_corpus
 from .diagnostics.calibration import check_calibration as check_calibration
 from .diagnostics.explanation import explain as explain
@@ -13,8 +13,8 @@ from .diagnostics.simulation import simulate as simulate
 from .errors import PmembError as PmembError
 from .errors import PmembWarning as PmembWarning
 from .inference.advi import fit_advi as fit_advi
-from .inference.bootstrap.fit import fit_bootstrap as fit_bootstrap
-from .inference.laplace.fit import fit_laplace as fit_laplace
+from .inference.bootstrap import fit_bootstrap as fit_bootstrap
+from .inference.laplace import fit_laplace as fit_laplace
 from .inference.map import fit_map as fit_map
 from .inference.nuts import fit_nuts as fit_nuts
 from .loading import load as load

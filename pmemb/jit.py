@@ -9,7 +9,7 @@ import numpy as np
 type Function = Callable[..., Any]
 
 
-class Kernel:
+class Jitted:
     """A function that `compile` makes on first use. Other kernels can call it.
 
     For them it is compiled with the options `as_callee`.
@@ -72,7 +72,7 @@ def jit(**options: Any) -> Callable[[Function], Any]:
             return numba.njit(function, **settings | {"cache": False})
 
     # A callee is cached with its caller, and needs no way in from Python, which is slow to compile.
-    return lambda function: Kernel(function, compile, cache=False, no_cpython_wrapper=True)
+    return lambda function: Jitted(function, compile, cache=False, no_cpython_wrapper=True)
 
 
 def _caused_by_interrupt(error: BaseException | None) -> bool:

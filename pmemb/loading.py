@@ -8,18 +8,18 @@ from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.errors import InputError
 from pmemb.model.counts.cells import Cells
 from pmemb.model.counts.support import Support
-from pmemb.model.description import Description
-from pmemb.model.wordprior import WordPrior
+from pmemb.model.declaration import Description
+from pmemb.model.priors.wordprior import WordPrior
 from pmemb.queries.fit import Fit
 from pmemb.queries.hyperparameters import Hyperparameters
 
 # A query from the shell imports only what its file needs.
 _POSTERIORS = {
-    "Samples": "pmemb.queries.base",
-    "Gaussian": "pmemb.inference.laplace.gaussian",
-    "NormalPriorGaussian": "pmemb.inference.laplace.normal",
+    "Samples": "pmemb.queries.posterior",
+    "Gaussian": "pmemb.inference.gaussian",
+    "NormalPriorGaussian": "pmemb.inference.gaussian",
     "MeanField": "pmemb.inference.meanfield",
-    "Replicated": "pmemb.inference.bootstrap.replicated",
+    "Replicated": "pmemb.inference.replicated",
 }
 
 
@@ -49,7 +49,7 @@ def load(path: storage.PathLike, *, lazy: bool = False) -> Any:
 
     from pmemb.regression.answers.groups import Groups
     from pmemb.regression.answers.regression import Regression
-    from pmemb.regression.estimator.words import Estimator
+    from pmemb.regression.estimator.estimator import Estimator
 
     estimator = Estimator.from_record(record, fit_from_record(record["shared"]))
     return Groups(estimator) if record["kind"] == "groups" else Regression(estimator)

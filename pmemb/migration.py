@@ -3,12 +3,12 @@
 import numpy as np
 
 from pmemb.model.counts.counting import Counting
-from pmemb.model.description import Description
-from pmemb.model.priors.normal import Normal
+from pmemb.model.declaration import Description
+from pmemb.model.priors.prior import Normal
+from pmemb.model.priors.wordprior import WordPrior
 from pmemb.model.symmetry import Symmetries
-from pmemb.model.wordprior import WordPrior
 from pmemb.queries.hyperparameters import Hyperparameters
-from pmemb.queries.noise import keyed_noise
+from pmemb.queries.posterior import keyed_noise
 from pmemb.regression.design.matrix import Design
 from pmemb.storage import Record
 

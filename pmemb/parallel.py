@@ -1,4 +1,7 @@
-"""Mapping work over this machine's threads or a Dask cluster, with results in a fixed order."""
+"""Mapping work over this machine's threads or a Dask cluster, with results in a fixed order.
+
+Progress bars for long work: shown in a terminal or a notebook, never in a log.
+"""
 
 import os
 import sys
@@ -13,8 +16,9 @@ from typing import Any
 
 import numpy  # noqa: F401  (loads the BLAS that the controller looks for)
 from threadpoolctl import ThreadpoolController
+from tqdm import tqdm
 
-from pmemb.errors import require_client
+from pmemb.errors import require_boolean, require_client
 from pmemb.machine import usable_cores
 
 POLL_SECONDS = 0.5  # how soon a worker that joins a cluster gets work
@@ -175,3 +179,17 @@ def _pool(size: int, process: int) -> ThreadPoolExecutor:
 def _blas(n_modules: int) -> ThreadpoolController:
     """The search is slow, so it is repeated only after an import, which may bring another BLAS."""
     return ThreadpoolController().select(user_api="blas")
+
+
+def is_watched(show: bool | None) -> bool:
+    """Whether to draw a bar: not if `show` is False, nor if stderr is a file or a pipe."""
+    if show is not None and not require_boolean("progressbar", show):
+        return False
+    return "ipykernel" in type(sys.stderr).__module__ or bool(sys.stderr and sys.stderr.isatty())
+
+
+def track[T](
+    steps: Iterable[T], label: str, total: int | None = None, show: bool | None = None
+) -> Iterator[T]:
+    """Yield the steps, after a second under a bar on stderr, which vanishes when they end."""
+    return iter(tqdm(steps, label, total, leave=False, delay=1) if is_watched(show) else steps)

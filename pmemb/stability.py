@@ -1,10 +1,14 @@
 """How far embeddings move between runs of a trainer, why, and how to make them move less."""
 
-from pmemb.diagnostics.stability.alignment import average, displacement
-from pmemb.diagnostics.stability.experiment import study
-from pmemb.diagnostics.stability.histograms import diffusion_distance, symmetric_kl
-from pmemb.diagnostics.stability.radius import is_stable, stable_radius
-from pmemb.diagnostics.stability.results import summarize
+from pmemb.diagnostics.alignment import average, displacement
+from pmemb.diagnostics.stability_measures import (
+    diffusion_distance,
+    is_stable,
+    stable_radius,
+    summarize,
+    symmetric_kl,
+)
+from pmemb.diagnostics.stability_study import study
 
 __all__ = [
     "average",

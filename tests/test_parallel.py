@@ -8,9 +8,9 @@ import pytest
 from distributed import Client, LocalCluster
 
 import pmemb
-from pmemb.inference.bootstrap import fit as bootstrap
+from pmemb.inference import bootstrap
 from pmemb.parallel import parallel_map
-from pmemb.regression.estimator import words
+from pmemb.regression.estimator import estimator as words
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ import pandas as pd
 
 import pmemb
 from models import common
-from pmemb.scoring.power import POWERS
+from pmemb.scoring.weights import POWERS
 
 # Two poles each. All were written down before any score was seen.
 SENTIMENT = (  # Turney and Littman (2003)

@@ -10,9 +10,8 @@ from scipy import special
 import pmemb
 from models import common
 from models.checks.groups import Check, discoveries, summarise
-from pmemb.model.counts.occurrences import Occurrences
-from pmemb.model.counts.windows import index_positions, words_by_document
-from pmemb.model.likelihood.kernels import kernel_for
+from pmemb.model.counts.windows import Occurrences, index_positions, words_by_document
+from pmemb.model.kernels import kernel_for
 
 PARTS = ["heldout", "null", "halves", "takeover", "direction"]
 

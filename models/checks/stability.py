@@ -15,8 +15,8 @@ import pandas as pd
 import pmemb
 from pmemb import stability
 from pmemb.errors import import_extra
-from pmemb.progress import track
-from pmemb.reporting.figures.stability import plot_stability
+from pmemb.parallel import track
+from pmemb.reporting.figures.checks import plot_stability
 
 RUNS_AVERAGED = 5
 WORD_PAIRS = 100

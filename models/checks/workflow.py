@@ -19,7 +19,7 @@ from scipy import special, stats
 import pmemb
 from models import common
 from pmemb.model.counts.cells import RankOne
-from pmemb.model.counts.occurrences import Occurrences
+from pmemb.model.counts.windows import Occurrences
 from pmemb.queries import predictive
 
 N_WORDS, LIST = 60, 4  # a simulation's words with an outcome, and the words of each pole

@@ -54,7 +54,7 @@ def stability(args: Namespace) -> Any:
 
 
 def concordance(args: Namespace) -> Any:
-    from pmemb.reporting.tables import with_table_rows
+    from pmemb.reporting.flat import with_table_rows
 
     words, near = values.words(args.words), args.near and values.words(args.near)
     options = given(args, "width", "within")
@@ -70,7 +70,7 @@ def explain(args: Namespace) -> Any:
 
 
 def passages(args: Namespace) -> Any:
-    from pmemb.reporting.tables import with_table_rows
+    from pmemb.reporting.flat import with_table_rows
 
     quote = partial(quoter(args), args.words[0], **given(args, "k", "width"))
     if args.corpus is None:
@@ -123,7 +123,7 @@ def _named_prior(name: str) -> Any:
 
 
 def read_corpus(args: Namespace, keep_text: bool = False, **options: Any) -> Any:
-    from pmemb.corpus.formats.wordlists import read_lemmas
+    from pmemb.corpus.formats.lexicons import read_lemmas
 
     corpus = pmemb.read_corpus(
         args.corpus,
@@ -145,7 +145,7 @@ def _matches(corpus: Any, name: str, text: str) -> Any:
     """Whether each document has one of these values, or one from ``first:last``."""
     import pandas as pd
 
-    from pmemb.corpus.labels import column
+    from pmemb.corpus.variables import column
 
     cells = column(corpus.metadata, name)
     if span := values.number_span(text):

@@ -51,7 +51,7 @@ def _corpus(args: Namespace, **options: Any) -> Any:
 
 def _answer(args: Namespace, scores: Any) -> Any:
     """The scores; or what was asked of them."""
-    from pmemb.reporting.tables import with_table_rows
+    from pmemb.reporting.flat import with_table_rows
 
     args.scores = scores
     print(scores, file=sys.stderr)
@@ -84,8 +84,8 @@ def _read_as_fitted(args: Namespace, fit: Any) -> dict[str, Any]:
 
 def _scored_table(args: Namespace, corpus: Any, scored: Any) -> Any:
     """Every row and cell of a table, as it was written. Other corpora give their metadata."""
-    from pmemb.corpus.formats.dispatch import TEXTS, Reading, checked_format
     from pmemb.corpus.formats.files import open_one
+    from pmemb.corpus.formats.registry import TEXTS, Reading, checked_format
 
     reading = Reading(args.text, checked_format(args.input_format), args.encoding)
     is_table = reading.format_for(args.corpus) not in TEXTS or args.text is not None

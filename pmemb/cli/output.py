@@ -85,7 +85,7 @@ def show(result: Any, args: Namespace) -> None:
 
 
 def _table_of(result: Any, args: Namespace) -> Any:
-    from pmemb.reporting.tables import as_table, largest_changes, with_table_rows
+    from pmemb.reporting.flat import as_table, largest_changes, with_table_rows
 
     if args.command == "stability":
         return pmemb.stability.summarize(result)
@@ -111,7 +111,7 @@ def _table_of(result: Any, args: Namespace) -> Any:
 
 def _print_table(frame: Any, form: str) -> None:
     from pmemb.queries.results import one_line
-    from pmemb.reporting import tables
+    from pmemb.reporting import flat as tables
 
     settings = {key: frame.attrs[key] for key in EXPORTED if key in tables.settings_of(frame.attrs)}
     if form == "table":

@@ -41,9 +41,9 @@ def _reads(args: Namespace, target: str) -> bool:
 
 
 def _inputs(args: Namespace) -> Iterator[str | os.PathLike[str]]:
-    from pmemb.corpus.formats.dispatch import format_of
     from pmemb.corpus.formats.files import find_files
-    from pmemb.corpus.formats.wordlists import split_name
+    from pmemb.corpus.formats.lexicons import split_name
+    from pmemb.corpus.formats.registry import format_of
 
     texts = [text for value in vars(args).values() if isinstance(value, list) for text in value]
     lists = [text.removeprefix(FILE) for text in map(str, texts) if text.startswith(FILE)]

@@ -22,7 +22,7 @@ def given(args: Namespace, *names: str) -> dict[str, Any]:
 
 def words(arguments: Iterable[str]) -> list[str]:
     """The words, with each ``file:PATH`` replaced by that file's."""
-    from pmemb.corpus.formats.wordlists import read_list  # which imports pandas
+    from pmemb.corpus.formats.lexicons import read_list
 
     found = []
     for text in arguments:
@@ -32,7 +32,7 @@ def words(arguments: Iterable[str]) -> list[str]:
 
 def pairs(arguments: Iterable[str]) -> list[tuple[str, str]]:
     """The typed words two by two, then the pairs of each ``file:PATH``."""
-    from pmemb.corpus.formats.wordlists import read_pairs
+    from pmemb.corpus.formats.lexicons import read_pairs
 
     typed = [text for text in arguments if not _names_file(text)]
     if len(typed) % 2:

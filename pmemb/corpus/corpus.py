@@ -12,10 +12,10 @@ import pandas as pd
 from pmemb.corpus import search
 from pmemb.corpus import tokens as arrays
 from pmemb.corpus.copies import find_copies
-from pmemb.corpus.labels import column, require_document_order, to_labels
+from pmemb.corpus.dates import named_periods
 from pmemb.corpus.metadata import DocumentTable
-from pmemb.corpus.periods import named_periods
 from pmemb.corpus.ranking import rank
+from pmemb.corpus.variables import column, require_document_order, to_labels
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.corpus.written import Written
 from pmemb.errors import InputError, printable, require_between, require_integer

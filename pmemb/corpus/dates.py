@@ -1,10 +1,17 @@
-"""Dates that a table holds as text."""
+"""Dates that a table holds as text.
 
+Time in the metadata, and the periods into which it sorts the documents.
+"""
+
+import re
 import warnings
+from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+
+from pmemb.errors import InputError
 
 _MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
@@ -78,3 +85,149 @@ def _doubt(texts: pd.Series, first: pd.Series, second: pd.Series) -> str:
     if len(short):
         return f"{short.iloc[0]!r} has no year of four digits. {_REMEDY}"
     return ""
+
+
+DAYS = {"day": 1, "week": 7, "month": 30.44, "quarter": 91.31, "year": 365.25, "decade": 3652.5}
+MONTHS = {"month": 1, "quarter": 3, "year": 12, "decade": 120}
+YEARS = 1400, 2100  # numbers that all lie between these are years, whatever their column's name
+NUMBER_WORDS = "one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+
+_NAMES_A_YEAR = re.compile(r"(?i)year|yr|jahr|ann[ée]e|a[ñn]o|anno|jaar|år|год")
+_NAMES_A_DATE = re.compile(
+    r"(?i)date(time)?|time(stamp)?|datum|fecha|дата|published|created.?(at)?"
+)
+_TIME_OF_DAY = r"[T ]\d\d?:\d\d[:.\d]*( ?[AaPp][Mm])? ?(Z|UTC|GMT)?([-+]\d\d:?(\d\d)?)?"
+_NAMED = re.compile(
+    rf"(?:period of )?(?:(\d+) )?({'|'.join(DAYS)}|period)s?(?: of about \w+ \w+)?(?: of (.+))?"
+)
+
+
+class Clock(NamedTuple):
+    """A column of dates or years, as `days` since 1970. They are NaN where a document has none.
+
+    `doubt` says why the days and months may be misread. `suffix` follows the name of its periods,
+    where the metadata has several clocks.
+    """
+
+    name: str
+    days: np.ndarray
+    has_dates: bool
+    doubt: str = ""
+    suffix: str = ""
+
+    def calendar(self, length: str, number: int = 1) -> np.ndarray:
+        """Each document's period, of this `number` of days, months or the like. NaN stays."""
+        if not self.has_dates:
+            years = 1970 + self.days / DAYS["year"]
+            return np.floor(years.round(6) * 12 / (MONTHS[length] * number))
+        if length not in MONTHS:
+            return (self.days + 3) // (DAYS[length] * number)  # 1970 began on a Thursday
+        dates = np.nan_to_num(self.days).astype("datetime64[D]")
+        months = 12 * 1970 + dates.astype("datetime64[M]").astype(int)
+        return np.where(np.isnan(self.days), np.nan, months // (MONTHS[length] * number))
+
+    def offered(self) -> dict[str, np.ndarray]:
+        """The periods of the calendar that may serve as units, by name."""
+        if not self.has_dates:
+            return {self.name: self.calendar("year")}
+        return {length + self.suffix: self.calendar(length) for length in ["day", "month", "year"]}
+
+    def of_units(self, units: np.ndarray) -> np.ndarray:
+        """For each document, the mean time of its unit."""
+        return pd.Series(self.days).groupby(units).transform("mean").to_numpy()
+
+    def describe(self, n_periods: int) -> str:
+        """As in "8 periods of about four years"."""
+        times = np.unique(self.days[~np.isnan(self.days)])
+        days = (np.ptp(times) + np.diff(times).min()) / n_periods
+        length = next((n for n in ["year", "month", "week"] if days >= 1.5 * DAYS[n]), "day")
+        number = max(round(days / DAYS[length]), 1)
+        spelt = NUMBER_WORDS[number - 1] if number <= len(NUMBER_WORDS) else f"{number:,}"
+        return f"{n_periods:,} periods of about {spelt} {length}{'s' * (number > 1)}{self.suffix}"
+
+
+def find_clocks(metadata: pd.DataFrame) -> list[Clock]:
+    """The columns that hold dates or years. One named so comes first, and then the finest."""
+
+    def doubtfulness(clock: Clock) -> tuple[bool, bool, int]:
+        is_named = _NAMES_A_DATE.fullmatch(clock.name) or _NAMES_A_YEAR.fullmatch(clock.name)
+        return not is_named, not clock.has_dates, -pd.Series(clock.days).nunique()
+
+    found = (_read_clock(str(name), cells) for name, cells in metadata.items())
+    clocks = [clock for clock in found if clock and pd.Series(clock.days).nunique() > 1]
+    if len(clocks) > 1 or any(length in metadata for length in ["day", "month"]):
+        clocks = [clock._replace(suffix=f" of {clock.name}") for clock in clocks]
+    return sorted(clocks, key=doubtfulness)
+
+
+def runs(times: np.ndarray, n_runs: int) -> np.ndarray:
+    """Cut the documents, in order of time, into runs of about equal size. Ties stay together."""
+    ranks = pd.Series(times).rank().to_numpy() - 0.5
+    return np.floor(ranks * n_runs / np.count_nonzero(~np.isnan(times)))
+
+
+def named_periods(metadata: pd.DataFrame, unit: Hashable) -> tuple[str, np.ndarray] | None:
+    """The name and the periods that "month", "4 years" or "8 periods of date" asks for.
+
+    None if `unit` is a column, or names no period.
+    """
+    if not isinstance(unit, str) or unit in metadata or not (match := _NAMED.fullmatch(unit)):
+        return None
+    number, length, column = int(match[1] or 1), match[2], match[3]
+    clocks = [clock for clock in find_clocks(metadata) if column in (None, clock.name)]
+    clocks = [c for c in clocks if c.has_dates or length in ("year", "decade", "period")]
+    if not clocks or not number:
+        raise InputError(
+            f"The metadata has no column {unit!r}, and no dates from which to make such periods. "
+            f"Its columns are {list(metadata.columns)}. Add one of dates, written as 2019-07-31."
+        )
+    clock = clocks[0]
+    if clock.doubt and length in ("week", "month", "quarter"):
+        raise InputError(f"The column {clock.name!r} gives no sure {length}s: {clock.doubt}")
+    if missing := np.isnan(clock.days).sum():
+        raise InputError(
+            f"The column {clock.name!r} has no date for {missing:,} documents, so they belong to "
+            "no period. Fill those cells in, or leave the documents out with corpus.subset."
+        )
+    if length != "period":
+        name = length if number == 1 else f"period of {number} {length}s"
+        return name + clock.suffix, pd.factorize(clock.calendar(length, number))[0]
+    codes = pd.factorize(runs(clock.days, number))[0]
+    return clock.describe(codes.max() + 1), codes
+
+
+def _read_clock(name: str, cells: pd.Series) -> Clock | None:
+    if isinstance(cells.dtype, pd.PeriodDtype):
+        cells = cells.dt.start_time
+    if pd.api.types.is_datetime64_any_dtype(cells):
+        return Clock(name, np.floor(in_days(cells)), True)
+    given = cells.dropna()
+    if pd.api.types.is_bool_dtype(cells) or not _may_be_times(name, given[:100].astype(str)):
+        return None
+    texts = given.astype(str).str.replace(_TIME_OF_DAY, "", regex=True).str.removesuffix(".0")
+    codes, distinct = pd.factorize(texts)
+    labels = pd.Series(distinct, dtype="str").str.strip()
+    days, is_date = np.full(len(labels), np.nan), looks_like_date(labels).to_numpy(bool)
+    dates = parse_dates(pd.Index(labels[is_date]), may_fail=True) if is_date.mean() > 0.5 else None
+    if dates:
+        days[is_date] = np.floor(in_days(pd.Series(dates.times)))
+    else:
+        years = pd.to_numeric(labels, errors="coerce")
+        years = years[np.isfinite(years)]
+        if not (_NAMES_A_YEAR.fullmatch(name) or years.between(*YEARS).all()):
+            return None
+        days[years.index] = (years - 1970) * DAYS["year"]
+    by_document = np.full(len(cells), np.nan)
+    by_document[cells.notna().to_numpy()] = days[codes]
+    return Clock(name, by_document, bool(dates), dates.doubt if dates else "")
+
+
+def _may_be_times(name: str, sample: pd.Series) -> bool:
+    """A quick look at the first cells, since most columns hold no times and may be long."""
+    sample = sample.str.strip().str[:40]
+    numbers = pd.to_numeric(sample, errors="coerce")
+    is_year = numbers.notna() if _NAMES_A_YEAR.fullmatch(name) else numbers.between(*YEARS)
+    return (
+        bool(len(sample))
+        and (is_year | looks_like_date(sample.str.removesuffix(".0"))).mean() > 0.5
+    )

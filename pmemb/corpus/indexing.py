@@ -13,13 +13,12 @@ from more_itertools import constrained_batches
 from pmemb.corpus import tokens as arrays
 from pmemb.corpus.debris import Sample
 from pmemb.corpus.encode import Encoded, encode
-from pmemb.corpus.phrases import join_phrases
+from pmemb.corpus.search import join_phrases
 from pmemb.corpus.spelling import Spelling, Tokenizer
 from pmemb.corpus.stopwords import StopList, are_listed
 from pmemb.corpus.text import Piece, Pieces
 from pmemb.corpus.written import Written, concatenate, locate
-from pmemb.parallel import parallel_map
-from pmemb.progress import track
+from pmemb.parallel import parallel_map, track
 
 BATCH = 4_000_000  # characters
 

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from pmemb.corpus.formats.columns import column_key, inferred, typed, with_index
-from pmemb.corpus.formats.dispatch import Reading
 from pmemb.corpus.formats.files import open_one
+from pmemb.corpus.formats.registry import Reading
 from pmemb.corpus.sources import as_pandas
 from pmemb.corpus.tokenizer import compose
 from pmemb.errors import InputError, InputTypeError, warn

@@ -13,17 +13,16 @@ from pmemb.corpus import tokens as arrays
 from pmemb.corpus.copies import find_copies, originals
 from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.debris import warn_of_debris
-from pmemb.corpus.formats.dispatch import Reading, checked_format
+from pmemb.corpus.formats.registry import Reading, checked_format
 from pmemb.corpus.formats.streams import require_encoding
 from pmemb.corpus.indexing import index, peek
 from pmemb.corpus.joining import join, read_metadata
-from pmemb.corpus.languages import checked_language
 from pmemb.corpus.metadata import DocumentTable, Origin
 from pmemb.corpus.ranking import rank
 from pmemb.corpus.sources import Reader
 from pmemb.corpus.spelling import Phrases, Spelling, Tokenizer, build_spelling
 from pmemb.corpus.stopwords import StopList, read_stopwords
-from pmemb.corpus.tokenizer import EDITION, DefaultTokenizer
+from pmemb.corpus.tokenizer import EDITION, DefaultTokenizer, checked_language
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.errors import (
     InputError,

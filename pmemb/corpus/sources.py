@@ -15,12 +15,20 @@ import pandas as pd
 import pyarrow as pa
 from pandas.io.parsers import TextFileReader
 
-from pmemb.corpus.formats import streams, tables
-from pmemb.corpus.formats.collection import Collection, partition_keys, readable
+from pmemb.corpus.formats import datafiles as tables
+from pmemb.corpus.formats import streams
 from pmemb.corpus.formats.columns import column_key, joined, split_text, text_column
-from pmemb.corpus.formats.dispatch import DOCUMENTS, Reading
-from pmemb.corpus.formats.files import File, find_files, list_files, open_each
-from pmemb.corpus.formats.grids import frames_of, n_question_rows
+from pmemb.corpus.formats.files import (
+    Collection,
+    File,
+    find_files,
+    list_files,
+    open_each,
+    partition_keys,
+    readable,
+)
+from pmemb.corpus.formats.registry import DOCUMENTS, Reading
+from pmemb.corpus.formats.spreadsheets import frames_of, n_question_rows
 from pmemb.corpus.text import Pieces, each_cell, each_line, one_document
 from pmemb.errors import InputError, InputTypeError, warn
 

@@ -8,8 +8,7 @@ from typing import Any
 
 import regex
 
-from pmemb.corpus.languages import german_lemma, lemma
-from pmemb.corpus.tokenizer import EDITION, TWO_WAYS, DefaultTokenizer, compose
+from pmemb.corpus.tokenizer import EDITION, TWO_WAYS, DefaultTokenizer, compose, german_lemma, lemma
 from pmemb.corpus.wordlist import as_list
 from pmemb.errors import InputError, InputTypeError, warn
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pmemb.corpus.formats.wordlists import read_list, split_name
-from pmemb.corpus.languages import stop_words
+from pmemb.corpus.formats.lexicons import read_list, split_name
 from pmemb.corpus.spelling import Spelling
+from pmemb.corpus.tokenizer import stop_words
 from pmemb.corpus.wordlist import has_wildcard, stop_words_among, word_list
 from pmemb.errors import MissingFileError
 

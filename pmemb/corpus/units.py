@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from pmemb.corpus.corpus import Corpus
-from pmemb.corpus.periods import named_periods
+from pmemb.corpus.dates import named_periods
 from pmemb.errors import InputError
 
 FEWEST_UNITS, FEW_UNITS, FEW_DOCUMENTS = 4, 10, 20

@@ -1,4 +1,9 @@
-"""The split-half test: do two halves of a corpus agree as closely as their intervals claim?"""
+"""What both calibration tests share: parts of a corpus, the items tested, and their coverage.
+
+The growth test: do intervals from a part of a corpus hold the value in the rest?
+
+The split-half test: do two halves of a corpus agree as closely as their intervals claim?
+"""
 
 import warnings
 from collections.abc import Callable
@@ -7,18 +12,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.typing import DataFrameGroupBy
 
 from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.units import Units, choose_units
-from pmemb.diagnostics.growth import growth_trial, summarise_growth
-from pmemb.diagnostics.strata import (
-    MIN_COUNT,
-    UNIT_COLUMN,
-    Strata,
-    compare,
-    coverage_table,
-    part_of,
-)
 from pmemb.errors import (
     InputError,
     PmembWarning,
@@ -28,15 +25,224 @@ from pmemb.errors import (
     warn,
 )
 from pmemb.inference.advi import fit_advi
-from pmemb.inference.bootstrap.fit import fit_bootstrap
-from pmemb.inference.laplace.fit import fit_laplace
+from pmemb.inference.bootstrap import fit_bootstrap
+from pmemb.inference.laplace import fit_laplace
+from pmemb.inference.map import fit_map
 from pmemb.inference.nuts import fit_nuts
 from pmemb.model.counts.pairs import PairCounts
-from pmemb.progress import track
+from pmemb.model.counts.windows import summing, words_by_document
+from pmemb.parallel import track
+from pmemb.queries import quantities as q
 from pmemb.queries.fit import Fit
+from pmemb.queries.lookup import Resolver
+from pmemb.queries.quantities import Quantity
 from pmemb.queries.queries import Pairs
-from pmemb.queries.wordlists import Resolver
 from pmemb.sgns import SGNS, require_model
+
+UNIT_COLUMN = "the test's unit"
+MIN_COUNT = 5  # in each fit: what read_corpus would ask of a word there
+FEWEST_WORDS = 20
+COMMONEST = 300
+LIST_LENGTH = 8  # as in most published word lists
+
+
+class Strata:
+    """Chooses items by what the fits have in common, never by how they differ.
+
+    `own` holds the user's pairs, which then form the only stratum.
+    """
+
+    def __init__(self, units: Units, n_items: int, own: np.ndarray | None = None) -> None:
+        self._counts, self._burstiness = units.corpus.word_counts, _burstiness(units)
+        self._n_items, self._own = n_items, own
+
+    def draw(self, fits: list[Fit], rng: np.random.Generator) -> dict[str, Quantity]:
+        """Each stratum's items, of words that all `fits` have seen."""
+        present = seen_by_all(fits)
+        if self._own is not None:
+            return {"given pairs": cosines(self._own[present[self._own].all(axis=1)])}
+        words = np.flatnonzero(present)
+        if len(words) < FEWEST_WORDS:
+            raise InputError(
+                f"Only {len(words)} words occur {MIN_COUNT} times in both halves. Bring more text."
+            )
+        by_count = words[np.argsort(-self._counts[words], kind="stable")]
+        by_burstiness = words[np.argsort(-self._burstiness[words], kind="stable")]
+        tenth, half = len(words) // 10, len(words) // 2
+
+        def sample(pool: np.ndarray, size: int) -> np.ndarray:
+            return np.array([rng.choice(pool, size, replace=False) for _ in range(self._n_items)])
+
+        strata = {
+            "frequent": cosines(sample(by_count[:tenth], 2)),
+            "rare": cosines(sample(by_count[half:], 2)),
+            "bursty": cosines(sample(by_burstiness[:tenth], 2)),
+            "near neighbours": cosines(nearest(fits, rng.choice(words, self._n_items), present)),
+        }
+        if len(words) <= COMMONEST:  # random lists would then be much alike
+            return strata
+        n = LIST_LENGTH
+        return strata | {
+            f"{COMMONEST} commonest": cosines(sample(by_count[:COMMONEST], 2)),
+            "association": Quantity(q.Association(n), sample(by_count[:half], 1 + 2 * n)),
+            "WEAT": Quantity(
+                q.WeatEffectSize(n, 2 * n, n),
+                sample(by_count[:half], 4 * n),
+                q.effect_size_scale(n, n),
+            ),
+        }
+
+
+def part_of(units: Units, documents: np.ndarray) -> Corpus:
+    """Some documents, with their units in `UNIT_COLUMN` for a bootstrap to resample by."""
+    part = units.corpus.subset(documents)
+    part.metadata[UNIT_COLUMN] = units.codes[documents]
+    return part
+
+
+def seen_by_all(fits: list[Fit]) -> np.ndarray:
+    """Whether each word occurs often enough in every fit."""
+    return np.min([fit.vocabulary.counts for fit in fits], axis=0) >= MIN_COUNT
+
+
+def cosines(pairs: np.ndarray) -> Quantity:
+    return Quantity(q.cosine, pairs, q.FISHER_Z)
+
+
+def nearest(fits: list[Fit], words: np.ndarray, present: np.ndarray) -> np.ndarray:
+    """Pair each word with the `present` core word that is nearest to it in all fits together."""
+    core = len(fits[0].context_vectors)
+    each = [fit.directions[words] @ fit.directions[:core].T for fit in fits]
+    together = np.nan_to_num(np.sum(each, axis=0))
+    together[(words[:, None] == np.arange(core)) | ~present[:core]] = -np.inf
+    return np.column_stack([words, together.argmax(axis=1)])
+
+
+def compare(fit: Fit, other: Fit, quantity: Quantity, prob: float) -> pd.DataFrame:
+    """A row for each item: how the two fits' values differ.
+
+    ``miss`` is how far zero lies from the centre of the difference, in half-widths of its interval.
+    ``error`` is the difference of the estimates, and ``width`` that of `fit`'s own interval.
+    """
+    ours, theirs = fit.measure(quantity), other.measure(quantity)
+    if "draws" not in ours:
+        raise InputError('This method gives no intervals to check. Choose one such as "laplace".')
+    draws, other_draws = (m["draws"].values.reshape(-1, len(quantity)) for m in (ours, theirs))
+    other_draws = other_draws[np.arange(len(draws)) % len(other_draws)]
+    ends, unbounded = [(1 - prob) / 2, (1 + prob) / 2], quantity.scale.forward
+    lower, upper = np.quantile(unbounded(draws) - unbounded(other_draws), ends, axis=0)
+    columns = {
+        "miss": abs(upper + lower) / np.maximum(upper - lower, 1e-12),
+        "error": (ours["estimate"] - theirs["estimate"]).values,
+        "width": np.diff(np.quantile(draws, ends, axis=0), axis=0)[0],
+    }
+    return pd.DataFrame(columns).assign(held=columns["miss"] <= 1)
+
+
+def _burstiness(units: Units) -> np.ndarray:
+    """Pearson's chi-square for each word being spread over the units as their sizes are."""
+    by_unit = summing(units.codes, np.ones(len(units.codes)), units.codes.max() + 1)
+    counts = (by_unit @ words_by_document(units.corpus)).T
+    totals, shares = counts.sum(axis=1), counts.sum(axis=0) / counts.sum()
+    return counts.power(2) @ (1 / np.maximum(shares, 1e-12)) / np.maximum(totals, 1) - totals
+
+
+def coverage_table(strata: DataFrameGroupBy, prob: float) -> pd.DataFrame:
+    """The share of each stratum's items that ``held``, with its standard error between splits."""
+    coverage, size = strata["held"].mean(), strata.size()
+    between = strata.apply(lambda rows: rows.groupby("split")["held"].mean().sem())
+    binomial = np.sqrt(coverage * (1 - coverage) / size)
+    columns = {"coverage": coverage, "se": np.fmax(between, binomial), "nominal": prob}
+    return pd.DataFrame(columns | {"pairs": size})
+
+
+N_PARTS = 8  # one is tested, one chooses the near pairs, and six give the truth
+BANDS = {"300+": (300, np.inf), "100-299": (100, 300), "50-99": (50, 100), "15-49": (15, 50)}
+
+
+def growth_trial(
+    model: SGNS,
+    units: Units,
+    fit_part: Callable[[Corpus], Fit],
+    own_pairs: np.ndarray | None,
+    n_pairs: int,
+    prob: float,
+    rng: np.random.Generator,
+    progressbar: bool | None,
+) -> tuple[pd.DataFrame, Fit]:
+    """One random division of the units: a row for each pair, and the part's fit."""
+    parts = _parts(units, rng)
+
+    def default_model(chosen: np.ndarray) -> SGNS:
+        return model.replace(data=part_of(units, chosen).with_fixed_words(), prior=None)
+
+    fit = fit_part(part_of(units, parts == 0))
+    truth = fit_bootstrap(
+        default_model(parts > 1),
+        unit=UNIT_COLUMN,
+        seed=int(rng.integers(2**31)),
+        progressbar=progressbar,
+    )
+    present = seen_by_all([fit, truth])
+    if own_pairs is None:
+        chooser = fit_map(default_model(parts == 1), progressbar=progressbar)
+        strata = _strata(fit, chooser, present, n_pairs, rng)
+    else:
+        strata = {("given", "any"): own_pairs[present[own_pairs].all(axis=1)]}
+    rows = [
+        compare(fit, truth, cosines(pairs), prob).assign(kind=kind, occurrences=band)
+        for (kind, band), pairs in strata.items()
+        if len(pairs)
+    ]
+    if not rows:
+        raise InputError(
+            "No pair could be tested: the words are too rare in an eighth of this corpus. "
+            "Bring more text, or test commoner words."
+        )
+    return pd.concat(rows), fit
+
+
+def summarise_growth(trials: list[pd.DataFrame], prob: float) -> pd.DataFrame:
+    """A row for each kind of pair and band of frequency."""
+    tested = pd.concat(trials, keys=range(len(trials)), names=["split"]).reset_index(0).dropna()
+    strata = tested.groupby(["kind", "occurrences"], sort=False)
+    return coverage_table(strata, prob).assign(
+        bias=strata["error"].mean(),
+        rmse=strata["error"].apply(lambda errors: np.sqrt(np.mean(errors**2))),
+        width=strata["width"].mean(),
+    )
+
+
+def _parts(units: Units, rng: np.random.Generator) -> np.ndarray:
+    """Each document's part. Shuffled units are cut into runs of nearly equal length."""
+    sizes = np.bincount(units.codes, np.diff(units.corpus.offsets))
+    order = rng.permutation(len(sizes))
+    middles = np.cumsum(sizes[order]) - sizes[order] / 2
+    parts = np.empty(len(sizes), int)
+    parts[order] = np.minimum(N_PARTS * middles / sizes.sum(), N_PARTS - 1)
+    if np.bincount(parts.clip(max=2), minlength=3).min() < 2:
+        raise InputError(
+            f"The growth test needs two or more units in each eighth of the corpus, and there are "
+            f"{len(sizes)} ({units.name}) in all. Choose a finer unit."
+        )
+    return parts[units.codes]
+
+
+def _strata(
+    fit: Fit, chooser: Fit, present: np.ndarray, n_pairs: int, rng: np.random.Generator
+) -> dict[tuple[str, str], np.ndarray]:
+    """Random pairs within each band; and words of each band with their nearest core word."""
+    counts, choosable = fit.vocabulary.counts, present & seen_by_all([chooser])
+    random, near = {}, {}
+    for band, (low, high) in BANDS.items():
+        words = np.flatnonzero(present & (low <= counts) & (counts < high))
+        if len(words) < 2 or not choosable[words].any():
+            continue
+        random["random", band] = np.array([rng.choice(words, 2, False) for _ in range(n_pairs)])
+        words = rng.permutation(words[choosable[words]])[:n_pairs]
+        near["near", band] = nearest([chooser], words, choosable)
+    return random | near
+
 
 METHODS: dict[str, Callable[..., Fit]] = {
     "laplace": fit_laplace,

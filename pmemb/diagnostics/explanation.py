@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from pmemb.corpus.corpus import Corpus
-from pmemb.corpus.labels import find_column
+from pmemb.corpus.variables import find_column
 from pmemb.diagnostics.influence import mode_influence
 from pmemb.errors import InputError, InputTypeError, printable, require_integer
 from pmemb.queries.fit import Fit

@@ -16,7 +16,7 @@ from pmemb.model.counts.cells import Cells, RankOne, Rows
 from pmemb.model.counts.counting import Counting
 from pmemb.model.counts.pairs import PairCounts
 from pmemb.model.counts.windows import Shard, TokenStream, index_positions, shards
-from pmemb.model.likelihood.kernels import kernel_for
+from pmemb.model.kernels import kernel_for
 from pmemb.parallel import parallel_map, slices
 from pmemb.queries.fit import Fit
 

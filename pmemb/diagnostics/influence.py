@@ -23,11 +23,11 @@ from scipy import special
 from pmemb.corpus.corpus import Corpus
 from pmemb.errors import require_memory
 from pmemb.inference.engine.blocks import WordBlocks
+from pmemb.inference.engine.gradients import corpus_gradients
 from pmemb.inference.engine.hessian import Hessian
-from pmemb.inference.engine.scores import corpus_scores
 from pmemb.model.counts.cells import Cells
 from pmemb.model.counts.counting import Counting
-from pmemb.model.counts.occurrences import IndexedText
+from pmemb.model.counts.windows import IndexedText
 from pmemb.model.symmetry import Symmetries
 from pmemb.parallel import parallel_map, slices
 from pmemb.queries.fit import Fit
@@ -57,7 +57,7 @@ def mode_influence(fit: Fit, corpus: Corpus, item: Quantity, gradient: np.ndarra
         (rho, alpha, t_rho, per_pair),
         (alpha, rho[:core], t_alpha, np.zeros(core)),
     ]:
-        for found in corpus_scores(text, window, vectors, others, by_occurrence=True):
+        for found in corpus_gradients(text, window, vectors, others, by_occurrence=True):
             words, starts = np.unique(found.words, return_index=True)
             along = [own @ t[word] for word, own in zip(words, np.split(found.scores, starts[1:]))]
             by_token[found.places] += (

@@ -24,12 +24,11 @@ from pmemb.errors import (
     require_integer,
     warn,
 )
-from pmemb.inference.bootstrap.fit import fit_bootstrap
-from pmemb.inference.laplace.fit import fit_laplace
+from pmemb.inference.bootstrap import fit_bootstrap
+from pmemb.inference.laplace import fit_laplace
 from pmemb.inference.map import fit_map
 from pmemb.model.counts.counting import Counting
-from pmemb.parallel import parallel_map
-from pmemb.progress import track
+from pmemb.parallel import parallel_map, track
 from pmemb.queries.results import table
 from pmemb.sgns import SGNS, require_model
 

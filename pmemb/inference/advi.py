@@ -22,11 +22,10 @@ from pmemb.inference.programs import (
     starting_mode,
 )
 from pmemb.model.counts.cells import RankOne
-from pmemb.optimize.compiling import numpy_mode
 from pmemb.optimize.elbo import Elbo
 from pmemb.optimize.mode import Mode, Search
-from pmemb.parallel import serial_blas
-from pmemb.progress import track
+from pmemb.optimize.objective import numpy_mode
+from pmemb.parallel import serial_blas, track
 from pmemb.queries.fit import Fit
 from pmemb.queries.hyperparameters import Hyperparameters
 from pmemb.sgns import SGNS, require_model

@@ -8,17 +8,16 @@ import numpy as np
 
 from pmemb.corpus.units import Units
 from pmemb.errors import require_between, require_choice, require_client, require_integer, warn
-from pmemb.model.arguments import data_warnings
 from pmemb.model.counts.cells import Cells
 from pmemb.model.counts.pairs import PairCounts
 from pmemb.model.counts.support import Support
-from pmemb.model.likelihood.kernels import choose_likelihood
+from pmemb.model.kernels import choose_likelihood
 from pmemb.model.symmetry import triangular_rotation
 from pmemb.optimize.mode import MAX_ITERATIONS, Mode
-from pmemb.queries.base import Posterior
 from pmemb.queries.fit import Fit
 from pmemb.queries.hyperparameters import Hyperparameters
-from pmemb.sgns import SGNS, require_model
+from pmemb.queries.posterior import Posterior
+from pmemb.sgns import SGNS, data_warnings, require_model
 
 
 def fit_map(

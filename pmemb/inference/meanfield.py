@@ -6,7 +6,7 @@ import numpy as np
 
 from pmemb.inference.engine.linear import LinearPosterior
 from pmemb.parallel import parallel_map
-from pmemb.queries.noise import keyed_noise
+from pmemb.queries.posterior import keyed_noise
 from pmemb.queries.quantities import Quantity
 
 WORD, CONTEXT = range(2)  # keys of the noise

@@ -18,11 +18,10 @@ from pmemb.inference.map import in_reporting_form, make_fit
 from pmemb.inference.programs import compiled, other_names, start_at, starting_mode
 from pmemb.model.symmetry import balancing_stretch, procrustes
 from pmemb.optimize.mode import Mode
-from pmemb.parallel import n_threads, serial_blas
-from pmemb.progress import is_watched
-from pmemb.queries.base import Samples
+from pmemb.parallel import is_watched, n_threads, serial_blas
 from pmemb.queries.fit import Fit
 from pmemb.queries.hyperparameters import Hyperparameters
+from pmemb.queries.posterior import Samples
 from pmemb.queries.quantities import Quantity, cooccurrence, cosine
 from pmemb.queries.results import SAMPLE_DIMS
 from pmemb.sgns import SGNS, require_model

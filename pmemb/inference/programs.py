@@ -9,11 +9,11 @@ import numpy as np
 from pmemb.inference.engine.blocks import diagonal_variances
 from pmemb.inference.map import find_core, in_reporting_form
 from pmemb.model.declaration import building_graphs
-from pmemb.model.likelihood.kernels import choose_likelihood
-from pmemb.optimize.anyprior import Preconditioner, starting_point
-from pmemb.optimize.compiling import compile_quickly
+from pmemb.model.kernels import choose_likelihood
 from pmemb.optimize.elbo import lognormal
+from pmemb.optimize.general_solver import Preconditioner, starting_point
 from pmemb.optimize.mode import MAX_ITERATIONS, Mode
+from pmemb.optimize.objective import compile_quickly
 from pmemb.sgns import SGNS
 
 ADDED_VARIABLE_SD = 0.1  # the starting scatter of a variable that an edit added

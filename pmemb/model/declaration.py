@@ -1,16 +1,71 @@
-"""The one definition of the model in PyMC. Every method takes its log-density from here."""
+"""A model's settings, as a value that can be saved without its counts or compiled code.
+
+The one definition of the model in PyMC. Every method takes its log-density from here.
+
+A few words' vectors against fixed contexts, as a PyMC model.
+"""
 
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
 
 from pmemb.errors import InputError
 from pmemb.model.counts.cells import Cells
-from pmemb.model.description import Description
-from pmemb.model.priors.base import CONTEXT_DIMS, WORD_DIMS
+from pmemb.model.counts.counting import Counting
+from pmemb.model.priors.graph import MatchedGraph
+from pmemb.model.priors.hierarchical import LearntNormal
+from pmemb.model.priors.pretrained import MatchedPretrained
+from pmemb.model.priors.prior import CONTEXT_DIMS, WORD_DIMS, Function, Normal, Prior
+from pmemb.model.priors.wordprior import WordPrior
+from pmemb.storage import Attributes, Record
+
+SAVED_PRIORS: dict[str, type[Prior]] = {
+    "Normal": Normal,
+    "Function": Function,
+    "Graph": MatchedGraph,
+    "Hierarchical": LearntNormal,
+    "Pretrained": MatchedPretrained,
+}
+
+
+@dataclass(frozen=True)
+class Description:
+    """The arguments of `SGNS`, with every default settled and the prior learnt."""
+
+    dim: int
+    prior_scale: float
+    constraint: str
+    core: int
+    likelihood: str
+    counting: Counting | None
+    prior: Prior
+
+    @property
+    def has_default_prior(self) -> bool:
+        return isinstance(self.prior, Normal)
+
+    def to_record(self) -> Record:
+        (kind,) = (name for name, cls in SAVED_PRIORS.items() if type(self.prior) is cls)
+        return Attributes(
+            vars(self),
+            counting=self.counting and Attributes(asdict(self.counting)),
+            prior=Attributes(self.prior.to_record()),
+            prior_kind=kind,
+        )
+
+    @classmethod
+    def from_record(cls, record: Record) -> "Description":
+        settings = dict(record)
+        settings["prior"] = SAVED_PRIORS[settings.pop("prior_kind")].from_record(record["prior"])
+        settings["counting"] = record["counting"] and Counting(**record["counting"])
+        return cls(**settings)
+
 
 _ONE_AT_A_TIME = threading.RLock()
 
@@ -108,3 +163,32 @@ def _name_vectors(model: Any, returned: Any) -> None:
             'The name "pairs" is the likelihood\'s, which SGNS adds itself. Declare only the '
             "prior, and rename that variable."
         )
+
+
+def conditional_model(
+    words: list[str], contexts: list[str], prior: WordPrior, cells: Cells, alpha: np.ndarray
+) -> pm.Model:
+    """See `Fit.pymc_model`. `prior` and `cells` have a row for each of `words`.
+
+    So few rows need no tuned kernel, and plain float64 tensors suit every sampler.
+    """
+    coords = {"word": words, "context": contexts, "dim": range(alpha.shape[1])}
+    # model=None keeps this model apart from any that the user has open.
+    with building_graphs(), pm.Model(coords=coords, model=None) as model:
+        positive, negative = (
+            pm.Data(name, counts.toarray().astype(float), dims=("word", "context"))
+            for name, counts in [("positive", cells.positive), ("negative", cells.negative)]
+        )
+        rho = declare_words(prior)
+        scores = rho @ pm.Data("alpha", alpha.astype(float), dims=CONTEXT_DIMS).T
+        # n⁺ log σ(s) + n⁻ log σ(-s), with one logarithm.
+        terms = positive * scores - (positive + negative) * pt.softplus(scores)
+        pm.Potential("pairs", terms.sum(axis=1), dims="word")
+    return model
+
+
+def declare_words(prior: WordPrior) -> Any:
+    """``rho`` under this prior, in the open model."""
+    if prior.precisions.ndim == 2:
+        return pm.Normal("rho", prior.mean, prior.diagonals() ** -0.5, dims=WORD_DIMS)
+    return pm.MvNormal("rho", prior.mean, tau=prior.blocks(), dims=WORD_DIMS)

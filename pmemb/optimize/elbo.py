@@ -14,15 +14,13 @@ from functools import cached_property
 import numpy as np
 import scipy
 
-from pmemb.model.counts.cells import Cells
-from pmemb.model.counts.spectral import information
-from pmemb.model.likelihood.tiled import TiledKernel
-from pmemb.optimize.core import SHARE
+from pmemb.model.counts.cells import Cells, information
+from pmemb.model.kernels import TiledKernel
+from pmemb.optimize.curvature import SharedCurvature
 from pmemb.optimize.lbfgs import Inverses, Minimum, minimize
 from pmemb.optimize.mode import Search
-from pmemb.optimize.preconditioner import SharedCurvature
-from pmemb.parallel import serial_blas
-from pmemb.progress import track
+from pmemb.optimize.normal_solver import SHARE
+from pmemb.parallel import serial_blas, track
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,15 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from pmemb.model.counts.cells import Cells, Rows
-from pmemb.model.counts.spectral import NO_INFORMATION, information
-from pmemb.model.likelihood.kernels import gradient_at_one_vector, kernel_for
-from pmemb.model.wordprior import WordPrior
+from pmemb.model.counts.cells import NO_INFORMATION, Cells, Rows, information
+from pmemb.model.kernels import gradient_at_one_vector, kernel_for
+from pmemb.model.priors.wordprior import WordPrior
+from pmemb.optimize.curvature import SharedCurvature, Surrogate, applies
 from pmemb.optimize.lbfgs import Inverses, Minimum, minimize
-from pmemb.optimize.preconditioner import SharedCurvature
-from pmemb.optimize.surrogate import Surrogate, applies
-from pmemb.parallel import parallel_map, slices
-from pmemb.progress import track
+from pmemb.parallel import parallel_map, slices, track
 
 SMALLEST_BAND, LARGEST_BAND = 64, 2048  # words that advance together
 MAX_STEPS, SURROGATE_STEPS = 500, 8

@@ -6,20 +6,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pmemb.model.counts.cells import Cells, RankOne
-from pmemb.model.counts.spectral import NO_INFORMATION, information, spectral_estimate
-from pmemb.model.declaration import declare_prior
-from pmemb.model.description import Description
-from pmemb.model.likelihood.kernels import kernel_for
-from pmemb.model.mapped import Mapped
+from pmemb.model.counts.cells import NO_INFORMATION, Cells, RankOne, information
+from pmemb.model.declaration import Description, declare_prior
+from pmemb.model.kernels import kernel_for
+from pmemb.model.priors.mapped import Mapped
+from pmemb.model.priors.wordprior import WordPrior
 from pmemb.model.symmetry import principal_axes
-from pmemb.model.wordprior import WordPrior
-from pmemb.optimize.anyprior import collapsed_scale, fit_any_prior, starting_point
-from pmemb.optimize.core import MappedProblem, SphericalProblem, fit_core
 from pmemb.optimize.foldin import FoldIn
+from pmemb.optimize.general_solver import (
+    collapsed_scale,
+    fit_any_prior,
+    prior_blocks,
+    raised_to,
+    starting_point,
+)
 from pmemb.optimize.lbfgs import Minimum
+from pmemb.optimize.normal_solver import MappedProblem, SphericalProblem, fit_core
 from pmemb.optimize.objective import Energy, Objective
-from pmemb.optimize.priorcurvature import prior_blocks, raised_to
+from pmemb.optimize.spectral import spectral_estimate
 
 MAX_ITERATIONS = 5000
 FINEST_FLOAT32_TOLERANCE = 1e-3  # at or under this, the vectors are kept in float64

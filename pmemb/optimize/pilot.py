@@ -10,12 +10,12 @@ from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.units import choose_units
 from pmemb.model.counts.cells import Cells, RankOne
 from pmemb.model.counts.pairs import PairCounts
-from pmemb.model.counts.spectral import spectral_estimate
-from pmemb.model.description import Description
-from pmemb.model.likelihood.kernels import kernel_for
-from pmemb.model.priors.base import Prior
+from pmemb.model.declaration import Description
+from pmemb.model.kernels import kernel_for
+from pmemb.model.priors.prior import Prior
 from pmemb.optimize.mode import Mode, Solver
-from pmemb.progress import track
+from pmemb.optimize.spectral import spectral_estimate
+from pmemb.parallel import track
 
 HELD_OUT = 0.2
 NOTABLE = 2  # a difference of log-likelihoods: about that of a 5% test

@@ -12,28 +12,27 @@ import xarray as xr
 
 from pmemb import storage
 from pmemb.corpus.corpus import Corpus
-from pmemb.corpus.formats.vectors import to_gensim
-from pmemb.corpus.formats.word2vec import write_word2vec
+from pmemb.corpus.formats.vectors import to_gensim, write_word2vec
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.errors import InputError, InputTypeError, printable, warn
 from pmemb.model.counts.cells import Cells
 from pmemb.model.counts.counting import Counting
 from pmemb.model.counts.support import Support, checksum_of, few_units_warning
-from pmemb.model.description import Description
-from pmemb.model.priors.base import CONTEXT_DIMS, WORD_DIMS
+from pmemb.model.declaration import Description
 from pmemb.model.priors.pretrained import MatchedPretrained
-from pmemb.model.wordprior import WordPrior
+from pmemb.model.priors.prior import CONTEXT_DIMS, WORD_DIMS
+from pmemb.model.priors.wordprior import WordPrior
 from pmemb.queries import tree
-from pmemb.queries.base import NO_EXACT_SOLVE, Posterior
 from pmemb.queries.directions import Trend, normalize
 from pmemb.queries.hyperparameters import Hyperparameters
+from pmemb.queries.lookup import Resolver
 from pmemb.queries.neighbors import neighbor_table, shortlist, targets_of
+from pmemb.queries.placebo import expected_negatives, moves_under_other_priors
+from pmemb.queries.posterior import NO_EXACT_SOLVE, Posterior
 from pmemb.queries.predictive import NOT_A_POSTERIOR, cell_groups, text_groups
-from pmemb.queries.priorswap import expected_negatives, moves_under_other_priors
 from pmemb.queries.quantities import Quantity
 from pmemb.queries.queries import Queries, Words
 from pmemb.queries.results import SAMPLE_DIMS, text_array
-from pmemb.queries.wordlists import Resolver
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -212,7 +211,7 @@ class Fit(Queries):
         pymc.Model
             With ``rho`` on (word, dim), in the axes of `vectors`.
         """
-        from pmemb.model.conditional import conditional_model
+        from pmemb.model.declaration import conditional_model
 
         rows = self._rows(words)
         prior, cells = self.word_prior.take(rows), self._counts(corpus).take(rows)

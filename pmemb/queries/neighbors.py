@@ -6,10 +6,10 @@ import xarray as xr
 
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.errors import InputError, require_integer
+from pmemb.queries.lookup import Resolver
 from pmemb.queries.quantities import FISHER_Z, Association, Quantity, cosine
 from pmemb.queries.queries import Queries, Words
 from pmemb.queries.results import SAMPLE_DIMS, describe_interval, interval, text_array
-from pmemb.queries.wordlists import Resolver
 
 SHORTLIST = 100
 

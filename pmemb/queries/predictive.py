@@ -22,11 +22,9 @@ from pmemb.errors import InputError, require_memory
 from pmemb.jit import jit
 from pmemb.model.counts.cells import Cells, RankOne
 from pmemb.model.counts.counting import Counting
-from pmemb.model.counts.occurrences import Occurrences
-from pmemb.model.counts.windows import Window
-from pmemb.parallel import parallel_map, slices
-from pmemb.progress import track
-from pmemb.queries.base import Approximation, Posterior
+from pmemb.model.counts.windows import Occurrences, Window
+from pmemb.parallel import parallel_map, slices, track
+from pmemb.queries.posterior import Approximation, Posterior
 from pmemb.queries.quantities import LOGIT, Quantity, cooccurrence
 from pmemb.queries.results import SAMPLE_DIMS, text_array
 

@@ -14,14 +14,13 @@ from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.errors import InputError, UnknownWordError, require_boolean, warn
 from pmemb.model.counts.support import few_units_warning
 from pmemb.queries import quantities as q
-from pmemb.queries.listmeasures import Axis, Weat
+from pmemb.queries.axes import Axis, Weat, held_out_margins, poles_warnings
+from pmemb.queries.lookup import Resolver
 from pmemb.queries.placebo import Placebo
-from pmemb.queries.poles import held_out_margins, poles_warnings
 from pmemb.queries.quantities import Quantity
 from pmemb.queries.recording import Asked, is_recording, record
 from pmemb.queries.results import pack, pair_coords, text_array, unique_labels
 from pmemb.queries.wordchoice import widen
-from pmemb.queries.wordlists import Resolver
 
 type Words = Sequence[str]
 type Pairs = Sequence[Sequence[str]]

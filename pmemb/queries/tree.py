@@ -7,7 +7,7 @@ import xarray as xr
 
 from pmemb.errors import require_memory
 from pmemb.model.symmetry import triangular_rotation
-from pmemb.queries.base import Posterior
+from pmemb.queries.posterior import Posterior
 from pmemb.queries.results import SAMPLE_DIMS
 
 

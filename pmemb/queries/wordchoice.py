@@ -27,8 +27,8 @@ from itertools import product
 import numpy as np
 import xarray as xr
 
-from pmemb.queries.listmeasures import Measure
-from pmemb.queries.noise import keyed_noise, student_widths
+from pmemb.queries.axes import Measure
+from pmemb.queries.posterior import keyed_noise, student_widths
 from pmemb.queries.quantities import PLAIN, Quantity, Scale
 from pmemb.queries.results import SAMPLE_DIMS
 

@@ -24,7 +24,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from pmemb.inference.engine.scores import add_weighted
+from pmemb.inference.engine.gradients import add_weighted
 from pmemb.parallel import slices
 
 MAX_LEVERAGE = 0.9  # a cluster that alone fixes a coefficient has no residual to scale up

@@ -9,8 +9,8 @@ import jinja2
 import pandas as pd
 from PIL import Image
 
+from pmemb.reporting.flat import as_text, for_people
 from pmemb.reporting.sections import DPI, Report
-from pmemb.reporting.tables import as_text, for_people
 
 CSS_PIXELS_PER_INCH = 96
 

@@ -9,10 +9,10 @@ import xarray as xr
 
 from pmemb import storage
 from pmemb.errors import InputError, InputTypeError, import_extra, require_between, require_integer
+from pmemb.reporting.flat import SETTINGS, plain_text, settings_of, warnings_of
 from pmemb.reporting.methods import key_to, methods_paragraph
 from pmemb.reporting.page import write_page
 from pmemb.reporting.sections import Report, Section, filled
-from pmemb.reporting.tables import SETTINGS, plain_text, settings_of, warnings_of
 from pmemb.reporting.workbook import write_workbook
 
 WRITERS = {".html": write_page, ".htm": write_page, ".xlsx": write_workbook}

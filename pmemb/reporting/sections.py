@@ -13,16 +13,15 @@ from matplotlib.figure import Figure
 
 from pmemb.corpus.corpus import Corpus
 from pmemb.diagnostics.explanation import Explanation
-from pmemb.diagnostics.stability.results import summarize
+from pmemb.diagnostics.stability_measures import summarize
 from pmemb.errors import InputError, InputTypeError
 from pmemb.queries.queries import Queries
 from pmemb.regression.answers.regression import Regression
+from pmemb.reporting.figures.checks import plot_robustness, plot_stability
 from pmemb.reporting.figures.intervals import plot_intervals, plot_validation
-from pmemb.reporting.figures.robustness import plot_robustness
-from pmemb.reporting.figures.stability import plot_stability
-from pmemb.reporting.figures.tables import plot_calibration, plot_neighbors, plot_ranking
+from pmemb.reporting.figures.ranked import plot_calibration, plot_neighbors, plot_ranking
 from pmemb.reporting.figures.wording import describe_contrast
-from pmemb.reporting.tables import (
+from pmemb.reporting.flat import (
     as_table,
     largest_changes,
     plain_text,

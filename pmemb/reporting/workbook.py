@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from pmemb.errors import InputError, warn
+from pmemb.reporting.flat import for_people
 from pmemb.reporting.sections import DPI, Report, Section
-from pmemb.reporting.tables import for_people
 
 # Excel's limits.
 MOST_ROWS, MOST_COLUMNS, MOST_LETTERS, MOST_TITLE_LETTERS = 1_048_576, 16_384, 32_767, 31

@@ -9,17 +9,15 @@ from scipy import sparse
 
 from pmemb import __version__
 from pmemb.corpus.corpus import Corpus
-from pmemb.corpus.phrases import PhraseIds, find_phrases, without_overlaps
-from pmemb.corpus.search import token_runs
+from pmemb.corpus.search import PhraseIds, find_phrases, token_runs, without_overlaps
 from pmemb.corpus.tokens import document_at
 from pmemb.corpus.wordlist import word_list
 from pmemb.errors import InputError, warn
+from pmemb.queries.lookup import name_some
 from pmemb.queries.queries import Words
-from pmemb.queries.wordlists import name_some
-from pmemb.scoring.matching import require_corpus
-from pmemb.scoring.measured import MeasuredDocuments, TokenSpread
+from pmemb.scoring.knownwords import require_corpus
+from pmemb.scoring.measured import MeasuredDocuments, TokenSpread, Weights
 from pmemb.scoring.scores import N_DRAWS, Columns, Scores, named_poles
-from pmemb.scoring.weights import Weights
 
 PER = 1000  # tokens
 

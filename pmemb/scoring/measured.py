@@ -6,7 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from pmemb.scoring.weights import Weights
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """Some words' weights, and joint draws of their `errors`, (words, draws). A MAP has none."""
+
+    values: np.ndarray
+    errors: np.ndarray
 
 
 class TokenSpread(NamedTuple):

@@ -13,15 +13,14 @@ from pmemb.errors import (
     InputError,
     InputTypeError,
 )
+from pmemb.queries.axes import held_out_margins, poles_warnings
 from pmemb.queries.fit import Fit
-from pmemb.queries.poles import held_out_margins, poles_warnings
+from pmemb.queries.lookup import Resolver
 from pmemb.queries.queries import Words
-from pmemb.queries.wordlists import Resolver
-from pmemb.scoring import matching
+from pmemb.scoring import knownwords as matching
 from pmemb.scoring.measured import MeasuredDocuments, TokenSpread
-from pmemb.scoring.power import TOO_FEW, choose_power
 from pmemb.scoring.scores import N_DRAWS, Columns, Scores, named_poles
-from pmemb.scoring.weights import Concept
+from pmemb.scoring.weights import TOO_FEW, Concept, choose_power
 
 NO_VECTOR_ERROR = (
     "This fit has no intervals, so the scores' errors leave out that of the vectors, which is "

@@ -22,7 +22,7 @@ from pmemb.errors import (
     warn,
 )
 from pmemb.parallel import parallel_map, slices
-from pmemb.queries.noise import keyed_noise
+from pmemb.queries.posterior import keyed_noise
 from pmemb.queries.results import SAMPLE_DIMS, describe_interval, text_array
 from pmemb.scoring import summaries, validation
 from pmemb.scoring.measured import MeasuredDocuments

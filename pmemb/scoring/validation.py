@@ -17,7 +17,7 @@ from scipy import special
 
 from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.formats.columns import MISSING_MARKS
-from pmemb.corpus.labels import column
+from pmemb.corpus.variables import column
 from pmemb.errors import InputError
 from pmemb.queries.quantities import FISHER_Z, PLAIN, Scale
 

@@ -11,33 +11,38 @@ weight to the seeds and to the words that are clearly near them.
 
 A fit keeps only as much of its pretrained vectors as predicts its own corpus. So under that prior,
 the cosine is the mean of the fit's and the outside vectors'.
+
+The power of the cosine, chosen by the documents themselves.
+
+Long documents hold many seeds and need little help from other words, while sentences hold none.
+So split each document's tokens at random in two, and take the power whose score on one half
+correlates best with the seeds counted in the other.
+
+No split need be drawn. For a document of n tokens, with weights w and the seeds' signs s, the means
+over all splits are
+
+    E[score × count] = (Σw Σs - Σws) / (n (n - 1)),        E[score²] = mean(w)² + var(w) / n.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from pmemb.errors import require_memory
 from pmemb.model.priors.pretrained import MatchedPretrained
-from pmemb.parallel import parallel_map, slices
-from pmemb.progress import track
+from pmemb.parallel import parallel_map, slices, track
 from pmemb.queries.directions import Trend, normalize, through_normalize
 from pmemb.queries.fit import Fit
 from pmemb.queries.quantities import Association, Quantity
+from pmemb.scoring.measured import Weights
 
 HALVING_SHARE = 1e-3  # a
 SLOTS_A_PASS, DRAWS_A_PASS = 20_000, 4_000_000
 WORDS_A_PASS = 4096
-
-
-@dataclass(frozen=True, eq=False)
-class Weights:
-    """Some words' weights, and joint draws of their `errors`, (words, draws). A MAP has none."""
-
-    values: np.ndarray
-    errors: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -159,3 +164,41 @@ class Concept:
         inside = outside @ np.linalg.qr(outside[self.seeds].T)[0]
         rest = np.sqrt((np.vecdot(outside, outside) - np.vecdot(inside, inside)).clip(0))
         return WithOutside(trend.powers, trend.weights, trend.sums, np.column_stack([inside, rest]))
+
+
+POWERS = 1, 1.5, 2, 3, 4
+FEWEST_DOCUMENTS = 10  # to choose by
+TOO_FEW = f"the default, since under {FEWEST_DOCUMENTS} documents are too few to choose one"
+
+
+def choose_power(
+    counts: sparse.csr_array, signs: np.ndarray, weights_at: Callable[[float], np.ndarray]
+) -> tuple[float, str]:
+    """The power and the reason for it, given the `counts` of words by document."""
+    can_split = counts.sum(axis=1) > 1
+    if can_split.sum() < FEWEST_DOCUMENTS:
+        return max(POWERS), TOO_FEW  # it is nearest to counting, and asks least of the vectors
+    correlations = [split_half_correlation(counts, signs, weights_at(power)) for power in POWERS]
+    is_noise = max(correlations) < 2 / np.sqrt(can_split.sum())  # two standard errors
+    holds_seed = (counts @ abs(signs).astype(np.float32))[can_split] > 0
+    if is_noise and holds_seed.mean() < 0.5:  # so a score can only come from other words
+        return min(POWERS), "the lowest, since most documents hold no seed to count"
+    best = POWERS[int(np.argmax(correlations))]
+    return best, "chosen so that half of a document best predicts the seeds in the other half"
+
+
+def split_half_correlation(
+    counts: sparse.csr_array, signs: np.ndarray, weights: np.ndarray
+) -> float:
+    """Between one half's score and the other's counted seeds, over documents and all splits."""
+    terms = [np.ones(len(signs)), weights, signs, weights**2, signs**2, weights * signs]
+    sums = counts @ np.column_stack(terms).astype(np.float32)
+    n, w, s, ww, ss, ws = sums[sums[:, 0] > 1].T.astype(float)
+
+    def variance(total: np.ndarray, squares: np.ndarray) -> float:
+        within = (squares - total**2 / n) / (n - 1)
+        return np.var(total / n) + np.mean(within / n)
+
+    covariance = np.mean((w * s - ws) / (n * (n - 1))) - np.mean(w / n) * np.mean(s / n)
+    variances = variance(w, ww) * variance(s, ss)
+    return float(covariance / np.sqrt(variances)) if variances > 0 else 0.0

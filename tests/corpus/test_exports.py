@@ -21,7 +21,8 @@ from pyarrow import parquet
 
 from pmemb import PmembError, PmembWarning, load, read_corpus
 from pmemb.cli import main
-from pmemb.corpus.formats import files, streams, tables
+from pmemb.corpus.formats import datafiles as tables
+from pmemb.corpus.formats import files, streams
 
 TABLE = pd.DataFrame({"year": [1999, 2001], "text": ["red fox", "grey wolf"]})
 TOKENS = [["red", "fox"], ["grey", "wolf"]]

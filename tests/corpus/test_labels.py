@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from pmemb import PmembError, PmembWarning, read_corpus
-from pmemb.corpus.labels import find_label, to_labels
-from pmemb.regression.design.grouping import as_label, label_documents
+from pmemb.corpus.variables import find_label, to_labels
+from pmemb.regression.design.covariates import as_label, label_documents
 
 TWEETS = [
     {"text": "oak", "user": {"name": "ann", "id": 2**60}},

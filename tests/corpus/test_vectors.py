@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from pmemb.corpus.formats import streams
-from pmemb.corpus.formats.vectors import read_vectors
-from pmemb.corpus.formats.word2vec import write_word2vec
+from pmemb.corpus.formats.vectors import read_vectors, write_word2vec
 from pmemb.errors import FileAccessError, InputError, MissingFileError, PmembWarning
 
 WORDS = ["1990", "мир", "null", "\xa0", ". . .", '"', "#"]

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pmemb import PmembError, PmembWarning, read_corpus, read_wordlists
-from pmemb.corpus.formats.wordlists import read_lemmas, read_list, read_pairs
+from pmemb.corpus.formats.lexicons import read_lemmas, read_list, read_pairs
 from pmemb.corpus.wordlist import matches
 
 LISTS = {"harm": ["kil*", "war"], "care": ["help", "war", "kind of"]}

@@ -9,7 +9,7 @@ from distributed import Client
 
 from pmemb import storage
 from pmemb.errors import InputError, InputTypeError, PmembError
-from pmemb.reporting.figures.stability import plot_stability
+from pmemb.reporting.figures.checks import plot_stability
 from pmemb.stability import diffusion_distance, is_stable, stable_radius, study, summarize
 
 SMALL = {"dim": 8, "options": {"epochs": 1}}

@@ -3,8 +3,7 @@ from concurrent.futures import CancelledError
 import numpy as np
 import pytest
 
-from pmemb.diagnostics.stability.experiment import chain
-from pmemb.diagnostics.stability.trainers import Runner, Seeds
+from pmemb.diagnostics.stability_study import Runner, Seeds, chain
 from pmemb.stability import average, displacement
 
 models = pytest.importorskip("gensim.models")

@@ -6,13 +6,13 @@ from scipy import special
 
 import pmemb
 from pmemb import storage
-from pmemb.inference.bootstrap import replicates, steps
-from pmemb.inference.bootstrap.matching import matched
-from pmemb.inference.bootstrap.replicated import Moves
-from pmemb.inference.bootstrap.replicates import Replicates
+from pmemb.inference import bootstrap as replicates
+from pmemb.inference import bootstrap as steps
+from pmemb.inference.bootstrap import Replicates, matched
 from pmemb.inference.engine.resampling import student_errors
+from pmemb.inference.replicated import Moves
 from pmemb.model.counts import windows
-from pmemb.model.counts.occurrences import IndexedText
+from pmemb.model.counts.windows import IndexedText
 
 PAIRS = [(f"t{i % 5}w{i % 16}", f"t{i % 3}w{(i + 3) % 11}") for i in range(60)]
 PAIRS = [pair for pair in PAIRS if pair[0] != pair[1]]

@@ -7,7 +7,7 @@ from scipy import special
 import pmemb
 from pmemb.inference import advi, programs
 from pmemb.inference.map import find_mode
-from pmemb.model.likelihood import tiled
+from pmemb.model import kernels as tiled
 from pmemb.optimize.elbo import Elbo
 
 

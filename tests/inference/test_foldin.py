@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from pmemb.model.counts.spectral import information
-from pmemb.model.likelihood.kernels import gradient_at_one_vector, kernel_for
+from pmemb.model.counts.cells import information
+from pmemb.model.kernels import gradient_at_one_vector, kernel_for
 from pmemb.optimize.foldin import FoldIn
 
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import linalg, special
 
 import pmemb
-from pmemb.inference.engine import whitening
+from pmemb.inference.engine import hessian as whitening
 from pmemb.optimize.foldin import FoldIn
 from pmemb.optimize.lanczos import lanczos_solve
 

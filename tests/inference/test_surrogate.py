@@ -7,11 +7,10 @@ from hypothesis import strategies as st
 from scipy import optimize, sparse, special
 
 import pmemb
-from pmemb.model.counts.cells import Cells, RankOne
-from pmemb.model.counts.spectral import information
-from pmemb.optimize import core, surrogate
-from pmemb.optimize.preconditioner import SharedCurvature
-from pmemb.optimize.surrogate import Surrogate
+from pmemb.model.counts.cells import Cells, RankOne, information
+from pmemb.optimize import curvature as surrogate
+from pmemb.optimize import normal_solver as core
+from pmemb.optimize.curvature import SharedCurvature, Surrogate
 
 PRECISION = 6.25
 

@@ -8,7 +8,7 @@ from scipy import sparse
 import pmemb
 from pmemb.model.counts import windows
 from pmemb.model.counts.counting import Counting
-from pmemb.model.counts.occurrences import Occurrences
+from pmemb.model.counts.windows import Occurrences
 
 documents = st.lists(st.lists(st.sampled_from("abcdefg"), min_size=1, max_size=30), max_size=5)
 

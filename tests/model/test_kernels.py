@@ -6,10 +6,11 @@ from pytensor.gradient import hessian_vector_product
 from scipy import sparse, special
 
 from pmemb.inference.engine.blocks import WordBlocks, diagonal_variances
+from pmemb.model import kernels as pairwise
+from pmemb.model import kernels as tiled
+from pmemb.model.components import LogLikelihood
 from pmemb.model.counts.cells import Cells, RankOne
-from pmemb.model.likelihood import pairwise, tiled
-from pmemb.model.likelihood.kernels import kernel_for
-from pmemb.model.likelihood.ops import LogLikelihood
+from pmemb.model.kernels import kernel_for
 
 
 def problem(kind, shape, dim=3, spread=1.0):

@@ -18,7 +18,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pmemb
-from pmemb import blockwise, storage
+from pmemb import storage
+from pmemb import storage as blockwise
 from pmemb.corpus.formats.vectors import read_vectors
 
 DATA = Path(__file__).parents[1] / "data"

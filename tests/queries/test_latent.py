@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 
 import pmemb
 from pmemb import latent
-from pmemb.queries.latent import covariance_root
-from pmemb.queries.measurement import true_values
+from pmemb.queries.latent import covariance_root, true_values
 
 WORDS = ["t0w1", "t1w2", "t2w9", "t3w0"]
 

@@ -12,7 +12,7 @@ import pytest
 
 import pmemb
 from pmemb.cli import main
-from pmemb.scoring.matching import require_same_spelling
+from pmemb.scoring.knownwords import require_same_spelling
 
 pytestmark = pytest.mark.filterwarnings("default::pmemb.PmembWarning")
 

@@ -12,7 +12,7 @@ from pytensor.scalar import Cast, Identity, Second
 
 import pmemb
 from pmemb.inference import nuts
-from pmemb.queries.base import Samples
+from pmemb.queries.posterior import Samples
 
 WORD, CONTEXT = ("word", "dim"), ("context", "dim")
 PAIRS = [("w0", "w1"), ("w3", "w7"), ("w5", "w9")]

@@ -10,7 +10,7 @@ from scipy import stats
 
 import pmemb
 from pmemb.regression.answers import ranking
-from pmemb.regression.estimator import parts
+from pmemb.regression.estimator import comparison as parts
 
 YEARS = 1960 + np.arange(120) // 3
 

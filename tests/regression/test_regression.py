@@ -13,8 +13,8 @@ import pmemb
 from pmemb import storage
 from pmemb.regression.design.formula import parse
 from pmemb.regression.design.matrix import Design
-from pmemb.regression.estimator.parts import Parts, margin, sign_flip_p
-from pmemb.reporting.figures.trajectory import path_of
+from pmemb.regression.estimator.comparison import Parts, margin, sign_flip_p
+from pmemb.reporting.figures.maps import path_of
 
 PAIR = [("t0w2", "t1w0")]
 FORMULA = "party + smooth(year, k=6)"

@@ -7,7 +7,7 @@ from scipy.spatial.distance import pdist
 import pmemb
 from pmemb.plots import plot_groups, plot_intervals, plot_map
 from pmemb.reporting.figures.layout import label
-from pmemb.reporting.figures.wordmap import map_positions
+from pmemb.reporting.figures.maps import map_positions
 
 PAIRS = [("t0w0", "t0w1"), ("t0w0", "t1w1")]
 LISTS = ["t0w0", "t0w1"], ["t1w0", "t1w1"], ["t0w2", "t0w3"], ["t1w2", "t1w3"]

@@ -14,10 +14,10 @@ from scipy import sparse, stats
 
 import pmemb
 from pmemb.cli import main
+from pmemb.queries.axes import held_out_margins
 from pmemb.queries.directions import normalize
-from pmemb.queries.poles import held_out_margins
 from pmemb.queries.quantities import Quantity
-from pmemb.scoring import power
+from pmemb.scoring import weights as power
 from pmemb.scoring.weights import Concept, Nearness
 
 POLES = ["t0w0", "t0w1", "t0w2"], ["t1w0", "t1w3"]

@@ -1,13 +1,188 @@
-"""Anybody's word vectors, from a file or from memory, as words and a matrix; and back to gensim."""
+"""The vector files of word2vec, GloVe and fastText: a word and its numbers on each line.
+
+gensim's reader fills a row of one number with copies of it, fails on GloVe's own words with
+spaces, holds every row, and needs Python 3.13 or older.
+
+Anybody's word vectors, from a file or from memory, as words and a matrix; and back to gensim.
+"""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
+from itertools import chain, dropwhile
 from typing import Any
 
 import numpy as np
+from more_itertools import peekable
 
-from pmemb.corpus.formats.word2vec import Keep, read_word2vec
-from pmemb.errors import InputError, InputTypeError, import_extra, warn
+from pmemb import storage
+from pmemb.corpus.formats import streams
+from pmemb.corpus.formats.files import open_one
+from pmemb.errors import FileAccessError, InputError, InputTypeError, import_extra, warn
+
+type Keep = Callable[[str], bool]
+type Rows = Iterator[tuple[str, np.ndarray | None]]
+"""Each word of a file, with its vector if it is kept."""
+
+_LAYOUT = "Each line must hold a word and then its numbers, as in 'war 0.25 -1.5'."
+_AS_TABLE = (
+    "Save a CSV with spaces for its commas, and no header. In Python, pass "
+    "pandas.read_csv(path, index_col=0, keep_default_na=False)."
+)
+_SIZES = re.compile(rb"(\d+) (\d+) *\r?\n")
+_FASTTEXT_MODEL = (793_712_314).to_bytes(4, "little")  # how its .bin and .ftz start
+_CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1f]")
+_CUT_LETTER = re.compile("[\udc80-\udcff]")  # word2vec cuts a long word at any byte
+_LONGEST_WORD = 10_000  # bytes
+# Generous, so that a badly spelled number is reported and not taken as part of a word.
+_NUMBER = re.compile(r"[-+−]?([.,]?\d[\d.,]*(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
+
+
+def read_word2vec(path: storage.PathLike, keep: Keep) -> tuple[list[str], np.ndarray]:
+    """The kept words and their vectors, from a text or binary file, compressed or not."""
+    words, vectors, n_rows, n_broken = [], [], 0, 0
+    with open_one(path) as (name, raw), streams.explained(name, damaged=FileAccessError):
+        n_words, dim, rows = _open(streams.decompressed(raw, name), name, keep)
+        for word, vector in rows:
+            n_rows += 1
+            if not word or _CUT_LETTER.search(word):
+                n_broken += 1
+            elif vector is not None:
+                words.append(word)
+                vectors.append(vector)
+    if n_rows == 0 or n_words not in (None, n_rows):
+        raise InputError(
+            f"{path} announces {n_words} words and holds {n_rows}. Copy it again if it is cut "
+            "short; if you edited it, delete its first line."
+        )
+    if n_broken == n_rows:
+        raise InputError(f"{path} has no word in UTF-8. Save it so. {_LAYOUT}")
+    if n_broken:
+        warn(f"Skipped {n_broken:,} rows of {path} whose word is empty, or is not whole UTF-8.")
+    return words, np.array(vectors, np.float32).reshape(len(words), dim)
+
+
+def write_word2vec(
+    path: storage.PathLike, words: list[str], vectors: np.ndarray, binary: bool, space: str | None
+) -> None:
+    """See `Fit.save_word2vec`."""
+    if space is not None:
+        words = [space.join(re.split(r"\s", word)) for word in words]
+    if unwritable := [word for word in words if not re.fullmatch(r"[^\s\ud800-\udfff]+", word)]:
+        raise InputError(
+            f"word2vec's format cannot hold a word that is empty or has white space, such as "
+            f'{unwritable[:5]}. Pass space="_", or use Fit.save or Fit.to_gensim.'
+        )
+    if len(set(words)) < len(words):
+        raise InputError(f"space={space!r} makes two words the same. Choose another mark.")
+    if str(path).endswith((".gz", ".bz2", ".xz")):
+        raise InputError(
+            f"{path} would not be compressed. Name it .txt or .bin; compress it after."
+        )
+    numbers = " ".join(["%.9g"] * vectors.shape[1])
+    with storage.replacing(path) as draft, draft.open("wb") as file:
+        file.write(b"%d %d\n" % vectors.shape)
+        for word, vector in zip(words, vectors.astype("<f4")):
+            body = vector.tobytes() if binary else (numbers % tuple(vector.tolist())).encode()
+            file.write(word.encode() + b" " + body + b"\n")
+
+
+def _open(blocks: peekable[bytes], name: str, keep: Keep) -> tuple[int | None, int, Rows]:
+    """The number of words if the file states it, the dimension, and the rows."""
+    start = blocks.peek(b"")
+    if start.startswith(_FASTTEXT_MODEL):
+        raise InputError(
+            f"{name} is a whole fastText model. Give the .vec file that is published with it. "
+            "In Python, pass what gensim.models.fasttext.load_facebook_vectors makes of it."
+        )
+    sizes = _SIZES.match(start)
+    if sizes and _is_binary(start[sizes.end() :], int(sizes[2])):
+        blocks.prepend(next(blocks)[sizes.end() :])
+        return int(sizes[1]), int(sizes[2]), _binary_rows(blocks, int(sizes[2]), keep)
+    lines = _text_lines(blocks, name)
+    first = next(lines, None)
+    if first is None:
+        raise InputError(f"{name} is empty. {_LAYOUT}")
+    if start.startswith(b"\x80"):
+        raise InputError(f"{name} is a binary pickle. Open it with gensim, and pass the result.")
+    fields = _fields(first[1])
+    if first[1].startswith(" ") and _NUMBER.fullmatch(fields[0]) and "." in fields[0]:
+        fields.insert(0, "")  # an empty word
+    if len(fields) == 2 and all(map(str.isdecimal, fields)):
+        n_words, dim = map(int, fields)
+        return n_words, dim, _text_rows(lines, dim, name, keep)
+    if not (dim := _n_values(fields)):
+        raise InputError(f"Line {first[0]} of {name} has 0 values. {_LAYOUT} {_AS_TABLE}")
+    return None, dim, _text_rows(chain([first], lines), dim, name, keep)
+
+
+def _is_binary(body: bytes, dim: int) -> bool:
+    """Whether what follows the line of sizes is neither a row of numbers nor any other text."""
+    values = _fields(body.partition(b"\n")[0].decode("latin-1").strip())[body[:1] != b" " :]
+    if len(values) >= dim and all(map(_NUMBER.fullmatch, values[-dim:])):
+        return False
+    return bool(_CONTROL_BYTE.search(body)) or not streams.is_utf8(body)
+
+
+def _binary_rows(blocks: peekable[bytes], dim: int, keep: Keep) -> Rows:
+    """A row is a word, a space and `dim` little-endian floats. A line feed may follow."""
+    row = re.compile(rb"\n?([^ ]{0,%d}) (.{%d})" % (_LONGEST_WORD, 4 * dim), re.DOTALL)
+    held = b""
+    while len(held) <= _LONGEST_WORD + 4 * dim and (block := next(blocks, None)):
+        held, at = held + block, 0
+        while match := row.match(held, at):
+            word = match[1].decode(errors="surrogateescape")
+            yield word, np.frombuffer(match[2], "<f4") if keep(word) else None
+            at = match.end()
+        held = held[at:]
+
+
+def _text_lines(blocks: peekable[bytes], name: str) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, with their numbers."""
+    chunks = streams.decoded(blocks, name, None, lenient=True)
+    try:
+        for number, line in enumerate(streams.lines(chunks), 1):
+            if line := line.replace("\t", " ").rstrip(" \n"):
+                yield number, line
+    except InputError as error:
+        raise InputError(
+            f"{name} is neither UTF-8 text nor word2vec's binary format. Save it as UTF-8; or, if "
+            "it is a whole model, open it with pmemb.load or gensim and pass the result."
+        ) from error
+
+
+def _text_rows(lines: Iterator[tuple[int, str]], dim: int, name: str, keep: Keep) -> Rows:
+    for number, line in lines:
+        word = line.partition(" ")[0]
+        is_unwanted = line.count(" ") == dim and not keep(word)
+        if is_unwanted or (not word and len(_fields(line)) == dim):
+            yield word, None  # without the cost of parsing its numbers
+        else:
+            word, vector = _parse(_fields(line), dim, f"Line {number} of {name}")
+            yield word, vector if keep(word) else None
+
+
+def _parse(fields: list[str], dim: int, where: str) -> tuple[str, np.ndarray]:
+    word, values = fields[:-dim], fields[-dim:]
+    # GloVe's own files have words with spaces (". . ."), but a number there is one too many.
+    if not word or (len(word) > 1 and _NUMBER.fullmatch(word[-1])):
+        found = _n_values(fields)
+        raise InputError(f"{where} has {found} values, and the first calls for {dim}. {_LAYOUT}")
+    try:
+        return " ".join(word), np.array(values, dtype=np.float32)
+    except ValueError as error:
+        raise InputError(f"{where}: {str(error)[:80]}. {_LAYOUT}") from error
+
+
+def _fields(line: str) -> list[str]:
+    # Not a bare split(): a no-break space can be a word, or part of one.
+    return list(filter(None, line.split(" ")))
+
+
+def _n_values(fields: list[str]) -> int:
+    """How many fields there are from the first number after the word."""
+    return len(list(dropwhile(lambda field: not _NUMBER.fullmatch(field), fields[1:])))
+
 
 type Embedding = Any
 """A `Fit`, a gensim model or its vectors, a vector file's path, a DataFrame or a mapping."""

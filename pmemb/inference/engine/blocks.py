@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from pmemb.model.counts.cells import Cells
-from pmemb.model.likelihood.kernels import kernel_for
+from pmemb.model.kernels import kernel_for
 from pmemb.parallel import parallel_map, slices
 
 

@@ -12,9 +12,8 @@ import numpy as np
 from scipy import sparse
 
 from pmemb.errors import require_memory
-from pmemb.parallel import parallel_map, slices
-from pmemb.progress import track
-from pmemb.queries.base import Approximation
+from pmemb.parallel import parallel_map, slices, track
+from pmemb.queries.posterior import Approximation
 from pmemb.queries.quantities import Quantity
 
 BAND_WORDS, MOST_NUMBERS = 64, 4e6

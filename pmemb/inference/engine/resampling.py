@@ -3,7 +3,7 @@
 import numpy as np
 import scipy
 
-from pmemb.queries.noise import keyed_noise, student_widths
+from pmemb.queries.posterior import keyed_noise, student_widths
 
 # The standard deviation of a resampling weight. Under one, so that no rare word is lost.
 FAY_FACTOR = 0.9

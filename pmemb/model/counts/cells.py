@@ -123,3 +123,12 @@ def _from_record(record: dict[str, Any]) -> Any:
         return RankOne(record["rows"], record["columns"])
     arrays = record["data"], record["indices"].astype(np.int32), record["indptr"]
     return sparse.csr_array(arrays, shape=tuple(record["shape"]))
+
+
+NO_INFORMATION = 0.25  # what `information` gives a word without data
+
+
+def information(cells: Cells, axis: int = 1) -> np.ndarray:
+    """Roughly the summed cell weight nσ(s)σ(-s) of each word, or with ``axis=0`` each context."""
+    positive, negative = (totals + 0.5 for totals in cells.totals(axis))
+    return np.asarray(positive * negative / (positive + negative), float)

@@ -18,10 +18,8 @@ from pmemb.errors import (
 )
 from pmemb.jit import jit
 from pmemb.model.counts.cells import Cells, RankOne
-from pmemb.model.counts.occurrences import IndexedText
-from pmemb.model.counts.windows import Shard, Window, shards
-from pmemb.parallel import parallel_map, slices
-from pmemb.progress import track
+from pmemb.model.counts.windows import IndexedText, Shard, Window, shards
+from pmemb.parallel import parallel_map, slices, track
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,9 @@
-"""Sliding a window over the token stream, a shard at a time."""
+"""A hint to the processor, for loops that know where they will read next and it cannot guess.
+
+Sliding a window over the token stream, a shard at a time.
+
+An index of where each word stands, so that a few words can be recounted in any grouping.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,9 +15,36 @@ from scipy import sparse
 
 from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.tokens import release
-from pmemb.jit import jit
-from pmemb.model.counts.prefetch import prefetch
+from pmemb.errors import require_memory
+from pmemb.jit import Function, Jitted, jit
 from pmemb.parallel import parallel_map, slices
+
+
+def _as_intrinsic(typing: Function) -> Any:
+    import numba.extending
+
+    return (lambda *_: None) if numba.config.DISABLE_JIT else numba.extending.intrinsic(typing)
+
+
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    """In a kernel, start loading ``array[index]`` into the cache. Any index is harmless."""
+    import numba
+    from llvmlite import ir
+    from numba.core import cgutils
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        options = [cgutils.int32_t(value) for value in (0, 3, 1)]  # to read, to keep, as data
+        kind = ir.FunctionType(ir.VoidType(), [part.type for part in (address, *options)])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [address, *options])
+
+    return numba.void(array, numba.int64), build
+
+
+prefetch = Jitted(_prefetch, _as_intrinsic)
+
 
 SHARD_TOKENS = 1 << 22
 BAND_TOKENS = 1 << 16  # that one thread takes at a time
@@ -272,3 +304,50 @@ def _flush(
             sums[column], bits = 0.0, rest
         marks[block] = 0
     return stored
+
+
+@dataclass(frozen=True, eq=False)
+class Occurrences:
+    """A shard, or the whole text. Word w stands at ``positions[starts[w]:starts[w + 1]]``."""
+
+    text: Shard
+    positions: np.ndarray
+    starts: np.ndarray
+
+    @classmethod
+    def of(cls, corpus: Tokens) -> "Occurrences":
+        n_tokens = len(corpus.tokens)
+        require_memory(12.0 * n_tokens, f"Indexing {n_tokens:,} tokens", "Use a part of them.")
+        text = whole_text(corpus)
+        return cls(text, *index_positions(text.tokens, len(corpus.words)))
+
+    def places(self, word: int) -> np.ndarray:
+        return self.positions[self.starts[word] : self.starts[word + 1]]
+
+    def take(self, words: np.ndarray) -> tuple[Shard, np.ndarray, np.ndarray]:
+        """The text, `positions` and `starts` for these words alone."""
+        places = [self.places(word) for word in words]
+        return self.text, np.concatenate(places), np.cumsum([0, *map(len, places)])
+
+
+class IndexedText:
+    """The `Occurrences` of each long shard in turn. A text of only one is indexed only once."""
+
+    def __init__(self, corpus: Tokens, window: int) -> None:
+        self._corpus, self._window = corpus, window
+        self._only: Occurrences | None = None
+
+    def __iter__(self) -> Iterator[Occurrences]:
+        if self._only:
+            yield self._only
+            return
+        n_shards, index = 0, None
+        for shard in shards(self._corpus, self._window, long=True):
+            index = Occurrences(shard, *index_positions(shard.tokens, len(self._corpus.words)))
+            n_shards += 1
+            yield index
+        self._only = index if n_shards == 1 else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The index stays behind; a worker makes its own."""
+        return IndexedText, (self._corpus, self._window)

@@ -9,8 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from pmemb.errors import InputError, InputTypeError, require_between
-from pmemb.model.priors.base import Pilot, Prior
-from pmemb.model.priors.normal import Normal
+from pmemb.model.priors.prior import Normal, Pilot, Prior
 
 SCALES = 8, 4, 2, 1, 0.5, 0.25  # tried in turn, as multiples of prior_scale
 

@@ -7,11 +7,10 @@ import numpy as np
 import scipy
 
 from pmemb.errors import InputError
-from pmemb.model.counts.cells import Cells
-from pmemb.model.counts.spectral import NO_INFORMATION, information
-from pmemb.model.likelihood.kernels import kernel_for
-from pmemb.model.priors.base import CONTEXT_DIMS, WORD_DIMS, Pilot, Prior
-from pmemb.model.wordprior import WordPrior
+from pmemb.model.counts.cells import NO_INFORMATION, Cells, information
+from pmemb.model.kernels import kernel_for
+from pmemb.model.priors.prior import CONTEXT_DIMS, WORD_DIMS, Pilot, Prior
+from pmemb.model.priors.wordprior import WordPrior
 from pmemb.parallel import parallel_map, slices
 from pmemb.storage import Record
 

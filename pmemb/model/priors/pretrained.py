@@ -11,9 +11,9 @@ from pmemb.corpus.formats import hub
 from pmemb.corpus.formats.vectors import read_vectors
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.errors import InputError, require_between, warn
-from pmemb.model.mapped import Mapped
-from pmemb.model.priors.base import CONTEXT_DIMS, WORD_DIMS, Pilot, Prior
-from pmemb.model.wordprior import WordPrior
+from pmemb.model.priors.mapped import Mapped
+from pmemb.model.priors.prior import CONTEXT_DIMS, WORD_DIMS, Pilot, Prior
+from pmemb.model.priors.wordprior import WordPrior
 from pmemb.storage import Record
 
 SCALES = 1, 0.7, 0.49, 0.34, 0.24, 0.17, 0.12  # tried in turn, as multiples of prior_scale

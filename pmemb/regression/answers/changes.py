@@ -9,13 +9,21 @@ import pandas as pd
 
 from pmemb.errors import InputError
 from pmemb.regression.answers.dating import Dating, Timing
-from pmemb.regression.answers.nearer import N_LISTED, nearer
-from pmemb.regression.answers.ranking import DISCOVERY, EFFECT, SHRUNK, EffectPrior, ranked
+from pmemb.regression.answers.ranking import (
+    DISCOVERY,
+    EFFECT,
+    N_LISTED,
+    SHRUNK,
+    EffectPrior,
+    Sides,
+    nearer,
+    ranked,
+    stretches,
+)
 from pmemb.regression.design.points import MIN_COUNT, MIN_UNITS
-from pmemb.regression.estimator import parts
-from pmemb.regression.estimator.sides import Sides, stretches
-from pmemb.regression.estimator.wordregression import WordRegression, WordScores
-from pmemb.regression.estimator.words import Estimator
+from pmemb.regression.estimator import comparison as parts
+from pmemb.regression.estimator.estimator import Estimator
+from pmemb.regression.estimator.wordregression import WordGradients, WordRegression
 
 KEPT_VARIANCE = 0.9  # the test uses the leading shapes of change, which hold this much of the prior
 WHEN, SPAN = ["when", "when_lower", "when_upper"], ["span", "span_lower", "span_upper"]
@@ -72,7 +80,7 @@ class Changes:
         frame.attrs = about
         return frame
 
-    def of(self, word: WordScores) -> Change | str:
+    def of(self, word: WordGradients) -> Change | str:
         """The score test of the covariate's terms, and the best date. Or why there is none."""
         values, units = self.values[word.documents], self.estimator.documents.units[word.documents]
         null = self.estimator.regression(word, self._held_scales)
@@ -117,7 +125,7 @@ class Changes:
         ]
         return frame
 
-    def _rows(self, batch: Iterator[WordScores]) -> list[dict[str, Any]]:
+    def _rows(self, batch: Iterator[WordGradients]) -> list[dict[str, Any]]:
         rows, distances, sides = list[dict[str, Any]](), [], []
         for word in batch:
             if isinstance(change := self.of(word), str):
@@ -136,7 +144,9 @@ class Changes:
             row |= dict(zip(EFFECT, distance.stretched(stretch).bounded()))
         return rows
 
-    def _neighbors(self, word: WordScores, timing: Timing, shares: np.ndarray) -> list[np.ndarray]:
+    def _neighbors(
+        self, word: WordGradients, timing: Timing, shares: np.ndarray
+    ) -> list[np.ndarray]:
         shared, dates, when = self.estimator.shared, self._dating.dates, timing.when[0]
         # As for a group's level, the prior damps a side by how little of the text it has.
         moves = [word.curvature.steps(*side) for side in zip(timing.sides, shares)]

@@ -12,11 +12,11 @@ import xarray as xr
 from pmemb.corpus.corpus import Corpus
 from pmemb.errors import InputError, printable
 from pmemb.inference.engine.resampling import student_errors
+from pmemb.queries.lookup import Resolver
 from pmemb.queries.neighbors import SHORTLIST, mean_cosines, name_of
 from pmemb.queries.quantities import Quantity
 from pmemb.queries.queries import Words
 from pmemb.queries.results import SAMPLE_DIMS, describe_interval, table, text_array
-from pmemb.queries.wordlists import Resolver
 from pmemb.regression.answers.differences import differences
 from pmemb.regression.answers.gaps import N_FLIPS, Gaps
 from pmemb.regression.answers.levels import Levels
@@ -25,7 +25,7 @@ from pmemb.regression.answers.ranking import EffectPrior
 from pmemb.regression.answers.varying import Slots, VaryingQueries, join_reasons
 from pmemb.regression.design.matrix import NEARBY
 from pmemb.regression.design.points import Points
-from pmemb.regression.estimator.words import Estimator
+from pmemb.regression.estimator.estimator import Estimator
 
 
 class Contrast(VaryingQueries):

@@ -14,15 +14,23 @@ from pmemb.inference.engine.resampling import orthogonal_signs
 from pmemb.parallel import slices
 from pmemb.queries.quantities import Quantity, cosine
 from pmemb.regression.answers.gaps import Gaps
-from pmemb.regression.answers.nearer import N_LISTED, nearer
-from pmemb.regression.answers.ranking import DISCOVERY, EFFECT, SHRUNK, EffectPrior, ranked
+from pmemb.regression.answers.ranking import (
+    DISCOVERY,
+    EFFECT,
+    N_LISTED,
+    SHRUNK,
+    EffectPrior,
+    Sides,
+    nearer,
+    ranked,
+    stretches,
+    toward_prior,
+)
 from pmemb.regression.answers.varying import Slots, join_reasons
 from pmemb.regression.design.points import MIN_COUNT, MIN_UNITS
-from pmemb.regression.estimator import parts
+from pmemb.regression.estimator import comparison as parts
 from pmemb.regression.estimator.comparison import compare, contrast_parts
-from pmemb.regression.estimator.sides import Sides, stretches, toward_prior
-from pmemb.regression.estimator.vectors import WordVectors
-from pmemb.regression.estimator.wordregression import WordScores
+from pmemb.regression.estimator.wordregression import WordGradients, WordVectors
 
 N_FLIPS = 16  # patterns of signs, from which a neighbour's size effect is found
 LIST_BATCH = 64  # words at once
@@ -78,7 +86,7 @@ def _examined(gaps: Gaps, words: np.ndarray) -> pd.DataFrame:
     is_used = gaps.used_by_side(core) & np.isin(core, gaps.candidates)
     signs = orthogonal_signs(N_FLIPS, estimator.settings.seed)
 
-    def of_batch(batch: Iterator[WordScores]) -> list[tuple]:
+    def of_batch(batch: Iterator[WordGradients]) -> list[tuple]:
         found, rows = [_difference(gaps, word, signs, is_used) for word in batch], []
         for each, stretch in zip(found, stretches(estimator, [each.sides for each in found])):
             observed = parts.cosine_distance(stretch * each.tangent)
@@ -91,7 +99,9 @@ def _examined(gaps: Gaps, words: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(rows, usable, [*numbers, *NEARER]).astype(numbers).reindex(words)
 
 
-def _difference(gaps: Gaps, word: WordScores, signs: np.ndarray, is_used: np.ndarray) -> Difference:
+def _difference(
+    gaps: Gaps, word: WordGradients, signs: np.ndarray, is_used: np.ndarray
+) -> Difference:
     estimator, half_gap = gaps.estimator, (gaps.sides[0] - gaps.sides[1]) / 2
     discounted = estimator.vectors(estimator.discounted(word), gaps.scales, gaps.points)
     p = parts.sign_flip_p(contrast_parts(discounted, gaps.weights, as_moves=False))

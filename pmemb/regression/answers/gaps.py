@@ -16,8 +16,8 @@ from pmemb.inference.engine.resampling import MAX_CLUSTERS, orthogonal_signs
 from pmemb.regression.answers.varying import Slots
 from pmemb.regression.design.points import MIN_COUNT, Points
 from pmemb.regression.estimator.comparison import Comparison, compare
-from pmemb.regression.estimator.wordregression import WordScores
-from pmemb.regression.estimator.words import Estimator
+from pmemb.regression.estimator.estimator import Estimator
+from pmemb.regression.estimator.wordregression import WordGradients
 
 N_FLIPS = MAX_CLUSTERS + 1  # patterns of signs, each with its opposite: a whole orthogonal set
 
@@ -84,7 +84,7 @@ class Gaps:
     def __getstate__(self) -> dict[str, Any]:
         return without_caches(self) | {"client": None}
 
-    def _compare(self, word: WordScores, signs: np.ndarray) -> Comparison:
+    def _compare(self, word: WordGradients, signs: np.ndarray) -> Comparison:
         vectors = self.estimator.vectors(word, self.scales, self.points)
         dof = vectors.regression.degrees_of_freedom(vectors.weights @ self.weights[:, None])
         return compare(vectors, self.weights, signs)._replace(dof=dof)

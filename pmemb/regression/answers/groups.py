@@ -10,16 +10,16 @@ import numpy as np
 import pandas as pd
 
 from pmemb import storage
-from pmemb.corpus.labels import find_label
+from pmemb.corpus.variables import find_label
 from pmemb.errors import InputError, printable
 from pmemb.queries.results import text_array
 from pmemb.regression.answers.contrast import Contrast
 from pmemb.regression.answers.levels import Levels
-from pmemb.regression.design.grouping import as_label, label_documents
+from pmemb.regression.design.covariates import as_label, label_documents
 from pmemb.regression.design.matrix import Design
 from pmemb.regression.design.points import MIN_UNITS, Points
+from pmemb.regression.estimator.estimator import Estimator, Settings
 from pmemb.regression.estimator.fitting import fit_estimator, noting, require_documents
-from pmemb.regression.estimator.words import Estimator, Settings
 from pmemb.sgns import SGNS
 
 

@@ -1,4 +1,9 @@
-"""Levels and curves: a value for each group, or for each value of some covariates."""
+"""Levels and curves: a value for each group, or for each value of some covariates.
+
+Where a curve's evidence is: its words' uses along the axis.
+
+How far a word has moved from its own vector at a starting point.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,19 +16,25 @@ import xarray as xr
 
 from pmemb.errors import printable
 from pmemb.inference.engine.cache import WordCache, without_caches
-from pmemb.inference.engine.resampling import FAY_FACTOR, orthogonal_signs, student_errors
+from pmemb.inference.engine.resampling import (
+    FAY_FACTOR,
+    MAX_CLUSTERS,
+    orthogonal_signs,
+    student_errors,
+)
 from pmemb.parallel import slices
+from pmemb.queries.lookup import Resolver
 from pmemb.queries.neighbors import SHORTLIST, neighbor_table
+from pmemb.queries.posterior import keyed_noise, student_widths
 from pmemb.queries.quantities import Quantity
 from pmemb.queries.queries import Words
-from pmemb.queries.results import SAMPLE_DIMS
-from pmemb.queries.wordlists import Resolver
-from pmemb.regression.answers.uses import uses_along
+from pmemb.queries.results import SAMPLE_DIMS, text_array
 from pmemb.regression.answers.varying import Slots, VaryingQueries, join_reasons
 from pmemb.regression.design.points import MIN_COUNT, Points
-from pmemb.regression.estimator.vectors import WordVectors
-from pmemb.regression.estimator.wordregression import WordScores
-from pmemb.regression.estimator.words import Estimator
+from pmemb.regression.estimator import comparison as parts
+from pmemb.regression.estimator.comparison import contrast_parts
+from pmemb.regression.estimator.estimator import Estimator
+from pmemb.regression.estimator.wordregression import WordGradients, WordVectors
 
 SEARCH_BATCH = 512  # words whose vectors at every point are in memory at once
 
@@ -114,7 +125,7 @@ class Levels(VaryingQueries):
         if (uses := uses_along(self.estimator, self.points, words)) is not None:
             result["uses"] = uses
 
-    def _at_points(self, word: WordScores) -> WordVectors:
+    def _at_points(self, word: WordGradients) -> WordVectors:
         return self.estimator.vectors(word, self.estimator.word_scales(word), self.points)
 
     def _cosines_to(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -168,7 +179,7 @@ class Levels(VaryingQueries):
         return self._cached(lambda w: self._at_points(w).errors(self._signs), shape)
 
     def _cached(
-        self, function: Callable[[WordScores], np.ndarray], shape: tuple[int, ...]
+        self, function: Callable[[WordGradients], np.ndarray], shape: tuple[int, ...]
     ) -> WordCache[np.ndarray]:
         unseen = np.full(shape, np.nan, np.float32)
 
@@ -190,3 +201,87 @@ class Levels(VaryingQueries):
         labels = self.points.labels
         more = f", to {labels[-1]} ({len(labels):,} points)" if len(labels) > 1 else ""
         return printable(f"Regression at {labels[0]}{more}")
+
+
+MOST_VALUES = 256
+
+
+def uses_along(estimator: Estimator, points: Points, words: np.ndarray) -> xr.Dataset | None:
+    """The words' ``count`` and the ``text_length`` at each ``used_at``. None if there is no curve.
+
+    The axis is the number or date that has most points. Each of the points' other dims stays, so
+    that a level has its own uses. Very many values are put in bins, which start at ``used_at``.
+    """
+    design, documents = estimator.design, estimator.documents
+    covariates = {each.name: each for each in design.covariates if each.kind != "category"}
+    if not (ordered := [name for name in points.coords if name in covariates]):
+        return None
+    along = max(ordered, key=lambda name: len(points.coords[name]))
+    values = design.values[:, design.index(along)]
+    if len(starts := np.unique(values)) > MOST_VALUES:
+        edges = np.linspace(starts[0], starts[-1], MOST_VALUES, endpoint=False)
+        starts = np.unique(starts[starts.searchsorted(edges)])
+    bins, lengths = starts.searchsorted(values, "right") - 1, np.diff(documents.stream.offsets)
+
+    others = {name: labels for name, labels in points.coords.items() if name != along}
+    members = points.variable(points.members, "pattern").isel({along: 0}).values
+    counts = np.zeros((*members.shape[:-1], len(starts), len(words)), int)
+    tokens = np.zeros(counts.shape[:-1], int)
+    for level in np.ndindex(members.shape[:-1]):
+        is_member = members[level][points.patterns]
+        found = documents.uses_by(np.where(is_member, bins, -1), words)
+        counts[level][: len(found)] = found
+        tokens[level] = np.bincount(bins, is_member * lengths)
+    spelt = text_array(estimator.shared.spell(words))
+    return xr.Dataset(
+        {
+            "count": ((*others, "used_at", "used_word"), counts),
+            "text_length": ((*others, "used_at"), tokens),
+        },
+        others | {"used_at": covariates[along].decode(starts), "used_word": spelt},
+        {"along": along},
+    )
+
+
+def drift(curves: Levels, points: Points, words: np.ndarray) -> xr.Dataset:
+    """See `Regression.drift`. The `points` are the start, and then those of the `curves`.
+
+    The true distance is not negative. Moving an estimate or a bound up to zero therefore brings it
+    nearer the truth, and an interval that held the truth still does.
+    """
+    estimator, n_points = curves.estimator, len(points.labels) - 1
+    settings, reasons = estimator.settings, points.reasons(words)
+    masked = np.frompyfunc(lambda *why: join_reasons(np.array(why)), 2, 1)(reasons[1:], reasons[0])
+    curves.require_memory(settings.n_draws / len(curves.context_vectors.T), len(words))
+    # One set of the clusters' errors serves all points and words, so that the draws are joint.
+    noise = keyed_noise((settings.n_draws, MAX_CLUSTERS), settings.seed, 9)
+
+    def of_word(word: WordGradients) -> np.ndarray:
+        """(2 + draws, points): the tangents as they are and net of noise, and then the draws."""
+        vectors, columns = estimator.vectors(word, estimator.word_scales(word), points), []
+        for point in range(1, n_points + 1):
+            half_gap, ends = np.zeros(n_points + 1), vectors.estimate[[0, point]]
+            half_gap[[0, point]] = -0.5, 0.5
+            moves = contrast_parts(vectors, half_gap, as_moves=True)
+            tangent, _, influence, dof = parts.distance(moves, ends.mean(axis=0))
+            errors = noise[:, vectors.regression.present] @ influence
+            errors *= student_widths(np.array(max(dof, 2)), settings.n_draws, settings.seed)
+            # A distance is quadratic in the vectors, so it is its root that has a symmetric error.
+            observed = float(parts.squared_tangent(ends))
+            root = np.sqrt(max(observed, tangent) + 1e-30)
+            roots = (root + errors / (2 * root)).clip(0)
+            columns.append([observed, tangent, *(tangent + roots**2 - root**2)])
+        return np.array(columns).T
+
+    usable = np.flatnonzero(reasons[0] == "")
+    tangents = np.full((2 + settings.n_draws, n_points, len(words)), np.nan)
+    for column, found in zip(usable, estimator.map_words(of_word, words[usable], "Fitting words")):
+        tangents[..., column] = np.where(masked[:, column] == "", found, np.nan)
+    observed, estimate, *draws = parts.cosine_distance(tangents)
+    variables = {
+        "estimate": curves.points.variable(estimate.clip(0), "item"),
+        "draws": curves.points.variable(np.clip([draws], 0, None), "item", SAMPLE_DIMS),
+        "null_mean": curves.points.variable(observed - estimate, "item"),
+        "masked": curves.points.variable(masked, "item"),
+    }
+    return xr.Dataset(variables, curves.points.coords, curves.settings())

@@ -9,9 +9,9 @@ import pandas as pd
 
 from pmemb.corpus.corpus import Corpus
 from pmemb.errors import InputError, InputTypeError, require_integer
-from pmemb.queries.wordlists import Resolver
+from pmemb.queries.lookup import Resolver
 from pmemb.regression.answers.varying import VaryingQueries
-from pmemb.regression.design.documents import Documents
+from pmemb.regression.design.points import Documents
 
 UNSAVED = "[…]"  # stands for a word that was too rare to be saved
 

@@ -3,10 +3,20 @@
 Sorted by its estimates, a ranking is led by the words with the most noise. So each estimate is
 shrunk, by empirical Bayes, to the posterior mean of the true effect. As in Stephens (2017), the
 prior is a mixture of uniform distributions from zero, whose weights are fitted to the estimates.
+
+Saying how two vectors of one word differ: by the neighbours that each is nearer to.
+
+A large change at its true size.
+
+The word regression takes one Newton step, which falls short of a large move. So for a ranking, the
+word's uses on each of two sides are also fitted in full, as if each side had its own name for it.
+The ratio of the two results stretches the word's distance and its error alike. So it cannot make a
+change out of noise, and no test depends on it. A word that its test does not find has moved too
+little to need it.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +24,11 @@ from scipy import special
 
 from pmemb.errors import warn
 from pmemb.parallel import slices
-from pmemb.regression.estimator.parts import PROB, least_p
+from pmemb.queries.fit import Fit
+from pmemb.regression.design.points import MIN_COUNT
+from pmemb.regression.estimator.comparison import PROB, least_p, squared_tangent
+from pmemb.regression.estimator.estimator import Estimator
+from pmemb.regression.estimator.wordregression import WordGradients
 
 DISCOVERY = 0.1  # the q under which a ranking says how a word differs
 EFFECT = ["effect", "effect_lower", "effect_upper"]
@@ -116,3 +130,81 @@ def _too_few_units(n_units: int, unit: str, n_words: int) -> str:
         f"{choose}ring more units. If the result need only speak of these very texts, cut them up "
         "with corpus.blocks(2000) and pass unit=False."
     )
+
+
+N_LISTED, N_NEAREST = 5, 10
+
+
+def nearer(
+    shared: Fit, word: int, directions: np.ndarray, shift: np.ndarray, is_used: np.ndarray
+) -> list[np.ndarray]:
+    """For each of two sides, those of the word's nearest that gain on the other side, most first.
+
+    Neighbours are core words at their pooled vectors, since rarer words would be noise.
+
+    Parameters
+    ----------
+    directions : ndarray
+        (2, dim): the word's on each side.
+    shift : ndarray
+        The first direction less the second, net of any bias.
+    is_used : ndarray
+        (2, core): whether each side really uses each neighbour.
+    """
+    core, lists = shared.directions[: is_used.shape[1]], []
+    *cosines, gains = np.vstack([directions, shift]).astype(core.dtype) @ core.T
+    for own, usable, sign in zip(cosines, is_used, [1, -1]):
+        others = np.flatnonzero(usable & ~np.isnan(own))
+        others = others[others != word]
+        if len(others) > N_NEAREST:
+            others = others[np.argpartition(-own[others], N_NEAREST)[:N_NEAREST]]
+        gained = sign * gains[others]
+        lists.append(others[np.argsort(-gained)][: (gained > 0).sum()])
+    return lists
+
+
+class Sides(NamedTuple):
+    """One word's places in the text on each of two sides, and the Newton steps' two vectors."""
+
+    word: int
+    places: list[np.ndarray]
+    vectors: np.ndarray
+
+    @classmethod
+    def of(cls, estimator: Estimator, word: WordGradients, is_member: np.ndarray) -> "Sides | None":
+        """`is_member` is (2, rows). None if a side has too few uses to be fitted."""
+        if (is_member @ word.uses).min() < MIN_COUNT:
+            return None
+        shares = is_member @ word.shares
+        sums = is_member.astype(np.float32) @ word.scores
+        mean_scores = sums / shares[:, None] - word.scores.sum(axis=0)
+        moves = [word.curvature.steps(scores, share) for scores, share in zip(mean_scores, shares)]
+        vectors = word.vector + moves + toward_prior(estimator, word, shares)
+        places = estimator.documents.occurrences.places(word.word)
+        return cls(word.word, [places[rows.repeat(word.uses)] for rows in is_member], vectors)
+
+
+def toward_prior(estimator: Estimator, word: WordGradients, shares: np.ndarray) -> np.ndarray:
+    """The further steps, for these shares m of the text, under the word's own prior N(μ, Λ⁻¹).
+
+    A level's prior is centred on ρ, which shortens its move but not its vector, and so narrows the
+    angle between two levels. Centred on μ, it adds (1 - 1/m) Λ (ρ - μ) to the mean score.
+    """
+    mean = estimator.shared.word_prior.take(np.array([word.word])).mean.ravel()
+    pull = word.curvature.precision @ (word.vector - mean)
+    return np.stack([word.curvature.steps((1 - 1 / share) * pull, share) for share in shares])
+
+
+def stretches(estimator: Estimator, sides: list[Sides | None]) -> np.ndarray:
+    """For each word, tan²(θ / 2) between its fully fitted sides, over that between their steps."""
+    factors, found = np.ones(len(sides)), [each for each in sides if each]
+    if not found:
+        return factors
+    words, steps = np.repeat([each.word for each in found], 2), np.stack([s.vectors for s in found])
+    uses = [places for each in found for places in each.places]
+    full = estimator.fit_apart(words, uses, steps.reshape(len(words), -1)).reshape(steps.shape)
+    moves, background = full - full.mean(axis=1, keepdims=True), estimator.background
+    full -= moves @ background.T @ background
+    ratios = (squared_tangent(full) + 1e-9) / (squared_tangent(steps) + 1e-9)
+    factors[[each is not None for each in sides]] = ratios
+    return factors

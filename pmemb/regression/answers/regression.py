@@ -12,17 +12,16 @@ import xarray as xr
 from pmemb import storage
 from pmemb.corpus.corpus import Corpus
 from pmemb.errors import InputError, InputTypeError, printable
+from pmemb.queries.lookup import Resolver
 from pmemb.queries.queries import Words
 from pmemb.queries.results import SAMPLE_DIMS, pack, text_array, unique_labels
-from pmemb.queries.wordlists import Resolver
 from pmemb.regression.answers.changes import Changes
 from pmemb.regression.answers.contrast import Contrast
-from pmemb.regression.answers.drift import drift
-from pmemb.regression.answers.levels import Levels
+from pmemb.regression.answers.levels import Levels, drift
 from pmemb.regression.answers.passages import Split, one_word, passages
 from pmemb.regression.design.matrix import Design
+from pmemb.regression.estimator.estimator import Estimator, Settings
 from pmemb.regression.estimator.fitting import fit_estimator, noting, require_documents
-from pmemb.regression.estimator.words import Estimator, Settings
 from pmemb.sgns import SGNS
 
 if TYPE_CHECKING:
@@ -307,7 +306,7 @@ class Regression:
         left out, if any are. Its posterior takes all pairs as
         independent, so it is narrower than the intervals of queries, which respect `unit`.
         """
-        from pmemb.regression.estimator.declaration import regression_model  # imports PyMC
+        from pmemb.regression.estimator.pymc_regression import regression_model
 
         found = np.unique(Resolver(self.vocabulary, "raise", may_drop=False).lists(words=words)[0])
         if absent := [self.words[word] for word in found if not self.vocabulary.counts[word]]:

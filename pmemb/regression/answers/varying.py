@@ -8,14 +8,13 @@ import xarray as xr
 
 from pmemb.corpus.corpus import Corpus
 from pmemb.errors import require_memory
+from pmemb.queries.lookup import Resolver
 from pmemb.queries.neighbors import targets_of
 from pmemb.queries.quantities import PLAIN, Quantity
 from pmemb.queries.queries import Queries, Words
-from pmemb.queries.wordlists import Resolver
 from pmemb.regression.design.points import Points
-from pmemb.regression.estimator.vectors import WordVectors
-from pmemb.regression.estimator.wordregression import WordScores
-from pmemb.regression.estimator.words import Estimator
+from pmemb.regression.estimator.estimator import Estimator
+from pmemb.regression.estimator.wordregression import WordGradients, WordVectors
 
 
 class Slots(NamedTuple):
@@ -141,7 +140,7 @@ class VaryingQueries(Queries):
             by_token[places] = word.influence(gradients[:, own_slots].sum(axis=1))
         return Influence(gradients.sum(axis=0), by_token)
 
-    def _at_points(self, word: WordScores) -> WordVectors:
+    def _at_points(self, word: WordGradients) -> WordVectors:
         return self.estimator.vectors(word, self._scales, self.points)
 
     def _reasons(self, slots: Slots) -> np.ndarray:

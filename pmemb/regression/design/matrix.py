@@ -11,9 +11,8 @@ import numpy as np
 from pmemb.corpus.corpus import Corpus
 from pmemb.errors import InputError
 from pmemb.regression.design.covariates import Covariate, read_covariate
-from pmemb.regression.design.documents import Documents
 from pmemb.regression.design.formula import Factor, Term, parse
-from pmemb.regression.design.points import Points
+from pmemb.regression.design.points import Documents, Points
 from pmemb.storage import Record
 
 N_COSINES, N_COSINES_IN_INTERACTION = 20, 10

@@ -20,11 +20,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from pmemb.corpus.periods import Clock, find_clocks, runs
+from pmemb.corpus.dates import Clock, find_clocks, runs
 from pmemb.corpus.units import Units, effective_number, unit_warnings
-from pmemb.regression.design.documents import Unit
 from pmemb.regression.design.matrix import Design
-from pmemb.regression.design.points import MIN_UNITS
+from pmemb.regression.design.points import MIN_UNITS, Unit
 from pmemb.regression.leastsquares import LeastSquares, Matrix, add_up
 
 # A 90% interval whose variance is too small by this factor still covers 89%.

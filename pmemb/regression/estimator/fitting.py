@@ -8,15 +8,14 @@ import numpy as np
 from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.units import Units, choose_units
 from pmemb.errors import InputError, warn
-from pmemb.inference.bootstrap.replicates import Replicates
+from pmemb.inference.bootstrap import Replicates
 from pmemb.inference.map import find_mode, make_fit
-from pmemb.regression.design.documents import Documents
 from pmemb.regression.design.matrix import Design
+from pmemb.regression.design.points import Documents
 from pmemb.regression.design.unitchoice import Outcome, choose_unit
-from pmemb.regression.estimator.refits import ContextRefits
+from pmemb.regression.estimator.estimator import ContextRefits, Estimator, Settings
 from pmemb.regression.estimator.scales import choose_scales
-from pmemb.regression.estimator.wordregression import WordScores
-from pmemb.regression.estimator.words import Estimator, Settings
+from pmemb.regression.estimator.wordregression import WordGradients
 from pmemb.sgns import SGNS, require_model
 
 # The unit is chosen on a sample of the commonest words, but for those that would take too long.
@@ -73,7 +72,7 @@ def fit_estimator(
 def _outcomes(estimator: Estimator) -> list[Outcome]:
     """The scores of some common words, whose many uses show best what a cluster shares."""
 
-    def outcome(word: WordScores) -> Outcome:
+    def outcome(word: WordGradients) -> Outcome:
         return Outcome(word.documents, word.scores @ word.curvature.whitener, word.shares)
 
     counts = estimator.shared.vocabulary.counts

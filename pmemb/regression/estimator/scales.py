@@ -4,8 +4,8 @@ from functools import cache
 
 import numpy as np
 
-from pmemb.regression.estimator.wordregression import WordScores, ridges
-from pmemb.regression.estimator.words import COMMONEST, Estimator
+from pmemb.regression.estimator.estimator import COMMONEST, Estimator
+from pmemb.regression.estimator.wordregression import WordGradients, ridges
 from pmemb.regression.leastsquares import add_up
 
 N_FOLDS = 5
@@ -60,7 +60,7 @@ def _sample(counts: np.ndarray, n: int) -> np.ndarray:
     return np.unique(np.argsort(-counts, kind="stable")[ranks.round().astype(int)])
 
 
-def _splits(estimator: Estimator, word: WordScores, folds: np.ndarray) -> list[tuple]:
+def _splits(estimator: Estimator, word: WordGradients, folds: np.ndarray) -> list[tuple]:
     """For each held-out fold, the arguments of `_held_out_gain` after its first."""
     design, n_patterns, curvature = estimator.matrix, len(estimator.matrix), word.curvature
     patterns, shares, folds = word.patterns, word.shares, folds[word.clusters]

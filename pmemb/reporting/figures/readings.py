@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from pmemb.corpus.dates import parse_dates
-from pmemb.regression.design.grouping import CROSS
+from pmemb.regression.design.covariates import CROSS
 from pmemb.reporting.figures.wording import describe_lists
 
 ITEM_LEVELS = "first", "second", "word", "measure", "quantity", "term"

@@ -1,1 +1,0 @@
-"""The SGNS likelihood's kernels, and the PyTensor Ops around them."""
