@@ -12,8 +12,6 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
-import pymc as pm
-import pytensor.tensor as pt
 
 from pmemb.errors import InputError
 from pmemb.model.counts.cells import Cells
@@ -167,11 +165,14 @@ def _name_vectors(model: Any, returned: Any) -> None:
 
 def conditional_model(
     words: list[str], contexts: list[str], prior: WordPrior, cells: Cells, alpha: np.ndarray
-) -> pm.Model:
+) -> Any:
     """See `Fit.pymc_model`. `prior` and `cells` have a row for each of `words`.
 
     So few rows need no tuned kernel, and plain float64 tensors suit every sampler.
     """
+    import pymc as pm
+    import pytensor.tensor as pt
+
     coords = {"word": words, "context": contexts, "dim": range(alpha.shape[1])}
     # model=None keeps this model apart from any that the user has open.
     with building_graphs(), pm.Model(coords=coords, model=None) as model:
@@ -189,6 +190,8 @@ def conditional_model(
 
 def declare_words(prior: WordPrior) -> Any:
     """``rho`` under this prior, in the open model."""
+    import pymc as pm
+
     if prior.precisions.ndim == 2:
         return pm.Normal("rho", prior.mean, prior.diagonals() ** -0.5, dims=WORD_DIMS)
     return pm.MvNormal("rho", prior.mean, tau=prior.blocks(), dims=WORD_DIMS)
