@@ -3,8 +3,10 @@
 import math
 import os
 import re
+import shlex
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from numbers import Integral, Real
 from pathlib import Path
@@ -26,6 +28,19 @@ LIMITS = {
 }
 # What a terminal would obey and not show. Tabs and line feeds are harmless.
 CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+# An argument's flag is its name, as --min-count is for min_count, except for these.
+FLAGS = {
+    "format": "--input-format",
+    "phrases": "--phrase",
+    "replace": "--lemmas",
+    "client": "--scheduler",
+    "n_pairs": "--pairs",
+    "columns": "--column",
+    "unit=False": "--by-document",
+    "placebo=False": "--no-placebo",
+}
+_typed: Collection[str] | None = None  # while the shell runs a command, the options given to it
 
 
 class PmembError(Exception):
@@ -82,6 +97,40 @@ def printable(text: str) -> str:
     return CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+@contextmanager
+def in_shell(typed: Collection[str]) -> Iterator[None]:
+    """Word every message for the shell, on all threads. `typed` names the options given there."""
+    global _typed
+    before, _typed = _typed, typed
+    try:
+        yield
+    finally:
+        _typed = before
+
+
+def wording(python: str, shell: str = "") -> str:
+    """The advice that this user can follow, where Python's and the shell's differ."""
+    return python if _typed is None else shell
+
+
+def flag(name: str) -> str:
+    """The shell's name for an argument."""
+    return FLAGS.get(name, f"-{name}" if len(name) == 1 else f"--{name.replace('_', '-')}")
+
+
+def argument(name: str, value: object = None) -> str:
+    """An argument as this user would write it: ``min_count=1``, or ``--min-count 1``."""
+    if value is None:
+        return wording(f"{name}=", flag(name))
+    python = f'{name}="{value}"' if isinstance(value, str) else f"{name}={value}"
+    shell = flag(name) if value is True else f"{flag(name)} {shlex.quote(str(value))}"
+    return wording(python, FLAGS.get(python, shell))
+
+
+def _as_typed(name: str) -> str:
+    return flag(name) if name in (_typed or ()) else name
+
+
 def warn(message: str, quoted: str = "") -> None:
     """Issue a `PmembWarning` that points at the user's own line.
 
@@ -127,9 +176,10 @@ def require_integer(name: str, value: object, least: int = 1, most: int | None =
 
     Use the Python integer that this returns: arithmetic on ``np.uint8(200)`` would overflow.
     """
+    limit, reason = LIMITS.get(name, (math.inf, "")) if most is None else (most, "")
+    name = _as_typed(name)
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of {least} or more, not {value!r}.")
-    limit, reason = LIMITS.get(name, (math.inf, "")) if most is None else (most, "")
     if int(value) > limit:
         raise LimitError(f"{name} must be at most {limit:,}, not {int(value):,}. {reason}".strip())
     return int(value)
@@ -155,10 +205,11 @@ def require_between(name: str, value: object, low: float, high: float = math.inf
     """Refuse anything but a number strictly between the bounds."""
     if not isinstance(value, Real) or not low < float(value) < high:
         bounds = f"above {low}" if high == math.inf else f"between {low} and {high}"
-        raise InputError(f"{name} must be a number {bounds}, not {value!r}.")
+        raise InputError(f"{_as_typed(name)} must be a number {bounds}, not {value!r}.")
 
 
 def require_choice(name: str, value: object, choices: Collection[object]) -> None:
     """Refuse anything but one of the choices."""
     if value not in list(choices):
-        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+        listed = ", ".join(map(repr, choices))
+        raise InputError(f"{_as_typed(name)} must be one of {listed}, not {value!r}.")

@@ -17,7 +17,8 @@ from pmemb.cli import output
 from pmemb.cli.commands import parse
 from pmemb.cli.paths import check_outputs
 from pmemb.cli.plan import run_plan
-from pmemb.errors import FileAccessError, PmembError, PmembWarning, import_extra
+from pmemb.cli.values import given
+from pmemb.errors import FileAccessError, PmembError, PmembWarning, import_extra, in_shell
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -27,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         encoding = None if args.format == "table" else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
-        with _shown_warnings() as warned:
+        with in_shell(given(args, *vars(args))), _shown_warnings() as warned:
             check_outputs(args)
             with _cluster(args.scheduler) as args.client:
                 _run(args, warned)
