@@ -1,6 +1,5 @@
 """The result of fitting, whatever the method."""
 
-import json
 import textwrap
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -23,11 +22,13 @@ from pmemb.model.priors.pretrained import MatchedPretrained
 from pmemb.model.priors.prior import CONTEXT_DIMS, WORD_DIMS
 from pmemb.model.priors.wordprior import WordPrior
 from pmemb.queries import tree
+from pmemb.queries.answering import Asked
 from pmemb.queries.directions import Trend, normalize
 from pmemb.queries.hyperparameters import Hyperparameters
+from pmemb.queries.info import FitSettings
 from pmemb.queries.lookup import Resolver
 from pmemb.queries.neighbors import neighbor_table, shortlist, targets_of
-from pmemb.queries.placebo import expected_negatives, moves_under_other_priors
+from pmemb.queries.placebo import moves_under_other_priors
 from pmemb.queries.posterior import NO_EXACT_SOLVE, Posterior
 from pmemb.queries.predictive import NOT_A_POSTERIOR, cell_groups, text_groups
 from pmemb.queries.quantities import Quantity
@@ -68,6 +69,7 @@ class Fit(Queries):
     support: Support | None = None  # counts without documents have none
     data: Corpus | Cells | None = field(default=None, kw_only=True)  # never saved or pickled
     adjusted: bool = False  # whether cosines are net of frequency
+    log: list[Asked] | None = field(default=None, kw_only=True)
 
     holds_vectors = True
 
@@ -223,8 +225,7 @@ class Fit(Queries):
         return pd.unique(found)
 
     def _predictive_groups(self, rows: np.ndarray, corpus: Corpus | None) -> dict[str, xr.Dataset]:
-        posterior, seed = self.approximation, self.settings()["seed"]
-        seed = 0 if seed == "none" else seed
+        posterior, seed = self.approximation, self.fit_settings().seed or 0
         if posterior is None:
             raise InputError("predictive=True needs draws, and this fit has none. Use fit_laplace.")
         if self.observed is not None:
@@ -300,7 +301,7 @@ class Fit(Queries):
             values["unadjusted"] = "item", estimate(quantity, *vectors)
         if draws and self.is_pretrained and quantity.is_of_cosines:
             values["prior_alone"] = self.prior_alone(quantity)
-        return xr.Dataset(values, attrs={"method": self.diagnostics["method"]})
+        return xr.Dataset(values)
 
     @property
     def is_pretrained(self) -> bool:
@@ -313,9 +314,9 @@ class Fit(Queries):
     def keeping_priors(self, targets: np.ndarray, matches: np.ndarray) -> np.ndarray | None:
         if not self.is_pretrained or self.counting is None:
             return None
-        vectors = self.vectors, self.context_vectors
-        negatives = expected_negatives(self.counting, self.vocabulary.counts, len(self.contexts))
-        return moves_under_other_priors(matches, targets, *vectors, self.word_prior, negatives)
+        fitted = self.vectors, self.context_vectors, self.word_prior
+        counts = self.vocabulary.counts
+        return moves_under_other_priors(matches, targets, *fitted, self.counting, counts)
 
     @cached_property
     def _at_prior_means(self) -> "Fit":
@@ -328,26 +329,23 @@ class Fit(Queries):
             tallies["few_units"] = self.support.is_thin(words)
         return {name: xr.Variable(dim, values) for name, values in tallies.items()}
 
-    def settings(self) -> dict[str, Any]:
-        known, description = self.diagnostics, self.description
-        of_bootstrap: dict[str, Any] = {
-            k: known[k] for k in ("n_units", "scheme", "replicates") if k in known
-        }
-        settings = super().settings() | of_bootstrap
-        drawing = self.approximation.settings() if self.approximation else {}
-        return settings | {
-            "method": known["method"],
-            "words": len(self.words),
-            "tokens": int(self.vocabulary.counts.sum()) if self.counting else "none",
-            "negatives": self.counting.negatives if self.counting else "none",
-            "window": self.counting.window if self.counting else "none",
-            "prior": known.get("prior", f"Normal(0, {description.prior_scale:g})"),
-            "unit": known.get("unit", "none"),
-            "seed": known.get("seed", drawing.get("seed", "none")),
-            "core": description.core,
-            "cosines": "adjusted" if self.trend else "plain",
-            "fit_warnings": json.dumps(known["warnings"], ensure_ascii=False),
-        }
+    def fit_settings(self) -> FitSettings:
+        known, counting = self.diagnostics, self.counting
+        of_draws = self.approximation.settings() if self.approximation else {}
+        return FitSettings(
+            method=known["method"],
+            seed=known.get("seed", of_draws.get("seed")),
+            dim=self.vectors.shape[1],
+            window=counting.window if counting else None,
+            negatives=counting.negatives if counting else None,
+            prior=known.get("prior", f"Normal(0, {self.prior_scale:g})"),
+            cosines="adjusted" if self.trend else "plain",
+            core=self.description.core,
+            words=len(self.words),
+            tokens=int(self.vocabulary.counts.sum()) if counting else None,
+            fit_warnings=list(known["warnings"]),
+            **{name: known.get(name) for name in ("unit", "n_units", "scheme", "replicates")},
+        )
 
     def fitted_part(self, corpus: Corpus) -> Corpus | None:
         """A file of format 1 knows its text by the words' counts alone."""

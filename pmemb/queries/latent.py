@@ -32,6 +32,7 @@ import xarray as xr
 from scipy import special
 
 from pmemb.errors import InputError, InputTypeError, require_boolean
+from pmemb.queries.info import info_of
 from pmemb.queries.quantities import FISHER_Z, LOG, LOGIT, PLAIN
 from pmemb.queries.results import SAMPLE_DIMS
 
@@ -124,13 +125,13 @@ def covariance_root(draws: np.ndarray) -> np.ndarray:
 
 
 def _draws_of(result: Any) -> xr.DataArray:
-    if isinstance(result, xr.DataTree) and "quantity" in result.attrs:
+    if isinstance(result, xr.DataTree) and (info := info_of(result)):
         if "posterior" not in result.children:
             raise InputError(
                 "This result has estimates but no draws, so there is no error to carry. Query a "
                 "fit by fit_bootstrap or fit_laplace, not by fit_map."
             )
-        result = result["posterior"][result.attrs["quantity"]]
+        result = result["posterior"][str(info.quantity)]
     elif not isinstance(result, xr.DataArray) and isinstance(result, HasDraws):
         result = result.draws()
     if not isinstance(result, xr.DataArray) or not set(SAMPLE_DIMS) <= set(result.dims):
@@ -186,7 +187,8 @@ def _require_finite(draws: xr.DataArray) -> None:
 
 def _scale_of(draws: xr.DataArray, result: Any) -> tuple[Any, ...]:
     """The scale on which to take the draws as Normal, and the name of the way back."""
-    if draws.name not in BOUNDED or "contrast" in getattr(result, "attrs", {}):
+    info = info_of(result)
+    if draws.name not in BOUNDED or info and info.settings.contrast:
         return UNBOUNDED
     scale, back, low, high = BOUNDED[str(draws.name)]
     return (scale, back) if low <= draws.min() and draws.max() <= high else UNBOUNDED

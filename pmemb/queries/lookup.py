@@ -1,7 +1,7 @@
 """Turning the words of a query into positions in the vocabulary."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -10,6 +10,9 @@ import numpy as np
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.corpus.wordlist import as_list, word_list
 from pmemb.errors import InputError, UnknownWordError, require_choice, warn
+
+type Words = Sequence[str]
+type Pairs = Sequence[Sequence[str]]
 
 MOST_NAMED = 20  # words in one warning
 
@@ -29,6 +32,10 @@ class Resolver:
         """Issue a warning, and keep it for the result."""
         warn(message)
         self.warnings.append(message)
+
+    def findings(self) -> dict[str, Any]:
+        """The fields of a `ResultInfo` that looking the words up has filled."""
+        return {"warnings": self.warnings, "dropped": self.dropped, "left_out": self.left_out}
 
     def lists(self, **lists: Any) -> list[np.ndarray]:
         """The positions of each named list, as typed. One error names all the unknown words.

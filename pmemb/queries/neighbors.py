@@ -1,14 +1,17 @@
 """Nearest neighbours, and how sure their places are."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.errors import InputError, require_integer
-from pmemb.queries.lookup import Resolver
+from pmemb.queries.answering import Source
+from pmemb.queries.info import Kind, ResultInfo, with_info
+from pmemb.queries.lookup import Resolver, Words
 from pmemb.queries.quantities import FISHER_Z, Association, Quantity, cosine
-from pmemb.queries.queries import Queries, Words
 from pmemb.queries.results import SAMPLE_DIMS, describe_interval, interval, text_array
 
 SHORTLIST = 100
@@ -47,17 +50,18 @@ def mean_cosines(targets: np.ndarray, others: np.ndarray) -> Quantity:
     return Quantity(cosine if n == 1 else Association(1, n), rows, FISHER_Z, n_targets=n)
 
 
-def name_of(source: Queries, targets: np.ndarray) -> str:
+def name_of(source: Source, targets: np.ndarray) -> str:
     return ", ".join(source.spell(targets))
 
 
 def neighbor_table(
-    source: Queries,
+    source: Source,
     targets: np.ndarray,
     others: np.ndarray,
     k: int,
     prob: float,
     is_eligible: xr.Variable | bool = True,
+    **details: Any,
 ) -> pd.DataFrame:
     """Measure a shortlist, and keep the top `k` (of each group, where there are groups)."""
     measured = source.measure(mean_cosines(targets, others)).rename(item="word")
@@ -74,9 +78,11 @@ def neighbor_table(
     frame = everything.assign_coords(word=words).to_dataframe(estimate.dims)
     frame = frame.iloc[np.lexsort([frame["rank"], np.arange(len(frame)) // len(others)])]
     frame = frame[(frame["rank"] < k) & frame["similarity"].notna()].drop(columns="rank")
-    about = {"word": name_of(source, targets), "k": int(k), "interval": describe_interval(prob)}
-    frame.attrs = source.settings() | measured.attrs | about
-    return frame
+    details = {"word": name_of(source, targets), "k": int(k), **details}
+    info = ResultInfo(
+        Kind.NEIGHBORS, source.fit_settings(), interval=describe_interval(prob), details=details
+    )
+    return with_info(frame, info)
 
 
 def _ranks(cosines: xr.DataArray) -> xr.DataArray:

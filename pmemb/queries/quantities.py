@@ -186,6 +186,11 @@ class Quantity:
         return gradient
 
 
+def slots_of(targets: np.ndarray, attributes: np.ndarray) -> np.ndarray:
+    """`Quantity.words` for items that each have their own `targets`, and share the `attributes`."""
+    return np.column_stack([targets, np.tile(attributes, (len(targets), 1))])
+
+
 @dataclass(frozen=True)
 class Differentiable:
     """A function of an item's vectors, with its gradient in closed form."""

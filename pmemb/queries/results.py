@@ -1,9 +1,9 @@
 """The shape of an answer: a DataTree for ArviZ, and a table for a paper."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from pmemb.errors import InputTypeError, require_between
+from pmemb.queries.info import Kind, ResultInfo, from_attrs, info_of, with_info
 
 SAMPLE_DIMS = "chain", "draw"
 
@@ -61,6 +62,12 @@ def pair_coords(firsts: list[str], seconds: list[str]) -> dict[str, Any]:
 
 
 def pack(name: str, measured: xr.Dataset, dropped: list[str], warnings: list[str]) -> xr.DataTree:
+    """The old form of `result_tree`, until its callers have moved."""
+    own = {"kind": Kind.ESTIMATES, "quantity": name, "dropped": dropped, "warnings": warnings}
+    return result_tree(measured, from_attrs(measured.attrs | own))
+
+
+def result_tree(measured: xr.Dataset, info: ResultInfo) -> xr.DataTree:
     """Sort draws, estimates and everything that comes along into ArviZ's groups."""
     groups = {}
     for dim, labels in measured.indexes.items():
@@ -71,17 +78,11 @@ def pack(name: str, measured: xr.Dataset, dropped: list[str], warnings: list[str
         numbers = {dim: np.arange(measured.sizes[dim]) for dim in SAMPLE_DIMS}
         draws = measured["draws"].assign_coords(numbers)
         # The method goes with the draws when they are taken out, for `latent` to read.
-        method = {key: measured.attrs[key] for key in ["method"] if key in measured.attrs}
-        groups["posterior"] = draws.assign_attrs(method).to_dataset(name=name)
-    groups["estimate"] = measured["estimate"].to_dataset(name=name)
+        draws = draws.assign_attrs(method=info.settings.method)
+        groups["posterior"] = draws.to_dataset(name=info.quantity)
+    groups["estimate"] = measured["estimate"].to_dataset(name=info.quantity)
     groups["constant_data"] = measured.drop_vars(["draws", "estimate"], errors="ignore")
-    tree = xr.DataTree.from_dict(groups)
-    tree.attrs = measured.attrs | {
-        "quantity": name,
-        "dropped": json.dumps(dropped, ensure_ascii=False),
-        "warnings": json.dumps(warnings, ensure_ascii=False),
-    }
-    return tree
+    return with_info(xr.DataTree.from_dict(groups), info)
 
 
 def interval(draws: xr.DataArray, prob: float) -> dict[str, xr.DataArray]:
@@ -116,19 +117,20 @@ def table(result: xr.DataTree, prob: float = 0.9) -> pd.DataFrame:
         vectors give. A MAP fit has no standard error or bounds. ``attrs`` holds the result's, and
         so the fit's settings.
     """
-    if not isinstance(result, xr.DataTree) or "quantity" not in result.attrs:
+    info = info_of(result)
+    if not isinstance(result, xr.DataTree) or info is None:
         raise InputTypeError("table takes the result of a query, such as fit.similarity(pairs).")
-    name = result.attrs["quantity"]
+    name = str(info.quantity)
     estimate = result["estimate"][name]
     columns: dict[str, Any] = {"estimate": estimate}
-    notes = {"method": result.attrs["method"]}
+    notes = {"method": info.settings.method}
     if "posterior" in result.children:
         draws: Any = result["posterior"][name]
         columns |= {"se": draws.std(SAMPLE_DIMS, ddof=1, skipna=False), **interval(draws, prob)}
         notes["interval"] = describe_interval(prob)
-        if "at_least" in result.attrs:  # as a rate is
-            columns["lower"] = columns["lower"].clip(result.attrs["at_least"])
-        if "contrast" in result.attrs:
+        if "at_least" in info.details:  # as a rate is
+            columns["lower"] = columns["lower"].clip(info.details["at_least"])
+        if info.settings.contrast:
             columns["p_positive"] = (draws > 0).mean(SAMPLE_DIMS).where(estimate.notnull())
     if "placebo" in result.children:
         placebo = result["placebo"]
@@ -141,8 +143,7 @@ def table(result: xr.DataTree, prob: float = 0.9) -> pd.DataFrame:
     frame = summary.to_dataframe(list(estimate.dims) or None).assign(**notes)
     if "pair" in estimate.dims:
         frame = frame.set_index(["first", "second"], append=True).droplevel("pair")
-    frame.attrs = dict(result.attrs)
-    return frame
+    return with_info(frame, replace(info, interval=notes.get("interval")))
 
 
 def _along(data: xr.Dataset, dims: set[Any]) -> dict[str, xr.DataArray]:

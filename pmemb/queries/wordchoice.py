@@ -27,7 +27,7 @@ from itertools import product
 import numpy as np
 import xarray as xr
 
-from pmemb.queries.axes import Measure
+from pmemb.queries.answering import Source
 from pmemb.queries.posterior import keyed_noise, student_widths
 from pmemb.queries.quantities import PLAIN, Quantity, Scale
 from pmemb.queries.results import SAMPLE_DIMS
@@ -37,24 +37,18 @@ N_DRAWS = 1000  # for a fit that has none of its own
 NOISE_KEY = 17
 
 
-def widen(
-    measure: Measure,
-    quantity: Quantity,
-    measured: xr.Dataset,
-    targets: list[int],
-    attributes: list[int],
-) -> xr.Dataset:
+def widen(source: Source, quantity: Quantity, measured: xr.Dataset, sizes: list[int]) -> xr.Dataset:
     """Widen the draws of `measured`, the measure of `quantity`.
 
-    `targets` and `attributes` are the lengths of the lists that fill the slots, in order. A list of
-    one word stays fixed, and at least one must be longer.
+    `sizes` are those of the lists that fill the slots: the targets, and then two of attributes. A
+    list of one word stays fixed, and at least one must be longer.
     """
-    scale = PLAIN if "contrast" in measured.attrs else quantity.scale  # a difference has no bounds
-    variants, rng = _Variants(measure, quantity, scale), np.random.default_rng(0)
-    lists = np.split(np.arange(quantity.words.shape[1]), np.cumsum(targets + attributes)[:-1])
+    scale = PLAIN if source.fit_settings().contrast else quantity.scale  # a gap has no bounds
+    variants, rng = _Variants(source, quantity, scale), np.random.default_rng(0)
+    lists = np.split(np.arange(quantity.words.shape[1]), np.cumsum(sizes)[:-1])
     # Sorting first makes the result independent of the order in which words were typed.
     lists = [rng.permutation(slots[np.argsort(quantity.words[0, slots])]) for slots in lists]
-    sides = [lists[: len(targets)], lists[len(targets) :]]
+    sides = [lists[:-2], lists[-2:]]
     sides = [[slots for slots in side if len(slots) > 1] for side in sides]
 
     changes = [np.concatenate([*map(variants.changes, side)]) for side in sides if side]
@@ -83,7 +77,7 @@ def widen(
 class _Variants:
     """Measures the quantity with some of its words replaced by others of the same list."""
 
-    measure: Measure
+    source: Source
     quantity: Quantity
     scale: Scale
 
@@ -120,7 +114,7 @@ class _Variants:
         """Each variant minus the original: (variant, ..., item), after chain and draw if any."""
         words = self.quantity.words
         rows = np.concatenate([words, *(words[:, order] for order in orders)])
-        measured = self.measure(replace(self.quantity, words=rows), name == "draws")[name]
+        measured = self.source.measure(replace(self.quantity, words=rows), name == "draws")[name]
         values = self.scale.forward(measured.transpose(..., "item").values)
         values = np.moveaxis(values.reshape(*values.shape[:-1], -1, len(words)), -2, 0)
         return values[1:] - values[0]

@@ -1,18 +1,16 @@
 """Scores that need no fit: how often the words of a list are used."""
 
-import json
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from pmemb import __version__
 from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.search import PhraseIds, find_phrases, token_runs, without_overlaps
 from pmemb.corpus.tokens import document_at
 from pmemb.corpus.wordlist import word_list
 from pmemb.errors import InputError, warn
+from pmemb.queries.info import FitSettings, Kind, ResultInfo
 from pmemb.queries.lookup import name_some
 from pmemb.queries.queries import Words
 from pmemb.scoring.knownwords import require_corpus
@@ -72,11 +70,16 @@ def count_words(corpus: Corpus, concept: Words | tuple[Words, Words]) -> Scores:
     weights = Weights(PER * signs.astype(float), np.empty((len(signs), 0), np.float32))
     # Half a use more of each word keeps the variance above zero (Jeffreys' prior).
     measured = MeasuredDocuments.of(counts, weights, TokenSpread.of(weights.values, uses + 0.5))
-    notes = {"lists": dict(zip("ab", lists)), "dropped": absent, "warnings": warnings}
-    attrs: dict[str, Any] = {"method": "count", "seed": "none", "version": __version__}
-    attrs |= {key: json.dumps(note, ensure_ascii=False) for key, note in notes.items()}
+    info = ResultInfo(
+        Kind.SCORES,
+        FitSettings(method="count"),
+        "score",
+        warnings=warnings,
+        lists=dict(zip("ab", lists)),
+        dropped=absent,
+    )
     columns = Columns(spelt, signs, partial(_counts, ids=ids))
-    return Scores(corpus, columns, measured, measured.tokens, (1, N_DRAWS), attrs)
+    return Scores(corpus, columns, measured, measured.tokens, (1, N_DRAWS), info)
 
 
 def _counts(corpus: Corpus, ids: PhraseIds) -> sparse.csr_array:

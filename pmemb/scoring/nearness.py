@@ -1,6 +1,5 @@
 """Scoring documents by how near their words are to some seed words."""
 
-import json
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -13,8 +12,9 @@ from pmemb.errors import (
     InputError,
     InputTypeError,
 )
-from pmemb.queries.axes import held_out_margins, poles_warnings
+from pmemb.queries.axes import held_out_margins, warn_if_astray
 from pmemb.queries.fit import Fit
+from pmemb.queries.info import Kind, ResultInfo
 from pmemb.queries.lookup import Resolver
 from pmemb.queries.queries import Words
 from pmemb.scoring import knownwords as matching
@@ -107,17 +107,16 @@ def score_documents(
     if fit.approximation is None:
         resolver.warn(NO_VECTOR_ERROR)
     lists = dict(zip("ab", map(fit.spell, seeds.poles)))
-    notes = {"lists": lists, "dropped": resolver.dropped, "warnings": resolver.warnings}
+    vectors = "the fit's and the pretrained vectors" if fit.is_pretrained else "the fit's vectors"
+    details = {"power": float(power), "power_reason": reason, "nearness": vectors}
     if len(lists) == 2:
         margins = held_out_margins(seeds.directions(seeds.seeds), len(lists["a"]))
-        notes["margins"] = margins.tolist()
-        for message in poles_warnings(fit.spell(seeds.seeds), margins):
-            resolver.warn(message)
-    attrs = fit.settings() | {"power": float(power), "power_reason": reason}
-    attrs["nearness"] = f"the fit's {'and the pretrained ' * fit.is_pretrained}vectors"
-    attrs |= {key: json.dumps(note, ensure_ascii=False) for key, note in notes.items()}
+        details["margins"] = margins.tolist()
+        warn_if_astray(resolver, seeds.seeds, margins)
+    settings, findings = fit.fit_settings(), resolver.findings()
+    info = ResultInfo(Kind.SCORES, settings, "score", lists=lists, details=details, **findings)
     shape = fit.approximation.shape if fit.approximation else (1, N_DRAWS)
-    return Scores(corpus, columns, measured, known, shape, attrs)
+    return Scores(corpus, columns, measured, known, shape, info)
 
 
 def _poles(concept: Any, fit: Fit, resolver: Resolver) -> list[np.ndarray]:

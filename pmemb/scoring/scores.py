@@ -1,7 +1,7 @@
 """A score for each document, which is the mean weight of its tokens, and what to ask of them."""
 
-import json
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -22,6 +22,7 @@ from pmemb.errors import (
     warn,
 )
 from pmemb.parallel import parallel_map, slices
+from pmemb.queries.info import Kind, ResultInfo, to_attrs, with_info
 from pmemb.queries.posterior import keyed_noise
 from pmemb.queries.results import SAMPLE_DIMS, describe_interval, text_array
 from pmemb.scoring import summaries, validation
@@ -84,15 +85,15 @@ class Scores:
         measured: MeasuredDocuments,
         known: np.ndarray,
         shape: tuple[int, int],
-        attrs: dict[str, Any],
+        info: ResultInfo,
     ) -> None:
         self.corpus, self._columns, self._measured = corpus, columns, measured
         self._known, self._shape = known, shape
-        self.attrs: dict[str, Any] = attrs | {"quantity": "score"}
+        self._info, self.attrs = info, to_attrs(info)
 
     @property
     def power(self) -> float | None:
-        return self.attrs.get("power")
+        return self._info.details.get("power")
 
     def documents(self, prob: float = 0.9) -> pd.DataFrame:
         """A row for each document, numbered as ``corpus.metadata`` is.
@@ -120,8 +121,7 @@ class Scores:
             columns["lower"] = columns["lower"].clip(0)
         columns |= {"tokens": self._known, "known": self._known / np.diff(self.corpus.offsets)}
         frame = pd.DataFrame(columns).rename_axis("document")
-        frame.attrs = self.attrs | {"interval": describe_interval(prob)}
-        return frame
+        return self._result(frame, Kind.SCORES, interval=describe_interval(prob))
 
     def draws(self, *, tokens: bool = True) -> xr.DataArray:
         """Joint draws, (chain, draw, document). ``tokens=False`` leaves out the tokens' error.
@@ -139,7 +139,7 @@ class Scores:
         if measured.has_vector_error:
             draws += (measured.shares @ measured.weights.errors).T
         if tokens:
-            draws += keyed_noise(draws.shape, self._key, 5) * measured.se_tokens
+            draws += keyed_noise(draws.shape, self._info.settings.seed or 0, 5) * measured.se_tokens
         coords = dict(zip(SAMPLE_DIMS, map(np.arange, self._shape)))
         coords["document"] = self.corpus.row_labels.to_numpy()
         draws = draws.reshape(*self._shape, -1)
@@ -162,8 +162,9 @@ class Scores:
             takes no part.
         """
         estimates = summaries.group_means(self.corpus, self._measured, by, weights)
-        attrs = self.attrs | ({"at_least": 0.0} if self._is_rate else {})
-        return summaries.result(estimates, unit, self._shape, self._key, attrs)
+        details = self._info.details | ({"at_least": 0.0} if self._is_rate else {})
+        info = replace(self._info, kind=Kind.SCORE_MEANS, details=details)
+        return summaries.result(estimates, unit, self._shape, info)
 
     def regress(
         self, formula: str, *, unit: str | Literal[False] | None = None, weights: Any = None
@@ -181,7 +182,9 @@ class Scores:
             As for `mean`.
         """
         estimates = summaries.coefficients(self.corpus, self._measured, formula, weights)
-        return summaries.result(estimates, unit, self._shape, self._key, self.attrs)
+        settings = replace(self._info.settings, formula=formula)
+        info = replace(self._info, kind=Kind.SCORE_COEFFICIENTS, settings=settings)
+        return summaries.result(estimates, unit, self._shape, info)
 
     def validate(
         self, ratings: Any, *, unit: str | Literal[False] | None = None, prob: float = 0.9
@@ -232,11 +235,13 @@ class Scores:
             )
         for message in warnings:
             warn(message)
-        warnings = json.loads(self.attrs["warnings"]) + warnings
-        frame.attrs = self.attrs | {"interval": describe_interval(prob)}
-        frame.attrs |= {"rating_unit": units.name}
-        frame.attrs["warnings"] = json.dumps(warnings, ensure_ascii=False)
-        return frame
+        return self._result(
+            frame,
+            Kind.VALIDATION,
+            interval=describe_interval(prob),
+            warnings=self._info.warnings + warnings,
+            details=self._info.details | {"rating_unit": units.name},
+        )
 
     def seeds(self) -> pd.DataFrame:
         """Whether each seed of two poles, when it is held out, falls on its own side.
@@ -247,14 +252,13 @@ class Scores:
             Indexed by word: its ``pole``, ``"a"`` or ``"b"``, and its ``margin``, which is negative
             if the other seeds would place it with the opposite pole.
         """
-        if "margins" not in self.attrs:
+        if "margins" not in self._info.details:
             raise InputError("Only score_documents with two poles has an axis to check.")
         first, second = self._seeds
         columns = {"pole": ["a"] * len(first) + ["b"] * len(second)}
-        columns["margin"] = json.loads(self.attrs["margins"])
+        columns["margin"] = self._info.details["margins"]
         frame = pd.DataFrame(columns, pd.Index(first + second, name="word"))
-        frame.attrs = dict(self.attrs)
-        return frame
+        return self._result(frame, Kind.SCORE_SEEDS)
 
     @cached_property
     def reliability(self) -> float:
@@ -292,8 +296,7 @@ class Scores:
         columns |= {"count": counts[top], "seed": self._columns.signs[top] != 0}
         columns["share"] = parts[top] / (parts.sum() or np.nan)
         frame = pd.DataFrame(columns, pd.Index(text_array(self._columns.words)[top], name="word"))
-        frame.attrs = dict(self.attrs)
-        return frame
+        return self._result(frame, Kind.SCORE_WORDS)
 
     def passages(self, k: int = 5, *, width: int = 40) -> pd.DataFrame:
         """The `k` passages of up to `width` tokens with the highest sum of weights, and the lowest.
@@ -325,8 +328,7 @@ class Scores:
             "text": list(map(self.corpus.quote, starts, stops)),
         }
         frame = pd.DataFrame(columns, pd.Index(documents[chosen], name="document"))
-        frame.attrs = dict(self.attrs)
-        return frame
+        return self._result(frame, Kind.SCORE_PASSAGES)
 
     def __repr__(self) -> str:
         poles = [", ".join(seeds[:4]) + ", ..." * (len(seeds) > 4) for seeds in self._seeds]
@@ -338,8 +340,8 @@ class Scores:
             f"Scores of {subject}",
             reliability
             + ("" if self._measured.has_vector_error else ", without the vectors' error"),
-            f"power: {self.power:g}, {self.attrs['power_reason']}",
-            f"nearness: by {self.attrs['nearness']}",
+            f"power: {self.power:g}, {self._info.details['power_reason']}",
+            f"nearness: by {self._info.details['nearness']}",
         ]
         return "\n  ".join(lines)
 
@@ -354,11 +356,10 @@ class Scores:
 
     @property
     def _seeds(self) -> list[list[str]]:
-        return list(json.loads(self.attrs["lists"]).values())
+        return list(self._info.lists.values())
 
-    @property
-    def _key(self) -> int:
-        return 0 if self.attrs["seed"] == "none" else int(self.attrs["seed"])
+    def _result(self, frame: pd.DataFrame, kind: Kind, **changes: Any) -> pd.DataFrame:
+        return with_info(frame, replace(self._info, kind=kind, **changes))
 
     @cached_property
     def _vector_variances(self) -> np.ndarray:

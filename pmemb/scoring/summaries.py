@@ -3,8 +3,7 @@
 A formula's columns as R and statsmodels code them, so that each coefficient can be read.
 """
 
-import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, compress, product
 from numbers import Real
 from typing import Any, Literal
@@ -18,8 +17,9 @@ from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.units import named_units, unit_warnings
 from pmemb.corpus.variables import column, read_numeric, require_document_order
 from pmemb.errors import InputError, require_memory, warn
+from pmemb.queries.info import ResultInfo
 from pmemb.queries.posterior import keyed_noise, student_widths
-from pmemb.queries.results import SAMPLE_DIMS, pack, text_array
+from pmemb.queries.results import SAMPLE_DIMS, result_tree, text_array
 from pmemb.regression.design.covariates import label_documents
 from pmemb.regression.design.formula import Factor, Term
 from pmemb.regression.design.matrix import Design
@@ -100,7 +100,7 @@ def coefficients(
         for name in design.names
     }
     lacking = [f"value for {' or '.join(design.names)}", *attrs]
-    warnings, attrs = _dropped(kept | (weights == 0), lacking), attrs | {"formula": formula}
+    warnings = _dropped(kept | (weights == 0), lacking)
     return Estimates(_part(corpus, kept), design, fit, "term", labels, involved, warnings, attrs)
 
 
@@ -141,8 +141,7 @@ def result(
     asked: Estimates,
     unit: str | Literal[False] | None,
     shape: tuple[int, int],
-    seed: int,
-    attrs: dict[str, Any],
+    info: ResultInfo,
 ) -> xr.DataTree:
     """Draws of the estimates: the vectors' errors, plus Student errors of sampling."""
     fit, dim, n_draws = asked.fit, asked.dim, int(np.prod(shape))
@@ -152,6 +151,7 @@ def result(
         "Fit with fewer draws, or ask for fewer groups.",
     )
     units, warnings = _units(asked, unit)
+    seed = info.settings.seed or 0
     main = max(units, key=lambda unit: unit.effect)
     sandwiches = {
         unit.name: fit.sandwich(unit.codes) for unit in {u.name: u for u in units}.values()
@@ -165,7 +165,7 @@ def result(
     of_tokens = fit.token_variances()
     errors *= np.sqrt(np.where(few | (variances < 1e-6 * of_tokens), of_tokens, variances))
     errors[:, ~few] *= student_widths(dof[~few].clip(2), n_draws, seed + 1)
-    se_vectors = np.full(len(few), 0.0 if attrs.get("method") == "count" else np.nan)
+    se_vectors = np.full(len(few), 0.0 if info.settings.method == "count" else np.nan)
     if fit.measured.has_vector_error:
         of_vectors = fit.vector_errors()
         errors, se_vectors = errors + of_vectors, of_vectors.std(axis=0, ddof=1)
@@ -186,14 +186,14 @@ def result(
         {dim: asked.labels if is_numeric else text_array(asked.labels)}
     )
     # The fit's own unit is that of its vectors' error.
-    measured.attrs = attrs | asked.attrs | {"score_unit": main.name}
-    measured.attrs |= {"score_unit_reason": main.reason} if main.reason else {}
+    details = info.details | asked.attrs | {"score_unit": main.name}
+    if main.reason:
+        details["score_unit_reason"] = main.reason
     if few.any() and dim == "group":
-        measured.attrs["note"] = f"With under {MIN_UNITS} units, one speaks of those texts alone."
+        info = replace(info, note=f"With under {MIN_UNITS} units, one speaks of those texts alone.")
     for message in (warnings := asked.warnings + warnings):
         warn(message)
-    earlier = json.loads(attrs["warnings"])
-    return pack("score", measured, json.loads(attrs["dropped"]), earlier + warnings)
+    return result_tree(measured, replace(info, warnings=info.warnings + warnings, details=details))
 
 
 def _units(asked: Estimates, unit: str | Literal[False] | None) -> tuple[list[Unit], list[str]]:

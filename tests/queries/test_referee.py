@@ -8,6 +8,7 @@ import xarray as xr
 
 import pmemb
 from pmemb.corpus.vocabulary import Vocabulary
+from pmemb.queries.info import FitSettings
 from pmemb.queries.queries import Queries
 
 N_WORDS, DIM = 3000, 20
@@ -38,7 +39,10 @@ class Known(Queries):
             )
             centre = quantity.scale.forward(values["estimate"][1])
             values["draws"] = ("chain", "draw", "item"), quantity.scale.back(centre + linear)[None]
-        return xr.Dataset(values, attrs={"method": "known"})
+        return xr.Dataset(values)
+
+    def fit_settings(self):
+        return FitSettings(method="known")
 
     def tallies(self, words, dim):
         return {}
