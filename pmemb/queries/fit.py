@@ -344,7 +344,10 @@ class Fit(Queries):
             words=len(self.words),
             tokens=int(self.vocabulary.counts.sum()) if counting else None,
             fit_warnings=list(known["warnings"]),
-            **{name: known.get(name) for name in ("unit", "n_units", "scheme", "replicates")},
+            unit=known.get("unit"),
+            n_units=known.get("n_units"),
+            scheme=known.get("scheme"),
+            replicates=known.get("replicates"),
         )
 
     def fitted_part(self, corpus: Corpus) -> Corpus | None:

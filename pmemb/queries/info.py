@@ -171,11 +171,12 @@ def from_attrs(attrs: Mapping[Any, Any]) -> ResultInfo:
         values[name] = json.loads(value) if name in AS_JSON and isinstance(value, str) else value
 
     def take_fields_of(record: type) -> dict[str, Any]:
-        return {part.name: values.pop(part.name) for part in fields(record) if part.name in values}
+        names = values.keys() & {part.name for part in fields(record)} - {"settings", "details"}
+        return {name: values.pop(name) for name in names}
 
     kind, settings = Kind(values.pop("kind")), FitSettings(**take_fields_of(FitSettings))
     own = take_fields_of(ResultInfo)
-    return ResultInfo(**{"details": values} | own | {"kind": kind, "settings": settings})
+    return ResultInfo(kind, settings, **own, details=values)
 
 
 def _is_empty(value: Any) -> bool:

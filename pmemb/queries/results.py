@@ -13,7 +13,7 @@ import xarray as xr
 from pmemb.errors import InputTypeError, require_between
 from pmemb.queries.info import Kind, ResultInfo, from_attrs, info_of, with_info
 
-SAMPLE_DIMS = "chain", "draw"
+SAMPLE_DIMS: tuple[str, str] = "chain", "draw"
 
 
 class Literal(str):
