@@ -1,8 +1,22 @@
-"""The ``pmemb`` command: a thin skin over the package. Results go to stdout, the rest to stderr.
+"""The ``pmemb`` command. Results go to stdout, and the rest to stderr.
 
-These modules import NumPy and all that needs it inside functions, so that ``--help`` is instant.
+`commands` and `options` parse the arguments, `of_fit` and `of_corpus` call the package, and `run`
+and `output` give the answer.
 """
 
-from pmemb.cli.run import main
+import sys
+from collections.abc import Sequence
 
-__all__ = ["main"]
+from pmemb.cli.commands import parse
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    try:
+        args = parse(sys.argv[1:] if argv is None else list(argv))
+        from pmemb.cli.run import run  # only now, so that `pmemb --help` does not wait for NumPy
+
+        return run(args)
+    except KeyboardInterrupt:
+        print("pmemb: interrupted", file=sys.stderr)
+        return 130

@@ -1,33 +1,37 @@
 """The commands that question a saved fit."""
 
+import inspect
 import re
-from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from operator import methodcaller
 from typing import Any
 
+import pandas as pd
+
 import pmemb
 from pmemb.cli import values
+from pmemb.cli.commands import Arguments
+from pmemb.cli.documents import read_corpus
 from pmemb.cli.options import QUERIES
-from pmemb.cli.values import given
-from pmemb.errors import InputError, require_choice, require_integer
+from pmemb.cli.output import Answer
+from pmemb.errors import InputError, flag, require_choice, require_integer
+from pmemb.reporting.flat import with_table_rows
 
 MOST_QUOTED = 10  # words of a ranking
-FITTED_DOCUMENT = "fitted_document"  # a saved fit numbers its own documents, not the table's rows
 
-# The arguments that each query needs, and those that it may also take.
-OF_LISTS = {"missing", "placebo", "resample_words"}
-TAKES = {
-    "similarity": (["words"], {"missing"}),
-    "distance": (["words"], {"missing"}),
-    "neighbors": (["words"], {"k", "missing"}),
-    "association": (["words", "a", "b"], {"average", *OF_LISTS}),
-    "projection": (["words", "a", "b"], {"average", *OF_LISTS}),
-    "axis-similarity": (["x", "y", "a", "b"], OF_LISTS),
-    "weat": (["x", "y", "a", "b"], OF_LISTS),
+# The lists of words that each query needs. Its other options are those of its method.
+LISTS = {
+    "similarity": ["words"],
+    "distance": ["words"],
+    "neighbors": ["words"],
+    "association": ["words", "a", "b"],
+    "projection": ["words", "a", "b"],
+    "axis-similarity": ["x", "y", "a", "b"],
+    "weat": ["x", "y", "a", "b"],
 }
+OPTIONS = "k", "average", "missing", "placebo", "resample_words"
 
 
 @dataclass(frozen=True)
@@ -39,100 +43,108 @@ class Question:
     at: list[str] | None
 
     @classmethod
-    def of(cls, args: Namespace) -> "Question":
+    def of(cls, args: Arguments) -> "Question":
         if args.contrast and args.at:
-            raise InputError("Give --at or --contrast. A side may fix more: party=Whig,year=1850.")
+            raise InputError(
+                "Give --at or --contrast, not both. To fix another column in a contrast, add it to "
+                "each side, as in party=Whig,year=1850."
+            )
         return cls(_asker(args), args.contrast, args.at)
 
     def __call__(self, fit: Any) -> Any:
         return self.ask(_contrast(fit, self.contrast) if self.contrast else _at(fit, self.at))
 
 
-def query(args: Namespace) -> Any:
-    return Question.of(args)(args.load(args.file))
+def query(args: Arguments, fit: Any) -> Answer:
+    return Answer(Question.of(args)(fit))
 
 
-def draw_map(args: Namespace) -> Any:
-    fit, words = args.load(args.file), values.words(args.words)
-    return pmemb.plots.plot_map(fit, words, args.prob, **given(args, "missing"))
+def draw_map(args: Arguments, fit: Any) -> Answer:
+    figure = pmemb.plots.plot_map(fit, values.words(args.words), **args.given("prob", "missing"))
+    return Answer(figure, f"Saved to {args.plot}")
 
 
-def differences(args: Namespace) -> Any:
-    contrast = _contrast(args.load(args.file), args.contrast)
-    return _ranked(contrast.differences, contrast.passages, args)
-
-
-def changes(args: Namespace) -> Any:
-    regression = _regression(args.load(args.file), "changes")
-    rank, quote = (partial(f, along=args.along) for f in (regression.changes, regression.passages))
-    return _ranked(rank, quote, args)
-
-
-def quoter(args: Namespace) -> Callable[..., Any]:
-    """The ``passages`` of the change or the contrast that was named."""
-    if bool(args.along) == bool(args.contrast):
-        raise InputError("Give --along COLUMN for a change, or --contrast A B for a difference.")
-    if args.contrast:
-        return _contrast(args.load(args.file), args.contrast).passages
-    return partial(_regression(args.load(args.file), "--along").passages, along=args.along)
-
-
-def drift(args: Namespace) -> Any:
-    regression, words = _regression(args.load(args.file), "drift"), values.words(args.words)
+def drift(args: Arguments, fit: Any) -> Answer:
+    regression, words = _regression(fit, "drift"), values.words(args.words)
     since = values.one_value(args.since)
-    return regression.drift(words, along=args.along, since=since, **given(args, "missing"))
+    return Answer(regression.drift(words, since=since, **args.given("along", "missing")))
 
 
-def _ranked(rank: Callable[..., Any], quote: Callable[..., Any], args: Namespace) -> Any:
+def ranking(args: Arguments, fit: Any) -> Answer:
+    """``changes`` along a column, or the ``differences`` of a contrast."""
     from pmemb.regression.answers.ranking import DISCOVERY
 
-    top = None if args.top is None else require_integer("--top", args.top)
-    frame = rank(values.words(args.words) if args.words else None, **given(args, "missing"))
+    top = None if args.top is None else require_integer("top", args.top)
+    if args.corpus and not args.passages:
+        raise InputError("--corpus is only read to be quoted. Add --passages, or leave it out.")
+    source, quote = _compared(args, fit)
+    rank = source.differences if args.contrast else source.changes
+    words = values.words(args.words) if args.words else None
+    frame = rank(words, **args.given("along", "missing", "client"))
     if args.sort:
         frame = frame.sort_values(args.sort, ascending=args.sort == "p", kind="stable")
     frame = frame.iloc[:top]
-    if args.passages:
-        # Words that were named are quoted whether or not they are discoveries.
-        found = frame["q"].notna() if args.words else frame["q"] < DISCOVERY
-        args.quoted = _quoted(frame.index[found][:MOST_QUOTED], quote, args.passages)
-    return args.quoted if args.passages and not (args.report or args.plot) else frame
+    if not args.passages:
+        return Answer(frame)
+    # Words that were named are quoted whether or not they are discoveries.
+    found = frame["q"].notna() if args.words else frame["q"] < DISCOVERY
+    by_word = {
+        word: quote(f"={word}", k=args.passages) for word in frame.index[found][:MOST_QUOTED]
+    }
+    quoted = pd.concat(by_word, names=["word"]) if by_word else pd.DataFrame(columns=["text"])
+    if by_word and not args.corpus:
+        quoted = quoted.droplevel(1)
+    return Answer(frame, None if args.report or args.plot else quoted, {"Passages": quoted})
 
 
-def _quoted(words: Any, quote: Callable[..., Any], k: int) -> Any:
-    import pandas as pd
-
-    frames = {word: quote(f"={word}", k=k) for word in words}
-    if not frames:
-        return pd.DataFrame(columns=["side", "text"])
-    return pd.concat(frames, names=["word", FITTED_DOCUMENT])
+def passages(args: Arguments, fit: Any) -> Answer:
+    if bool(args.along) == bool(args.contrast):
+        raise InputError("Give --along COLUMN for a change, or --contrast A B for a difference.")
+    _, quote = _compared(args, fit)
+    return Answer(quote(args.word, **args.given("k", "width")))
 
 
-def _asker(args: Namespace) -> Callable[[Any], Any]:
-    name = args.query
-    require_choice("QUERY", name, QUERIES if args.command in ("explain", "robustness") else TAKES)
-    needed, optional = TAKES[name]
-    found = given(args, "words", "x", "y", "a", "b", "k", "average", *OF_LISTS)
-    found = {key: value for key, value in found.items() if value != []}
-    if lacking := [key for key in needed if key not in found]:
+def _compared(args: Arguments, fit: Any) -> tuple[Any, Callable[..., pd.DataFrame]]:
+    """The contrast or the regression that was named, and a function that quotes a word's uses."""
+    source = _contrast(fit, args.contrast) if args.contrast else _regression(fit, "--along")
+    corpus = read_corpus(args, keep_text=True) if args.corpus else None
+
+    def quote(word: str, **options: Any) -> pd.DataFrame:
+        frame = source.passages(word, corpus=corpus, **args.given("along"), **options)
+        # A saved fit numbers only the documents that it holds, which a reader cannot look up.
+        return frame.reset_index(drop=True) if corpus is None else with_table_rows(frame, corpus)
+
+    return source, quote
+
+
+def _asker(args: Arguments) -> Callable[[Any], Any]:
+    """The call of a fit's method that the arguments describe."""
+    name = args.query or args.command
+    require_choice("QUERY", name, QUERIES if args.command in ("explain", "robustness") else LISTS)
+    method = name.replace("-", "_")
+    takes = {*LISTS[name], *inspect.signature(getattr(pmemb.Fit, method)).parameters}
+    typed = [key for key in ("words", "x", "y", "a", "b") if getattr(args, key)]
+    options = args.given(*OPTIONS)
+    if lacking := [key for key in LISTS[name] if key not in typed]:
         raise InputError(f"{name} needs {_flag(lacking[0])}. See 'pmemb {name} --help'.")
-    if spare := sorted(found.keys() - {*needed, *optional}):
+    if spare := [key for key in [*typed, *options] if key not in takes]:
         raise InputError(f"{name} takes no {_flag(spare[0])}. See 'pmemb {name} --help'.")
-    options = {key: found[key] for key in optional & found.keys()}
+    call = partial(methodcaller, method, **options)
     if name in ("similarity", "distance"):
-        return methodcaller(name, values.pairs(args.words), **options)
-    if name == "neighbors":
-        return methodcaller(name, values.words(args.words), prob=args.prob, **options)
-    lists = [values.words(found[key]) for key in needed]
-    if name == "projection":
-        return methodcaller(name, lists[0], (lists[1], lists[2]), **options)
-    if name == "axis-similarity":
-        return methodcaller("axis_similarity", lists[:2], lists[2:], **options)
-    return methodcaller(name, *lists, **options)
+        return call(values.pairs(args.words))
+    lists = [values.words(getattr(args, key)) for key in LISTS[name]]
+    match name:
+        case "neighbors":
+            return call(*lists, prob=args.prob)
+        case "projection":
+            return call(lists[0], lists[1:])
+        case "axis-similarity":
+            return call(lists[:2], lists[2:])
+    return call(*lists)
 
 
 def _flag(key: str) -> str:
-    special = {"words": "words", "placebo": "--no-placebo"}
-    return special.get(key, f"-{key}" if len(key) == 1 else f"--{key.replace('_', '-')}")
+    return {"words": "words", "placebo": flag("placebo=False")}.get(key, flag(key))
 
 
 def _at(fit: Any, arguments: list[str] | None) -> Any:
@@ -170,5 +182,8 @@ def _side(regression: Any, text: str) -> dict[str, Any]:
 
 def _regression(fit: Any, what: str) -> Any:
     if not isinstance(fit, pmemb.Regression):
-        raise InputError(f"{what} needs covariates. Fit with, say, --formula 'smooth(year)'.")
+        raise InputError(
+            f"{what} needs vectors that depend on a column, and this fit has none. Fit again with "
+            "a formula, such as --formula 'smooth(year)'."
+        )
     return fit

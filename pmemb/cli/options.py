@@ -1,67 +1,98 @@
-"""The arguments of the commands, in groups. An option left unset has its function's default."""
+"""The arguments of the commands, in groups.
 
+An option that a function also has is taken from that function, with its type, choices, default and
+help. Only what the shell writes in a way of its own is spelt out here.
+"""
+
+import inspect
+import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, get_args
+
+import pmemb
+from pmemb.errors import flag
 
 type Add = Callable[..., Any]
 """A parser's ``add_argument``."""
 
 METHODS = "bootstrap", "laplace", "advi", "nuts"
-DEFAULT_METHOD = "default: bootstrap"
 QUERIES = "similarity", "distance", "association", "projection", "axis-similarity", "weat"
+READING = "text", "encoding", "format", "metadata", "language", "lemmatize"
+VOCABULARY = "min_count", "max_vocab", "duplicates"
 BY_LANGUAGE = "auto"
 OR_FILE = "file:PATH reads them from a file, and file:PATH:NAME from one column or category"
+METAVARS = dict.fromkeys(["text", "unit", "along", "weights"], "COLUMN")
+METAVARS |= {"metadata": "FILE", "checkpoint": "FILE", "language": "CODE", "min_known": "SHARE"}
+
+
+def take(add: Add, function: Callable[..., Any], *names: str, **own: Any) -> None:
+    """Add an option for each of these arguments of `function`. `own` replaces what it says.
+
+    An option that is left out is None, and is not passed on, so the function's default holds.
+    """
+    parameters = inspect.signature(function).parameters
+    for name in names:
+        default, annotation = parameters[name].default, parameters[name].annotation
+        kinds = get_args(annotation) or [annotation]
+        choices, sentence = _documented(function, name)
+        settings: dict[str, Any] = {"dest": name, "help": sentence}
+        if default is False:
+            settings |= {"action": "store_const", "const": True}
+        elif choices:
+            settings |= {"choices": choices}
+        elif int in kinds:
+            settings |= {"type": int, "metavar": "N"}
+        else:
+            settings |= {"type": float if float in kinds else str, "metavar": METAVARS.get(name)}
+        settings |= own
+        if default is inspect.Parameter.empty:
+            settings.setdefault("required", True)
+        elif default is not None and default is not False:
+            settings["help"] += f" (default: {default})"
+        add(flag(name), **settings)
+
+
+def _documented(function: Callable[..., Any], name: str) -> tuple[list[str], str]:
+    """An argument's choices and its first sentence, from the function's NumPy docstring."""
+    heading = rf"(?:\w+, )*{name}(?:, \w+)*(?: : (?P<type>.*))?"
+    entry = re.search(rf"^{heading}(?P<text>(\n    .*)*)$", inspect.getdoc(function) or "", re.M)
+    if entry is None:
+        return [], ""
+    sentence = " ".join(entry["text"].split()).split(". ")[0].removesuffix(".")
+    sentence = sentence.replace("`", "").replace("%", "%%")
+    return re.findall(r'"(\w+)"', entry["type"] or ""), sentence[:1].lower() + sentence[1:]
+
+
+def _repeatable(add: Add, name: str, metavar: str, help: str, **own: Any) -> None:
+    add(flag(name), dest=name, action="append", metavar=metavar, help=f"{help}; repeatable", **own)
+
+
+def _words(add: Add, name: str, help: str, **own: Any) -> None:
+    add(name, **{"nargs": "+", "metavar": "WORD", "help": help} | own)
 
 
 # Reading and fitting a corpus
 
 
+def corpus(add: Add) -> None:
+    add("corpus", metavar="CORPUS", help="a text file, a table, a folder or a quoted pattern")
+
+
 def reading(add: Add) -> None:
-    add("corpus", metavar="CORPUS", help="a text file, table, folder or quoted glob")
-    reading_options(add)
-
-
-def reading_options(add: Add) -> None:
-    add("--text", metavar="COLUMN", help="a table's text column; dots reach a nested field")
-    add(
-        "--input-format",
-        metavar="FORMAT",
-        help="such as text, csv, jsonl, docx or dta, if the files' names do not say",
-    )
-    add("--encoding", help="if it is not UTF-8")
-    add("--metadata", metavar="FILE", help="a table about the documents, to join to them")
-    add("--language", metavar="CODE", help="such as fr, ru or zh")
-    add("--lemmatize", action="store_true", help="count each form as its dictionary form")
-    add(
-        "--phrase",
-        dest="phrases",
-        action="append",
-        metavar="WORDS",
-        help="keep these as one word; repeatable, or file:PATH for a file with a phrase a line",
-    )
-    add("--lemmas", metavar="FILE", help="a form and its lemma on each line")
-    add(
-        "--stopwords",
-        metavar="FILE",
-        help="leave out the words of this file, or of a language, such as fr",
-    )
-    add("--min-count", type=int, help="drop rarer words (default: 5)")
-    add("--max-vocab", type=int, help="keep only this many words")
-    add("--duplicates", choices=["keep", "drop"], help="copies and near-copies (default: keep)")
-    add(
-        "--where",
-        action="append",
-        metavar="COLUMN=VALUES",
-        help="keep only these documents, as in party=Whig,Federalist or year=1900:1950; repeatable",
-    )
-    add("--scheduler", metavar="ADDRESS", help="work on this Dask cluster")
+    take(add, pmemb.read_corpus, *READING, *VOCABULARY)
+    _repeatable(add, "phrases", "WORDS", "keep these as one word, or give file:PATH of phrases")
+    add("--lemmas", dest="replace", metavar="FILE", help="a form and its lemma on each line")
+    add("--stopwords", metavar="FILE", help="leave out this file's words, or a language's, as fr")
+    example = "party=Whig,Federalist or year=1900:1950"
+    _repeatable(add, "where", "COLUMN=VALUES", f"keep only these documents, as in {example}")
+    add("--scheduler", dest="client", metavar="ADDRESS", help="work on this Dask cluster")
 
 
 def modelling(add: Add) -> None:
-    add("--dim", type=int, help="the length of a vector (default: 100)")
-    add("--window", type=int, help="the context's reach on each side of a word (default: 5)")
-    add("--unit", metavar="COLUMN", help="resample by this column, such as an author")
-    add("--prior", choices=["normal", "hierarchical"], help="default: normal")
+    take(add, pmemb.SGNS, "dim", "prior_scale")
+    take(add, pmemb.SGNS, "core", choices=None, type=_number_or_text, metavar="N|all")
+    take(add, pmemb.count_pairs, "window", "negatives")
+    add("--prior", choices=["normal", "hierarchical"], help="the vectors' prior (default: normal)")
     add(
         "--pretrained",
         nargs="?",
@@ -70,111 +101,75 @@ def modelling(add: Add) -> None:
         help="centre the prior on outside vectors. Alone, it downloads a model for the corpus's "
         "language; or name a file of vectors, a model's folder, or owner/model on huggingface.co",
     )
-    add("--revision", help="the version of that model on huggingface.co, as a report names it")
-    add("--prior-scale", type=float, help="of the normal prior (default: 0.4)")
-    add(
-        "--core",
-        type=lambda text: int(text) if text.isdigit() else text,
-        help="how many of the commonest words serve as contexts, or 'all'",
-    )
-    add("--negatives", type=float, help="negative samples for each pair (default: 5)")
-    add("--seed", type=int, help="default: 0")
+    take(add, pmemb.priors.Pretrained, "revision")
+    take(add, pmemb.fit_bootstrap, "unit", "seed")
 
 
-def varying(add: Add) -> None:
-    add("--method", choices=[*METHODS, "map"], help=DEFAULT_METHOD)
-    add("--refits", type=int, metavar="N", help="run the full bootstrap, with N refits")
-    add("--draws", type=int, metavar="N", help="draws behind each interval (default: 1000)")
-    add(
-        "--by",
-        action="append",
-        metavar="COLUMN",
-        help="give each group of documents its own vectors; repeat it to cross columns",
-    )
-    add(
-        "--by-document",
-        dest="unit",
-        action="store_const",
-        const=False,
-        help="resample documents; with --by or --formula, the unit is otherwise chosen for you",
-    )
-    add("--formula", help="let vectors depend on columns, as in 'party + smooth(year)'")
-    add("--moving", choices=["targets", "all"], help="which query words vary (default: targets)")
-    add(
-        "--background",
-        choices=["own", "pooled"],
-        help="own, the default, compares a word net of what is common in its group or period",
-    )
+def _number_or_text(text: str) -> int | str:
+    return int(text) if text.isdigit() else text
 
 
 def fitting(add: Add) -> None:
+    add(
+        "--method", choices=[*METHODS, "map"], help="how to find the intervals (default: bootstrap)"
+    )
+    take(add, pmemb.fit_bootstrap, "refits", "draws")
+    _repeatable(add, "by", "COLUMN", "give each group of documents its own vectors")
+    add("--formula", help="let vectors depend on columns, as in 'party + smooth(year)'")
+    take(add, pmemb.fit_regression, "moving", "background")
+    _by_document(add)
+
+
+def _by_document(add: Add) -> None:
+    help = "take the documents as independent; otherwise --by and --formula choose a unit for you"
+    add(flag("unit=False"), dest="unit", action="store_const", const=False, help=help)
+
+
+def saving(add: Add) -> None:
     add("-o", "--output", required=True, metavar="FILE", help="where to save the fit")
-    add("--checkpoint", metavar="FILE", help="keep finished refits here, and resume from them")
+    take(add, pmemb.fit_bootstrap, "checkpoint")
 
 
 def grid(add: Add) -> None:
-    add(
-        "--vary",
-        action="append",
-        required=True,
-        metavar="SETTING=VALUES",
-        help="such as dim=50,100, window=2,5,10 or prior=normal,hierarchical; repeatable",
-    )
+    example = "such as dim=50,100, window=2,5,10 or prior=normal,hierarchical"
+    _repeatable(add, "vary", "SETTING=VALUES", example, required=True)
 
 
 def checking(add: Add) -> None:
-    add("--method", choices=METHODS, help=DEFAULT_METHOD)
-    add(
-        "--test",
-        choices=["halves", "growth"],
-        help="do two halves agree (the default), or does a part foretell the rest?",
-    )
-    add("--splits", type=int, help="random splits (default: 4)")
+    add("--method", choices=METHODS, help="whose intervals to test (default: bootstrap)")
+    take(add, pmemb.check_calibration, "test", "splits")
 
 
 def training(add: Add) -> None:
-    add("--trainer", choices=["cbow", "skipgram", "fasttext", "pmemb"], default="cbow")
-    add("--dim", type=int, help="default: 200")
-    add("--pairs", dest="n_pairs", type=int, metavar="N", help="pairs of runs a case (default: 20)")
-    add("--sampling", action="store_true", help="also vary gensim's negatives and windows")
-    add("--checkpoint", metavar="FILE", help="keep finished pairs here, and resume from them")
-    add("--seed", type=int, help="default: 0")
+    take(add, pmemb.stability.study, "trainer", "dim", "n_pairs", "sampling", "checkpoint", "seed")
 
 
 def searching(add: Add) -> None:
-    add("words", nargs="+", metavar="WORD", help="a word or quoted phrase, or several forms")
-    add("--near", nargs="+", metavar="WORD", help="only where one of these is nearby")
-    add("--within", type=int, metavar="N", help="how many tokens away that may be")
-    add("--width", type=int, metavar="N", help="tokens on each side (default: 8)")
-    add("--limit", type=int, default=20, metavar="N", help="the most rows, or 0 for all (20)")
+    _words(add, "words", "a word or a quoted phrase, or several forms")
+    _words(add, "--near", "only where one of these is nearby")
+    take(add, pmemb.Corpus.concordance, "within", "width")
+    take(add, pmemb.Corpus.concordance, "limit", help="the most rows, or 0 for all")
 
 
 def explaining(add: Add) -> None:
-    add("--unit", metavar="COLUMN", help="sum the influence by this column, such as an author")
-    add("--show", choices=["passages", "units"], default="passages", help="default: passages")
+    take(add, pmemb.explain, "unit")
+    add("--show", choices=["passages", "units"], help="what to list (default: passages)")
     add("--top", type=int, metavar="N", help="passages in each direction (10), or units (20)")
-    tabulating(add)
 
 
 def weighing(add: Add) -> None:
-    add("--power", type=float, help="of the cosine; by default the documents choose it")
-    add(
-        "--min-known",
-        type=float,
-        metavar="SHARE",
-        help="give no score where the fit knows less than this share of the tokens",
-    )
+    take(add, pmemb.score_documents, "power", "min_known")
 
 
 def scoring(add: Add) -> None:
-    add("-a", nargs="+", required=True, metavar="WORD", help=f"the words; {OR_FILE}")
-    add("-b", nargs="+", metavar="WORD", help="the words of the opposite pole")
+    _words(add, "-a", f"the words; {OR_FILE}", required=True)
+    _words(add, "-b", "the words of the opposite pole")
     add("-o", "--output", metavar="FILE", help="write the table with its scores, as .csv")
-    add("--by", action="append", metavar="COLUMN", help="give groups' means; repeat it to cross")
+    _repeatable(add, "by", "COLUMN", "give each group's mean score")
     add("--formula", help="regress the scores on columns, as in 'party + year'")
     add("--validate", metavar="COLUMN", help="correlate the scores with these ratings")
     add("--unit", metavar="COLUMN", help="what is independent; by default it is chosen for you")
-    add("--by-document", dest="unit", action="store_const", const=False, help="documents are")
+    _by_document(add)
     add("--weights", metavar="COLUMN", help="survey weights, for --by or --formula")
 
 
@@ -186,68 +181,56 @@ def saved_fit(add: Add) -> None:
 
 
 def pairs(add: Add) -> None:
-    add("words", nargs="+", metavar="WORD", help="pairs of words, or file:PATH with a pair a line")
-
-
-def how_many(add: Add) -> None:
-    add("-k", type=int, help="how many neighbours (default: 10)")
+    _words(add, "words", "pairs of words, or file:PATH with a pair on each line")
 
 
 def some_words(add: Add) -> None:
-    add("words", nargs="+", metavar="WORD", help=f"words; {OR_FILE}")
+    _words(add, "words", f"the words; {OR_FILE}")
+
+
+def how_many(add: Add) -> None:
+    take(add, pmemb.Fit.neighbors, "k")
 
 
 def averaging(add: Add) -> None:
-    add("--average", action="store_const", const=True, help="give one value: the words' mean")
+    take(add, pmemb.Fit.association, "average")
+
+
+def missing(add: Add) -> None:
+    take(add, pmemb.Fit.similarity, "missing")
 
 
 def targets(add: Add) -> None:
-    add("-x", nargs="+", metavar="WORD", help="WEAT's first targets, or an axis's positive end")
-    add("-y", nargs="+", metavar="WORD", help="WEAT's second targets, or that axis's other end")
+    _words(add, "-x", "WEAT's first targets, or an axis's positive end")
+    _words(add, "-y", "WEAT's second targets, or that axis's other end")
 
 
 def attributes(add: Add) -> None:
-    add("-a", nargs="+", metavar="WORD", help=f"the words at the positive end; {OR_FILE}")
-    add("-b", nargs="+", metavar="WORD", help="the words at the negative end")
-    add(
-        "--resample-words",
-        action="store_const",
-        const=True,
-        help="let the interval cover the choice of words too",
-    )
-    add("--no-placebo", dest="placebo", action="store_const", const=False, help="to save time")
+    _words(add, "-a", f"the words at the positive end; {OR_FILE}")
+    _words(add, "-b", "the words at the negative end")
+    take(add, pmemb.Fit.association, "resample_words")
+    help = "save time by not comparing the result with that of random words"
+    add(flag("placebo=False"), dest="placebo", action="store_const", const=False, help=help)
 
 
 def any_query(add: Add) -> None:
     add("query", metavar="QUERY", help=", ".join(QUERIES))
-    add("words", nargs="*", metavar="WORD", help="as for that command")
-    averaging(add)
-    targets(add)
-    attributes(add)
-    missing(add)
-
-
-def missing(add: Add) -> None:
-    add("--missing", choices=["raise", "drop"], help="drop unknown words with a warning")
+    _words(add, "words", "as for that command", nargs="*")
+    for group in averaging, targets, attributes, missing:
+        group(add)
 
 
 def at(add: Add) -> None:
-    add(
-        "--at",
-        action="append",
-        metavar="COLUMN[=VALUES]",
-        help="for a fit with --formula: party=Whig,Federalist, year=1900:2000:10, or just year "
-        "for all its values; repeatable. Other columns are averaged over",
+    help = (
+        "for a fit with --formula: party=Whig,Federalist, year=1900:2000:10, or just year for all "
+        "its values. Other columns are averaged over"
     )
+    _repeatable(add, "at", "COLUMN[=VALUES]", help)
 
 
 def sides(add: Add) -> None:
-    add(
-        "contrast",
-        action="append",
-        metavar="A",
-        help="a group; or, for a fit with --formula, values such as party=Whig,year=1850",
-    )
+    help = "a group; or, for a fit with --formula, values such as party=Whig,year=1850"
+    add("contrast", action="append", metavar="A", help=help)
     add("contrast", action="append", metavar="B", help="what to compare it with")
 
 
@@ -256,27 +239,29 @@ def contrast(add: Add) -> None:
 
 
 def ranking(add: Add) -> None:
-    add("words", nargs="*", metavar="WORD", help=f"by default all; {OR_FILE}")
-    add("--sort", choices=["p", "effect"], help="default: words with q < 0.1 first, by effect")
+    _words(add, "words", f"by default all; {OR_FILE}", nargs="*")
+    add("--sort", choices=["p", "effect"], help="by default words with q < 0.1 lead, by effect")
     add("--top", type=int, metavar="N", help="keep only the first N")
     missing(add)
 
 
 def along(add: Add) -> None:
-    add("--along", required=True, metavar="COLUMN", help="a number or a date in the formula")
-
-
-def illustrating(add: Add) -> None:
-    add("words", nargs=1, metavar="WORD", help="the word whose uses to quote")
-    add("--along", metavar="COLUMN", help="before and after its change along this number or date")
-    add("--contrast", nargs=2, metavar=("A", "B"), help="on these two sides, as in 'contrast'")
-    add("-k", type=int, help="passages for each side (default: 3)")
-    add("--width", type=int, metavar="N", help="tokens on each side of the word (default: 12)")
-    add("--corpus", help="what was fitted, to quote it as written; give the same reading options")
+    take(add, pmemb.Regression.changes, "along")
 
 
 def since(add: Add) -> None:
     add("--since", required=True, metavar="VALUE", help="the time to measure from")
+
+
+def illustrating(add: Add) -> None:
+    add("word", metavar="WORD", help="the word whose uses to quote")
+    add("--along", metavar="COLUMN", help="before and after its change along this number or date")
+    add("--contrast", nargs=2, metavar=("A", "B"), help="on these two sides, as in 'contrast'")
+    take(add, pmemb.Regression.passages, "k", "width")
+
+
+def as_written(add: Add) -> None:
+    add("--corpus", help="what was fitted, to quote it as written; give the same reading options")
 
 
 # Giving the answer
@@ -286,15 +271,16 @@ def printing(add: Add) -> None:
     level(add)
     tabulating(add)
     add("--plot", metavar="FILE", help="also draw the result, as .png, .pdf or .svg")
-    report(add)
 
 
 def level(add: Add) -> None:
-    add("--prob", type=float, help="the intervals' level (default: 0.9)")
+    take(add, pmemb.table, "prob")
 
 
 def tabulating(add: Add) -> None:
-    add("--format", choices=["table", "csv", "json"], help="of the output (default: table)")
+    forms = ["table", "csv", "json"]
+    add("--format", dest="form", choices=forms, help="how to print the result (default: table)")
+    report(add)
 
 
 def report(add: Add) -> None:
@@ -302,24 +288,12 @@ def report(add: Add) -> None:
 
 
 def columns(add: Add) -> None:
-    add(
-        "--column",
-        dest="columns",
-        action="append",
-        metavar="NAME",
-        help="show this column of metadata in the report; repeatable",
-    )
+    _repeatable(add, "columns", "NAME", "show this column of metadata in the report")
 
 
 def quoting(add: Add) -> None:
-    add(
-        "--passages",
-        nargs="?",
-        type=int,
-        const=5,
-        metavar="N",
-        help="quote the N passages that best show each side (5); otherwise no text is quoted",
-    )
+    help = "quote the N passages that best show each side (5); otherwise no text is quoted"
+    add("--passages", nargs="?", type=int, const=5, metavar="N", help=help)
 
 
 def picture(add: Add) -> None:
@@ -330,7 +304,8 @@ def picture(add: Add) -> None:
 def plan(add: Add) -> None:
     add("plan", metavar="PLAN", help="a text file with a command or a # heading on each line")
     add("-o", "--report", required=True, metavar="FILE", help="an .html or .xlsx")
-    add("--title", help="default: the report's name")
-    columns(add)
-    quoting(add)
-    level(add)
+    add("--title", help="the report's title; by default the file's name")
+
+
+# In the help, these groups stand apart under a heading.
+HEADINGS = {reading: "reading the corpus", modelling: "the model", printing: "output"}

@@ -1,17 +1,38 @@
-"""Printing a result, and the files that a command writes."""
+"""What a command gives: its answer in print, and the files that it writes."""
 
 import csv
 import json
+import os
 import re
 import sys
-from argparse import Namespace
-from typing import Any
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-import pmemb
+import pandas as pd
+
+from pmemb.cli.commands import Arguments
 from pmemb.cli.options import METHODS
-from pmemb.errors import CONTROL, printable
+from pmemb.cli.values import FILE
+from pmemb.corpus.formats.files import find_files
+from pmemb.corpus.formats.lexicons import split_name
+from pmemb.corpus.formats.registry import format_of
+from pmemb.errors import CONTROL, InputError, PmembError, printable
+from pmemb.queries.results import one_line
+from pmemb.reporting import flat as tables
+from pmemb.storage import replacing, require_writable
 
 EXPORTED = "dim", "window", "prior", "unit", "formula", "seed", "version"
+PICTURES = ".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps"
+
+
+class Answer(NamedTuple):
+    """What a command found."""
+
+    result: Any  # for a report or a figure
+    shown: pd.DataFrame | str | None = None  # what is printed, if not the result's table
+    behind: Mapping[str, Any] = {}  # what else a report holds, by heading
+    passages: int | None = None  # how many a report quotes, for a command without --passages
 
 
 # An argument of Python's, bare or with a literal value; not a column's value, as in unit=army.
@@ -55,66 +76,24 @@ def with_flags(message: str) -> str:
     return message
 
 
-def save_plot(result: Any, args: Namespace) -> None:
-    from pmemb.reporting.sections import DPI, figure_of
-    from pmemb.storage import replacing
-
-    figure = result if args.command == "map" else figure_of(result, args.prob)
-    assert figure is not None  # only commands whose results have one take --plot
-    with replacing(args.plot) as draft:
-        figure.savefig(draft, format=args.plot.rsplit(".")[-1], dpi=DPI, bbox_inches="tight")
-
-
-def write_csv(table: Any, path: str) -> None:
-    """Excel needs the byte-order mark to take the file as UTF-8."""
-    from pmemb.storage import replacing
-
-    cells = table.astype(object).map(_inert).rename(columns=_inert)
-    with replacing(path) as draft:
-        cells.to_csv(draft, index=False, encoding="utf-8-sig")
-
-
-def show(result: Any, args: Namespace) -> None:
-    if args.command == "fit":
-        summary = re.sub(r"(?m)^ *Warning: .*\n?", "", str(result)).rstrip()  # stderr has them
-        print(printable(f"{summary}\nSaved to {args.output}"))
-    elif args.command == "map":
-        print(f"Saved to {args.plot}")
-    else:
-        _print_table(_table_of(result, args), args.format)
-
-
-def _table_of(result: Any, args: Namespace) -> Any:
-    from pmemb.reporting.flat import as_table, largest_changes, with_table_rows
-
-    if args.command == "stability":
-        return pmemb.stability.summarize(result)
-    if args.command == "explain":
-        print(printable(str(result)), file=sys.stderr)
-        top = [] if args.top is None else [args.top]
-        if args.show == "units":
-            return with_table_rows(largest_changes(result.units, *top), args.read)
-        return with_table_rows(result.passages(*top), args.read)
-    if result is args.scores:
-        result = result.words(prob=args.prob) if args.output else result.documents(args.prob)
-        result = with_table_rows(result, args.read)
-    frame = as_table(result, args.prob)
+def show(answer: Answer, args: Arguments) -> None:
+    if isinstance(answer.shown, str):
+        print(printable(answer.shown))
+        return
+    frame = tables.as_table(answer.result if answer.shown is None else answer.shown, args.prob)
     if args.file:  # they were shown when it was fitted, perhaps to someone else
         for warning in json.loads(frame.attrs.get("fit_warnings", "[]")):
             say(f"the fit warned: {warning}")
     for reason in frame.attrs.get("masked", {}).values():  # where a word has no neighbours
         say(f"warning: {reason}")
-    if args.query == "neighbors" and "lower" in frame:
+    if "neighbors" in (args.command, args.query) and "lower" in frame:
         frame = frame.assign(interval=frame.attrs["interval"])
-    return frame
+    _print_table(frame, args.form)
 
 
 def _print_table(frame: Any, form: str) -> None:
-    from pmemb.queries.results import one_line
-    from pmemb.reporting import flat as tables
-
     settings = {key: frame.attrs[key] for key in EXPORTED if key in tables.settings_of(frame.attrs)}
-    if form == "table":
+    if form in (None, "table"):
         shown = tables.as_text(tables.without_unset_flags(tables.readable(frame)))
         shown = shown.map(one_line).rename(columns=lambda name: one_line(str(name)))
         print(shown.to_string(index=False) if len(shown) else "No rows.")
@@ -140,3 +119,58 @@ def _inert(cell: Any) -> Any:
     risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
     risky = risky and not re.fullmatch(r"\s*[-+]?[\d.,]+([eE][-+]?\d+)?\s*", cell)  # a number
     return f"'{cell}" if risky else cell
+
+
+def write_csv(table: pd.DataFrame, path: str) -> None:
+    """Excel needs the byte-order mark to take the file as UTF-8."""
+    cells = table.astype(object).map(_inert).rename(columns=_inert)
+    with replacing(path) as draft:
+        cells.to_csv(draft, index=False, encoding="utf-8-sig")
+
+
+def save_plot(result: Any, args: Arguments) -> None:
+    from pmemb.reporting.sections import DPI, figure_of  # which import Matplotlib
+
+    figure = result if args.command == "map" else figure_of(result, args.prob)
+    assert figure is not None  # only commands whose results have one take --plot
+    with replacing(args.plot) as draft:
+        figure.savefig(draft, format=args.plot.rsplit(".")[-1], dpi=DPI, bbox_inches="tight")
+
+
+def check_outputs(*commands: Arguments) -> None:
+    """Refuse now a file that could not be written, or that one of these commands reads."""
+    written = set()
+    for args in commands:
+        for path in args.given("checkpoint", "output", "plot", "report").values():
+            require_writable(path)
+            target = os.path.realpath(os.path.expanduser(path))
+            if target in written or any(_reads(each, target) for each in commands):
+                raise InputError(
+                    f"{path} is a file that this command reads or already writes, and would be "
+                    "overwritten. Choose another name, outside any folder that is read."
+                )
+            written.add(target)
+        if args.plot and not args.plot.lower().endswith(PICTURES):
+            raise InputError(f"{args.plot} does not say its format. End it in .png, .pdf or .svg.")
+        if args.report:
+            from pmemb.reporting.report import require_report_path
+
+            require_report_path(args.report)
+
+
+def _reads(args: Arguments, target: str) -> bool:
+    """Whether a command reads this file, under any of its names or links."""
+    inputs = filter(os.path.exists, _inputs(args)) if os.path.exists(target) else ()
+    return any(os.path.samefile(path, target) for path in inputs)
+
+
+def _inputs(args: Arguments) -> Iterator[str | os.PathLike[str]]:
+    texts = [text for value in vars(args).values() if isinstance(value, list) for text in value]
+    lists = [text.removeprefix(FILE) for text in texts if text.startswith(FILE)]
+    named = args.given("file", "plan", "corpus", "metadata", "replace", "stopwords", "pretrained")
+    for source in [*lists, *named.values()]:
+        yield split_name(source)[0]
+    for source in args.given("corpus", "pretrained").values():
+        with suppress(PmembError):  # reading will say what is wrong
+            # A folder's saved fits and pictures are skipped, so they may be written again.
+            yield from (file.path for file in find_files(source)[0] if format_of(file.name))

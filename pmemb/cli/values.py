@@ -4,26 +4,19 @@ import csv
 import math
 import os
 import re
-from argparse import Namespace
 from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
+from pmemb.corpus.formats.lexicons import read_list, read_pairs
 from pmemb.errors import InputError
 
 FILE = "file:"  # not "@", since a word may be a user's handle
 MOST_VALUES = 10_000
 
 
-def given(args: Namespace, *names: str) -> dict[str, Any]:
-    """The options that the user set. The defaults are the functions' own."""
-    return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
-
-
 def words(arguments: Iterable[str]) -> list[str]:
     """The words, with each ``file:PATH`` replaced by that file's."""
-    from pmemb.corpus.formats.lexicons import read_list
-
     found = []
     for text in arguments:
         found += read_list(text.removeprefix(FILE)) if _names_file(text) else [text]
@@ -32,8 +25,6 @@ def words(arguments: Iterable[str]) -> list[str]:
 
 def pairs(arguments: Iterable[str]) -> list[tuple[str, str]]:
     """The typed words two by two, then the pairs of each ``file:PATH``."""
-    from pmemb.corpus.formats.lexicons import read_pairs
-
     typed = [text for text in arguments if not _names_file(text)]
     if len(typed) % 2:
         raise InputError(f"Words come in pairs, and {typed[-1]!r} has no partner. Add one.")
@@ -51,6 +42,11 @@ def assignments(arguments: Iterable[str] | None, flag: str) -> dict[str, str]:
             raise InputError(f"{flag} names {name!r} twice. Give its values once, between commas.")
         found[name] = text
     return found
+
+
+def columns(names: list[str]) -> str | list[str]:
+    """What ``--by`` names: one column, or several to cross."""
+    return names[0] if len(names) == 1 else names
 
 
 def one_value(text: str, known: Iterable[Any] = ()) -> Any:

@@ -110,7 +110,7 @@ def test_reading_options_reach_the_corpus(capsys):
     lines = [{"text": "The Cats sat, happily.", "year": 1}, {"text": "A cat ran.", "year": 5}]
     Path("posts").write_text("\n".join(map(json.dumps, lines)))
     Path("lemmas.tsv").write_text("form\tlemma\ncats\tcat\n")
-    command = "concordance posts cat --input-format jsonl --lemmas lemmas.tsv --min-count 1"
+    command = "concordance posts cat --input-format jsonl --lemmas lemmas.tsv"
     assert main([*command.split(), "--where", "year=0:2", "--format", "json"]) == 0
     (row,) = json.loads(capsys.readouterr().out)
     assert row["word"] == "Cats" and "sat, happily" in row["right"]
@@ -214,9 +214,13 @@ def test_a_ranking_quotes_its_words_only_on_request(command):
 def test_the_command_quotes_a_words_passages(capsys):
     expected = pmemb.load("groups.nc").contrast(2, 0).passages("t0w0", 2)
     command = "passages groups.nc t0w0 --contrast 2 0 -k 2 --format csv"
-    for options, name in {"": "fitted_document", " --corpus in.csv": "document"}.items():
-        assert main((command + options).split()) == 0
-        table = pd.read_csv(io.StringIO(capsys.readouterr().out), index_col=name)
+    assert main(command.split()) == 0
+    table = pd.read_csv(io.StringIO(capsys.readouterr().out))
+    assert list(table["text"]) == list(expected["text"]) and table.filter(like="document").empty
+    ranking = "differences groups.nc 2 0 t0w0 --passages 2 --format csv"
+    for words in command, ranking:
+        assert main([*words.split(), "--corpus", "in.csv"]) == 0
+        table = pd.read_csv(io.StringIO(capsys.readouterr().out), index_col="document")
         assert table["text"].to_dict() == expected["text"].to_dict()
     assert main(["passages", "curves.nc", "t0w0", "--along", "era"]) == 0
     assert main(["passages", "curves.nc", "t0w0"]) == 1
