@@ -2,16 +2,11 @@
 
 With z ~ N(0, I), the contexts' error is δα = z @ probes. A word's error is its response to that,
 -B⁻¹C δα, plus an error of its own with covariance B⁻¹.
-
-What the default prior adds to the Laplace posterior: an exact solve, and a quicker path.
-
-Every word follows the contexts, so an item's gradient can be pulled back to α once, where
-`Gaussian` pushes every probe forward to the words.
 """
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -28,6 +23,29 @@ from pmemb.queries.quantities import Quantity
 from pmemb.storage import Record
 
 WORD, CONTEXT, PROBES, STRETCHES, SECOND_ORDER = range(5)  # keys of the noise
+PART_SIZE = 24e6  # numbers held for one part of a query
+SHARED_WORDS = 4  # items for each word, above which it is quicker to draw word by word
+# Of an exact solve, for a small core and a large one. A variance's error is about its square.
+FINE_TOLERANCE, SOLVE_TOLERANCE = 1e-5, 3e-2
+
+
+class Root(NamedTuple):
+    """Probes, whose outer products sum to a covariance, and how the search for them went.
+
+    Attributes
+    ----------
+    negative_curvatures : int
+        The directions found in which the Hessian curves downwards. A sampler seeks only one.
+    damping : float
+        What was added to the Hessian, as a share of its diagonal blocks.
+    mixed : bool
+        False if a sampler may not have explored the flattest directions.
+    """
+
+    probes: np.ndarray
+    negative_curvatures: int
+    damping: float = 0.0
+    mixed: bool = True
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -128,13 +146,14 @@ class Gaussian(LinearPosterior):
         return super().from_record(record | parts, rho, alpha)
 
 
-PART_SIZE = 24e6  # numbers held for one part of a query
-SHARED_WORDS = 4  # items for each word, above which it is quicker to draw word by word
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class NormalPriorGaussian(Gaussian):
-    """With `solves`, it ignores the probes and solves for each item of a query."""
+    """What the default prior adds: an exact solve, and a quicker path.
+
+    Every word follows the contexts, so an item's gradient can be pulled back to α once, where
+    `Gaussian` pushes every probe forward to the words. With `solves`, it ignores the probes and
+    solves for each item of a query.
+    """
 
     solves: bool = False
 
@@ -188,16 +207,15 @@ class NormalPriorGaussian(Gaussian):
         owns, functionals = zip(*map(self._linearise, parts))
         flat = np.nan_to_num(np.vstack([part.dense() for part in functionals], dtype=float))
         covariance, least = np.empty((n_items, n_items)), np.empty(n_items)
-        # The error in a variance is of the order of this squared.
-        tolerance = 1e-5 if self.alpha.size <= MAX_COMPLETE else 3e-2
+        tolerance = FINE_TOLERANCE if self.alpha.size <= MAX_COMPLETE else SOLVE_TOLERANCE
         for item in track(range(n_items), "Solving", n_items, show):
             target = np.stack([np.zeros(self.alpha.shape), flat[item].reshape(self.alpha.shape)])
             solution, least[item] = self._hessian.solve(target, tolerance)
             covariance[item] = flat @ solution[1].ravel()
         if least.min() < MOST_NEGATIVE:
             warn(
-                "The Hessian curves downwards in some direction, so the fit is not at a mode and "
-                "these intervals are unreliable. Fit again with a lower tolerance."
+                "These intervals are unreliable, because the search for the best fit stopped "
+                "short of a peak. Fit again with a lower tolerance."
             )
         variances, axes = np.linalg.eigh((covariance + covariance.T) / 2)
         noise = keyed_noise((self.n_draws, n_items), self.seed, PROBES)
@@ -232,7 +250,7 @@ class NormalPriorGaussian(Gaussian):
         """The even part of the quantity in the vectors' own errors.
 
         Where the prior shrinks a dimension to zero the linear variance vanishes with it, though
-        the uncertainty does not. For a score this adds tr(B_w⁻¹B_v⁻¹). A function of words alone
+        the uncertainty does not. For a logit this adds tr(B_w⁻¹B_v⁻¹). A function of words alone
         takes it in the collapsed dimensions only. There it always leans one way, so each draw
         multiplies it by a standard normal, which keeps its size and leaves the estimate central.
         """
@@ -242,7 +260,7 @@ class NormalPriorGaussian(Gaussian):
         else:
             contexts, columns = np.unique(quantity.contexts, return_inverse=True)
             cells, rho = self._context_cells.take(contexts), self.rho[: len(self.alpha)]
-            theirs = WordBlocks(cells, self.alpha[contexts], rho, self._precision)
+            theirs = WordBlocks(cells, self.alpha[contexts], rho, self._hessian.precision)
             errors = np.concatenate([errors, self.own_errors(CONTEXT, contexts, theirs)])
             rows = np.column_stack([rows, len(words) + columns])
         even = np.empty((self.n_draws, len(quantity)))
@@ -263,12 +281,9 @@ class NormalPriorGaussian(Gaussian):
 
     @cached_property
     def _context_cells(self) -> Cells:
-        return self.cells.take(slice(len(self.alpha))).transposed()
-
-    @property
-    def _precision(self) -> float:
-        return float(self.prior.precisions[0, 0])
+        return self._hessian.cells.transposed()
 
     @cached_property
     def _hessian(self) -> Hessian:
-        return Hessian(self.cells.take(slice(len(self.alpha))), self.theta, self._precision)
+        precision = float(self.prior.precisions[0, 0])
+        return Hessian(self.cells.take(slice(len(self.alpha))), self.theta, precision)

@@ -1,26 +1,47 @@
-"""The Laplace approximation: a Gaussian at the mode, from the exact Hessian."""
+"""The Laplace approximation: a Gaussian at the mode, whose precision is the exact Hessian H.
 
+H has a small block B for each word, and a coupling C between words and contexts. The likelihood
+never couples two words, so only the contexts need a global covariance:
+
+    Cov(α) = (H_αα - Cᵀ B⁻¹ C)⁻¹,        δρ_w | δα ~ N(-B_w⁻¹ C_w δα, B_w⁻¹).
+
+A fit finds *probes*: moves of α whose outer products sum to Cov(α). They are exact for a small
+core, and Gibbs draws for a large one. A query combines them with its words' blocks (gaussian.py).
+Another prior may couple anything, and has its own way to the probes (laplace_general.py).
+"""
+
+from itertools import combinations
 from typing import Any
 
 import numpy as np
+from scipy import linalg
 
-from pmemb.errors import require_integer, require_memory
+from pmemb.errors import argument, require_integer, require_memory, wording
 from pmemb.inference.engine.blocks import WordBlocks
-from pmemb.inference.engine.hessian import MAX_COMPLETE, Hessian, Root
-from pmemb.inference.gaussian import Gaussian, NormalPriorGaussian
-from pmemb.inference.langevin import MAX_DENSE, dense_root, push_forward, sampled_root
+from pmemb.inference.engine.hessian import MAX_COMPLETE, MOST_NEGATIVE, Hessian, working_type
+from pmemb.inference.gaussian import Gaussian, NormalPriorGaussian, Root
+from pmemb.inference.laplace_general import FLATTEST, MAX_DENSE, general_gaussian
 from pmemb.inference.map import find_mode, make_fit
+from pmemb.optimize.lanczos import Product, extreme_curvatures
 from pmemb.optimize.mode import MAX_ITERATIONS, Mode
+from pmemb.optimize.objective import Energy
+from pmemb.parallel import parallel_map, serial_blas, track
 from pmemb.queries.fit import Fit
 from pmemb.queries.hyperparameters import Hyperparameters
 from pmemb.sgns import SGNS, require_model
 
 PROBE_BUDGET = 2**18  # the default number of probes, times the size of the core
+FEWEST_PROBES, MOST_PROBES = 48, 256
+FEWEST_COUPLED_PROBES = 128  # a coupled word's whole variance comes from the probes
 # Times the mode's error. The flattest directions curve downwards by about that error itself, and a
 # chain that is damped by no more drifts along them.
 DAMPING = 2
-FEWEST_PROBES, MOST_PROBES = 48, 256
-FEWEST_COUPLED_PROBES = 128  # a coupled word's whole variance comes from the probes
+# The flattest directions hold most of the sampling error. This damps them almost critically, so
+# they forget their start, and each probe the one before, about as fast as they can.
+BURN_IN, OVERRELAXATION = 7, 0.5
+NUDGE = 1e-3  # of θ's largest entry: a finite difference's step, between rounding and curvature
+RUNAWAY = 1000  # times its first draw; a sound chain stays within a few
+SEARCH_STEPS = 4  # of Lanczos's method, in search of negative curvature
 
 
 def fit_laplace(
@@ -69,104 +90,50 @@ def fit_laplace(
         probes = require_integer("probes", probes, least=16)
     n_probes = probes or int(np.clip(PROBE_BUDGET // model.core, FEWEST_PROBES, MOST_PROBES))
     held = n_probes if model.prior is None else 3 * max(n_probes, FEWEST_COUPLED_PROBES)
+    bootstrap = wording("fit_bootstrap", "--method bootstrap")
     require_memory(
         4.0 * model.core * model.dim * (2 * model.dim + max(held, model.dim / 2))
         + model.bytes_to_fit()
         + 16.0 * draws * (model.dim**2 + n_probes),
         f"The Laplace step with core={model.core:,} and dim={model.dim:,}",
-        "Lower core, dim or draws, or use fit_bootstrap.",
+        f"Lower {argument('core')}, {argument('dim')} or {argument('draws')}, or use {bootstrap}.",
     )
-    sampled = None if probes is None and model.core * model.dim <= MAX_COMPLETE else n_probes
     mode = find_mode(model, tolerance, max_iterations, client, progressbar)
-    if model.prior is None:
-        return _default_prior(model, mode, sampled, draws, seed, progressbar)
-    if probes is None and mode.coupled:
-        n_probes = max(n_probes, FEWEST_COUPLED_PROBES)
-    exact = probes is None and len(mode.variables) <= MAX_DENSE
-    return _any_prior(model, mode, None if exact else n_probes, draws, seed, progressbar)
-
-
-def _default_prior(
-    model: SGNS, mode: Mode, n_probes: int | None, draws: int, seed: int, progressbar: bool | None
-) -> Fit:
-    """Without a number of probes, the covariance is exact."""
-    energy = model.solver().objective.with_counts(model.core_cells)
-    hessian = Hessian(energy.cells, mode.core, model.prior_scale**-2, None, energy, progressbar)
-    if n_probes is None:
-        root = hessian.exact_root()
-    else:
-        root = hessian.sample(n_probes, seed, DAMPING * mode.diagnostics["core_error"])
-    gaussian = NormalPriorGaussian(
-        rho=mode.rho,
-        alpha=mode.alpha,
-        cells=model.counts,
-        prior=mode.word_prior,
-        probes=root.probes,
-        complete=n_probes is None,
-        stretch_curvature=0.0 if n_probes is None else 2 * hessian.precision,
-        n_draws=draws,
-        seed=seed,
-    )
-    # The share of a word's curvature that is the prior's: the mean eigenvalue of λB⁻¹.
-    whiteners = hessian.whitening.whiteners[0].reshape(model.core, -1)
-    prior_shares = hessian.precision * np.vecdot(whiteners, whiteners) / model.dim
-    report = _report(mode, root, gaussian.complete, prior_shares)
-    return make_fit(model, "laplace", mode, *report, gaussian)
-
-
-def _any_prior(
-    model: SGNS, mode: Mode, n_probes: int | None, draws: int, seed: int, progressbar: bool | None
-) -> Fit:
-    """Without a number of probes, the covariance is exact."""
-    objective, x, core = model.solver().objective, mode.variables, model.core
-    energy, n_rare = objective.with_counts(model.core_cells), len(mode.rho) - core
     if "collapsed_scale" in mode.diagnostics:  # the density has no peak to approximate
         return make_fit(model, "laplace", mode)
-    if n_probes is None:
-        root = dense_root(energy, x, model.prior_scale**-2)
-        word_probes = np.array([push_forward(energy, x, probe)[0] for probe in root.probes], "f4")
-        local, prior, mixed = np.zeros(core, bool), mode.word_prior, True
+
+    posterior: Gaussian
+    objective, others = model.solver().objective, None
+    energy = objective.with_counts(model.core_cells)
+    if model.prior is None:
+        hessian = Hessian(energy.cells, mode.core, model.prior_scale**-2, None, progressbar)
+        exact = probes is None and mode.alpha.size <= MAX_COMPLETE
+        damping = DAMPING * mode.diagnostics["core_error"]
+        root = _exact_root(hessian, energy) if exact else _gibbs(hessian, n_probes, seed, damping)
+        posterior = NormalPriorGaussian(
+            rho=mode.rho,
+            alpha=mode.alpha,
+            cells=model.counts,
+            prior=mode.word_prior,
+            probes=root.probes,
+            complete=exact,
+            stretch_curvature=0.0 if exact else 2 * hessian.precision,
+            n_draws=draws,
+            seed=seed,
+        )
+        # The share of a word's curvature that is the prior's: the mean eigenvalue of λB⁻¹.
+        whiteners = hessian.whitening.whiteners[0].reshape(model.core, -1)
+        prior_shares = hessian.precision * np.vecdot(whiteners, whiteners) / model.dim
     else:
-        error = mode.diagnostics["core_error"]
-        root, local, own, word_probes, mixed = sampled_root(
-            energy, x, n_probes, seed, error, progressbar
-        )
-        prior = own.followed_by(mode.word_prior.take(slice(core, None)), (core, n_rare))
-    gaussian = Gaussian(
-        rho=mode.rho,
-        alpha=mode.alpha,
-        cells=model.counts,
-        prior=prior,
-        probes=np.array([push_forward(energy, x, probe)[1] for probe in root.probes], "f4"),
-        complete=n_probes is None,
-        word_probes=word_probes,
-        coupled=np.flatnonzero(~local),
-        n_draws=draws,
-        seed=seed,
-    )
-    diagnostics, warnings = _report(mode, root, n_probes is None, _prior_shares(model, mode))
-    if not mixed:
-        warnings.append(
-            "The Laplace step could not explore the flattest directions of this prior, so its "
-            "intervals may be too narrow. That happens with very tight ties between words, and "
-            "when rho or alpha is not a variable of its own shape, shifted and scaled. Loosen "
-            "the ties or declare the vectors directly; or use fit_bootstrap."
-        )
-    hyperparameters = Hyperparameters.around(objective, x, gaussian.probe_noise, root.probes)
-    return make_fit(model, "laplace", mode, diagnostics, warnings, gaussian, hyperparameters)
+        exact = probes is None and len(mode.variables) <= MAX_DENSE
+        if probes is None and mode.coupled:
+            n_probes = max(n_probes, FEWEST_COUPLED_PROBES)
+        sampled = None if exact else n_probes
+        posterior, root = general_gaussian(model, mode, energy, sampled, draws, seed, progressbar)
+        prior_shares = _prior_shares(model, mode)
+        weights = posterior.probe_noise
+        others = Hyperparameters.around(objective, mode.variables, weights, root.probes)
 
-
-def _prior_shares(model: SGNS, mode: Mode) -> np.ndarray:
-    """The mean eigenvalue of ΛB⁻¹, for evenly spaced words of the core."""
-    words = np.unique(np.linspace(0, model.core - 1, 101).astype(int))
-    precision = mode.word_prior.take(words).blocks()
-    blocks = WordBlocks(model.counts.take(words), mode.rho[words], mode.alpha, precision)
-    return np.trace(blocks.solve(precision), axis1=1, axis2=2) / model.dim
-
-
-def _report(
-    mode: Mode, root: Root, exact: bool, prior_shares: np.ndarray
-) -> tuple[dict[str, Any], list[str]]:
     diagnostics = mode.diagnostics | {
         "covariance": "exact" if exact else "sampled",
         "probes": len(root.probes),
@@ -177,8 +144,116 @@ def _report(
     warnings = mode.warnings
     if root.negative_curvatures and mode.diagnostics["converged"]:  # or that warning says enough
         warnings.append(
-            "The Hessian curves downwards in some direction, so the optimiser stopped near a "
-            "saddle point and not at a mode. The intervals are unreliable. Lower tolerance, or "
-            "use fit_bootstrap."
+            "The intervals are unreliable, because the search for the best fit stopped at a saddle "
+            f"point and not at a peak. Use {bootstrap}{wording(', or a lower tolerance=')}."
         )
-    return diagnostics, warnings
+    if not root.mixed:
+        warnings.append(
+            "The Laplace step could not explore the flattest directions of this prior, so its "
+            "intervals may be too narrow. That happens with very tight ties between words, and "
+            "when rho or alpha is not a variable of its own shape, shifted and scaled. Loosen "
+            f"the ties or declare the vectors directly; or use {bootstrap}."
+        )
+    return make_fit(model, "laplace", mode, diagnostics, warnings, posterior, others)
+
+
+def _exact_root(hessian: Hessian, energy: Energy) -> Root:
+    """A square root of Cov(α), from the declared model's Hessian product with each entry of α."""
+    theta, (core, dim) = hessian.theta, hessian.theta.shape[1:]
+    size = core * dim
+    precision, coupling = np.empty((size, size)), np.empty((core, dim, size))
+    for column in range(size):
+        direction = np.zeros_like(theta)
+        direction[1].flat[column] = 1
+        coupling[..., column], of_contexts = energy.hessian_product(theta, direction)
+        precision[column] = of_contexts.ravel()
+    coupling = (hessian.whitening.whiteners[0] @ coupling).reshape(size, size)
+    precision -= coupling.T @ coupling
+
+    # A rotation changes nothing, so H is inverted in the other directions.
+    rotations = np.zeros((dim * (dim - 1) // 2, core, dim))
+    for rotation, (i, j) in zip(rotations, combinations(range(dim), 2)):
+        rotation[:, i], rotation[:, j] = theta[1, :, j], -theta[1, :, i]
+    free = linalg.null_space(rotations.reshape(-1, size), rcond=1e-6) if dim > 1 else np.eye(size)
+    curvatures, axes = np.linalg.eigh(free.T @ precision @ free)
+    floor = FLATTEST * hessian.precision
+    sd = np.maximum(abs(curvatures), floor) ** -0.5
+    probes = (free @ axes * sd).T.reshape(-1, core, dim).astype(np.float32, order="C")
+    return Root(probes, int((curvatures < -floor).sum()))
+
+
+def _gibbs(hessian: Hessian, n_probes: int, seed: int, damping: float) -> Root:
+    """Draws of the contexts, scaled so that their outer products sum to the covariance.
+
+    This is Gibbs sampling of the Gaussian, words given contexts and contexts given words, with
+    Adler's (1981) overrelaxation ω. One Hessian product gives both conditional means,
+    m = x - B⁻¹Hx, so two interleaved chains advance together. With B⁻¹ = TᵀT,
+
+        x[t + 1] = (1 + ω) m[t] - ω x[t - 1] + sqrt(1 - ω²) Tᵀz,     z ~ N(0, I).
+
+    Stretches mix slowly, and are projected out: see `Symmetries`. Short of the exact mode, the
+    flattest directions curve downwards, and a chain would run away along them. So m is divided by
+    1 + `damping`.
+    """
+    shape, blocks = hessian.theta.shape[1:], hessian.whitening
+    probes = np.empty((n_probes, *shape), np.float32)
+    gain, noise_sd = (1 + OVERRELAXATION) / (1 + damping), (1 - OVERRELAXATION**2) ** 0.5
+    rngs = np.random.default_rng([seed, 0]).spawn(2)  # one for each side's thread
+
+    def noise(side: int) -> np.ndarray:
+        return rngs[side].standard_normal(shape, np.float32)
+
+    def advance(side: int) -> np.ndarray:
+        """x[t + 1] for the words or the contexts."""
+        move = blocks.draw(side, -gain * pull[side], noise_sd * noise(side))
+        return gain * now[side] + move - OVERRELAXATION * before[side]
+
+    with serial_blas():
+        product, steps = _product_by_difference(hessian), range(-BURN_IN, n_probes)
+        before, now = (blocks.colour(np.stack([noise(0), noise(1)])) for _ in range(2))
+        total, limit = np.zeros_like(now), RUNAWAY * abs(now).max()
+        for step in track(steps, "Covariance", len(steps), hessian.progressbar):
+            pull = product(now)
+            before, now = now, np.stack(list(parallel_map(advance, (0, 1))))
+            if abs(now).max() > limit:  # a saddle point, which only more damping can hold
+                again = _gibbs(hessian, n_probes, seed, max(4 * damping, 0.1))
+                return again._replace(negative_curvatures=1)
+            if step >= 0:
+                one_chain = hessian.symmetries.remove(np.stack([before[0], now[1]]))
+                probes[step] = one_chain[1]
+                total += one_chain
+        # The flattest directions outlast the others, so the chain's mean is rich in them.
+        whitened = hessian.whitened(product, blocks)
+        least, _ = extreme_curvatures(whitened, blocks.uncolour(total), SEARCH_STEPS)
+    has_drifted = least < -damping - 1e-3
+    if has_drifted and least > MOST_NEGATIVE:  # no saddle, but the damping was too slight
+        del probes
+        return _gibbs(hessian, n_probes, seed, -2 * least)
+    probes /= np.sqrt(n_probes)
+    return Root(probes, int(has_drifted), damping)
+
+
+def _product_by_difference(hessian: Hessian) -> Product:
+    """The product of H with a direction d, with the likelihood's part as (∇(θ + εd) - ∇θ) / ε.
+
+    A gradient takes three matrix products, where the Hessian's product takes seven. The error is
+    about a thousandth of the noise that each Gibbs step adds.
+    """
+    theta: np.ndarray = hessian.theta.astype(working_type(hessian.theta))
+    at_mode = np.stack(hessian.kernel.gradient(*theta)[1:])
+    size = max(abs(theta).max(), hessian.precision**-0.5)
+
+    def product(direction: np.ndarray) -> np.ndarray:
+        step = NUDGE * float(size / abs(direction).max())
+        change = at_mode - hessian.kernel.gradient(*(theta + step * direction))[1:]
+        return (change / step + hessian.precision * direction).astype(direction.dtype, copy=False)
+
+    return product
+
+
+def _prior_shares(model: SGNS, mode: Mode) -> np.ndarray:
+    """The mean eigenvalue of ΛB⁻¹, for evenly spaced words of the core."""
+    words = np.unique(np.linspace(0, model.core - 1, 101).astype(int))
+    precision = mode.word_prior.take(words).blocks()
+    blocks = WordBlocks(model.counts.take(words), mode.rho[words], mode.alpha, precision)
+    return np.trace(blocks.solve(precision), axis1=1, axis2=2) / model.dim

@@ -8,7 +8,6 @@ import numpy as np
 
 from pmemb.corpus.units import Units
 from pmemb.errors import require_between, require_choice, require_client, require_integer, warn
-from pmemb.model.counts.cells import Cells
 from pmemb.model.counts.pairs import PairCounts
 from pmemb.model.counts.support import Support
 from pmemb.model.kernels import choose_likelihood
@@ -94,17 +93,6 @@ def find_core(
     tolerance = solver.default_tolerance(counts) if tolerance is None else tolerance
     start = model.spectral_start if start is None else start
     return solver.fit_core(model.core_cells, start, tolerance, max_iterations, progressbar)
-
-
-def refit_core(model: SGNS, cells: Cells, mode: Mode, tolerance: float) -> Mode:
-    """The core's mode for other counts of the core, from a warm start at `mode`."""
-    return model.solver().fit_core(cells, mode, tolerance)
-
-
-def refit(model: SGNS, counts: Cells, mode: Mode, tolerance: float) -> Mode:
-    """Every word's mode for other counts, from a warm start at `mode`."""
-    core = refit_core(model, counts.take(slice(model.core)), mode, tolerance)
-    return model.solver().fold_in(core, counts, mode.rho[model.core :])
 
 
 def in_reporting_form(model: SGNS, mode: Mode) -> Mode:

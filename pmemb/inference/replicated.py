@@ -20,7 +20,7 @@ import numpy as np
 from pmemb.inference.engine.linear import LinearPosterior
 from pmemb.inference.engine.resampling import FAY_FACTOR, student_errors
 from pmemb.model.counts.cells import Rows
-from pmemb.parallel import parallel_map
+from pmemb.parallel import parallel_map, slices
 from pmemb.queries.quantities import Quantity
 from pmemb.storage import ByWord, Record
 
@@ -47,6 +47,14 @@ class Moves(NamedTuple):
         """Room for the moves of vectors of this `shape`."""
         steps, shifts = (np.empty((n, *shape), np.int8) for n in (n_steps, n_shifts))
         return cls(steps, shifts, np.empty((shape[0], 1), np.float32))
+
+    @classmethod
+    def rounded(cls, moves: np.ndarray, n_steps: int) -> Self:
+        """These `moves`, of which the first `n_steps` count as steps and the rest as shifts."""
+        rounded = cls.empty(n_steps, len(moves) - n_steps, moves.shape[1:])
+        for words in slices(moves.shape[1], 128):
+            rounded.put(words, moves[:, words])
+        return rounded
 
     def put(self, words: slice, moves: np.ndarray) -> None:
         """The inverse of `of`. At a byte an entry, it adds about a ten-thousandth to a variance."""
@@ -87,11 +95,8 @@ class Replicated(LinearPosterior):
         return values[0] + self._errors(values[1:])
 
     def to_record(self) -> Record:
-        sides = {
-            "rho_moves": self.rho_moves.to_record(),
-            "alpha_moves": self.alpha_moves.to_record(),
-        }
-        return super().to_record() | sides
+        rho, alpha = self.rho_moves.to_record(), self.alpha_moves.to_record()
+        return super().to_record() | {"rho_moves": rho, "alpha_moves": alpha}
 
     @classmethod
     def from_record(cls, record: Record, *estimate: Any) -> Self:
@@ -117,6 +122,7 @@ class Replicated(LinearPosterior):
         return quantity.scale.forward(compact.at(rho, alpha))
 
     def _errors(self, values: np.ndarray) -> np.ndarray:
+        """Draws of the error, from the `values` after each step, x, and after each refit, y."""
         stepped, refitted = np.split(values.astype(float), [len(self.rho_moves.steps)])
         residuals = refitted - stepped[: len(refitted)] if len(refitted) else None
         errors = student_errors(stepped, self.n_draws, self.seed, self.n_units, residuals)

@@ -90,12 +90,12 @@ def test_a_foreign_checkpoint_is_refused_and_kept(corpus, tmp_path):
     study(**settings)
     changes = {"dim": 4, "seed": 1, "trainer": "skipgram", "options": {}, "block": 500}
     for name, value in (changes | {"corpus": corpus.blocks(1000).subset([0, 1])}).items():
-        with pytest.raises(InputError, match=f"with {name}"):
+        with pytest.raises(InputError, match=f"differs in its {name}"):
             study(**settings | {name: value})
     storage.write(tmp_path / "fit.nc", {"kind": "fit"})
     (tmp_path / "notes.txt").write_text("mine")
     for name in "fit.nc", "notes.txt":
-        with pytest.raises(InputError, match="not a stability checkpoint"):
+        with pytest.raises(InputError, match="not a checkpoint of this method"):
             study(**settings | {"checkpoint": tmp_path / name})
     assert (tmp_path / "notes.txt").read_text() == "mine"
 

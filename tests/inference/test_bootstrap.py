@@ -6,9 +6,8 @@ from scipy import special
 
 import pmemb
 from pmemb import storage
-from pmemb.inference import bootstrap as replicates
-from pmemb.inference import bootstrap as steps
-from pmemb.inference.bootstrap import Replicates, matched
+from pmemb.inference import bootstrap, newton
+from pmemb.inference.bootstrap import Replicates
 from pmemb.inference.engine.resampling import student_errors
 from pmemb.inference.replicated import Moves
 from pmemb.model.counts import windows
@@ -23,21 +22,21 @@ def fast(text_model):
     return pmemb.fit_bootstrap(text_model)
 
 
-def test_scores_equal_those_of_recounted_text(text_model, topics, monkeypatch):
+def test_gradients_equal_those_of_recounted_text(text_model, topics, monkeypatch):
     monkeypatch.setattr(windows, "SHARD_TOKENS", 7001)
     rng, counting = np.random.default_rng(0), pmemb.SGNS(topics, 5).counting
     rho, alpha = rng.normal(0, 0.5, (80, 5)), rng.normal(0, 0.5, (50, 5))
     units, weights = topics.units("author"), rng.random((30, 3), np.float32)
     window = counting.window_over(topics.word_counts, 50, np.ones(0))
-    text = steps.WeightedText(IndexedText(topics, 5), units, window, weights)
-    scores, totals = text.scores(slice(7, 80), rho[7:], alpha)
+    text = newton.WeightedText(IndexedText(topics, 5), units, window, weights)
+    gradients, totals = text.gradients(7, rho[7:], alpha)
     for number in range(3):
         recount = counting.window_over(topics.word_counts, 50, weights[units, number])
         sums, all_sums = map(sum, zip(*map(recount.count_words, windows.shards(topics, 5))))
         cells = counting.cells(sums, all_sums, window.keep, topics.word_counts)
         expected = (cells.positive.toarray() * special.expit(-rho @ alpha.T)) @ alpha
-        np.testing.assert_allclose(scores[:, number], expected[7:], rtol=1e-3, atol=1e-2)
-        np.testing.assert_allclose(5 * totals[:, number], cells.negative.rows[7:], rtol=1e-5)
+        np.testing.assert_allclose(gradients[number], expected[7:], rtol=1e-3, atol=1e-2)
+        np.testing.assert_allclose(5 * totals[number], cells.negative.rows[7:], rtol=1e-5)
 
 
 def test_the_fast_scheme_has_the_full_schemes_widths(text_model, fast):
@@ -60,7 +59,7 @@ def test_rounding_the_moves_hardly_changes_an_interval(text_model, monkeypatch):
     def in_floats(n_steps, n_shifts, shape):
         return Moves(*(part.astype("f4") for part in empty(n_steps, n_shifts, shape)))
 
-    monkeypatch.setattr(replicates, "DAMPING", 0)  # so that both fits have the very same refits
+    monkeypatch.setattr(bootstrap, "START_SHARE", 0)  # so that both fits have the very same refits
     rounded, empty = pmemb.fit_bootstrap(text_model), Moves.empty
     monkeypatch.setattr(Moves, "empty", in_floats)
     monkeypatch.setattr(np, "rint", np.asarray)
@@ -86,15 +85,14 @@ def test_the_steps_drift_is_scaled_to_the_refits():
     rng = np.random.default_rng(0)
     vectors = rng.normal(size=(500, 4)).astype("f4")
     own, drift = rng.normal(0, 0.1, (24, 500, 4)), vectors @ rng.normal(0, 0.1, (24, 4, 4))
-    rough = Moves.empty(24, 0, vectors.shape)
-    rough.put(slice(None), own + drift)
+    rough = Moves.rounded(own + drift, 24)
     refits = 0.8 * (own + drift / 4).astype("f4")
-    moves = matched(vectors, rough, refits[:4]).of(slice(None))
+    moves = newton.matched(vectors, rough, refits[:4]).of(slice(None))
     assert np.std(moves[:24] - refits) < 0.25 * np.std(refits)  # unscaled, it is over 1
 
 
 def test_passes_over_the_text_do_not_change_the_answer(text_model, fast, monkeypatch):
-    monkeypatch.setattr(steps, "BYTES_A_PASS", 30 * 500)
+    monkeypatch.setattr(newton, "BYTES_A_PASS", 30 * 500)
     again = pmemb.fit_bootstrap(text_model).approximation
     np.testing.assert_allclose(again.rho_moves.steps, fast.approximation.rho_moves.steps, atol=1)
 
@@ -163,7 +161,7 @@ def test_another_runs_checkpoint_is_refused_and_kept(text_model, topics, tmp_pat
             pmemb.fit_bootstrap(model, checkpoint=path, **options)
     assert path.read_bytes() == saved
     storage.write(path, {"kind": "fit"})
-    with pytest.raises(ValueError, match="not a bootstrap checkpoint"):
+    with pytest.raises(ValueError, match="not a checkpoint of this method"):
         pmemb.fit_bootstrap(text_model, checkpoint=path)
 
 

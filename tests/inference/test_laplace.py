@@ -5,7 +5,7 @@ import pytest
 from scipy import linalg, special
 
 import pmemb
-from pmemb.inference.engine import hessian as whitening
+from pmemb.inference.engine import hessian
 from pmemb.optimize.foldin import FoldIn
 from pmemb.optimize.lanczos import lanczos_solve
 
@@ -102,7 +102,7 @@ def test_vector_draws_are_the_draws_behind_the_queries(text_model, probes):
 
 
 def test_the_path_of_large_models_matches_the_dense_answer(text_model, monkeypatch):
-    monkeypatch.setattr(whitening, "MAX_COMPLETE", 0)  # float32 blocks, as for a large core
+    monkeypatch.setattr(hessian, "MAX_COMPLETE", 0)  # float32 blocks, as for a large core
     fit = pmemb.fit_laplace(text_model, tolerance=0.01, probes=1000, draws=20_000)
     assert fit.vectors.dtype == np.float32 and fit.diagnostics["covariance"] == "sampled"
     theta, covariance = dense_covariance(text_model, pmemb.fit_map(text_model), False)

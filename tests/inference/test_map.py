@@ -7,7 +7,7 @@ import pytest
 from scipy import optimize, special
 
 import pmemb
-from pmemb.inference.map import find_mode, refit
+from pmemb.inference.map import find_mode
 
 
 @pytest.mark.parametrize(("name", "tolerance"), [("small_model", 1e-3), ("text_model", 0.05)])
@@ -101,7 +101,7 @@ def test_a_warm_refit_revives_a_collapsed_dimension():
     model = pmemb.SGNS(truth.counts, 5, prior_scale=truth.prior_scale)
     mode, more = find_mode(model), truth.replicate(20_000, seed=0).counts
     assert mode.diagnostics["effective_rank"] < 5
-    assert refit(model, more, mode, 0.03).diagnostics["effective_rank"] == 5
+    assert model.solver().fit_core(more, mode, 0.03).diagnostics["effective_rank"] == 5
 
 
 def test_a_caller_cannot_corrupt_a_fit(text_model, text_fit):

@@ -19,7 +19,6 @@ from hypothesis import strategies as st
 
 import pmemb
 from pmemb import storage
-from pmemb import storage as blockwise
 from pmemb.corpus.formats.vectors import read_vectors
 
 DATA = Path(__file__).parents[1] / "data"
@@ -133,7 +132,7 @@ def test_damaged_foreign_and_newer_files_get_clear_errors(text_fit, tmp_path):
 def test_a_lazy_fit_reads_and_checks_only_the_words_that_it_needs(
     text_model, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(blockwise, "BLOCK", 8)
+    monkeypatch.setattr(storage, "BLOCK", 8)
     fit = pmemb.fit_bootstrap(text_model)
     fit.save(path := tmp_path / "fit.nc")
     lazy = pmemb.load(path, lazy=True)
@@ -162,7 +161,7 @@ def test_a_failed_save_leaves_the_old_file_and_nothing_else(tmp_path):
 def test_being_killed_during_a_save_loses_nothing(tmp_path):
     storage.write(path := tmp_path / "fit.nc", {"old": 1})
     code = (
-        "import os, sys, numpy; from pmemb import blockwise, storage\n"
+        "import os, sys, numpy; from pmemb import storage\n"
         "class Fatal:\n    def item(self): os.kill(os.getpid(), 9)\n"
         "storage.write(sys.argv[1], {'array': numpy.ones(10**6), 'later': Fatal()})"
     )

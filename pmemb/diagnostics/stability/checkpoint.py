@@ -7,7 +7,6 @@ import numpy as np
 
 from pmemb import storage
 from pmemb.corpus.corpus import Corpus
-from pmemb.errors import InputError
 from pmemb.storage import PathLike, Record
 
 _KIND = "stability study"
@@ -29,14 +28,8 @@ def save(path: PathLike, settings: Record, pairs: list[Record]) -> None:
 
 def resume(path: PathLike, settings: Record) -> list[Record]:
     """The pairs that a study with these very settings has finished."""
-    record = storage.read_checkpoint(path, _KIND, "stability")
+    record = storage.read_checkpoint(path, _KIND, settings)
     if record is None:
         return []
-    for name, value in settings.items():
-        if (saved := record["settings"].get(name)) != value:
-            raise InputError(
-                f"{path} belongs to a study with {name} {saved!r}, not {value!r}. "
-                "Use the same settings to resume it, or name another checkpoint."
-            )
     measures = record["measures"]
     return [dict(zip(measures, arrays)) for arrays in zip(*measures.values())]

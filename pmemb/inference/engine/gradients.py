@@ -1,4 +1,4 @@
-"""Unit scores: what each document, or each occurrence, adds to the gradient of a word's vector.
+"""What each document, or each occurrence, adds to the gradient of a word's vector.
 
 The windows around word w in document i give it the positive examples n⁺_iv, whose gradient is
 
@@ -6,7 +6,7 @@ The windows around word w in document i give it the positive examples n⁺_iv, w
 
 Their negative examples are N_i times a gradient that all the documents share, so no comparison or
 reweighting of documents needs them. Windows are symmetric: with ρ and α exchanged, the same sums
-are the scores of a context.
+are the gradients of a context.
 """
 
 from collections.abc import Iterator
@@ -36,7 +36,7 @@ class Gradients(NamedTuple):
         The row's word, as a position in the vectors that were given.
     places, documents : ndarray
         Where its last occurrence stands among the vocabulary's tokens, and in which document.
-    scores : ndarray
+    gradients : ndarray
         G, (rows, dim).
     pairs : ndarray
         N.
@@ -45,8 +45,12 @@ class Gradients(NamedTuple):
     words: np.ndarray
     places: np.ndarray
     documents: np.ndarray
-    scores: np.ndarray
+    gradients: np.ndarray
     pairs: np.ndarray
+
+    @property
+    def scores(self) -> np.ndarray:
+        return self.gradients
 
 
 def shard_gradients(
@@ -58,7 +62,7 @@ def shard_gradients(
     others: np.ndarray,
     by_occurrence: bool = False,
 ) -> Gradients:
-    """The scores of the words that stand at ``positions[starts[k]:starts[k + 1]]``.
+    """The gradients of the words that stand at ``positions[starts[k]:starts[k + 1]]``.
 
     `vectors` has a row for each of them, and `others` are the vectors of the other side.
     """
@@ -71,8 +75,8 @@ def shard_gradients(
     scratch = np.empty(len(others), "f4"), np.full(len(others), -1, np.int32), np.zeros(dim, "f4")
     text = shard, positions, starts
     n_rows = _walk_windows(*text, *weights, *embedding, by_occurrence, rows, scratch)
-    words, at, scores, pairs = (field[:n_rows] for field in rows)
-    return Gradients(words, shard.start + at.astype(int), shard.documents[at], scores, pairs)
+    words, at, gradients, pairs = (field[:n_rows] for field in rows)
+    return Gradients(words, shard.start + at.astype(int), shard.documents[at], gradients, pairs)
 
 
 def corpus_gradients(
@@ -83,7 +87,7 @@ def corpus_gradients(
     first_word: int = 0,
     by_occurrence: bool = False,
 ) -> Iterator[Gradients]:
-    """The scores of a run of the vocabulary's words, a few words at a time, on several threads."""
+    """The gradients of a run of the vocabulary's words, a few words at a time, on threads."""
     others = others.astype(np.float32, copy=False)
 
     def of_band(shard: Shard, positions: np.ndarray, starts: np.ndarray, band: slice) -> Gradients:
@@ -129,8 +133,8 @@ def _walk_windows(
     """Fill in the `rows`, and return their number."""
     tokens, documents, overlap, _ = shard
     reach, dim = offset_weights.shape[1], vectors.shape[1]
-    row_words, row_places, scores, pairs = rows
-    residuals, met_by, score = scratch  # σ(-ρᵀα) is computed once for each context that is met
+    row_words, row_places, gradients, pairs = rows
+    residuals, met_by, gradient = scratch  # σ(-ρᵀα) is computed once for each context that is met
     total, row = 0.0, 0
     for word in range(len(vectors)):
         for at in range(starts[word], starts[word + 1]):
@@ -153,12 +157,12 @@ def _walk_windows(
                     residuals[v], met_by[v] = 1 / (1 + np.exp(min(s, np.float32(30)))), word
                 coefficient = np.float32(count) * residuals[v]
                 for k in range(dim):
-                    score[k] += coefficient * others[v, k]
+                    gradient[k] += coefficient * others[v, k]
             is_last = at + 1 == starts[word + 1]
             if by_occurrence or is_last or documents[positions[at + 1]] != documents[centre]:
                 own_keep = np.float32(keep[tokens[centre]] / reach)
                 for k in range(dim):
-                    scores[row, k], score[k] = own_keep * score[k], 0
+                    gradients[row, k], gradient[k] = own_keep * gradient[k], 0
                 row_words[row], row_places[row] = word, centre
                 pairs[row], total, row = own_keep * total, 0.0, row + 1
     return row
