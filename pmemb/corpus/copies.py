@@ -1,4 +1,4 @@
-"""Finding the documents that are copies of one another, exactly or nearly, in linear time.
+"""Finding the documents that are copies of one another, exactly or nearly.
 
 A shingle is a run of a few tokens. A document's sketch is the smallest hashes among its shingles
 (Broder's bottom-k MinHash), so documents that share much text share part of their sketches.
@@ -22,6 +22,7 @@ import pandas as pd
 
 from pmemb.corpus import tokens as arrays
 from pmemb.jit import jit
+from pmemb.parallel import slices
 
 # A near-copy has this share of its tokens in passages that a longer document has too,
 SHARED = 0.7
@@ -30,6 +31,14 @@ SHARED_OF_LONGER = 1 / 4
 # Among n documents, two share a passage of probability p by chance about n² p times. A passage
 # counts as copied when that is under exp(-MARGIN).
 MARGIN = 15.0
+# Two texts of n tokens share about n² p shingles of probability p by chance. They are compared by
+# shingles so long that this is under exp(-SHINGLE_MARGIN), or 2%.
+SHINGLE_MARGIN = 4
+SHORTEST_SHINGLE, LONGEST_SHINGLE = 3, 32
+# A sketch grows with its document, so that a quarter of a long one still holds part of it.
+SMALLEST_SKETCH, LARGEST_SKETCH, TOKENS_PER_HASH = 6, 32, 16
+# Long documents share a few shingles by chance, so this many hashes need one more in common.
+HASHES_PER_VOTE = 12
 
 # Boilerplate is what most documents of a set share, where the set is this large and its middle
 # document has this many tokens of its own in a row. A wire story in many papers has a byline
@@ -38,19 +47,8 @@ OF_CORPUS, OF_COPIES = (5, 6), (20, 50)
 SAMPLED_DOCUMENTS, SAMPLED_AT_EACH_END, BOILERPLATE_SHINGLE = 32, 1000, 8
 NOTABLE_SHARE = 0.01  # of the documents
 
-SHORTEST_SHINGLE, LONGEST_SHINGLE = 3, 32
-SMALLEST_SKETCH, LARGEST_SKETCH = 6, 32
-
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
-_LOW_BITS = np.uint64(2**32 - 1)
-
-
-class Copies(NamedTuple):
-    """For each document, a number that it shares with its copies and with no other."""
-
-    exact: np.ndarray
-    near: np.ndarray  # exact copies are near ones too
-    boilerplate: "Boilerplate | None" = None
+_HASHED_AT_ONCE = 1 << 15  # tokens, whose hashes stay in the processor's cache
 
 
 class Boilerplate(NamedTuple):
@@ -61,54 +59,58 @@ class Boilerplate(NamedTuple):
     example: np.ndarray  # the tokens that it has in one document
 
 
-class Chance(NamedTuple):
-    """What documents share by chance, were their words drawn independently."""
+class Copies(NamedTuple):
+    """For each document, a number that it shares with its copies and with no other."""
 
-    surprisal: np.ndarray  # −log p of each word
-    entropy: float  # −log Σ p²: two tokens agree with probability exp(−entropy)
-    least_surprisal: float  # of shared text that is no accident
-    shingle: int  # the length at which a shingle seldom recurs in the corpus
+    exact: np.ndarray
+    near: np.ndarray  # exact copies are near ones too
+    boilerplate: Boilerplate | None = None
 
 
 def find_copies(tokens: np.ndarray, offsets: np.ndarray) -> Copies:
     """Group the documents. Groups are numbered from zero, in order of first appearance."""
-    (found, chance), lengths = _group(tokens, offsets), np.diff(offsets)
-    distinct = np.unique(found.exact, return_index=True)[1]
-    groups = found.near[distinct]
-    large = np.flatnonzero(np.bincount(groups) >= OF_COPIES[0])
-    by_group, bounds = distinct[np.argsort(groups)], arrays.offsets_of(np.bincount(groups))
-    sets = [(np.sort(by_group[bounds[n] : bounds[n + 1]]), OF_COPIES) for n in large]
-    shingle = max(chance.shingle, BOILERPLATE_SHINGLE)
-    shared = [
-        _shared_by_most(tokens, offsets, documents, shingle, *limits)
-        for documents, limits in [(distinct, OF_CORPUS), *sets]
-    ]
-    if not len(shingles := np.unique(np.concatenate(shared))):
-        return found
+    exact, near, shingle = _group(tokens, offsets)
+    shingle = max(shingle, BOILERPLATE_SHINGLE)
+    distinct = np.unique(exact, return_index=True)[1]
+    in_large_group = distinct[np.bincount(near[distinct])[near[distinct]] >= OF_COPIES[0]]
+    shared = [_boilerplate(tokens, offsets, distinct, shingle, *OF_CORPUS)]
+    for _, group in pd.Series(in_large_group).groupby(near[in_large_group]):
+        shared.append(_boilerplate(tokens, offsets, group.to_numpy(), shingle, *OF_COPIES))
+    if not len(hashes := np.unique(np.concatenate(shared))):
+        return Copies(exact, near)
 
+    lengths = np.diff(offsets)
     own_lengths = lengths.copy()
 
-    def without_boilerplate(batch: np.ndarray) -> np.ndarray:
-        bounds = offsets[batch[0] : batch[-1] + 2] - offsets[batch[0]]
-        text = np.asarray(tokens[offsets[batch[0]] : offsets[batch[-1] + 1]])
-        is_own = ~_is_covered(text, bounds, shingles, shingle)
+    def own_tokens(batch: slice) -> np.ndarray:
+        bounds = offsets[batch.start : batch.stop + 1]
+        text, bounds = np.asarray(tokens[bounds[0] : bounds[-1]]), bounds - bounds[0]
+        is_own = ~_is_covered(text, hashes, shingle, bounds)
         own_lengths[batch] = np.diff(arrays.offsets_of(is_own)[bounds])
         return text[is_own]
 
-    own = arrays.store(map(without_boilerplate, _batches(np.arange(len(lengths)), lengths, tokens)))
-    has_copies = found.near.max() < found.exact.max()
-    near = _group(own, arrays.offsets_of(own_lengths))[0].near if has_copies else found.near
-    n_set_apart = near.max() - found.near.max()
+    own = arrays.store(map(own_tokens, _batches(lengths, tokens)))
+    has_near_copies = near.max() < exact.max()
+    by_own_text = _group(own, arrays.offsets_of(own_lengths))[1] if has_near_copies else near
+    n_set_apart = by_own_text.max() - near.max()
     if n_set_apart <= NOTABLE_SHARE * len(lengths) and len(own) > len(tokens) / 2:
-        return Copies(found.exact, near)  # it made few copies, and is not most of the text
-    most = int(np.argmax(lengths - own_lengths))
+        return Copies(exact, by_own_text)  # it made few copies, and is not most of the text
+    most = np.argmax(lengths - own_lengths)
     text = np.asarray(tokens[offsets[most] : offsets[most + 1]])
-    example = text[_is_covered(text, np.array([0, len(text)]), shingles, shingle)]
-    sizes = int(np.sum(own_lengths < lengths)), len(tokens) - len(own)
-    return Copies(found.exact, near, Boilerplate(*sizes, example))
+    example = text[_is_covered(text, hashes, shingle)]
+    n_documents = int(np.sum(own_lengths < lengths))
+    return Copies(exact, by_own_text, Boilerplate(n_documents, len(tokens) - len(own), example))
 
 
-def _shared_by_most(
+def originals(groups: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """One document from each group: the first that is not much shorter than the longest."""
+    longest = np.zeros(groups.max() + 1, np.int64)
+    np.maximum.at(longest, groups, lengths)
+    whole = np.flatnonzero(lengths >= SHARED * longest[groups])
+    return np.sort(whole[np.unique(groups[whole], return_index=True)[1]])
+
+
+def _boilerplate(
     tokens: np.ndarray,
     offsets: np.ndarray,
     documents: np.ndarray,
@@ -127,7 +129,7 @@ def _shared_by_most(
     shared = hashes[n_documents > len(texts) / 2]
 
     def longest_own(text: np.ndarray) -> int:
-        covered = np.flatnonzero(_is_covered(text, np.array([0, len(text)]), shared, shingle))
+        covered = np.flatnonzero(_is_covered(text, shared, shingle))
         return int(np.diff(covered, prepend=-1, append=len(text)).max()) - 1
 
     is_boilerplate = len(shared) and np.median([*map(longest_own, texts)]) >= fewest_own
@@ -135,214 +137,224 @@ def _shared_by_most(
 
 
 def _is_covered(
-    text: np.ndarray, offsets: np.ndarray, hashes: np.ndarray, shingle: int
+    text: np.ndarray, hashes: np.ndarray, shingle: int, offsets: np.ndarray | None = None
 ) -> np.ndarray:
-    """Whether each token lies in one of these shingles, inside its own document."""
-    starts = np.flatnonzero(pd.Series(_hashes(text, shingle)).isin(hashes))
-    starts = starts[starts + shingle <= offsets[arrays.document_at(offsets, starts) + 1]]
+    """Whether each token lies in one of these shingles. `offsets` part several documents."""
+    starts = np.flatnonzero(pd.Index(_hashes(text, shingle)).isin(hashes))
+    if offsets is not None:
+        starts = starts[starts + shingle <= offsets[arrays.document_at(offsets, starts) + 1]]
     covered = np.zeros(len(text), bool)
     for step in range(shingle):
         covered[starts + step] = True
     return covered
 
 
-def _group(tokens: np.ndarray, offsets: np.ndarray) -> tuple[Copies, Chance]:
-    """The groups, with boilerplate counted as any other text."""
+def _group(tokens: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+    """The groups of exact copies and of near ones, and the length of the sketches' shingles.
+
+    Boilerplate counts as any other text.
+    """
     lengths = np.diff(offsets)
     plain, bounds = np.asarray(tokens), np.array(offsets)  # so that numba compiles once
     hashes = (
         hash(plain[start:stop].tobytes())
-        for batch in _batches(np.arange(len(lengths)), lengths, tokens)
-        for start, stop in pairwise(bounds[batch[0] : batch[-1] + 2].tolist())
+        for batch in _batches(lengths, tokens)
+        for start, stop in pairwise(bounds[batch.start : batch.stop + 1].tolist())
     )
     exact = pd.factorize(np.fromiter(hashes, np.int64))[0]
     distinct = np.unique(exact, return_index=True)[1]
 
-    chance = _chance(tokens, len(distinct))
-    # Larger for a long document, so that a quarter of it still holds part of its sketch.
-    sketch_sizes = np.minimum(SMALLEST_SKETCH + lengths // 16, LARGEST_SKETCH)
-    index = np.zeros(sketch_sizes[distinct].sum() * 3 // 2, np.uint64)
+    # What documents would share by chance, were their words drawn independently.
+    n_ids = 1 + max(int(block.max()) for _, block in arrays.scan(tokens))
+    p = arrays.count(tokens, n_ids) / len(tokens)
+    surprisal = -np.log(np.maximum(p, 1 / len(tokens)))
+    least_surprisal = 2 * math.log(len(distinct)) + MARGIN
+    shingle = int(_shingle_length(np.log(len(tokens)), p))  # which seldom recurs in the corpus
+    shingles = _shingle_length(2 * np.log(lengths.clip(1)) + SHINGLE_MARGIN, p)
+
+    pairs = _candidates(tokens, offsets, distinct, shingle)
+    pairs = pairs[lengths[pairs[:, 0]] >= SHARED_OF_LONGER * lengths[pairs[:, 1]]]
     leaders = np.arange(len(lengths))
-    longest_first = distinct[np.argsort(-lengths[distinct], kind="stable")]
-    for batch in _batches(longest_first, lengths, tokens):
-        _join_groups(plain, bounds, batch, chance, sketch_sizes, index, leaders)
-    return Copies(exact, pd.factorize(leaders[distinct][exact])[0]), chance
+    table = np.empty(2 * lengths[pairs].max(initial=0) + 1, np.int64)
+    for batch in _batches(lengths[pairs[:, 1]], tokens):
+        _join(plain, bounds, pairs[batch], shingles, surprisal, least_surprisal, table, leaders)
+    return exact, pd.factorize(leaders[distinct][exact])[0], shingle
 
 
-def originals(groups: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """One document from each group: the first that is not much shorter than the longest."""
-    longest = np.zeros(groups.max() + 1, np.int64)
-    np.maximum.at(longest, groups, lengths)
-    whole = np.flatnonzero(lengths >= SHARED * longest[groups])
-    return np.sort(whole[np.unique(groups[whole], return_index=True)[1]])
+def _shingle_length(nats: Any, p: np.ndarray) -> np.ndarray:
+    """The fewest tokens at which two runs agree with probability under exp(−nats).
+
+    Two tokens agree with probability Σ p², where p are the words' shares of the text.
+    """
+    entropy = max(-math.log(p @ p), 1e-3)  # a corpus of one word has none
+    return np.ceil(nats / entropy).clip(SHORTEST_SHINGLE, LONGEST_SHINGLE).astype(int)
 
 
-def _batches(
-    documents: np.ndarray, lengths: np.ndarray, tokens: np.ndarray
-) -> Iterator[np.ndarray]:
+def _candidates(
+    tokens: np.ndarray, offsets: np.ndarray, documents: np.ndarray, shingle: int
+) -> np.ndarray:
+    """Rows of a document and a longer one that it may copy, from the longest document down.
+
+    Each hash of a sketch is a vote for the last document before it that has that hash too.
+    """
+    longest_first = documents[np.argsort(-np.diff(offsets)[documents], kind="stable")]
+    sketches = _sketches(tokens, offsets, longest_first, shingle)
+    owner_bits, place_bits = len(documents).bit_length(), len(sketches).bit_length()
+    owners = (sketches >> 64 - owner_bits).astype(np.int32)
+    # With its place in `sketches` as its last bits, each hash sorts just after its previous use.
+    sketches <<= max(owner_bits, place_bits)
+    sketches |= np.arange(len(sketches), dtype=np.uint64)
+    sketches.sort()
+    repeats = np.flatnonzero(~_differs(sketches >> place_bits))
+    repeats = repeats[np.argsort(sketches[repeats] % 2**place_bits)]
+    voters = owners[sketches[repeats] % 2**place_bits]
+    chosen = owners[sketches[repeats - 1] % 2**place_bits]
+    codes, pairs = pd.factorize(voters.astype(np.int64) * len(documents) + chosen)
+    pairs = np.column_stack(np.divmod(pairs, len(documents)))
+    least_votes = 1 + np.bincount(owners)[pairs[:, 0]] // HASHES_PER_VOTE
+    return longest_first[pairs[np.bincount(codes) >= least_votes]]
+
+
+def _sketches(
+    tokens: np.ndarray, offsets: np.ndarray, documents: np.ndarray, shingle: int
+) -> np.ndarray:
+    """The sketches of these documents, one after another.
+
+    The first bits of each number are its document's place in `documents`, and the rest are a hash.
+    """
+    n_bits, n_places = len(documents).bit_length(), len(documents)
+    sizes = SMALLEST_SKETCH + np.diff(offsets)[documents] // TOKENS_PER_HASH
+    sizes = np.append(sizes.clip(max=LARGEST_SKETCH), 0)  # a last place, for all that is unwanted
+    places = np.full(len(offsets) - 1, n_places, np.uint64)
+    places[documents] = np.arange(n_places)
+    # A document's last few tokens start no shingle, so its run of tokens is cut in two.
+    cuts = np.column_stack([offsets[:-1], np.maximum(offsets[1:] - shingle + 1, offsets[:-1])])
+    runs = np.append(cuts, offsets[-1])
+    prefixes = np.column_stack([places, np.full_like(places, n_places)]).ravel() << 64 - n_bits
+
+    def smallest(keys: np.ndarray) -> np.ndarray:
+        keys.sort()
+        keys = keys[_differs(keys)]
+        firsts = np.flatnonzero(_differs(keys >> 64 - n_bits))
+        kept = np.minimum(np.diff(firsts, append=len(keys)), sizes[keys[firsts] >> 64 - n_bits])
+        return keys[np.arange(kept.sum()) + (firsts - arrays.offsets_of(kept)[:-1]).repeat(kept)]
+
+    parts = []
+    for part in slices(len(tokens), _HASHED_AT_ONCE):
+        hashes = _hashes(np.asarray(tokens[part.start : part.stop + shingle - 1]), shingle)
+        parts.append(
+            smallest(arrays.spread(prefixes, runs, part)[: len(hashes)] | hashes >> n_bits)
+        )
+        arrays.release(tokens)
+    return smallest(np.concatenate(parts))  # again, as a document may lie in several parts
+
+
+def _differs(values: np.ndarray) -> np.ndarray:
+    """Whether each value is the first, or is unlike the one before it."""
+    return np.append(True, values[1:] != values[:-1])[: len(values)]
+
+
+def _hashes(text: np.ndarray, shingle: int) -> np.ndarray:
+    """Of each shingle, in order."""
+    ids = text.astype(np.uint64)
+    hashes = np.full(max(len(text) - shingle + 1, 0), _MULTIPLIER)
+    for step in range(shingle):
+        hashes += ids[step : step + len(hashes)]
+        hashes *= _MULTIPLIER
+    # The finaliser of Steele, Lea and Flood's SplitMix64: each bit moves all the others.
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        hashes ^= hashes >> shift
+        hashes *= factor
+    return hashes ^ hashes >> 31
+
+
+def _batches(sizes: np.ndarray, tokens: np.ndarray) -> Iterator[slice]:
     """About a block of tokens at a time, so that Ctrl-C is heard and mapped pages are let go."""
-    block = np.cumsum(lengths[documents]) // arrays.BLOCK
-    for batch in np.split(documents, np.flatnonzero(np.diff(block)) + 1):
-        yield batch
+    starts = np.flatnonzero(np.diff(np.cumsum(sizes) // arrays.BLOCK, prepend=-1))
+    for start, stop in pairwise([*starts, len(sizes)]):
+        yield slice(start, stop)
         arrays.release(tokens)
 
 
-def _chance(tokens: np.ndarray, n_documents: int) -> Chance:
-    n_ids = 1 + max(int(block.max()) for _, block in arrays.scan(tokens))
-    p = arrays.count(tokens, n_ids) / len(tokens)
-    entropy = max(-math.log(p @ p), 1e-3)  # a corpus of one word has none
-    surprisal = -np.log(np.maximum(p, 1 / len(tokens)))
-    shingle = _shingle_length(math.log(len(tokens)), entropy)
-    return Chance(surprisal, entropy, 2 * math.log(n_documents) + MARGIN, shingle)
-
-
 @jit()
-def _shingle_length(nats: float, entropy: float) -> int:
-    """The fewest tokens at which two runs agree with probability under exp(−nats)."""
-    return min(max(math.ceil(nats / entropy), SHORTEST_SHINGLE), LONGEST_SHINGLE)
-
-
-@jit()
-def _join_groups(
+def _join(
     tokens: np.ndarray,
     offsets: np.ndarray,
-    documents: np.ndarray,
-    chance: Chance,
-    sketch_sizes: np.ndarray,
-    index: np.ndarray,
+    pairs: np.ndarray,
+    shingles: np.ndarray,
+    surprisal: np.ndarray,
+    least_surprisal: float,
+    table: np.ndarray,
     leaders: np.ndarray,
 ) -> None:
-    """Give each document the leader, or longest member, of the group that it nearly copies."""
-    sketch, candidates = np.empty(LARGEST_SKETCH, np.uint64), np.empty(LARGEST_SKETCH, np.int64)
-    for document in documents:
-        text = tokens[offsets[document] : offsets[document + 1]]
-        size = _sketch(text, chance.shingle, sketch[: sketch_sizes[document]])
-        for i in range(size):
-            candidates[i] = _exchange(index, sketch[i], document)
-        least_votes = 1 + size // 12  # long documents share a few shingles by chance
-        for i in range(size):
-            other = candidates[i]
-            is_new = other >= 0 and not _count(candidates[:i], other)
-            if not is_new or _count(candidates[:size], other) < least_votes:
-                continue
-            if _is_near_copy(text, tokens[offsets[other] : offsets[other + 1]], chance):
-                leader = leaders[other]
-                # Copies of copies, as overlapping excerpts are, must not drift from the leader.
-                first = tokens[offsets[leader] : offsets[leader + 1]]
-                if leader == other or _shared(text, first, chance)[0] >= SHARED / 2 * len(text):
-                    leaders[document] = leader
-                    break
+    """Give each document the leader, or longest member, of the first group that it nearly copies.
+
+    Plain loops over scalars compile many times faster than slices and NumPy's functions do.
+    """
+    for row in range(len(pairs)):
+        text, other = pairs[row, 0], pairs[row, 1]
+        if leaders[text] != text:
+            continue
+        length, leader = offsets[text + 1] - offsets[text], leaders[other]
+        n_shared, surprise = _shared(tokens, offsets, text, other, shingles, surprisal, table)
+        of_longer = n_shared / (offsets[other + 1] - offsets[other])
+        if n_shared < SHARED * length or of_longer < SHARED_OF_LONGER or surprise < least_surprisal:
+            continue
+        if leader != other:  # copies of copies, as overlapping excerpts are, must not drift away
+            n_shared, _ = _shared(tokens, offsets, text, leader, shingles, surprisal, table)
+        if n_shared >= SHARED / 2 * length:
+            leaders[text] = leader
 
 
 @jit()
-def _count(values: np.ndarray, value: int) -> int:
-    """Here and below, plain loops compile many times faster than NumPy's functions and a dict."""
-    n = 0
-    for each in values:
-        n += each == value
-    return n
-
-
-@jit()
-def _is_near_copy(text: np.ndarray, longer: np.ndarray, chance: Chance) -> bool:
-    if len(text) < SHARED_OF_LONGER * len(longer):
-        return False
-    n_shared, surprisal = _shared(text, longer, chance)
-    enough = max(SHARED * len(text), SHARED_OF_LONGER * len(longer))
-    return n_shared >= enough and surprisal >= chance.least_surprisal
-
-
-@jit()
-def _shared(text: np.ndarray, longer: np.ndarray, chance: Chance) -> tuple[int, float]:
-    """The number of tokens in shingles that `longer` has too, and how surprising that is.
+def _shared(
+    tokens: np.ndarray,
+    offsets: np.ndarray,
+    text: int,
+    longer: int,
+    shingles: np.ndarray,
+    surprisal: np.ndarray,
+    table: np.ndarray,
+) -> tuple[int, float]:
+    """The tokens of `text` in shingles that `longer` has too: their number, and their surprisal.
 
     Each separate passage could have stood anywhere in either text, which makes it less surprising.
     """
-    placing = math.log(len(text)) + math.log(len(longer))
-    size = _shingle_length(2 * math.log(len(longer)) + 4, chance.entropy)
-    starts = np.empty(2 * len(longer) + 1, np.uint64)  # an index, of places and not documents
-    for slot in range(len(starts)):
-        starts[slot] = 0
-    for start in range(len(longer) - size + 1):
-        _exchange(starts, _hash(longer, start, start + size), start)
-    n_shared, surprisal = 0, placing  # the first passage is allowed for in MARGIN
+    first, last, size = offsets[longer], offsets[longer + 1], shingles[longer]
+    n_slots = 2 * (last - first) + 1
+    for slot in range(n_slots):
+        table[slot] = -1
+    for start in range(first, last - size + 1):
+        table[_slot(table, n_slots, tokens, start, size)] = start
+    placing = math.log(offsets[text + 1] - offsets[text]) + math.log(last - first)
+    n_shared, surprise = 0, placing  # the first passage is allowed for in MARGIN
     counted, following = 0, 0  # where the last passage ends, in `text` and in `longer`
-    for start in range(len(text) - size + 1):
-        stop = start + size
-        place = np.int64(starts[_slot(starts, _hash(text, start, stop))] & _LOW_BITS) - 1
+    for start in range(offsets[text], offsets[text + 1] - size + 1):
+        place, stop = table[_slot(table, n_slots, tokens, start, size)], start + size
         if place < 0:
             continue
-        continues = counted == stop - 1 and following < len(longer)
-        if continues and longer[following] == text[counted]:
+        if counted == stop - 1 and following < last and tokens[following] == tokens[counted]:
             following += 1
         else:
             following = place + size
-            surprisal -= placing
+            surprise -= placing
         for position in range(max(start, counted), stop):
             n_shared += 1
-            surprisal += chance.surprisal[text[position]]
+            surprise += surprisal[tokens[position]]
         counted = stop
-    return n_shared, surprisal
+    return n_shared, surprise
 
 
 @jit()
-def _sketch(text: np.ndarray, shingle: int, sketch: np.ndarray) -> int:
-    """Fill `sketch` with the smallest distinct hashes of the shingles, in order, and count them."""
-    size = 0
-    for start in range(len(text) - shingle + 1):
-        value, place = _hash(text, start, start + shingle), size
-        while place > 0 and value < sketch[place - 1]:
-            place -= 1
-        if place < len(sketch) and (place == 0 or value != sketch[place - 1]):
-            size += size < len(sketch)
-            for later in range(size - 1, place, -1):
-                sketch[later] = sketch[later - 1]
-            sketch[place] = value
-    return size
-
-
-@jit()
-def _exchange(index: np.ndarray, shingle: np.uint64, document: int) -> int:
-    """Note a shingle's document, and return the last one that had it, or −1.
-
-    An entry holds 32 bits of the hash, then the document plus one.
-    """
-    slot = _slot(index, shingle)
-    last: Any = np.int64(index[slot] & _LOW_BITS) - 1
-    index[slot] = _mix(shingle) & ~_LOW_BITS | np.uint64(document + 1)
-    return last if last != document else -1
-
-
-@jit()
-def _slot(index: np.ndarray, shingle: np.uint64) -> int:
-    """Where the shingle's entry is, or would go."""
-    key = _mix(shingle) & ~_LOW_BITS  # mixed again, because a sketch's hashes are all small
-    slot: Any = np.int64(shingle % np.uint64(len(index)))
-    while index[slot] and index[slot] & ~_LOW_BITS != key:
-        slot = slot + 1 if slot + 1 < len(index) else 0
+def _slot(table: np.ndarray, n_slots: int, tokens: np.ndarray, start: int, size: int) -> int:
+    """Where a hash table of shingles' starts has the shingle that starts here, or would have it."""
+    value = 0
+    for position in range(start, start + size):
+        value = (value + tokens[position]) * 1_540_483_477 & 0xFFFFFFFF
+    slot, n_same = value * n_slots >> 32, 0
+    while table[slot] >= 0 and n_same < size:
+        if tokens[table[slot] + n_same] == tokens[start + n_same]:
+            n_same += 1
+        else:
+            slot, n_same = slot + 1 if slot + 1 < n_slots else 0, 0
     return slot
-
-
-@jit()
-def _hashes(text: np.ndarray, shingle: int) -> np.ndarray:
-    """Of each shingle, in order."""
-    hashes = np.empty(max(len(text) - shingle + 1, 0), np.uint64)
-    for start in range(len(hashes)):
-        hashes[start] = _hash(text, start, start + shingle)
-    return hashes
-
-
-@jit()
-def _hash(tokens: np.ndarray, start: int, stop: int) -> np.uint64:
-    value = _MULTIPLIER
-    for position in range(start, stop):
-        value = (value + np.uint64(tokens[position])) * _MULTIPLIER
-    return _mix(value)
-
-
-@jit()
-def _mix(value: np.uint64) -> np.uint64:
-    """The finaliser of Steele, Lea and Flood's SplitMix64: each bit moves all the others."""
-    value = (value ^ (value >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    value = (value ^ (value >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return value ^ (value >> np.uint64(31))

@@ -64,6 +64,13 @@ def document_at(offsets: np.ndarray, positions: np.ndarray) -> np.ndarray:
     return np.searchsorted(offsets, positions, side="right") - 1
 
 
+def spread(values: np.ndarray, offsets: np.ndarray, part: slice) -> np.ndarray:
+    """For each of these positions, the value of the document that holds it."""
+    first, last = document_at(offsets, np.array([part.start, part.stop - 1]))
+    lengths = np.diff(offsets[first : last + 2].clip(part.start, part.stop))
+    return values[first : last + 1].repeat(lengths)
+
+
 def take(
     tokens: np.ndarray, offsets: np.ndarray, documents: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -72,9 +79,7 @@ def take(
     shifts = offsets[documents] - taken[:-1]
 
     def block(part: slice) -> np.ndarray:
-        first, last = document_at(taken, np.array([part.start, part.stop - 1]))
-        lengths = np.diff(taken[first : last + 2].clip(part.start, part.stop))
         release(tokens)
-        return tokens[np.arange(part.start, part.stop) + shifts[first : last + 1].repeat(lengths)]
+        return tokens[np.arange(part.start, part.stop) + spread(shifts, taken, part)]
 
     return store(map(block, slices(int(taken[-1]), BLOCK))), taken
