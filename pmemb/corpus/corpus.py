@@ -196,7 +196,7 @@ class Corpus:
             near-copies.
         """
         if periods := named_periods(self.metadata, unit):
-            return periods[1]
+            return periods.codes
         if unit is not None:
             return _codes(self.metadata, unit)
         if self._copies is None:

@@ -102,6 +102,14 @@ _NAMED = re.compile(
 )
 
 
+class Periods(NamedTuple):
+    """A code for each document's period. Runs hold equally many documents, unlike months."""
+
+    name: str
+    codes: np.ndarray
+    are_runs: bool
+
+
 class Clock(NamedTuple):
     """A column of dates or years, as `days` since 1970. They are NaN where a document has none.
 
@@ -166,8 +174,8 @@ def runs(times: np.ndarray, n_runs: int) -> np.ndarray:
     return np.floor(ranks * n_runs / np.count_nonzero(~np.isnan(times)))
 
 
-def named_periods(metadata: pd.DataFrame, unit: Hashable) -> tuple[str, np.ndarray] | None:
-    """The name and the periods that "month", "4 years" or "8 periods of date" asks for.
+def named_periods(metadata: pd.DataFrame, unit: Hashable) -> Periods | None:
+    """The periods that "month", "4 years" or "8 periods of date" asks for.
 
     None if `unit` is a column, or names no period.
     """
@@ -191,9 +199,9 @@ def named_periods(metadata: pd.DataFrame, unit: Hashable) -> tuple[str, np.ndarr
         )
     if length != "period":
         name = length if number == 1 else f"period of {number} {length}s"
-        return name + clock.suffix, pd.factorize(clock.calendar(length, number))[0]
+        return Periods(name + clock.suffix, pd.factorize(clock.calendar(length, number))[0], False)
     codes = pd.factorize(runs(clock.days, number))[0]
-    return clock.describe(codes.max() + 1), codes
+    return Periods(clock.describe(codes.max() + 1), codes, True)
 
 
 def _read_clock(name: str, cells: pd.Series) -> Clock | None:

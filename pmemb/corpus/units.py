@@ -14,12 +14,16 @@ MOST_COPIED_ACROSS = 0.05  # of the tokens
 
 
 class Units(NamedTuple):
-    """A code for each document of `corpus`, which may be the user's own cut into blocks."""
+    """A code for each document of `corpus`, which may be the user's own cut into blocks.
+
+    With `are_periods`, the units are runs in time, such as "8 periods of about four years".
+    """
 
     corpus: Corpus
     codes: np.ndarray
     name: str
     warnings: list[str]
+    are_periods: bool = False
 
     @property
     def effective(self) -> float:
@@ -33,9 +37,9 @@ def effective_number(sizes: np.ndarray) -> float:
 
 def named_units(corpus: Corpus, unit: str | None) -> Units:
     """By a column of the metadata, by periods of time such as "month", or by document."""
-    name = "document" if unit is None else str(unit)
-    name, codes = named_periods(corpus.metadata, unit) or (name, corpus.units(unit))
-    return Units(corpus, codes, name, [])
+    if periods := named_periods(corpus.metadata, unit):
+        return Units(corpus, periods.codes, periods.name, [], periods.are_runs)
+    return Units(corpus, corpus.units(unit), "document" if unit is None else str(unit), [])
 
 
 def describe_units(name: str, n_units: int) -> str:
@@ -77,7 +81,7 @@ def unit_warnings(units: Units, named: bool) -> list[str]:
             'duplicates="drop", or pass unit=False.'
         )
     # A few long periods are as many as a time series has, and Student's t allows for that.
-    is_of_periods = _are_periods(units.name, units.codes.max() + 1)
+    is_of_periods = units.are_periods or _are_periods(units.name, units.codes.max() + 1)
     if units.effective < (FEWEST_UNITS if is_of_periods else FEW_UNITS):
         warnings.append(
             f"Resampling by {units.name} gives in effect only {units.effective:.1f} units, so "
