@@ -1,1 +1,1 @@
-"""Files and tables to token ids."""
+"""From files, tables and lists to token ids. `read.py` has the steps in order."""

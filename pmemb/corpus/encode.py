@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import regex
 
+from pmemb.corpus.sources import Piece
 from pmemb.corpus.spelling import Tokenizer
-from pmemb.corpus.text import Piece
 from pmemb.corpus.tokenizer import DefaultTokenizer, compose
 from pmemb.corpus.tokens import offsets_of
 from pmemb.errors import InputError, InputTypeError

@@ -14,9 +14,9 @@ from pmemb.corpus import tokens as arrays
 from pmemb.corpus.debris import Sample
 from pmemb.corpus.encode import Encoded, encode
 from pmemb.corpus.search import join_phrases
+from pmemb.corpus.sources import Piece, Pieces
 from pmemb.corpus.spelling import Spelling, Tokenizer
 from pmemb.corpus.stopwords import StopList, are_listed
-from pmemb.corpus.text import Piece, Pieces
 from pmemb.corpus.written import Written, concatenate, locate
 from pmemb.parallel import parallel_map, track
 

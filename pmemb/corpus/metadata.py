@@ -1,16 +1,107 @@
-"""Keeping each row of metadata with its document, whatever pandas is asked to do with the table.
+"""The metadata: joining the user's table to the documents, and keeping each row with its own.
 
 pandas matches rows by index. Documents are numbered from zero, but the rows of the table that they
 were read from need not be: blank ones are skipped, and a subset leaves more out. A sort or a merge
 moves rows too. Either would give documents the labels of others.
 """
 
+import os
+import re
+from functools import partial
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pmemb.errors import InputError, InputTypeError
+from pmemb.corpus.formats.columns import column_key, inferred, typed, with_index
+from pmemb.corpus.formats.datafiles import as_pandas
+from pmemb.corpus.formats.files import open_one
+from pmemb.corpus.formats.registry import DELIMITED, Reading
+from pmemb.corpus.tokenizer import compose
+from pmemb.errors import InputError, InputTypeError, argument, warn
+
+_SUFFIX = re.compile(r"\.[a-z]\w{1,4}(\.gz|\.bz2|\.xz)?$")
+_NAMES_A_FILE = re.compile("file|doc|name|path|id$")
+
+
+def read_metadata(metadata: Any, encoding: str | None) -> pd.DataFrame:
+    """The table that `metadata=` is or names."""
+    if isinstance(frame := as_pandas(metadata), pd.DataFrame):
+        return with_index(frame)
+    if not isinstance(metadata, str | os.PathLike):
+        raise InputTypeError(f"metadata must be a DataFrame or one file, not {metadata!r:.80}.")
+    reading = Reading("file", None, encoding, mixed=True)
+    with open_one(metadata) as (name, raw):
+        table = with_index(reading.table(raw, name))
+    return table.apply(typed if reading.format_for(name) in DELIMITED else inferred)
+
+
+def join(found: pd.DataFrame, table: pd.DataFrame, n_read: int) -> pd.DataFrame:
+    """Add each document's row of `table`. `found` is indexed by place among the `n_read`."""
+    theirs = {column_key(name): name for name in table}
+    shared = {name: theirs[column_key(name)] for name in found if column_key(name) in theirs}
+    by_file = _by_file(found["file"], table) if "file" in found else None
+    if by_file and not shared.keys() - {"file", "folder"}:
+        shared, keys, own = {"file": by_file[0]}, *by_file[1:]
+    elif shared:
+        keys, own = _keys(table[[*shared.values()]]), _keys(found[[*shared]])
+    elif len(table) == n_read and "file" not in found:
+        keys, own = pd.Series(np.arange(n_read)), found.index.to_series()
+    else:
+        raise InputError(
+            f"Nothing links the {len(table):,} rows of {argument('metadata')} to the {n_read:,} "
+            f"documents. Give it a column of file names, or one of the columns {[*found]}. "
+            f"Its own columns are {[*table]!r:.300}."
+        )
+    on = " and ".join(map(repr, shared.values()))
+    is_repeat = table.astype(str).assign(_key=keys).duplicated()  # in every cell, so harmless
+    keys = keys[keys.isin(own) & (keys != "") & ~is_repeat]
+    if keys.duplicated().any():
+        twice = keys[keys.duplicated()].iloc[0]
+        raise InputError(f"The metadata has several rows for {twice!r} in {on}. Keep one.")
+    rows = own.map(pd.Series(keys.index, keys))
+    if len(lacking := own[rows.isna()]):
+        problem = (
+            f"The metadata has no row for {len(lacking):,} of {len(own):,} documents, such as "
+            f"{lacking.iloc[0]!r}. Rows are matched by {on}, so check the spelling there."
+        )
+        if len(lacking) == len(own):
+            raise InputError(problem)
+        warn(problem, quoted=repr(lacking.iloc[0]))
+    rest = table.drop(columns=[b for a, b in shared.items() if column_key(a) == column_key(b)])
+    added = rest.reindex(rows.fillna(-1).astype(int)).set_axis(found.index)
+    return found.join(added.rename(columns={name: f"{name}_metadata" for name in found}))
+
+
+def _by_file(files: pd.Series, table: pd.DataFrame) -> tuple[Any, pd.Series, pd.Series] | None:
+    """The column that names most files, by path, name or stem; its keys, and the documents'."""
+    best, choice = (0, False), None
+    for has_folder, has_suffix in product([True, False], repeat=2):
+        form = partial(_path, has_folder=has_folder, has_suffix=has_suffix)
+        own = files.map(form)
+        for name in table if own.nunique() == files.nunique() else ():
+            keys = _keys(table[[name]]).map(form)
+            is_named = bool(_NAMES_A_FILE.search(column_key(name)))
+            # Any table has row numbers, which would match 1.txt and 2.txt.
+            n = own.isin(keys).sum() if is_named or not keys.str.isdigit().all() else 0
+            if n and (n, is_named) > best:
+                best, choice = (n, is_named), (name, keys, own)
+    return choice
+
+
+def _path(name: str, has_folder: bool, has_suffix: bool) -> str:
+    """A file's name without what differs between machines."""
+    path = re.sub(r"^.*\.zip/|^\./", "", compose(name).replace("\\", "/").casefold())
+    path = path if has_folder else path.rpartition("/")[2]
+    return path if has_suffix else _SUFFIX.sub("", path)
+
+
+def _keys(columns: pd.DataFrame) -> pd.Series:
+    """Each row as text, in which 7, 7.0 and " 7" are alike, as are the encodings of an accent."""
+    cells = columns.astype(object).map(lambda c: "" if pd.isna(c) is True else str(c).strip())
+    rows = (compose(", ".join(cell.removesuffix(".0") for cell in row)) for row in cells.to_numpy())
+    return pd.Series(list(rows), columns.index, object)
 
 
 class Origin(NamedTuple):
@@ -58,10 +149,10 @@ class Metadata(pd.DataFrame):
         if given.isin(numbers).all() and (not _counts_from_zero(given) or len(given) == 0):
             return value  # made from some rows of the metadata
         raise InputError(
-            f"These {len(given):,} rows are numbered neither as the corpus's {len(rows):,} "
-            f"documents nor as the {len(labels):,} rows that it was read from, so labels would go "
-            "to the wrong documents. Add the column to the table before reading it, merge on a "
-            "shared column, or give a list with one value for each document."
+            f"The index of these {len(given):,} rows matches neither the {len(rows):,} documents "
+            f"nor the {len(labels):,} rows that they were read from, so labels would go to the "
+            "wrong documents. Add the column to the table before reading it, merge on a shared "
+            "column, or give a list with one value for each document."
         )
 
 

@@ -16,8 +16,7 @@ from pmemb.corpus.debris import warn_of_debris
 from pmemb.corpus.formats.registry import Reading, checked_format
 from pmemb.corpus.formats.streams import require_encoding
 from pmemb.corpus.indexing import index, peek
-from pmemb.corpus.joining import join, read_metadata
-from pmemb.corpus.metadata import DocumentTable, Origin
+from pmemb.corpus.metadata import DocumentTable, Origin, join, read_metadata
 from pmemb.corpus.ranking import rank
 from pmemb.corpus.sources import Reader
 from pmemb.corpus.spelling import Phrases, Spelling, Tokenizer, build_spelling

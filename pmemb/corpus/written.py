@@ -10,8 +10,8 @@ import regex
 
 from pmemb.corpus.encode import LONGEST_TOKEN, Encoded
 from pmemb.corpus.formats.columns import whole_characters
+from pmemb.corpus.sources import Piece
 from pmemb.corpus.spelling import Tokenizer
-from pmemb.corpus.text import Piece
 from pmemb.corpus.tokenizer import DefaultTokenizer, tokenize
 from pmemb.corpus.tokens import offsets_of
 from pmemb.errors import warn

@@ -21,7 +21,6 @@ from pyarrow import parquet
 
 from pmemb import PmembError, PmembWarning, load, read_corpus
 from pmemb.cli import main
-from pmemb.corpus.formats import datafiles as tables
 from pmemb.corpus.formats import files, streams
 
 TABLE = pd.DataFrame({"year": [1999, 2001], "text": ["red fox", "grey wolf"]})
@@ -148,7 +147,7 @@ def test_dates_as_milliseconds_are_told(name, cells):
 
 @pytest.mark.parametrize("step", [1, -4])
 def test_parquet_keeps_an_evenly_spaced_index(step, monkeypatch):
-    monkeypatch.setattr(tables, "BLOCK", 20)  # so that there are several batches
+    monkeypatch.setattr(streams, "BLOCK", 20)  # so that there are several batches
     years = pd.RangeIndex(1990, 1990 + 30 * step, step, name="year")
     pd.DataFrame({"text": [f"w{n}" for n in years]}, years).to_parquet("a.parquet")
     assert read("a.parquet").metadata["year"].tolist() == list(years)
@@ -211,7 +210,7 @@ def test_joined_and_padded_streams_are_read_whole(parts, module):
     packed = b"".join(module.compress(data, **fast) + b"\0" * 4 * pad for data, pad in parts)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(streams, "BLOCK", 16)
-        blocks = streams.decompressed(io.BytesIO(packed), "a")
+        blocks = streams.OpenFile(io.BytesIO(packed), "a").blocks
         assert b"".join(blocks) == b"".join(data for data, _ in parts)
 
 

@@ -11,7 +11,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from pmemb import PmembWarning, read_corpus
-from pmemb.corpus import indexing, text, tokens
+from pmemb.corpus import indexing, sources, tokens
 from pmemb.corpus.tokenizer import tokenize
 
 quick = settings(max_examples=60, deadline=None, derandomize=True, database=None)
@@ -28,7 +28,7 @@ def tiny_batches():
         pytest.MonkeyPatch.context() as patch,
         warnings.catch_warnings(action="ignore", category=PmembWarning),
     ):
-        patch.setattr(text, "CHUNK", 7)
+        patch.setattr(sources, "CHUNK", 7)
         patch.setattr(indexing, "BATCH", 60)
         patch.setattr(tokens, "BLOCK", 3)
         patch.setattr(tokens, "MOST_IN_MEMORY", 20)

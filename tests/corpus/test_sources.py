@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from pmemb import PmembError, PmembWarning, read_corpus
-from pmemb.corpus import text as text_module
+from pmemb.corpus import sources
 
 LINES = ["red café runs", "grey wolf sleeps"]
 TOKENS = [line.split() for line in LINES]
@@ -145,7 +145,7 @@ def test_every_token_of_a_long_line_counts(tmp_path):
 def test_limits_on_length(monkeypatch):
     with pytest.warns(PmembWarning, match="Dropped 1 tokens of over 1,000"):
         assert documents([f"oak {'x' * 1001} elm", "tea"]) == [["oak", "elm"], ["tea"]]
-    monkeypatch.setattr(text_module, "LONGEST_RUN", 1_500_000)
+    monkeypatch.setattr(sources, "LONGEST_RUN", 1_500_000)
     with pytest.raises(PmembError, match="no space"):
         documents(["x" * 2_000_000])
 

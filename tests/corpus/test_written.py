@@ -8,7 +8,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from pmemb import PmembError, PmembWarning, read_corpus
-from pmemb.corpus import indexing, text
+from pmemb.corpus import indexing, sources
 from pmemb.corpus.tokenizer import tokenize
 
 TEXTS = [
@@ -90,7 +90,7 @@ def test_each_token_is_in_its_quote(documents):
     assume(any(map(tokenize, documents)))
     with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings(action="ignore"):
         for module, name, size in (
-            (text, "CHUNK", 7),
+            (sources, "CHUNK", 7),
             (indexing, "BATCH", 40),
         ):
             patch.setattr(module, name, size)

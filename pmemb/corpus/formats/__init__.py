@@ -1,1 +1,1 @@
-"""Paths and tables to records, and files of vectors."""
+"""Readers of files. To add a format of documents or of tables, start in `registry.py`."""

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 from more_itertools import map_reduce
 
-from pmemb.errors import InputError
+from pmemb.errors import InputError, argument
 
 # What R, pandas, spreadsheets and databases write for a missing value.
 MISSING_MARKS = frozenset(["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"])
 
+PROSE_RATIO = 3  # an unnamed text column has this many times the words of any other
 _SAMPLE_ROWS = 200
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:[eE][-+][0-9]{2})?")
 _INVISIBLE = re.compile(r"[\s\u00ad\u200b-\u200f\u2060\ufeff]")
@@ -56,8 +57,8 @@ def text_column(table: pd.DataFrame, text: Hashable | None, name: str) -> Hashab
         problem = f"several columns called {text or 'text'!r}"
     columns = ", ".join(f"{column!r:.60}" for column in table.columns[:100]) or "none"
     raise InputError(
-        f"{name} has {problem}. Its columns are {columns}. Name one with text=, or a nested field "
-        "with dots, as in 'tweet.body'. A file's columns need a header row."
+        f"{name} has {problem}. Its columns are {columns}. Name one with {argument('text')}, or a "
+        "nested field with dots, as in tweet.body. A file's columns need a header row."
     )
 
 
@@ -175,14 +176,14 @@ def _without(cell: Any, keys: list[str]) -> Any:
 
 
 def _prose_column(table: pd.DataFrame) -> Hashable | None:
-    sample = table.head(_SAMPLE_ROWS)
-    lengths = np.array([_mean_words(cells) for _, cells in sample.items()] + [0.0])
-    second, best = np.argsort(lengths, kind="stable")[-2:] if len(table.columns) else (0, 0)
-    if lengths[best] == 0 or lengths[best] < 3 * lengths[second]:
+    """The column whose cells have far more words than any other's."""
+    lengths = [_mean_words(cells) for _, cells in table.head(_SAMPLE_ROWS).items()]
+    *_, second, most = sorted([0, 0, *lengths])
+    if most == 0 or most < PROSE_RATIO * second:
         return None
-    column = table.columns[best]
+    column = table.columns[lengths.index(most)]
     # A name that reads like the cells under it is the first row of a file with no header.
-    return column if len(str(column).split()) < min(3, lengths[best] / 2 + 1) else None
+    return column if len(str(column).split()) < min(3, most / 2 + 1) else None
 
 
 def _mean_words(cells: pd.Series) -> float:

@@ -1,74 +1,105 @@
-"""JSON, Parquet and Excel files, each as a stream of DataFrames.
+"""The files in which programs keep tables: JSON, Parquet, Stata and SPSS.
 
 JSON goes through `json`: pandas rounds long ids that stand beside a null, and pyarrow refuses a
 field of mixed types, or half an emoji.
-
-Stata and SPSS files, whose numbers may stand for labels or for dates.
 """
 
 import codecs
 import json
 import re
-import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, islice
-from typing import IO, Any
+from itertools import chain
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from more_itertools import spy
 
+from pmemb.corpus.formats import streams
 from pmemb.corpus.formats.columns import named_columns, with_index
-from pmemb.corpus.formats.spreadsheets import SAMPLE_ROWS, Row, frames_of, grid_frames
-from pmemb.corpus.formats.streams import BLOCK, parsed_as, require_modest, require_modest_zip
-from pmemb.errors import InputError, import_extra, warn
+from pmemb.corpus.formats.spreadsheets import SAMPLE_ROWS, frames_of
+from pmemb.corpus.formats.streams import OpenFile, parsed_as
+from pmemb.errors import InputError, import_extra, warn, wording
 
-_NOT_SPACE = re.compile(r"\S")
+_DECODER, _NOT_SPACE = json.JSONDecoder(), re.compile(r"\S")
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _DATE_NAME = re.compile(r"(?i)date|time|_at$|created|modified")
 _YEAR = 365 * 86_400_000  # milliseconds
 
+# pyreadstat takes iconv's names for encodings. They are Python's own, with hyphens, but for these.
+_ICONV_NAMES = {"mac-roman": "macintosh", "utf-8-sig": "utf-8"}
+_UNICODE_STATA = re.compile(rb"<stata_dta><header><release>1(1[89]|2)")  # since Stata 14
 
-def json_frames(lines: Iterator[str], name: str, text: Any, whole: bool) -> Iterator[pd.DataFrame]:
+# Stata counts from 1960, in the unit that the letter of a column's format names.
+_STATA_DATE = re.compile(r"%-?(?:t([cCdwmqh])|d)")
+_STATA_UNITS = {"c": "ms", "C": "ms", "d": "D", "m": "M", "q": "3M", "h": "6M"}
+# SPSS counts seconds from the start of the Gregorian calendar.
+_SPSS_DATE = re.compile(r"[AEJS]?DATE|MOYR|QYR|WKYR|YMDHMS")
+
+
+def json_frames(file: OpenFile, may_be_whole: bool = False) -> Iterator[pd.DataFrame]:
     """Yield the rows of a JSON file. A bare string or list is a text.
 
-    With `whole`, a file of one object may be the whole table rather than one row.
+    With `may_be_whole`, a file of one object may be the whole table rather than one row.
     """
-    values = _json_values(lines, name)
-    head = list(islice(values, 2))
+    head, values = spy(_json_values(streams.lines(file.chunks()), file.name), 2)
     if len(head) == 1 and isinstance(head[0], list):
         rows: Iterable[Any] = head[0]
-    elif len(head) == 1 and isinstance(head[0], dict) and whole:
-        rows = _rows_of_object(head[0], text)
+    elif len(head) == 1 and isinstance(head[0], dict) and may_be_whole:
+        rows = _rows_of_object(head[0], file.text)
     else:
-        pages = (value if _is_records(value) else [value] for value in chain(head, values))
-        rows = chain.from_iterable(pages)
+        rows = chain.from_iterable(value if _is_records(value) else [value] for value in values)
     first, rows = spy(rows, SAMPLE_ROWS)
-    if _are_cells(first):
-        rows = (_by_position(row) if isinstance(row, list) else row for row in rows)
-    first, rows = spy(rows, SAMPLE_ROWS)
-    _warn_of_milliseconds([row for row in first if isinstance(row, dict)])
-    return frames_of(row if isinstance(row, dict) else {"text": row} for row in rows)
+    lists_are_rows = _are_cells(first)
+
+    def record(row: Any) -> dict:
+        if lists_are_rows and isinstance(row, list):
+            return {str(place): cell for place, cell in enumerate(row)}
+        return row if isinstance(row, dict) else {"text": row}
+
+    _warn_of_milliseconds([record(row) for row in first])
+    return frames_of(map(record, rows))
 
 
-def parquet_frames(file: IO[bytes], name: str) -> Iterator[pd.DataFrame]:
+def parquet_frames(file: OpenFile) -> Iterator[pd.DataFrame]:
     """Yield a Parquet file's rows."""
     from pyarrow import parquet
 
-    with parsed_as("Parquet file", name):
-        table = parquet.ParquetFile(file)
-        groups = map(table.metadata.row_group, range(table.num_row_groups))
-        size = sum(group.total_byte_size for group in groups)
-        require_modest(size, file.seek(0, 2), name)
-        n_rows = min(1 + 8 * BLOCK * table.metadata.num_rows // (size + 1), 50_000)
-        index, n_read = _range_index(table.schema_arrow, table.metadata.num_rows), 0
-        for frame in map(arrow_frame, table.iter_batches(n_rows)):
+    with parsed_as("Parquet file", file.name):
+        stream = file.seekable()
+        table = parquet.ParquetFile(stream)
+        n_rows, groups = table.metadata.num_rows, range(table.num_row_groups)
+        size = sum(table.metadata.row_group(group).total_byte_size for group in groups)
+        streams.require_modest(size, stream.seek(0, 2), file.name)
+        at_once = min(1 + 8 * streams.BLOCK * n_rows // (size + 1), 50_000)
+        index = _range_index(table.schema_arrow, n_rows)
+        for frame in map(arrow_frame, table.iter_batches(at_once)):
             if index is not None:
-                frame.index = index[n_read : n_read + len(frame)]
-            n_read += len(frame)
+                frame.index, index = index[: len(frame)], index[len(frame) :]
             yield with_index(frame)
+
+
+def stata_frames(file: OpenFile) -> list[pd.DataFrame]:
+    return [_survey(file, "Stata file", import_extra("pyreadstat", "formats").read_dta)]
+
+
+def spss_frames(file: OpenFile) -> list[pd.DataFrame]:
+    return [_survey(file, "SPSS file", import_extra("pyreadstat", "formats").read_sav)]
+
+
+def as_pandas(table: Any) -> Any:
+    """Another library's table or column in pandas, and anything else as it is."""
+    if isinstance(table, pd.DataFrame | pd.Series):  # whose columns pass for attributes
+        return table
+    if hasattr(table, "collect_schema"):  # Polars, perhaps lazy
+        table = table.lazy().collect().to_arrow()
+    if isinstance(table, pa.Table | pa.RecordBatch):
+        return arrow_frame(table)
+    if hasattr(table, "partitions") and hasattr(table, "compute"):  # Dask
+        return table.compute()
+    return table.to_pandas() if hasattr(table, "to_pandas") else table  # as Hugging Face's has
 
 
 def arrow_frame(table: pa.Table | pa.RecordBatch) -> pd.DataFrame:
@@ -76,33 +107,6 @@ def arrow_frame(table: pa.Table | pa.RecordBatch) -> pd.DataFrame:
     frame = table.to_pandas(integer_object_nulls=True)
     integers = [field.name for field in table.schema if pa.types.is_integer(field.type)]
     return frame.fillna(dict.fromkeys(integers, np.nan))
-
-
-def excel_frames(file: IO[bytes], name: str, text: Any) -> Iterator[pd.DataFrame]:
-    """Yield the rows of the first sheet with the text column, or else of the first with rows."""
-    with parsed_as("Excel workbook", name):
-        sheets = {
-            title: grid_frames(enumerate(rows, 1), name, text)
-            for title, rows in read_sheets(file, name).items()
-        }
-        firsts = {title: first for title, rest in sheets.items() for first in islice(rest, 1)}
-        titles = [title for title in firsts if named_columns(firsts[title], text)] or list(firsts)
-        if len(titles) > 1:
-            warn(
-                f"Only the sheet {titles[0]!r} of {name} was read, not {titles[1:]}. "
-                "Save each other one as a file. In Python, pass a DataFrame from pandas.read_excel."
-            )
-        if titles:
-            yield from chain([firsts[titles[0]]], sheets[titles[0]])
-
-
-def read_sheets(file: IO[bytes], name: str) -> dict[str, Iterator[Row]]:
-    """The rows of each sheet of a workbook."""
-    openpyxl = import_extra("openpyxl", "excel")
-    require_modest_zip(file, name)
-    with warnings.catch_warnings(action="ignore"):  # about styles, which do not matter here
-        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-    return {sheet.title: _sheet_rows(sheet) for sheet in book.worksheets}
 
 
 def _range_index(schema: pa.Schema, n_rows: int) -> pd.RangeIndex | None:
@@ -114,40 +118,28 @@ def _range_index(schema: pa.Schema, n_rows: int) -> pd.RangeIndex | None:
     return None
 
 
-def _sheet_rows(sheet: Any) -> Iterator[Row]:
-    from openpyxl.utils.escape import unescape
-
-    sheet.reset_dimensions()  # some programs record a wrong size
-    # Padded, because a sheet stores no empty cells at the end of a row.
-    width = max((len(row) for row in sheet.iter_rows(max_row=100, values_only=True)), default=0)
-    for row in sheet.iter_rows(values_only=True):
-        cells = [unescape(cell) if isinstance(cell, str) else cell for cell in row]
-        yield cells + [None] * (width - len(row))
-
-
 def _json_values(lines: Iterator[str], name: str) -> Iterator[Any]:
     """A value from each line; or, if the first line is no value, those of the whole text."""
-    started = False
-    for number, line in enumerate(lines, 1):
-        if not line.strip():
-            continue
-        try:
-            yield json.loads(line.lstrip("\ufeff"))
-        except json.JSONDecodeError as error:
-            if started:
-                raise _bad_json(name, number, error) from error
-            yield from _indented_values("\n" * (number - 1) + line + "".join(lines), name)
-        started = True
-
-
-def _indented_values(content: str, name: str) -> Iterator[Any]:
-    decoder, end = json.JSONDecoder(), 0
-    while start := _NOT_SPACE.search(content, end):
-        try:
-            value, end = decoder.raw_decode(content, start.start())
-        except json.JSONDecodeError as error:
-            raise _bad_json(name, error.lineno, error) from error
-        yield value
+    is_first, n_above = True, 0
+    try:
+        for n_above, line in enumerate(lines):  # noqa: B007
+            if not line.strip():
+                continue
+            try:
+                yield json.loads(line.rstrip("\n").lstrip("\ufeff"))
+            except json.JSONDecodeError:
+                if not is_first:
+                    raise
+                content, end = line + "".join(lines), 0
+                while start := _NOT_SPACE.search(content, end):
+                    value, end = _DECODER.raw_decode(content, start.start())
+                    yield value
+            is_first = False
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{name}, line {n_above + error.lineno}: this is not valid JSON ({error.msg}). "
+            'Write one object on each line, as in {"text": "..."}.'
+        ) from error
 
 
 def _rows_of_object(table: dict, text: Any) -> list[dict]:
@@ -199,14 +191,11 @@ def _are_cells(rows: list[Any]) -> bool:
     """Whether these lists are a table's rows and not tokens: a column holds numbers or phrases."""
     if not all(isinstance(row, list) for row in rows) or len(set(map(len, rows))) != 1:
         return False
-    are_tokens = (
-        [isinstance(c, str) and len(c.split()) < 2 for c in cells] for cells in zip(*rows)
-    )
-    return any(sum(column) < len(column) / 2 for column in are_tokens)
-
-
-def _by_position(cells: list[Any]) -> dict[str, Any]:
-    return {str(place): cell for place, cell in enumerate(cells)}
+    for cells in zip(*rows):
+        n_tokens = sum(isinstance(cell, str) and len(cell.split()) < 2 for cell in cells)
+        if n_tokens < len(cells) / 2:
+            return True
+    return False
 
 
 def _warn_of_milliseconds(rows: list[dict]) -> None:
@@ -220,8 +209,8 @@ def _warn_of_milliseconds(rows: list[dict]) -> None:
         if is_date and 2**32 < max(map(abs, cells)) < 1000 * _YEAR:
             warn(
                 f"The column {name!r} seems to hold dates as milliseconds since 1970, and is read "
-                "as numbers. Save the dates as text, as pandas does with date_format='iso'. "
-                "In Python, convert them with pandas.to_datetime(column, unit='ms')."
+                "as numbers. Save the dates as text, as pandas does with date_format='iso'."
+                + wording(" Or convert them with pandas.to_datetime(column, unit='ms').")
             )
 
 
@@ -233,28 +222,10 @@ def _is_records(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
 
 
-def _bad_json(name: str, line: int, error: json.JSONDecodeError) -> InputError:
-    return InputError(
-        f"{name}, line {line}: this is not valid JSON ({error.msg}). "
-        'Write one object on each line, as in {"text": "..."}.'
-    )
-
-
-# The reader takes iconv's names for encodings. They are Python's own, with hyphens, but for these.
-_ICONV_NAMES = {"mac-roman": "macintosh", "utf-8-sig": "utf-8"}
-_UNICODE_STATA = re.compile(rb"<stata_dta><header><release>1(1[89]|2)")  # since Stata 14
-
-# Stata counts from 1960, in the unit that the letter of a column's format names.
-_STATA_DATE = re.compile(r"%-?(?:t([cCdwmqh])|d)")
-_STATA_UNITS = {"c": "ms", "C": "ms", "d": "D", "m": "M", "q": "3M", "h": "6M"}
-# SPSS counts seconds from the start of the Gregorian calendar.
-_SPSS_DATE = re.compile(r"[AEJS]?DATE|MOYR|QYR|WKYR|YMDHMS")
-
-
-def survey_frame(file: IO[bytes], name: str, format: str, encoding: str | None) -> pd.DataFrame:
+def _survey(file: OpenFile, kind: str, read: Any) -> pd.DataFrame:
     """A Stata or SPSS table. A column takes its value labels only if every value has one."""
-    with parsed_as("Stata file" if format == "dta" else "SPSS file", name):
-        table, about = _read(file, name, format, encoding)
+    with parsed_as(kind, file.name):
+        table, about = _read_survey(file, read)
     for column, written_as in about.original_variable_types.items():
         if pd.api.types.is_numeric_dtype(table[column]):
             table[column] = _dates(table[column].to_numpy(), written_as or "")
@@ -269,31 +240,27 @@ def survey_frame(file: IO[bytes], name: str, format: str, encoding: str | None) 
             doubtful += [f"{column!r}, where {' and '.join(named)}"] if named else []
     if doubtful:
         warn(
-            f"In {name}, only some values have labels in {'; '.join(doubtful):.600}. They are read "
-            "as numbers. If such a value stands for no answer, recode it as missing before you use "
-            "that column."
+            f"{file.name} has columns in which only some values have labels, so they are read as "
+            f"numbers: {'; '.join(doubtful):.600}. If such a value stands for no answer, recode it "
+            "as missing before you use that column."
         )
     return table
 
 
-def _read(file: IO[bytes], name: str, format: str, encoding: str | None) -> tuple[Any, Any]:
+def _read_survey(file: OpenFile, read: Any) -> tuple[Any, Any]:
     """The table, and what the file says about its columns."""
-    read = getattr(import_extra("pyreadstat", "formats"), f"read_{format}")
+    stream, given = file.seekable(), file.encoding and codecs.lookup(file.encoding).name
+    encoding = given and _ICONV_NAMES.get(given, given.replace("_", "-"))
     # Newer Stata files should be in UTF-8, but text from an older one is saved as it was.
-    is_newer = _UNICODE_STATA.match(file.read(40))
+    is_newer = _UNICODE_STATA.match(stream.read(40))
     for choice in dict.fromkeys([None, encoding] if is_newer else [encoding]):
-        file.seek(0)
+        stream.seek(0)
         with suppress(UnicodeDecodeError):
-            return read(file, encoding=_iconv_name(choice))
+            return read(stream, encoding=choice)
     raise InputError(
-        f"{name} holds text that cannot be decoded. Pass its encoding, such as encoding='cp1252' "
-        "(Western European, Latin-1) or encoding='cp1251' (Cyrillic)."
+        f"{file.name} holds text that cannot be decoded. "
+        f"Pass its encoding, {streams.usual_encodings()}."
     )
-
-
-def _iconv_name(encoding: str | None) -> str | None:
-    name = encoding and codecs.lookup(encoding).name.replace("_", "-")
-    return name and _ICONV_NAMES.get(name, name)
 
 
 def _dates(values: np.ndarray, written_as: str) -> np.ndarray:

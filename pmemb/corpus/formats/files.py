@@ -1,9 +1,7 @@
-"""Finding the files that a path, a pattern or a zip archive holds.
+"""The files that a path, a pattern or a zip archive holds, and which of them hold documents.
 
 fsspec's `open_files` finds nothing in a folder named "texts [1]", and loses one of two members of
 an archive that share a name.
-
-Telling the documents of a folder or archive from the files that describe them.
 """
 
 import glob
@@ -14,36 +12,32 @@ from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path, PurePath
 from typing import IO, NamedTuple
 from urllib.parse import unquote
 
 import pandas as pd
 
+from pmemb import errors
+from pmemb.corpus.formats import streams
 from pmemb.corpus.formats.columns import named_columns
 from pmemb.corpus.formats.registry import CONVERT, DOCUMENTS, TEXTS, Reading, format_of
-from pmemb.corpus.formats.streams import (
-    decoded,
-    decompressed,
-    explained,
-    lines,
-    require_encoding,
-    require_modest_zip,
-)
-from pmemb.errors import (
-    FileAccessError,
-    InputError,
-    MissingFileError,
-    NoTextError,
-    PmembError,
-    warn,
-)
+from pmemb.corpus.formats.streams import explained
+from pmemb.errors import InputError, MissingFileError, PmembError, argument, warn, wording
 
 # Spark and Hive leave _SUCCESS and _metadata beside their tables.
 _HIDDEN = re.compile(
     r"\..*|~\$.*|__MACOSX|Thumbs\.db|desktop\.ini|_SUCCESS|_(common_)?metadata", re.IGNORECASE
 )
+_NOTE = re.compile(
+    r"(?i)([\d_]*read_?me([-_. ].*)?|licen[cs]e|copying|citation|codebook|changelog|makefile"
+    r"|requirements)(\.\w+)?|.*\.(py|ipynb|r|rmd|qmd|rproj|do|sps|sas|jl|sql"
+    r"|sh|bat|js|css|ya?ml|toml|cfg|bib|bak)"
+)
+# For each format, the suffixes under which a better copy of the same text may lie beside it.
+_TWINS = {"pdf": ["txt", "docx"], "docx": ["txt"], "html": ["txt", "xml"], "tei": ["txt"]}
+_PARTITION = re.compile(r"([^/=]+)=([^/]*)/")
 
 
 class File(NamedTuple):
@@ -81,7 +75,7 @@ def list_files(paths: list[Path], root: Path | None = None) -> list[File]:
             raise _missing(path)
     base = os.path.abspath(root) if root else _shared_folder(paths)
     leaves = [leaf for path in paths for leaf in _walk(path)]
-    leaves += [Path(table) for leaf in leaves if os.path.isfile(table := speakers_of(str(leaf)))]
+    leaves += [Path(table) for leaf in leaves if os.path.isfile(table := _speakers_of(str(leaf)))]
     # By label, because a recursive listing names a file both itself and through its folder.
     labelled = {_label(leaf, base): leaf for leaf in leaves}
     return [file for label, leaf in labelled.items() for file in _unpack(leaf, label)]
@@ -107,20 +101,21 @@ def open_one(path: str | os.PathLike[str]) -> Iterator[tuple[str, IO[bytes]]]:
     if not os.path.exists(source := os.path.expanduser(path)):
         raise MissingFileError(f"There is no file {path}. Check the path.")
     if os.path.isdir(source) or len(files := _unpack(Path(source), source)) != 1:
-        raise FileAccessError(f"Cannot read {path}: it is a folder of files. Name one of them.")
+        raise errors.FileAccessError(
+            f"Cannot read {path}: it is a folder of files. Name one of them."
+        )
     for file, raw in open_each(files):
-        with explained(file.name):
-            yield file.name, raw
+        yield file.name, raw
 
 
 def read_text(path: str, encoding: str | None = None) -> str:
     """The whole of a small file."""
-    require_encoding(encoding)
+    streams.require_encoding(encoding)
     with open_one(path) as (name, raw):
-        return "".join(decoded(decompressed(raw, name), name, encoding))
+        return "".join(streams.OpenFile(raw, name, encoding=encoding).chunks())
 
 
-def speakers_of(name: str, language: str = "") -> str:
+def _speakers_of(name: str, language: str = "") -> str:
     """The name that ParlaMint gives to the table about a text file's speeches."""
     return f"{name[:-4]}-meta{language}.tsv" if name.endswith(".txt") else ""
 
@@ -137,7 +132,7 @@ def _unpack(path: Path, label: str) -> list[File]:
     if path.suffix.lower() != ".zip":
         return [File(path, label)]
     with explained(str(path)), path.open("rb") as raw, zipfile.ZipFile(raw) as archive:
-        require_modest_zip(raw, str(path))
+        streams.require_modest_zip(raw, str(path))
         if "[Content_Types].xml" in archive.namelist():
             raise InputError(f"{path} is an Office document. Rename it .docx or .xlsx.")
         members = sorted(archive.infolist(), key=lambda member: PurePath(member.filename))
@@ -163,30 +158,22 @@ def _label(path: Path, base: str | None) -> str:
 
 def _missing(source: str | os.PathLike[str]) -> MissingFileError:
     name = os.fspath(source)
-    remedy = "Check the path. To pass text itself, put it in a list: [text]."
+    remedy = "Check the path." + wording(" To pass text itself, put it in a list: [text].")
     if re.match(r"\w+://", name):
         remedy = "Download the file first."
     return MissingFileError(f"No file or folder is found at {name[:200]!r}. {remedy}")
 
 
-_NOTE = re.compile(
-    r"(?i)([\d_]*read_?me([-_. ].*)?|licen[cs]e|copying|citation|codebook|changelog|makefile"
-    r"|requirements)(\.\w+)?|.*\.(py|ipynb|r|rmd|qmd|rproj|do|sps|sas|jl|sql"
-    r"|sh|bat|js|css|ya?ml|toml|cfg|bib|bak)"
-)
-_TWINS = {"pdf": ["txt", "docx"], "docx": ["txt"], "html": ["txt", "xml"], "tei": ["txt"]}
-_PARTITION = re.compile(r"([^/=]+)=([^/]*)/")
-
-
 class Collection:
     """The files to read, and those to skip because they only describe the others."""
 
-    def __init__(self, files: list[File], reading: Reading, has_metadata: bool) -> None:
-        self._reading, self._text, self._has_metadata = reading, reading.text, has_metadata
+    def __init__(self, files: list[File], reading: Reading) -> None:
+        self._reading, self._text = reading, reading.text
+        self.partition_columns: set[str] = set()
         by_name = {file.name: file for file in files}
         # ParlaMint keeps a table about each text file's speeches beside it, and a translation.
-        self._speakers = {f: by_name[n] for f in files if (n := speakers_of(f.name)) in by_name}
-        aside = {speakers_of(f.name, language) for f in self._speakers for language in ("", "-en")}
+        self._speakers = {f: by_name[n] for f in files if (n := _speakers_of(f.name)) in by_name}
+        aside = {_speakers_of(f.name, language) for f in self._speakers for language in ("", "-en")}
         files = [file for file in files if file.name not in aside]
         self.files = [file for file in files if not _is_note(file, by_name)] or files
         self._notes = sorted({*files} - {*self.files}, key=lambda file: file.name)
@@ -206,35 +193,29 @@ class Collection:
             return self._reading.documents(raw, file.name)
         except PmembError as error:
             is_plain = self._reading.format_for(file.name) == "text"
-            if is_plain or not (self._has_plain_files or isinstance(error, NoTextError)):
+            if is_plain or not (self._has_plain_files or isinstance(error, errors.NoTextError)):
                 raise
             self._unread.append(error)
             return []
 
     def frames(self, file: File, raw: IO[bytes]) -> Iterator[pd.DataFrame]:
-        if file not in self._speakers:
-            yield from self._reading.frames(raw, file.name)
+        """Yield a table's rows, or none if it only describes the documents."""
+        frames = self._frames(file, raw)
+        if (first := next(frames, None)) is None:
             return
-        rows = [line.partition("\t")[::2] for line in lines(self._reading.chunks(raw, file.name))]
-        speeches = pd.DataFrame([row for row in rows if row[0].strip()], columns=["ID", "text"])
-        for table, stream in open_each([self._speakers[file]]):
-            about = replace(self._reading, text="ID", format="tsv").table(stream, table.name)
-        if "ID" not in about or not speeches["ID"].isin(about["ID"]).any():
-            raise InputError(f"{self._speakers[file].name} lists no ID of {file.name}. Move it.")
-        yield speeches.merge(about.drop_duplicates("ID").replace("-", None), "left", "ID")
-
-    def sets_aside(self, file: File, first_rows: pd.DataFrame) -> bool:
-        """Whether a table lists the text files, or lacks the text that other files have."""
-        if named := named_columns(first_rows, self._text):
-            is_side = self._lists_texts(first_rows.filter(named))
-        else:
-            among_texts = self._text is None and len(self._texts) > len(self._tables)
-            is_side = among_texts or self._lists_texts(first_rows) or self._has_named_table
-        if is_side:
+        if self._is_side_table(first):
             self._side_tables.append(file)
-        return is_side
+            return
+        # A partitioned table keeps some columns in its folders' names, as in year=1999/.
+        keys = {
+            unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+            for key, value in _PARTITION.findall(file.label)
+            if unquote(key) not in first
+        }
+        self.partition_columns.update(keys)
+        yield from (frame.assign(**keys) for frame in chain([first], frames))
 
-    def report(self) -> None:
+    def report(self, has_metadata: bool) -> None:
         """Warn of the files that were skipped."""
         if self._text is not None and self._tables and self._side_tables == self._tables:
             raise self._no_table()
@@ -243,19 +224,40 @@ class Collection:
         if self._unread:
             warn(f"Skipped {len(self._unread):,} files. The first: {self._unread[0]}")
         if self._notes:
-            warn(f"Skipped {_some(self._notes)}, as notes, code or second copies, not documents.")
-        if self._side_tables and not self._has_metadata:
+            warn(f"Skipped {_some(self._notes)}, as notes, code or second copies of documents.")
+        if self._side_tables and not has_metadata:
             warn(
                 f"Skipped {_some(self._side_tables)}, which seems to describe the documents and "
-                "not to hold them. Give it as metadata= to merge it in; or pass it alone, with "
-                "text=, to read it as documents."
+                f"not to hold them. To merge it in, give it as {argument('metadata')}. To read it "
+                f"as documents, pass it alone, and name its text column with {argument('text')}."
             )
+
+    def _frames(self, file: File, raw: IO[bytes]) -> Iterator[pd.DataFrame]:
+        if file not in self._speakers:
+            return self._reading.frames(raw, file.name)
+        lines = streams.lines(self._reading.open(raw, file.name).chunks())
+        rows = [line.partition("\t")[::2] for line in lines]
+        speeches = pd.DataFrame([row for row in rows if row[0].strip()], columns=["ID", "text"])
+        for table, stream in open_each([self._speakers[file]]):
+            about = replace(self._reading, text="ID", format="tsv").table(stream, table.name)
+        if "ID" not in about or not speeches["ID"].isin(about["ID"]).any():
+            raise InputError(f"{self._speakers[file].name} lists no ID of {file.name}. Move it.")
+        return iter([speeches.merge(about.drop_duplicates("ID").replace("-", None), "left", "ID")])
+
+    def _is_side_table(self, first_rows: pd.DataFrame) -> bool:
+        """Whether a table lists the text files, or lacks the text that other files have."""
+        if named := named_columns(first_rows, self._text):
+            return self._lists_texts(first_rows.filter(named))
+        is_among_texts = self._text is None and len(self._texts) > len(self._tables)
+        return is_among_texts or self._lists_texts(first_rows) or self._has_named_table
 
     def _lists_texts(self, table: pd.DataFrame) -> bool:
         """Whether most cells of some column are names of the text files."""
-        columns = (cells.head(100) for _, cells in table.items() if self._texts)
-        found = ([isinstance(c, str) and c in self._text_names for c in cells] for cells in columns)
-        return any(sum(is_name) > len(is_name) / 2 for is_name in found)
+        for _, cells in table.head(100).items() if self._texts else ():
+            n_names = sum(isinstance(cell, str) and cell in self._text_names for cell in cells)
+            if n_names > len(cells) / 2:
+                return True
+        return False
 
     @cached_property
     def _has_plain_files(self) -> bool:
@@ -271,17 +273,14 @@ class Collection:
 
     @cached_property
     def _has_named_table(self) -> bool:
-        for file, raw in open_each(self._tables):
-            with explained(file.name):
-                if named_columns(next(self.frames(file, raw), pd.DataFrame()), self._text):
-                    return True
-        return False
+        tables = (self._frames(file, raw) for file, raw in open_each(self._tables))
+        return any(named_columns(next(frames, pd.DataFrame()), self._text) for frames in tables)
 
     def _no_table(self) -> InputError:
         return InputError(
-            f"text={self._text!r} names a column, but none of these files is a table of documents. "
-            'If their names do not say what they are, pass format=, such as format="jsonl". '
-            "Otherwise leave text= out."
+            f"{argument('text', self._text)} names a column, but none of these files is a table of "
+            "documents. Leave it out; or, if the files' names do not give their format, pass it, "
+            f"as in {argument('format', 'jsonl')}."
         )
 
 
@@ -291,16 +290,8 @@ def readable(files: list[File]) -> list[File]:
     if others := [file for file in files if not format_of(file.name)]:
         if not known:
             raise InputError(f"Cannot read the format of {_some(others)}. {CONVERT}")
-        warn(f"Skipped {_some(others)}: not text or a table. {CONVERT}")
+        warn(f"Skipped {_some(others)}, which pmemb cannot read. {CONVERT}")
     return known
-
-
-def partition_keys(file: File) -> list[tuple[str, str | None]]:
-    """The columns that a partitioned table keeps in its folders' names, as in year=1999/."""
-    return [
-        (unquote(key), None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value))
-        for key, value in _PARTITION.findall(file.label)
-    ]
 
 
 def _is_note(file: File, others: Container[str]) -> bool:

@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from pmemb.corpus.formats.columns import alike_labels
-from pmemb.corpus.formats.datafiles import read_sheets
 from pmemb.corpus.formats.files import open_one, read_text
-from pmemb.corpus.formats.streams import parsed_as
+from pmemb.corpus.formats.spreadsheets import read_sheets
+from pmemb.corpus.formats.streams import OpenFile, parsed_as
 from pmemb.errors import InputError, InputTypeError, warn
 
 type Lists = dict[str, list[str]]
@@ -115,9 +115,9 @@ def read_lemmas(path: str) -> dict[str, str]:
         forms = list(filter(_WORD.fullmatch, rows[0])) or [c for c in rows[0] if c != heads[0]]
         places = [rows[0].index(heading) for heading in forms[:1] + heads[:1]]
         rows = [[row[place] for place in places if place < len(row)] for row in rows[1:]]
-    lemmas: dict[str, str] = {}
     pairs = _two_each(rows, path)
-    if ambiguous := {form for form, lemma in pairs if lemmas.setdefault(form, lemma) != lemma}:
+    lemmas = dict(pairs) | dict(reversed(pairs))  # in the file's order, each with its first lemma
+    if ambiguous := {form for form, lemma in pairs if lemmas[form] != lemma}:
         warn(
             f"{path} gives {len(ambiguous):,} forms more than one lemma, such as "
             f"{min(ambiguous)!r}, and the first is used. If the lemmas are in the first column, "
@@ -152,7 +152,9 @@ def _content(path: str, encoding: str | None) -> Lists | list[Cells]:
 def _sections(rows: list[Cells]) -> list[tuple[str, str]]:
     """Each word after the name of the line that it stands under; none if no line is a name."""
     matches = [_SECTION.fullmatch(" ".join(_filled(row))) for row in rows]
-    if not matches[0] or not (matches[0][1] or sum(map(bool, matches)) > 1 and not matches[1]):
+    # A plus sign is sure to mark a name. Brackets or a colon must recur, with words between.
+    recurs = sum(map(bool, matches)) > 1 and not matches[1]
+    if not matches[0] or not (matches[0][1] or recurs):
         return []
     entries = []
     for row, match in zip(rows, matches):
@@ -169,7 +171,8 @@ def _liwc(text: str, path: str) -> Lists:
     names = {int(n): name for n, name in re.findall(r"(?m)^\s*(\d+)\s+(.+?)\s*(?:\(.*)?$", head)}
     entries, odd = [], []
     for line in filter(None, map(str.strip, body.splitlines())):
-        word, listed = filter(None, m.groups()) if (m := _LIWC_ENTRY.fullmatch(line)) else ("", "")
+        entry = _LIWC_ENTRY.fullmatch(line)
+        word, listed = filter(None, entry.groups()) if entry else ("", "")
         numbers = set(map(int, re.findall(r"\d+", listed)))
         entries += [(names[number], word) for number in sorted(numbers & names.keys())]
         if not numbers or numbers - names.keys():
@@ -186,19 +189,21 @@ def _table_lists(columns: list[Cells], path: str) -> Lists:
     """Each word of a table under its column's heading, its row's categories, or its ticks."""
     words, groups, flags = _roles([column for column in columns if column[0]], path)
 
-    def names(column: Cells, row: int) -> list[str]:
-        own = [column[0]] if len(words) > 1 or not (groups or flags) else []
-        ticked = [flag[0] for flag in flags if _TICK.fullmatch(flag[row])]
-        if not groups:
-            return [".".join([*own, name]) for name in ticked] if flags else own
-        # As in NRC's lexicon, a lone column of 0 and 1 says whether the row counts.
-        is_out = len(flags) == 1 and not ticked and is_switch
-        return [] if is_out else [".".join(_filled([group[row] for group in groups]) + own)]
-
-    is_switch = all(_NUMBER.fullmatch(cell) for flag in flags for cell in flag[1:])
     is_headed = not any(column[0] in column[1:] for column in groups)
-    cells = ((column, row) for column in words for row in range(is_headed, len(column)))
-    return _gathered(((name, c[row]) for c, row in cells for name in names(c, row)), path)
+    # As in NRC's lexicon, a lone column of 0 and 1 says whether the row counts.
+    is_switch = len(flags) == 1 and all(map(_NUMBER.fullmatch, flags[0][1:]))
+    entries = []
+    for column in words:
+        own = [column[0]] if len(words) > 1 or not (groups or flags) else []
+        for row in range(is_headed, len(column)):
+            ticked = [flag[0] for flag in flags if _TICK.fullmatch(flag[row])]
+            if not groups:
+                names = [".".join([*own, name]) for name in ticked] if flags else own
+                entries += [(name, column[row]) for name in names]
+            elif ticked or not is_switch:
+                categories = _filled([group[row] for group in groups])
+                entries.append((".".join(categories + own), column[row]))
+    return _gathered(entries, path)
 
 
 def _roles(columns: list[Cells], path: str) -> tuple[list[Cells], list[Cells], list[Cells]]:
@@ -334,12 +339,17 @@ def _text(path: str, encoding: str | None) -> str:
     if not path.lower().endswith(".xlsx"):
         return unicodedata.normalize("NFC", read_text(path, encoding))
     with open_one(path) as (name, raw), parsed_as("Excel workbook", name):
-        sheets = {t: list(filter(any, rows)) for t, rows in read_sheets(raw, name).items()}
-    title = max(sheets, key=lambda title: len(sheets[title]))
-    if sum(map(bool, sheets.values())) > 1:
+        sheets = read_sheets(OpenFile(raw, name))
+        filled = {title: list(filter(any, rows)) for title, rows in sheets.items()}
+    title = max(filled, key=lambda title: len(filled[title]))
+    if sum(map(bool, filled.values())) > 1:
         warn(f"Only the sheet {title!r} of {path} was read. Save each other one as a file.")
-    cells = ([" ".join(str("" if c is None else c).split()) for c in row] for row in sheets[title])
-    return unicodedata.normalize("NFC", "\n".join(map("\t".join, cells)))
+    lines = ("\t".join(map(_as_one_line, row)) for row in filled[title])
+    return unicodedata.normalize("NFC", "\n".join(lines))
+
+
+def _as_one_line(cell: Any) -> str:
+    return "" if cell is None else " ".join(str(cell).split())
 
 
 def _rows(text: str, path: str) -> list[Cells]:

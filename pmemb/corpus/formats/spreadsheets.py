@@ -1,6 +1,4 @@
-"""Rows of cells, as CSV files and spreadsheets hold them: the header, and what is under it.
-
-CSV and its kin, whatever the delimiter.
+"""CSV files, whatever their delimiter, and Excel workbooks: the header, and the rows under it.
 
 `csv` splits the cells, because pyarrow and pandas let a stray quote swallow the rows after it in
 silence. `csv.Sniffer` fails at a title.
@@ -8,6 +6,7 @@ silence. `csv.Sniffer` fails at a title.
 
 import importlib.util
 import re
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, dropwhile, islice
@@ -15,17 +14,28 @@ from operator import length_hint
 from typing import Any, NamedTuple
 
 import pandas as pd
-from more_itertools import constrained_batches, side_effect
+from more_itertools import constrained_batches, peekable, side_effect
 
-from pmemb.corpus.formats.columns import MISSING_MARKS, column_key
-from pmemb.errors import InputError
+from pmemb.corpus.formats import streams
+from pmemb.corpus.formats.columns import MISSING_MARKS, column_key, named_columns
+from pmemb.corpus.formats.streams import OpenFile
+from pmemb.errors import InputError, argument, import_extra, warn, wording
 
 type Row = Sequence[Any]
+type Dialect = dict[str, Any]
 
 FRAME_SIZE = 4_000_000  # characters
 SAMPLE_ROWS = 60
 _DEEPEST_HEADER = 20
 _SURVEY_LABEL = re.compile("Response ?(ID|Type|Set)|Recorded Date")
+_DELIMITER_LINE = re.compile(r'"?sep=(.)"?\s*')  # Excel's hint
+_QUOTED = re.compile(r'\s*"[^"]*(?:""[^"]*)*"\s*')
+
+# The parser's limit on a cell is set for a whole module, so this is a copy of that module.
+_spec: Any = importlib.util.find_spec("_csv")
+csv = importlib.util.module_from_spec(_spec)
+_spec.loader.exec_module(csv)
+csv.field_size_limit(2**31 - 1)
 
 
 class Header(NamedTuple):
@@ -40,10 +50,66 @@ class Header(NamedTuple):
     share_as_wide: float = 0.0  # among the rows under it
 
 
-def find_header(rows: list[Row], text: Any) -> Header:
+def csv_frames(file: OpenFile, usual: str = "\t") -> Iterator[pd.DataFrame]:
+    """Yield a delimited file's rows. `usual` is the delimiter that wins a tie."""
+    lines, name, text = streams.lines(file.chunks()), file.name, file.text
+    parts = constrained_batches(
+        lines, 2 * FRAME_SIZE, None, lambda line: 100 + len(line), strict=False
+    )
+    sample = list(next(parts, []))
+    stated = _DELIMITER_LINE.fullmatch(sample[0]) if sample else None
+    if stated:
+        sample[0] = "\n"
+    delimiters = stated[1] if stated else dict.fromkeys(usual + ",;\t|")
+    dialects = [_dialect(sample, delimiter) for delimiter in delimiters]
+    dialect = max(dialects, key=lambda dialect: _find_header(_first_rows(sample, dialect), text))
+    # R quotes all text, the header too, and leaves a missing value bare.
+    quoted_header = rf'"[^"]*"({re.escape(dialect["delimiter"])}"[^"]*")*\s*'
+    is_from_r = bool(sample and re.fullmatch(quoted_header, sample[0]))
+    rows = _rows(chain(sample, chain.from_iterable(parts)), name, dialect, is_from_r)
+    return _grid_frames(rows, name, text)
+
+
+def excel_frames(file: OpenFile) -> Iterator[pd.DataFrame]:
+    """Yield the rows of the first sheet with the text column, or else of the first with rows."""
+    with streams.parsed_as("Excel workbook", file.name):
+        sheets = {
+            title: peekable(_grid_frames(enumerate(rows, 1), file.name, file.text))
+            for title, rows in read_sheets(file).items()
+        }
+        titles = [title for title in sheets if sheets[title]]
+        titles = [t for t in titles if named_columns(sheets[t].peek(), file.text)] or titles
+        if len(titles) > 1:
+            warn(
+                f"Only the sheet {titles[0]!r} of {file.name} was read, not {titles[1:]}. Save "
+                f"each other one as a file{wording(', or read it with pandas.read_excel')}."
+            )
+        if titles:
+            yield from sheets[titles[0]]
+
+
+def read_sheets(file: OpenFile) -> dict[str, Iterator[Row]]:
+    """The rows of each sheet of a workbook."""
+    openpyxl, archive = import_extra("openpyxl", "excel"), file.seekable()
+    streams.require_modest_zip(archive, file.name)
+    with warnings.catch_warnings(action="ignore"):  # about styles, which do not matter here
+        book = openpyxl.load_workbook(archive, read_only=True, data_only=True)
+
+    def rows(sheet: Any) -> Iterator[Row]:
+        sheet.reset_dimensions()  # some programs record a wrong size
+        # Padded, because a sheet stores no empty cells at the end of a row.
+        width = max(map(len, sheet.iter_rows(max_row=100, values_only=True)), default=0)
+        for row in sheet.iter_rows(values_only=True):
+            cells = [openpyxl.utils.escape.unescape(c) if isinstance(c, str) else c for c in row]
+            yield cells + [None] * (width - len(row))
+
+    return {sheet.title: rows(sheet) for sheet in book.worksheets}
+
+
+def _find_header(rows: list[Row], text: Any) -> Header:
     """The likeliest header among the first rows of a table, none of them blank."""
     wanted = column_key("text" if text is None else text)
-    sizes = [n_filled(row) for row in rows]
+    sizes = [_n_filled(row) for row in rows]
     usual = sorted(sizes)[len(rows) // 2] if rows else 0
 
     def evidence(at: int) -> Header:
@@ -57,25 +123,25 @@ def find_header(rows: list[Row], text: Any) -> Header:
     return max(map(evidence, range(min(len(rows), _DEEPEST_HEADER))), default=Header())
 
 
-def grid_frames(rows: Iterable[tuple[int, Row]], name: str, text: Any) -> Iterator[pd.DataFrame]:
+def _grid_frames(rows: Iterable[tuple[int, Row]], name: str, text: Any) -> Iterator[pd.DataFrame]:
     """Yield the numbered rows under the header as tables, past titles and blank rows."""
     rows = dropwhile(lambda numbered: _is_empty(numbered[1]), rows)
     head = list(islice(rows, SAMPLE_ROWS))
     if not head:
         return
-    lines, sample = map(list, zip(*[(line, row) for line, row in head if not _is_empty(row)]))
-    more = slice(1, 1 + n_question_rows(sample))
-    head = [(line, row) for line, row in head if line not in lines[more]]
-    del lines[more], sample[more]
-    at = -find_header(sample, text).height
+    filled = {line: row for line, row in head if not _is_empty(row)}
+    questions = list(filled)[1 : 1 + n_question_rows(list(filled.values()))]
+    lines = [line for line in filled if line not in questions]
+    sample = [filled[line] for line in lines]
+    at = -_find_header(sample, text).height
     if text is None and (rival := _rival(sample, at)) is not None:
         raise InputError(
             f"{name}: either line {lines[rival]} or line {lines[at]} could be the header. "
-            "Name the text column with text=, or delete what stands above the header."
+            f"Name the text column with {argument('text')}, or delete the lines above the header."
         )
     columns = _column_names(sample[at], sample[at:])
-    body = chain([(line, row) for line, row in head if line > lines[at]], rows)
-    yield from frames_of(_records(body, sample[at], columns, name), columns)
+    body = [(line, row) for line, row in head if line > lines[at] and line not in questions]
+    yield from frames_of(_records(chain(body, rows), sample[at], columns, name), columns)
 
 
 def frames_of(rows: Iterable[Any], columns: list[str] | None = None) -> Iterator[pd.DataFrame]:
@@ -86,10 +152,10 @@ def frames_of(rows: Iterable[Any], columns: list[str] | None = None) -> Iterator
 
 def n_question_rows(rows: list[Row]) -> int:
     """How many further headers stand under the first, as Qualtrics and SurveyMonkey write them."""
-    second, third = ([*map(str, row)] for row in [*rows[1:], [], []][:2])
+    second, third = [*map(str, chain(*rows[1:2]))], map(str, chain(*rows[2:3]))
     if any(cell.startswith('{"ImportId"') for cell in third):
         return 2
-    is_label = any(map(_SURVEY_LABEL.fullmatch, second)) and n_filled(rows[0]) >= len(second)
+    is_label = any(map(_SURVEY_LABEL.fullmatch, second)) and _n_filled(rows[0]) >= len(second)
     return int(is_label or "Open-Ended Response" in second)
 
 
@@ -98,7 +164,7 @@ def _size(row: Row | Mapping) -> int:
     return 100 + sum(map(length_hint, row.values() if isinstance(row, Mapping) else row))
 
 
-def n_filled(row: Row) -> int:
+def _n_filled(row: Row) -> int:
     return len(row) - sum(map(_is_blank, row))
 
 
@@ -124,8 +190,8 @@ def _rival(rows: list[Row], at: int) -> int | None:
     header, below = rows[at], rows[at + 1 :]
     if "text" in map(column_key, header):
         # Under rows as full as itself, "text" may be somebody's answer. A title may be that short.
-        above = [i for i in range(at) if n_filled(rows[i]) >= n_filled(header)]
-        return above[0] if len(above) >= (1 if n_filled(header) > 2 else 2) else None
+        above = [i for i in range(at) if _n_filled(rows[i]) >= _n_filled(header)]
+        return above[0] if len(above) >= (1 if _n_filled(header) > 2 else 2) else None
     # Words above a column of numbers are a header, and what stands over them a title.
     for first, *rest in zip(*below) if len(below) > 2 else ():
         is_word = first is not None and str(first).strip().isalpha() and first not in MISSING_MARKS
@@ -167,36 +233,6 @@ def _is_blank(cell: Any) -> bool:
     return cell is None or (isinstance(cell, str) and (not cell or cell.isspace()))
 
 
-type Dialect = dict[str, Any]
-
-# The parser's limit on a cell is set for a whole module, so this is a copy of that module.
-_spec: Any = importlib.util.find_spec("_csv")
-csv = importlib.util.module_from_spec(_spec)
-_spec.loader.exec_module(csv)
-csv.field_size_limit(2**31 - 1)
-
-_SAMPLE_SIZE = 8_000_000  # characters
-_DELIMITER_LINE = re.compile(r'"?sep=(.)"?\s*')  # Excel's hint
-_QUOTED = re.compile(r'\s*"[^"]*(?:""[^"]*)*"\s*')
-
-
-def csv_frames(lines: Iterator[str], name: str, text: Any, usual: str) -> Iterator[pd.DataFrame]:
-    """Yield a delimited file's rows. `usual` is the delimiter that wins a tie."""
-    parts = constrained_batches(lines, _SAMPLE_SIZE, get_len=lambda x: 100 + len(x), strict=False)
-    sample = list(next(parts, []))
-    stated = _DELIMITER_LINE.fullmatch(sample[0]) if sample else None
-    if stated:
-        sample[0] = "\n"
-    delimiters = stated[1] if stated else dict.fromkeys(usual + ",;\t|")
-    dialects = [_dialect(sample, delimiter) for delimiter in delimiters]
-    dialect = max(dialects, key=lambda dialect: find_header(_first_rows(sample, dialect), text))
-    # R quotes all text, the header too, and leaves a missing value bare.
-    quoted_header = rf'"[^"]*"({re.escape(dialect["delimiter"])}"[^"]*")*\s*'
-    is_from_r = bool(sample and re.fullmatch(quoted_header, sample[0]))
-    rows = _rows(chain(sample, chain.from_iterable(parts)), name, dialect, is_from_r)
-    return grid_frames(rows, name, text)
-
-
 def _dialect(sample: list[str], delimiter: str) -> Dialect:
     unquoted = delimiter != "," and _is_unquoted(sample, delimiter)
     quoting = csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL
@@ -217,7 +253,7 @@ def _is_unquoted(sample: list[str], delimiter: str) -> bool:
 
 def _first_rows(sample: list[str], dialect: Dialect) -> list[Row]:
     with suppress(csv.Error):
-        return list(islice(filter(n_filled, csv.reader(sample, **dialect)), SAMPLE_ROWS))
+        return list(islice(filter(_n_filled, csv.reader(sample, **dialect)), SAMPLE_ROWS))
     return []
 
 

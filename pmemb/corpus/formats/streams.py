@@ -7,15 +7,17 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import chain
 from typing import IO, Any
 
 from more_itertools import peekable
 
-from pmemb.errors import FileAccessError, InputError, LimitError, MissingFileError, PmembError
+from pmemb import errors
+from pmemb.errors import FileAccessError, InputError, PmembError, argument
 
 BLOCK = 1_000_000  # bytes or characters read at once
 # Prose packs to about a fifth. Past this size, a file may unpack to this many times its own.
@@ -36,21 +38,60 @@ _DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")  # a zero byte, or one that could not be decoded
 
 
-def decompressed(file: IO[bytes], name: str) -> peekable[bytes]:
-    """A file's content, in blocks. Its first bytes, not its name, tell how it is compressed."""
-    blocks = peekable(iter(partial(file.read, BLOCK), b""))
-    for signature, decompressor in _DECOMPRESSORS.items():
-        if re.match(signature, blocks.peek(b"")):
-            return peekable(filter(None, _unpacked(blocks, decompressor, name)))
-    return blocks
+class DamagedFileError(InputError, FileAccessError):
+    """A compressed file is cut short, or its bytes have changed."""
+
+
+class EncodingError(InputError):
+    """A file's bytes are no text in the encoding that they were read in."""
+
+
+@dataclass(frozen=True)
+class OpenFile:
+    """What a format's reader is given. It takes the content once, in one of the forms below."""
+
+    raw: IO[bytes]
+    name: str  # as messages give it
+    text: Hashable | None = None  # the text column that the user named
+    encoding: str | None = None
+    mixed: bool = False  # among files whose encodings may differ
+
+    @cached_property
+    def blocks(self) -> peekable[bytes]:
+        """The bytes, decompressed. The first few tell how, and the file's name does not."""
+        return peekable(self._read())
+
+    def chunks(self) -> Iterator[str]:
+        """The text, in chunks that may end anywhere."""
+        # Text in an older encoding is next to never valid UTF-8, unless it is all ASCII.
+        start = self.blocks.peek(b"")
+        is_newer = self.mixed and self.encoding and not start.isascii() and is_utf8(start)
+        return decoded(self.blocks, self.name, None if is_newer else self.encoding)
+
+    def seekable(self) -> IO[bytes]:
+        """For formats that are read from the end, which a decompressor or a pipe cannot do."""
+        if isinstance(self.raw, io.BufferedReader | io.BytesIO) and self.raw.seekable():
+            start = self.raw.read(4)
+            self.raw.seek(-len(start), io.SEEK_CUR)
+            if start in (b"PAR1", b"PK\x03\x04", b"%PDF"):
+                return self.raw
+        return io.BytesIO(b"".join(self.blocks))
+
+    def _read(self) -> Iterator[bytes]:
+        with explained(self.name):
+            blocks = peekable(iter(partial(self.raw.read, BLOCK), b""))
+            for signature, decompressor in _DECOMPRESSORS.items():
+                if re.match(signature, blocks.peek(b"")):
+                    yield from filter(None, _unpacked(blocks, decompressor, self.name))
+            yield from blocks
 
 
 def require_modest(unpacked: int, packed: int, name: str) -> None:
     """Refuse a file that unpacks to far more than text does."""
     if unpacked > max(LARGE, MOST_UNPACKED * packed):
-        raise LimitError(
+        raise errors.LimitError(
             f"{name} unpacks to over {LARGE // 10**6} MB and {MOST_UNPACKED} times its size, which "
-            "is the limit. If it is sound, unpack it or save it as text first."
+            "is far more than text does. If you trust the file, unpack it or save it as text first."
         )
 
 
@@ -113,12 +154,12 @@ def require_encoding(encoding: str | None) -> None:
         "".encode("utf-8" if encoding is None else encoding)
     except (LookupError, TypeError) as error:
         raise InputError(
-            f"encoding={encoding!r} is unknown. Use a name such as 'utf-8', 'cp1252' or 'cp1251'."
+            f"The encoding {encoding!r} is unknown. Use a name such as utf-8, cp1252 or cp1251."
         ) from error
 
 
 @contextmanager
-def explained(name: str, damaged: type[PmembError] = InputError) -> Iterator[None]:
+def explained(name: str) -> Iterator[None]:
     """Turn a failure to read into an error that names the file."""
     try:
         yield
@@ -128,9 +169,11 @@ def explained(name: str, damaged: type[PmembError] = InputError) -> Iterator[Non
         raise InputError(f"{name}: {error}. Open it with the right encoding=.") from error
     except (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
         if isinstance(error, OSError) and error.errno:
-            kind = MissingFileError if isinstance(error, FileNotFoundError) else FileAccessError
+            is_missing = isinstance(error, FileNotFoundError)
+            kind = errors.MissingFileError if is_missing else FileAccessError
             raise kind(f"Cannot read {name}: {error.strerror}.") from error
-        raise damaged(f"{name} is cut short or damaged ({error}). Copy it again.") from error
+        message = f"{name} is cut short or damaged ({error}). Copy it again."
+        raise DamagedFileError(message) from error
 
 
 @contextmanager
@@ -142,8 +185,8 @@ def parsed_as(kind: str, name: str) -> Iterator[None]:
         raise
     except Exception as error:
         raise InputError(
-            f"{name} is not a whole {kind}, or is past a limit of its reader ({error!s:.200}). "
-            "Copy or save it again, without a password; if it is of another format, rename it."
+            f"{name} is not a whole {kind}, or is too large to read ({error!s:.200}). "
+            "Copy or save it again, without a password. If it is of another format, rename it."
         ) from error
 
 
@@ -159,7 +202,8 @@ def _unpacked(blocks: Iterable[bytes], start: Callable[[], Any], name: str) -> I
         while decompressor is not None or (data := data.lstrip(b"\0")):
             decompressor = decompressor or start()
             block = decompressor.decompress(data, BLOCK)
-            require_modest(unpacked := unpacked + len(block), packed, name)
+            unpacked += len(block)
+            require_modest(unpacked, packed, name)
             yield block
             data = getattr(decompressor, "unconsumed_tail", b"")  # only zlib hands it back
             if decompressor.eof:
@@ -170,15 +214,19 @@ def _unpacked(blocks: Iterable[bytes], start: Callable[[], Any], name: str) -> I
         raise EOFError("it ends inside a compressed stream")
 
 
-def _not_text(name: str, line: int, encoding: str, byte: int) -> InputError:
+def _not_text(name: str, line: int, encoding: str, byte: int) -> EncodingError:
     if byte == 0:
-        return InputError(
+        return EncodingError(
             f"{name}, line {line}: this is not plain text in {encoding}, or holds a zero byte. If "
-            "it is UTF-16, pass encoding='utf-16-le' or 'utf-16-be'. Otherwise save it as text, "
-            "or leave it out."
+            f"it is UTF-16, pass {argument('encoding', 'utf-16-le')}, or else utf-16-be. "
+            "Otherwise save it as text, or leave it out."
         )
-    return InputError(
-        f"{name}, line {line}: byte {byte:#04x} cannot be decoded ({encoding}). Save the file as "
-        "UTF-8, or pass its encoding, such as encoding='cp1252' (Western European, Latin-1) or "
-        "encoding='cp1251' (Cyrillic)."
+    return EncodingError(
+        f"{name}, line {line}: byte {byte:#04x} cannot be decoded as {encoding}. Save the file as "
+        f"UTF-8, or pass its encoding, {usual_encodings()}."
     )
+
+
+def usual_encodings() -> str:
+    western, cyrillic = argument("encoding", "cp1252"), argument("encoding", "cp1251")
+    return f"such as {western} (Western European, Latin-1) or {cyrillic} (Cyrillic)"

@@ -1,15 +1,16 @@
 """The text of Word, PDF, HTML and TEI files."""
 
 import logging
+from collections.abc import Iterable
 from html.entities import html5
-from typing import IO, Any
+from typing import Any
 
 import regex
 from more_itertools import peekable
 
 from pmemb.corpus.formats import streams
-from pmemb.corpus.formats.streams import parsed_as, require_modest, require_modest_zip
-from pmemb.errors import InputError, NoTextError, import_extra, warn
+from pmemb.corpus.formats.streams import OpenFile, parsed_as
+from pmemb.errors import InputError, NoTextError, import_extra, warn, wording
 
 # Word: what parts two words, and what holds no text of the body. Fallback is a text box's copy.
 _WORD_BREAKS = dict.fromkeys(["p", "br", "cr", "inline", "object", "sym"], "\n")
@@ -38,12 +39,13 @@ _LONGEST_STAMP = 200  # characters, of a page number or a library's line over a 
 _SILENT = logging.NullHandler()
 
 
-def word_text(file: IO[bytes], name: str) -> str:
+def word_texts(file: OpenFile) -> list[str]:
     """The body of a .docx, as with its tracked changes accepted."""
     docx, etree = import_extra("docx", "formats"), import_extra("lxml.etree", "formats")
-    with parsed_as("Word document", name):
-        require_modest_zip(file, name)
-        walk = etree.iterwalk(docx.Document(file).element.body, events=("start", "end"))
+    with parsed_as("Word document", file.name):
+        archive = file.seekable()
+        streams.require_modest_zip(archive, file.name)
+        walk = etree.iterwalk(docx.Document(archive).element.body, events=("start", "end"))
     parts = []
     for event, element in walk:
         tag = element.tag.rpartition("}")[2]
@@ -53,21 +55,23 @@ def word_text(file: IO[bytes], name: str) -> str:
             parts.append(element.text or "")
         elif event == "start" and tag in _WORD_SKIPPED:
             walk.skip_subtree()
-    return _without_blank_lines("".join(parts))
+    return [_lines(["".join(parts)])]
 
 
-def pdf_text(file: IO[bytes], name: str) -> str:
+def pdf_texts(file: OpenFile) -> list[str]:
     """The text that a PDF holds as text, and not as a picture. Hyphenation is undone."""
     pypdf = import_extra("pypdf", "formats")
     logging.getLogger("pypdf").addHandler(_SILENT)  # it remarks on flaws that it then mends
-    packed, unpacked, pages, pictures = file.seek(0, 2), 0, [], []
+    stream, name = file.seekable(), file.name
+    packed, unpacked, pages, pictures = stream.seek(0, 2), 0, [], []
     with parsed_as("PDF", name):
-        reader = pypdf.PdfReader(file)
+        reader = pypdf.PdfReader(stream)
         if reader.is_encrypted and not reader.decrypt(""):
             raise InputError(f"{name} opens only with a password. Save a copy without one.")
         for number, page in enumerate(reader.pages, 1):
-            unpacked += 0 if (drawn := page.get_contents()) is None else len(drawn.get_data())
-            require_modest(unpacked, packed, name)
+            drawn = page.get_contents()
+            unpacked += 0 if drawn is None else len(drawn.get_data())
+            streams.require_modest(unpacked, packed, name)
             pages.append(page.extract_text())
             if drawn is not None and _is_picture(page, pages[-1].strip()):
                 pictures.append(number)
@@ -79,34 +83,34 @@ def pdf_text(file: IO[bytes], name: str) -> str:
             f"{name} has a picture in place of text on {len(pictures):,} of its {len(pages):,} "
             f"pages, first on page {pictures[0]:,}, and a picture's words are not read. {remedy}"
         )
-    return _BROKEN_WORD.sub("", "\n".join(pages))
+    return [_BROKEN_WORD.sub("", "\n".join(pages))]
 
 
-def html_text(file: IO[bytes], name: str, encoding: str | None) -> str:
+def html_texts(file: OpenFile) -> list[str]:
     """The text that a page shows."""
     etree = import_extra("lxml.etree", "formats")
     # Browsers show what follows these tags, and the parser would drop it.
-    content = regex.sub(r"(?i)</(body|html)\s*>", "", _markup(file, name, encoding))
+    content = regex.sub(r"(?i)</(body|html)\s*>", "", _markup(file))
     parser = etree.HTMLParser(encoding="utf-8", huge_tree=True, remove_comments=True)
-    with parsed_as("HTML page", name):
+    with parsed_as("HTML page", file.name):
         root = etree.fromstring(b"<html>" + content.encode(), parser)
         if fatal := parser.error_log.filter_from_fatals():  # the parser stopped there, in silence
             raise ValueError(fatal[0].message)
     etree.strip_elements(root, *_HTML_SKIPPED, with_tail=False)
     etree.strip_tags(root, *_HTML_INLINE)
-    return _without_blank_lines("\n".join(root.itertext()))
+    return [_lines(root.itertext())]
 
 
-def tei_texts(file: IO[bytes], name: str, encoding: str | None) -> list[str]:
+def tei_texts(file: OpenFile) -> list[str]:
     """The text of each <body>, as its editor reads it."""
     etree = import_extra("lxml.etree", "formats")
-    content = _BREAK_IN_WORD.sub("", _markup(file, name, encoding).lstrip())
+    content = _BREAK_IN_WORD.sub("", _markup(file).lstrip())
     # Older files take such names as &mdash; from a DTD, which is not fetched.
     content = _ENTITY.sub(lambda entity: html5.get(entity[1], entity[0]), content)
     parser = etree.XMLParser(
         encoding="utf-8", huge_tree=True, remove_comments=True, remove_pis=True
     )
-    with parsed_as("XML file", name):
+    with parsed_as("XML file", file.name):
         root = etree.fromstring(content.encode(), parser)
     for element in root.iter("{*}*"):
         element.tag = etree.QName(element).localname
@@ -117,10 +121,10 @@ def tei_texts(file: IO[bytes], name: str, encoding: str | None) -> list[str]:
     bodies = root.xpath("//body[not(ancestor::body)]") or root.xpath("//text[not(.//text)]")
     if not bodies:
         raise NoTextError(
-            f"{name} has no <body> or <text>, in which TEI keeps a text. Save it as text or as a "
-            "table. In Python, pandas.read_xml reads a table."
+            f"{file.name} has no <body> or <text>, in which TEI keeps a text. Save it as text or "
+            f"as a table.{wording(' pandas.read_xml reads a table.')}"
         )
-    return [_without_blank_lines("\n".join(body.itertext())) for body in bodies]
+    return [_lines(body.itertext()) for body in bodies]
 
 
 def _is_picture(page: Any, text: str) -> bool:
@@ -140,18 +144,20 @@ def _is_picture(page: Any, text: str) -> bool:
     return sum(areas) > page.mediabox.width * page.mediabox.height / 2
 
 
-def _markup(file: IO[bytes], name: str, encoding: str | None) -> str:
+def _markup(file: OpenFile) -> str:
     """A file's content: as UTF-8 if it is that, else in the user's encoding, else in its own."""
-    content = b"".join(streams.decompressed(file, name))
+    content, encoding = b"".join(file.blocks), file.encoding
     stated = _STATED_ENCODING.search(content)
     if streams.is_utf8(content) and b"\0" not in content:
         encoding = None
     elif encoding is None and stated:
         # As in a browser: pages that state Latin-1 hold Windows' quotation marks.
         encoding = regex.sub(r"(?i)^iso-8859-1$", "cp1252", stated[1].decode())
-    with parsed_as("text file", name):
-        return "".join(streams.decoded(peekable([content]), name, encoding))
+    with parsed_as("text file", file.name):
+        return "".join(streams.decoded(peekable([content]), file.name, encoding))
 
 
-def _without_blank_lines(text: str) -> str:
-    return "\n".join(filter(None, map(str.strip, text.split("\n"))))
+def _lines(texts: Iterable[str]) -> str:
+    """The lines of these texts that are not blank."""
+    lines = map(str.strip, "\n".join(texts).split("\n"))
+    return "\n".join(filter(None, lines))

@@ -1,9 +1,7 @@
-"""The vector files of word2vec, GloVe and fastText: a word and its numbers on each line.
+"""Anybody's word vectors, from memory or from the files of word2vec, GloVe and fastText.
 
 gensim's reader fills a row of one number with copies of it, fails on GloVe's own words with
 spaces, holds every row, and needs Python 3.13 or older.
-
-Anybody's word vectors, from a file or from memory, as words and a matrix; and back to gensim.
 """
 
 import os
@@ -13,22 +11,23 @@ from itertools import chain, dropwhile
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from more_itertools import peekable
 
 from pmemb import storage
 from pmemb.corpus.formats import streams
 from pmemb.corpus.formats.files import open_one
-from pmemb.errors import FileAccessError, InputError, InputTypeError, import_extra, warn
+from pmemb.errors import InputError, InputTypeError, import_extra, warn, wording
+
+type Embedding = Any
+"""A `Fit`, a gensim model or its vectors, a vector file's path, a DataFrame or a mapping."""
 
 type Keep = Callable[[str], bool]
 type Rows = Iterator[tuple[str, np.ndarray | None]]
 """Each word of a file, with its vector if it is kept."""
 
 _LAYOUT = "Each line must hold a word and then its numbers, as in 'war 0.25 -1.5'."
-_AS_TABLE = (
-    "Save a CSV with spaces for its commas, and no header. In Python, pass "
-    "pandas.read_csv(path, index_col=0, keep_default_na=False)."
-)
+_SHAPE = "An embedding needs one row of numbers for each word, all of the same length"
 _SIZES = re.compile(rb"(\d+) (\d+) *\r?\n")
 _FASTTEXT_MODEL = (793_712_314).to_bytes(4, "little")  # how its .bin and .ftz start
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1f]")
@@ -38,28 +37,56 @@ _LONGEST_WORD = 10_000  # bytes
 _NUMBER = re.compile(r"[-+−]?([.,]?\d[\d.,]*(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
 
 
-def read_word2vec(path: storage.PathLike, keep: Keep) -> tuple[list[str], np.ndarray]:
-    """The kept words and their vectors, from a text or binary file, compressed or not."""
-    words, vectors, n_rows, n_broken = [], [], 0, 0
-    with open_one(path) as (name, raw), streams.explained(name, damaged=FileAccessError):
-        n_words, dim, rows = _open(streams.decompressed(raw, name), name, keep)
-        for word, vector in rows:
-            n_rows += 1
-            if not word or _CUT_LETTER.search(word):
-                n_broken += 1
-            elif vector is not None:
-                words.append(word)
-                vectors.append(vector)
-    if n_rows == 0 or n_words not in (None, n_rows):
+def read_vectors(source: Embedding, keep: Keep | None = None) -> tuple[list[str], np.ndarray]:
+    """Read an embedding.
+
+    Parameters
+    ----------
+    source : path, Fit, gensim model or vectors, DataFrame or mapping
+        A file may be word2vec's text or binary, GloVe's or fastText's ``.vec``, and compressed.
+    keep : callable, optional
+        Takes a word and says whether it is wanted. The rest of a file is never held in memory.
+
+    Returns
+    -------
+    words : list of str
+        Each once, in the source's order. There are none if `keep` refuses them all.
+    vectors : numpy.ndarray
+        A new array of finite float64, with a row for each word.
+    """
+    keep = keep or (lambda word: True)
+    if isinstance(source, str | os.PathLike):
+        words, vectors = _read_word2vec(source, keep)
+        rows = list(range(len(words)))
+    else:
+        words, vectors, present = _in_memory(source)
+        is_word = np.array([isinstance(word, str) for word in words])
+        if not is_word.any():
+            raise InputError(f"The vectors are labelled {words[:3]}. Put the words in the index.")
+        if not is_word.all():
+            warn(
+                f"Dropped {np.sum(~is_word):,} vectors whose label is no word. pandas reads null "
+                "and nan as missing, unless it is given keep_default_na=False."
+            )
+        rows = [row for row in np.flatnonzero(is_word * present).tolist() if keep(words[row])]
+    first: dict[str, int] = {}
+    repeats = [words[row] for row in rows if first.setdefault(words[row], row) != row]
+    if repeats:
+        warn(f"Kept only the first vector of each repeated word, such as {repeats[0]!r}.")
+    words, vectors = list(first), vectors[list(first.values())].astype(float, copy=False)
+    if len(broken := np.flatnonzero(~np.isfinite(vectors).all(axis=1))):
         raise InputError(
-            f"{path} announces {n_words} words and holds {n_rows}. Copy it again if it is cut "
-            "short; if you edited it, delete its first line."
+            f"The vector of {words[broken[0]]!r} is not finite. Drop the word or retrain."
         )
-    if n_broken == n_rows:
-        raise InputError(f"{path} has no word in UTF-8. Save it so. {_LAYOUT}")
-    if n_broken:
-        warn(f"Skipped {n_broken:,} rows of {path} whose word is empty, or is not whole UTF-8.")
-    return words, np.array(vectors, np.float32).reshape(len(words), dim)
+    return words, vectors
+
+
+def to_gensim(words: list[str], counts: np.ndarray, vectors: np.ndarray) -> Any:
+    """See `Fit.to_gensim`."""
+    keyed = import_extra("gensim.models", "gensim").KeyedVectors(vectors.shape[1])
+    keyed.add_vectors(list(words), vectors.astype(np.float32))
+    keyed.expandos["count"] = counts.copy()
+    return keyed
 
 
 def write_word2vec(
@@ -87,13 +114,37 @@ def write_word2vec(
             file.write(word.encode() + b" " + body + b"\n")
 
 
+def _read_word2vec(path: storage.PathLike, keep: Keep) -> tuple[list[str], np.ndarray]:
+    """The kept words and their vectors, from a text or binary file, compressed or not."""
+    words, vectors, n_rows, n_broken = [], [], 0, 0
+    with open_one(path) as (name, raw):
+        n_words, dim, rows = _open(streams.OpenFile(raw, name).blocks, name, keep)
+        for word, vector in rows:
+            n_rows += 1
+            if not word or _CUT_LETTER.search(word):
+                n_broken += 1
+            elif vector is not None:
+                words.append(word)
+                vectors.append(vector)
+    if n_rows == 0 or n_words not in (None, n_rows):
+        raise InputError(
+            f"{path} announces {n_words} words and holds {n_rows}. Copy it again if it is cut "
+            "short; if you edited it, delete its first line."
+        )
+    if n_broken == n_rows:
+        raise InputError(f"{path} has no word in UTF-8. Save it so. {_LAYOUT}")
+    if n_broken:
+        warn(f"Skipped {n_broken:,} rows of {path} whose word is empty, or is not whole UTF-8.")
+    return words, np.array(vectors, np.float32).reshape(len(words), dim)
+
+
 def _open(blocks: peekable[bytes], name: str, keep: Keep) -> tuple[int | None, int, Rows]:
     """The number of words if the file states it, the dimension, and the rows."""
     start = blocks.peek(b"")
     if start.startswith(_FASTTEXT_MODEL):
         raise InputError(
-            f"{name} is a whole fastText model. Give the .vec file that is published with it. "
-            "In Python, pass what gensim.models.fasttext.load_facebook_vectors makes of it."
+            f"{name} is a whole fastText model. Give the .vec file that is published with it."
+            + wording(" Or pass what gensim.models.fasttext.load_facebook_vectors makes of it.")
         )
     sizes = _SIZES.match(start)
     if sizes and _is_binary(start[sizes.end() :], int(sizes[2])):
@@ -112,7 +163,11 @@ def _open(blocks: peekable[bytes], name: str, keep: Keep) -> tuple[int | None, i
         n_words, dim = map(int, fields)
         return n_words, dim, _text_rows(lines, dim, name, keep)
     if not (dim := _n_values(fields)):
-        raise InputError(f"Line {first[0]} of {name} has 0 values. {_LAYOUT} {_AS_TABLE}")
+        raise InputError(
+            f"Line {first[0]} of {name} has 0 values. {_LAYOUT} If it is a CSV file, save it with "
+            "spaces for its commas, and no header."
+            + wording(" Or pass pandas.read_csv(path, index_col=0, keep_default_na=False).")
+        )
     return None, dim, _text_rows(chain([first], lines), dim, name, keep)
 
 
@@ -144,7 +199,7 @@ def _text_lines(blocks: peekable[bytes], name: str) -> Iterator[tuple[int, str]]
         for number, line in enumerate(streams.lines(chunks), 1):
             if line := line.replace("\t", " ").rstrip(" \n"):
                 yield number, line
-    except InputError as error:
+    except streams.EncodingError as error:
         raise InputError(
             f"{name} is neither UTF-8 text nor word2vec's binary format. Save it as UTF-8; or, if "
             "it is a whole model, open it with pmemb.load or gensim and pass the result."
@@ -184,67 +239,8 @@ def _n_values(fields: list[str]) -> int:
     return len(list(dropwhile(lambda field: not _NUMBER.fullmatch(field), fields[1:])))
 
 
-type Embedding = Any
-"""A `Fit`, a gensim model or its vectors, a vector file's path, a DataFrame or a mapping."""
-
-_SHAPE = "An embedding needs one row of numbers for each word, all of the same length"
-
-
-def read_vectors(source: Embedding, keep: Keep | None = None) -> tuple[list[str], np.ndarray]:
-    """Read an embedding.
-
-    Parameters
-    ----------
-    source : path, Fit, gensim model or vectors, DataFrame or mapping
-        A file may be word2vec's text or binary, GloVe's or fastText's ``.vec``, and compressed.
-    keep : callable, optional
-        Takes a word and says whether it is wanted. The rest of a file is never held in memory.
-
-    Returns
-    -------
-    words : list of str
-        Each once, in the source's order. There are none if `keep` refuses them all.
-    vectors : numpy.ndarray
-        A new array of finite float64, with a row for each word.
-    """
-    keep = keep or (lambda word: True)
-    if isinstance(source, str | os.PathLike):
-        words, vectors = read_word2vec(source, keep)
-        rows = list(range(len(words)))
-    else:
-        words, vectors, present = _in_memory(source)
-        is_word = np.array([isinstance(word, str) for word in words])
-        if not is_word.any():
-            raise InputError(f"The vectors are labelled {words[:3]}. Put the words in the index.")
-        if not is_word.all():
-            warn(
-                f"Dropped {np.sum(~is_word):,} vectors whose label is no word. pandas reads null "
-                "and nan as missing, unless it is given keep_default_na=False."
-            )
-        rows = [row for row in np.flatnonzero(is_word * present).tolist() if keep(words[row])]
-    first: dict[str, int] = {}
-    if repeats := [words[row] for row in rows if first.setdefault(words[row], row) != row]:
-        warn(f"Kept only the first vector of each repeated word, such as {repeats[0]!r}.")
-    words, vectors = list(first), vectors[list(first.values())].astype(float, copy=False)
-    if len(broken := np.flatnonzero(~np.isfinite(vectors).all(axis=1))):
-        raise InputError(
-            f"The vector of {words[broken[0]]!r} is not finite. Drop the word or retrain."
-        )
-    return words, vectors
-
-
-def to_gensim(words: list[str], counts: np.ndarray, vectors: np.ndarray) -> Any:
-    """See `Fit.to_gensim`."""
-    keyed = import_extra("gensim.models", "gensim").KeyedVectors(vectors.shape[1])
-    keyed.add_vectors(list(words), vectors.astype(np.float32))
-    keyed.expandos["count"] = counts.copy()
-    return keyed
-
-
 def _in_memory(source: Embedding) -> tuple[list[str], np.ndarray, np.ndarray]:
     """The words, their vectors, and which of them the source really has a vector for."""
-    import pandas as pd  # slow to import, and a query of a saved fit does not need it
-
     if isinstance(source, pd.DataFrame):
         return list(source.index), _matrix(source.to_numpy(), len(source)), np.ones(len(source))
     if isinstance(source, Mapping):
