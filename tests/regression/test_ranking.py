@@ -107,7 +107,7 @@ def test_the_distance_is_unbiased_and_its_interval_holds(size):
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=30))
 def test_q_is_benjamini_and_hochbergs(p):
     frame = pd.DataFrame({"p": p, "shrunk_effect": 0.0})
-    q = ranking.ranked(frame, np.full(len(p), 999), "document")["q"].sort_index()
+    q = ranking.ranked(frame, np.full(len(p), 999), "document")[0]["q"].sort_index()
     np.testing.assert_allclose(q, stats.false_discovery_control(p), atol=1e-12)
 
 

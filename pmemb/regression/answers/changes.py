@@ -1,27 +1,26 @@
 """Which words change along a covariate, by how much, and when."""
 
-from collections.abc import Iterator
-from functools import cached_property, partial
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pmemb.errors import InputError
+from pmemb.queries.info import Kind, ResultInfo, with_info
 from pmemb.regression.answers.dating import Dating, Timing
 from pmemb.regression.answers.ranking import (
     DISCOVERY,
     EFFECT,
-    N_LISTED,
     SHRUNK,
-    EffectPrior,
+    Finding,
+    Ranking,
     Sides,
     nearer,
     ranked,
-    stretches,
 )
 from pmemb.regression.design.points import MIN_COUNT, MIN_UNITS
-from pmemb.regression.estimator import comparison as parts
+from pmemb.regression.estimator.comparison import Distance, Parts, distance, sign_flip_p
 from pmemb.regression.estimator.estimator import Estimator
 from pmemb.regression.estimator.wordregression import WordGradients, WordRegression
 
@@ -31,24 +30,30 @@ NEARER, COUNTS = ["nearer_before", "nearer_after"], ["count_before", "count_afte
 COLUMNS = [*EFFECT, "p", "q", *WHEN, *SPAN, *NEARER, "count", "units", "masked", *SHRUNK, *COUNTS]
 
 
-class Change(NamedTuple):
-    """One word's, from one Newton step. `is_after` marks its documents from its date on."""
+class NoChangeToTest(InputError):
+    """A word's uses do not spread far enough along the covariate."""
 
-    distance: parts.Distance
+
+class Change(NamedTuple):
+    """One word's, from one Newton step."""
+
+    distance: Distance
     p: float
     timing: Timing
-    is_after: np.ndarray
 
 
-class Changes:
+class Changes(Ranking):
     """The words' changes along one covariate."""
 
     def __init__(self, estimator: Estimator, along: str) -> None:
-        design = estimator.design
-        self.estimator, self.along = estimator, along
-        self.values, tested = design.values[:, design.index(along)], design.columns_with([along])
-        self._dating, self._everywhere = Dating(self.values), estimator.points([{}], {})
-        self._columns = design.matrix[:, tested]
+        self._everywhere = estimator.points([{}], {})
+        words = np.flatnonzero(estimator.shared.vocabulary.counts >= 2 * MIN_COUNT)
+        super().__init__(
+            estimator, words[self._everywhere.tallies(words).units[0] >= 2 * MIN_UNITS]
+        )
+        design, tested = estimator.design, estimator.design.columns_with([along])
+        self.along, self.values = along, design.values_of(along)
+        self._dating, self._columns = Dating(self.values), design.matrix[:, tested]
         self._held_scales = np.where(tested, 0, estimator.test_scales([along]))
         # (dates + 1, core): each core word's uses before each of the dates, and in all.
         core = np.arange(len(estimator.shared.context_vectors))
@@ -57,48 +62,76 @@ class Changes:
 
     def table(self, words: np.ndarray | None, client: Any) -> pd.DataFrame:
         """See `Regression.changes`."""
-        estimator, shared, asked = self.estimator, self.estimator.shared, words is not None
-        words = self._prior.testable if words is None else words
-        if not len(words):
-            raise self._untestable(np.array([shared.vocabulary.counts.argmax()]))
-        frame = self._prior.examined(words, partial(self._examined, client=client))
-        if not asked and (frame := frame[frame["masked"] == ""]).empty:
-            raise self._untestable(words[:1])
-        frame = ranked(frame, frame["units"].to_numpy(), estimator.documents.unit.name)
-        about = frame.attrs | {"along": self.along, "interval": "90%"}
-        covariate = estimator.design.covariates[estimator.design.index(self.along)]
+        estimator, asked = self.estimator, words
+        if words is None:  # where none can be tested, the commonest word shows why
+            commonest = estimator.shared.vocabulary.counts.argmax(keepdims=True)
+            words = self.testable if len(self.testable) else commonest
+        frame = self.effects(words, [*WHEN, *SPAN, *COUNTS, *NEARER, "masked"], client)
+        tallies = self._everywhere.tallies(words)
+        frame["count"], frame["units"] = tallies.occurrences[0], tallies.units[0]
+        too_rare = [
+            f"{word!r} occurs {count} times, in {units} units; it needs {2 * MIN_COUNT} uses in "
+            f"{2 * MIN_UNITS} units"
+            for word, count, units in zip(
+                estimator.shared.spell(words), frame["count"], frame["units"]
+            )
+        ]
+        frame["masked"] = frame["masked"].where(frame["masked"].notna(), too_rare).astype("str")
+        if asked is None and (frame["masked"] != "").all():
+            raise InputError(
+                f"No word can be tested. For example, {estimator.shared.words[words[0]]!r} cannot: "
+                f"{frame['masked'].iloc[0]}. Bring more text, or a finer unit."
+            )
+        if asked is None:
+            frame = frame[frame["masked"] == ""]
+
+        frame, note = ranked(frame, frame["units"].to_numpy(), estimator.unit.name)
+        covariate = estimator.design.covariate(self.along)
         for name in WHEN + SPAN:
-            numbers = frame[name].dropna()
+            numbers = frame[name].dropna().astype(float)
             decode = covariate.decode if name in WHEN else covariate.decode_length
             frame[name] = pd.Series(decode(numbers.to_numpy()), numbers.index)
-        for name in NEARER:
-            found = zip(frame[name], frame["q"] < DISCOVERY)
-            frame[name] = [shared.spell(each[:N_LISTED]) if sure else [] for each, sure in found]
-        if frame[COUNTS].notna().all(axis=None):
-            frame[COUNTS] = frame[COUNTS].astype(int)
-        frame = frame[COLUMNS].set_axis(pd.Index(shared.spell(frame.index), name="word"))
-        frame.attrs = about
-        return frame
+        frame[COUNTS] = frame[COUNTS].astype(int if frame[COUNTS].notna().all(axis=None) else float)
+        settings = replace(estimator.fit_settings(), method="regression", at="")
+        info = ResultInfo(Kind.CHANGES, settings, None, "90%", note, details={"along": self.along})
+        return with_info(self.labelled(frame, NEARER)[COLUMNS], info)
 
-    def of(self, word: WordGradients) -> Change | str:
-        """The score test of the covariate's terms, and the best date. Or why there is none."""
-        values, units = self.values[word.documents], self.estimator.documents.units[word.documents]
-        null = self.estimator.regression(word, self._held_scales)
+    def examine(self, word: WordGradients) -> Finding:
+        try:
+            size, p, timing = self.of(word)
+        except NoChangeToTest as why:
+            return Finding({"masked": str(why)})
+        is_after = self.values[word.documents] >= timing.when[0]
+        is_member = np.stack([~is_after, is_after])
+        row = {"masked": "", "p": p, "tangent": size.tangent, "margin": size.margin}
+        row.update(zip(WHEN + SPAN + COUNTS, [*timing.when, *timing.span, *is_member @ word.uses]))
+        if p >= DISCOVERY:
+            return Finding(row)
+        row.update(zip(NEARER, self._neighbors(word, timing, is_member @ word.shares)))
+        return Finding(row, Sides.of(self.estimator, word, is_member))
+
+    def of(self, word: WordGradients) -> Change:
+        """The test of the covariate's terms, the best date, and the size of the change."""
+        estimator = self.estimator
+        null = estimator.regression(word, self._held_scales)
         shapes, sizes = self._shapes(null)
         if not len(sizes):
-            return f"{self.along} hardly varies over its uses, given the other terms"
-        discounted = self.estimator.regression(self.estimator.discounted(word), self._held_scales)
-        p = parts.sign_flip_p(_parts(discounted, discounted.unexplained(shapes)))
-        if (timing := self._dating.best_ramp(null, units, p)) is None:
-            return (
+            raise NoChangeToTest(f"{self.along} hardly varies over its uses, given the other terms")
+        discounted = estimator.regression(estimator.discounted(word), self._held_scales)
+        p = sign_flip_p(_whitened_parts(discounted, discounted.unexplained(shapes)))
+        timing = self._dating.best_ramp(null, estimator.unit.codes[word.documents], p)
+        if timing is None:
+            raise NoChangeToTest(
                 f"no value of {self.along} has {MIN_COUNT} of its uses, in {MIN_UNITS} units, on "
                 "each side"
             )
         # Along orthonormal shapes, the moves' squares add up to the variance of the word's vector.
-        scores, shares = _parts(null, shapes / sizes), null.moments_by_cluster(shapes / sizes)
-        moves = scores.values.reshape(-1, len(word.vector)) @ word.curvature.unwhitener
-        moved = scores._replace(values=moves.reshape(scores.values.shape), shares=shares)
-        return Change(parts.distance(moved, word.vector), p, timing, values >= timing.when[0])
+        whitened, inflation, _ = _whitened_parts(null, shapes / sizes)
+        moves = whitened.reshape(-1, len(word.vector)) @ word.curvature.root.astype(np.float32)
+        moved = Parts(
+            moves.reshape(whitened.shape), inflation, null.moments_by_cluster(shapes / sizes)
+        )
+        return Change(distance(moved, word.vector), p, timing)
 
     def _shapes(self, null: WordRegression) -> tuple[np.ndarray, np.ndarray]:
         """The leading shapes of change that the other terms leave, and their prior sizes."""
@@ -107,42 +140,6 @@ class Changes:
         leading = np.cumsum(variances) > (1 - KEPT_VARIANCE) * variances.sum()
         leading &= variances[-1] > 1e-6
         return columns @ axes[:, leading], np.sqrt(variances[leading])
-
-    def _examined(self, words: np.ndarray, client: Any) -> pd.DataFrame:
-        """A row for each word, which is NaN where the word is masked."""
-        estimator, usable = self.estimator, words[np.isin(words, self._prior.testable)]
-        rows = estimator.map_batches(self._rows, usable, "Testing words", client)
-        numbers = dict.fromkeys([*EFFECT, "p", *WHEN, *SPAN, *COUNTS], float)
-        frame = pd.DataFrame(rows, usable, [*numbers, *NEARER, "masked"]).astype(numbers)
-        frame, tallies = frame.reindex(words), self._everywhere.tallies(words)
-        frame["count"], frame["units"] = tallies.occurrences[0], tallies.units[0]
-        frame["masked"] = [
-            why
-            if isinstance(why, str)
-            else f"{estimator.shared.words[word]!r} occurs {n} times, in {k} units; it needs "
-            f"{2 * MIN_COUNT} and {2 * MIN_UNITS}"
-            for word, why, n, k in frame[["masked", "count", "units"]].itertuples()
-        ]
-        return frame
-
-    def _rows(self, batch: Iterator[WordGradients]) -> list[dict[str, Any]]:
-        rows, distances, sides = list[dict[str, Any]](), [], []
-        for word in batch:
-            if isinstance(change := self.of(word), str):
-                rows.append({"masked": change})
-                continue
-            is_member = np.stack([~change.is_after, change.is_after])
-            row = {"masked": "", "p": change.p, **dict(zip(COUNTS, is_member @ word.uses))}
-            row |= dict(zip(WHEN + SPAN, [*change.timing.when, *change.timing.span]))
-            rows.append(row | dict(zip(EFFECT, change.distance.bounded())))
-            if change.p < DISCOVERY:
-                neighbors = self._neighbors(word, change.timing, is_member @ word.shares)
-                rows[-1] |= dict(zip(NEARER, neighbors))
-                distances.append((rows[-1], change.distance))
-                sides.append(Sides.of(self.estimator, word, is_member))
-        for (row, distance), stretch in zip(distances, stretches(self.estimator, sides)):
-            row |= dict(zip(EFFECT, distance.stretched(stretch).bounded()))
-        return rows
 
     def _neighbors(
         self, word: WordGradients, timing: Timing, shares: np.ndarray
@@ -157,21 +154,9 @@ class Changes:
         is_used = np.stack([before, after]) >= MIN_COUNT
         return nearer(shared, word.word, directions, directions[0] - directions[1], is_used)
 
-    @cached_property
-    def _prior(self) -> EffectPrior:
-        words = np.flatnonzero(self.estimator.shared.vocabulary.counts >= 2 * MIN_COUNT)
-        return EffectPrior(words[self._everywhere.tallies(words).units[0] >= 2 * MIN_UNITS])
 
-    def _untestable(self, example: np.ndarray) -> InputError:
-        (word,), why = self.estimator.shared.spell(example), self._examined(example, None)["masked"]
-        return InputError(
-            f"No word can be tested. For example, {word!r} cannot: {why.item()}. Bring more text, "
-            "or a finer unit."
-        )
-
-
-def _parts(null: WordRegression, shapes: np.ndarray) -> parts.Parts:
-    """The whitened scores along some shapes, for a test."""
-    scores = null.parts(shapes)
-    whitened = scores.reshape(-1, scores.shape[-1]) @ null.word.curvature.whitener
-    return parts.Parts(whitened.reshape(scores.shape), null.inflation(shapes), np.empty(0))
+def _whitened_parts(null: WordRegression, shapes: np.ndarray) -> Parts:
+    """The clusters' parts along some shapes, as a test takes them."""
+    parts = null.parts(shapes)
+    whitened = parts.reshape(-1, parts.shape[-1]) @ null.word.curvature.whitener
+    return Parts(whitened.reshape(parts.shape), null.inflation(shapes), np.empty(0))

@@ -1,6 +1,5 @@
 """Differences between groups, or between values of covariates."""
 
-import json
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -12,16 +11,16 @@ import xarray as xr
 from pmemb.corpus.corpus import Corpus
 from pmemb.errors import InputError, printable
 from pmemb.inference.engine.resampling import student_errors
+from pmemb.queries.info import FitSettings, Kind, ResultInfo, with_info
 from pmemb.queries.lookup import Resolver
 from pmemb.queries.neighbors import SHORTLIST, mean_cosines, name_of
 from pmemb.queries.quantities import Quantity
 from pmemb.queries.queries import Words
 from pmemb.queries.results import SAMPLE_DIMS, describe_interval, table, text_array
-from pmemb.regression.answers.differences import differences
+from pmemb.regression.answers.differences import Differences
 from pmemb.regression.answers.gaps import N_FLIPS, Gaps
 from pmemb.regression.answers.levels import Levels
 from pmemb.regression.answers.passages import Split, one_word, passages
-from pmemb.regression.answers.ranking import EffectPrior
 from pmemb.regression.answers.varying import Slots, VaryingQueries, join_reasons
 from pmemb.regression.design.matrix import NEARBY
 from pmemb.regression.design.points import Points
@@ -83,9 +82,7 @@ class Contrast(VaryingQueries):
         found = None
         if words is not None:
             found = np.unique(Resolver(self.vocabulary, missing).lists(words=words)[0])
-        frame = differences(replace(self._gaps, client=client), found, self._prior)
-        frame.attrs = self.settings() | frame.attrs
-        return frame
+        return self._differences.table(found, self.fit_settings(), client)
 
     def passages(
         self, word: str, k: int = 3, *, width: int = 12, corpus: Corpus | None = None
@@ -106,11 +103,10 @@ class Contrast(VaryingQueries):
         found, gaps = one_word(self, word), self._gaps
         if reason := join_reasons(self.points.reasons(found).ravel()):
             raise InputError(f"The sides cannot be compared: {reason}. Read its concordance.")
-        (scores,) = self.estimator.scores(found)
-        first, second = gaps.sides @ self._at_points(scores).estimate
-        split = Split(
-            ["a", "b"], gaps.members[:, self.points.patterns], first - second, self._tested
-        )
+        (gradients,) = self.estimator.gradients(found)
+        first, second = gaps.sides @ self._at_points(gradients).estimate
+        members = gaps.members[:, self.points.patterns]
+        split = Split(["a", "b"], members, first - second, self._tested)
         return passages(self, found, split, k, width, corpus)
 
     def neighbors(
@@ -140,11 +136,9 @@ class Contrast(VaryingQueries):
         is_used = np.where(frame["estimate"] > 0, used_by_a, used_by_b)
         strength = (frame["estimate"] / frame["se"])[is_used].abs().nlargest(k).dropna()
         frame = frame.loc[strength.index].rename(columns={"estimate": "similarity"})
-        frame.attrs = self.settings() | {
-            "word": name_of(self, targets),
-            "interval": describe_interval(prob),
-        }
-        return frame
+        details = {"word": name_of(self, targets)}
+        info = ResultInfo(Kind.NEIGHBORS, self.fit_settings(), details=details)
+        return with_info(frame, replace(info, interval=describe_interval(prob)))
 
     def measure(self, quantity: Quantity, draws: bool = True) -> xr.Dataset:
         slots = Slots.of(quantity, self.estimator)
@@ -168,30 +162,32 @@ class Contrast(VaryingQueries):
         if draws and self.estimator.design.smooth_columns.any():
             shrunk = self._curves.measure(quantity, False)["estimate"].values
             variables["shrunk_gap"] = "item", self.weights @ shrunk
-        return xr.Dataset(variables, self.points.coords, self.settings())
+        return xr.Dataset(variables, self.points.coords)
 
-    def settings(self) -> dict[str, Any]:
-        terms = json.dumps(list(zip(self.labels, self.weights)), ensure_ascii=False)
-        return super().settings() | {"method": "contrast", "contrast": terms} | self._nearby
+    def fit_settings(self) -> FitSettings:
+        terms = list(zip(self.labels, self.weights))
+        return replace(
+            super().fit_settings(), method="contrast", contrast=terms, nearby=self._nearby
+        )
 
     @cached_property
-    def _nearby(self) -> dict[str, str]:
+    def _nearby(self) -> str | None:
         """How much text lies near each value of a number. A line answers even where none does."""
         if np.array_equal(self.points.close, self.points.members):
-            return {}
+            return None
         amounts = zip(self.labels, *self.points.text_nearby())
         listed = "; ".join(f"{label}, {n:,} tokens in {k:,} units" for label, n, k in amounts)
-        return {"nearby": f"Text within {NEARBY:.0%} of the range of each value: {listed}."}
+        return f"Text within {NEARBY:.0%} of the range of each value: {listed}."
 
     @cached_property
-    def _prior(self) -> EffectPrior:
-        return EffectPrior(self._gaps.usable)
+    def _differences(self) -> Differences:
+        return Differences(self._gaps)
 
     @cached_property
     def _curves(self) -> Levels:
-        return Levels(self.estimator, self.points)
+        return Levels(self.estimator, self.points, "regression")
 
     def __repr__(self) -> str:
         terms = " ".join(f"{w:+.3g} × {label}" for label, w in zip(self.labels, self.weights))
-        heading = f"Contrast: {terms}, with {self.estimator.documents.describe()}"
-        return printable("\n".join([heading, *self._nearby.values()]))
+        heading = f"Contrast: {terms}, with {self.estimator.unit.describe()}"
+        return printable(f"{heading}\n{self._nearby}" if self._nearby else heading)

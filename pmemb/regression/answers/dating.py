@@ -1,10 +1,11 @@
-"""When a word changed: the ramp that best fits what the other terms leave of its scores.
+"""When a word changed: the ramp that best fits what the other terms leave of its gradients.
 
 A ramp h(t) rises from 0 to 1 over a span, and is half way at its date. A step is the ramp of no
-span. It has the score S = Σᵢ hᵢ rᵢ and the variance v, and adds ½ |S|² / v to the fit. Intervals
+span. The sum S = Σᵢ hᵢ rᵢ has the variance v, and the ramp adds ½ |S|² / v to the fit. Intervals
 hold the dates and the spans of the ramps that a likelihood-ratio test does not reject.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,7 @@ N_STRETCHES = 5  # of the range, over which a ramp's lack of fit is measured
 class Timing(NamedTuple):
     """`when` and `span` are each an estimate and its bounds.
 
-    `sides` are the mean scores before and after.
+    `sides` are the mean gradients before and after.
     """
 
     when: np.ndarray
@@ -48,7 +49,7 @@ class Dating:
 
     def __init__(self, values: np.ndarray) -> None:
         self._values, self._distinct = values, (distinct := np.unique(values))
-        self.dates = dates = distinct[:: -(-len(distinct) // MOST_DATES)]
+        self.dates = dates = distinct[:: math.ceil(len(distinct) / MOST_DATES)]
         self.periods = dates.searchsorted(values, "right") - 1
         spans = np.append(SPANS, 1) * np.ptp(distinct)
         room = np.minimum(dates[1:] - distinct[0], distinct[-1] - dates[1:])
@@ -74,14 +75,12 @@ class Dating:
         # steps alone then serve to give it one.
         n_ramps = self._ramps.shape[1] if p < ALPHA else len(self.dates) - 1
         ramps, whitener = self._ramps[used, :n_ramps], word.curvature.whitener
-        by_date, scores = (
-            np.bincount(periods, word.shares),
-            add_up(periods, null.residuals, len(used)),
-        )
+        by_date = np.bincount(periods, word.shares)
+        residuals = add_up(periods, null.residuals, len(used))
         moments = add_up(periods, word.shares[:, None] * null.design[word.patterns], len(used))
         loadings = (moments.T.astype(np.float32) @ ramps).T
         variances = by_date.astype(np.float32) @ np.square(ramps) - null.absorbed(loadings)
-        whitened = scores @ whitener
+        whitened = residuals @ whitener
         if len(used) < len(whitener):  # the same |S|², by way of the smaller matrix
             squares = (whitened @ whitened.T @ ramps * ramps).sum(axis=0)
         else:
@@ -98,7 +97,7 @@ class Dating:
         best = np.flatnonzero(allowed >= allowed.max() * (1 - 1e-5))[0]
 
         ramp, variance = ramps[:, best], variances[best]
-        done, move = ramp @ by_date, ramp @ scores / variance
+        done, move = ramp @ by_date, ramp @ residuals / variance
         inside = np.ones(self._ramps.shape[1], bool)
         if p < ALPHA:
             unexplained = ramp[periods] - null.weights(loadings[best, None])[word.patterns, 0]
@@ -122,7 +121,7 @@ class Dating:
 def _noise(
     null: WordRegression, ramp: np.ndarray, variance: float, move: np.ndarray, strays: np.ndarray
 ) -> float:
-    """The scores' variance along the change, since documents are noisier than the likelihood says.
+    """The gradients' variance along the change: documents are noisier than the likelihood says.
 
     The word may have changed in other ways too. Stretches of the range then stray from the ramp by
     more than documents' noise explains, and the noise is scaled up by that ratio.

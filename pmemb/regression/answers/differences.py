@@ -1,9 +1,8 @@
 """Which words differ between the two sides of a contrast."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,7 @@ from scipy import special
 from pmemb.errors import InputError
 from pmemb.inference.engine.resampling import orthogonal_signs
 from pmemb.parallel import slices
+from pmemb.queries.info import FitSettings, Kind, ResultInfo, with_info
 from pmemb.queries.quantities import Quantity, cosine
 from pmemb.regression.answers.gaps import Gaps
 from pmemb.regression.answers.ranking import (
@@ -19,17 +19,23 @@ from pmemb.regression.answers.ranking import (
     EFFECT,
     N_LISTED,
     SHRUNK,
-    EffectPrior,
+    Finding,
+    Ranking,
     Sides,
     nearer,
     ranked,
-    stretches,
     toward_prior,
 )
 from pmemb.regression.answers.varying import Slots, join_reasons
 from pmemb.regression.design.points import MIN_COUNT, MIN_UNITS
-from pmemb.regression.estimator import comparison as parts
-from pmemb.regression.estimator.comparison import compare, contrast_parts
+from pmemb.regression.estimator.comparison import (
+    compare,
+    contrast_parts,
+    cosine_distance,
+    distance,
+    sign_flip_p,
+    squared_tangent,
+)
 from pmemb.regression.estimator.wordregression import WordGradients, WordVectors
 
 N_FLIPS = 16  # patterns of signs, from which a neighbour's size effect is found
@@ -39,116 +45,84 @@ COLUMNS = ["distance", "null_mean", "z", "p", "q", *NEARER]
 COLUMNS += ["count_a", "count_b", "units_a", "units_b", "masked", *EFFECT, *SHRUNK]
 
 
-class Difference(NamedTuple):
-    """One word's, from one Newton step. `tangent` is that between its two vectors as they are."""
+class Differences(Ranking):
+    """The words' differences between the two sides of the `gaps`."""
 
-    tangent: np.ndarray
-    distance: parts.Distance
-    p: float
-    neighbors: list[np.ndarray]
-    sides: Sides | None
+    def __init__(self, gaps: Gaps) -> None:
+        super().__init__(gaps.estimator, gaps.usable)
+        core = np.arange(len(gaps.estimator.shared.context_vectors))
+        self._gaps, self._is_used = gaps, gaps.used_by_side(core) & np.isin(core, gaps.candidates)
+        self._signs = orthogonal_signs(N_FLIPS, gaps.estimator.settings.seed)
 
-
-def differences(gaps: Gaps, words: np.ndarray | None, prior: EffectPrior) -> pd.DataFrame:
-    """See `Contrast.differences`."""
-    estimator, attrs = gaps.estimator, _side_labels(gaps)
-    if words is None:
-        words = gaps.usable
+    def table(self, words: np.ndarray | None, settings: FitSettings, client: Any) -> pd.DataFrame:
+        """See `Contrast.differences`."""
+        gaps, points, details = self._gaps, self._gaps.points, _side_labels(self._gaps)
+        if words is None:
+            words, details["one_sided"] = self.testable, _one_sided(gaps)
         if not len(words):
             raise InputError(
                 f"No word occurs {MIN_COUNT} times, in {MIN_UNITS} units, in each of "
-                f"{gaps.points.labels!r:.200}. Merge small groups, or choose a finer unit."
+                f"{points.labels!r:.200}. Merge small groups, or choose a finer unit."
             )
-        attrs["one_sided"] = _one_sided(gaps)
-    frame = prior.examined(words, partial(_examined, gaps))
-    tallies = gaps.points.merged(gaps.sides > 0).tallies(words)
-    frame["count_a"], frame["count_b"] = tallies.occurrences
-    frame["units_a"], frame["units_b"] = tallies.units
-    frame["masked"] = list(map(join_reasons, gaps.points.reasons(words).T))
-    frame = ranked(frame, gaps.points.units_behind(words), estimator.documents.unit.name)
-    attrs |= frame.attrs
-    frame["z"] = -special.ndtri(frame["p"].clip(upper=1 - 1e-16))
-    found = frame.loc[frame["q"] < DISCOVERY, NEARER]
-    if estimator.settings.moving == "all":
-        found = _confirmed(gaps, found)
-    for name, lists in found.items():
-        listed = lists.to_dict()
-        frame[name] = [estimator.shared.spell(listed.get(w, [])[:N_LISTED]) for w in frame.index]
-    frame = frame[COLUMNS].set_axis(pd.Index(estimator.shared.spell(frame.index), name="word"))
-    frame.attrs = attrs
-    return frame
+        frame = self.effects(words, ["observed_tangent", *NEARER], client)
+        frame["distance"] = cosine_distance(
+            frame["stretch"] * frame["observed_tangent"].astype(float)
+        )
+        frame["null_mean"] = frame["distance"] - frame["effect"]
+        tallies = points.merged(gaps.sides > 0).tallies(words)
+        frame["count_a"], frame["count_b"] = tallies.occurrences
+        frame["units_a"], frame["units_b"] = tallies.units
+        frame["masked"] = list(map(join_reasons, points.reasons(words).T))
 
+        frame, note = ranked(frame, points.units_behind(words), self.estimator.unit.name)
+        frame["z"] = -special.ndtri(frame["p"].clip(upper=1 - 1e-16))
+        if self.estimator.settings.moving == "all":
+            frame[NEARER] = self._confirmed(frame.loc[frame["q"] < DISCOVERY, NEARER], client)
+        info = ResultInfo(Kind.DIFFERENCES, settings, note=note, details=details)
+        return with_info(self.labelled(frame, NEARER)[COLUMNS], info)
 
-def _examined(gaps: Gaps, words: np.ndarray) -> pd.DataFrame:
-    """A row for each word, which is NaN where the word is masked."""
-    estimator, usable = gaps.estimator, words[gaps.points.usable(words).all(axis=0)]
-    core = np.arange(len(estimator.shared.context_vectors))
-    is_used = gaps.used_by_side(core) & np.isin(core, gaps.candidates)
-    signs = orthogonal_signs(N_FLIPS, estimator.settings.seed)
+    def examine(self, word: WordGradients) -> Finding:
+        estimator, gaps = self.estimator, self._gaps
+        discounted = estimator.vectors(estimator.discounted(word), gaps.scales, gaps.points)
+        p = sign_flip_p(contrast_parts(discounted, gaps.weights, as_moves=False))
 
-    def of_batch(batch: Iterator[WordGradients]) -> list[tuple]:
-        found, rows = [_difference(gaps, word, signs, is_used) for word in batch], []
-        for each, stretch in zip(found, stretches(estimator, [each.sides for each in found])):
-            observed = parts.cosine_distance(stretch * each.tangent)
-            effect = each.distance.stretched(stretch).bounded()
-            rows.append((observed, observed - effect[0], *effect, each.p, *each.neighbors))
-        return rows
+        vectors = estimator.vectors(word, gaps.scales, gaps.points)
+        ends = gaps.sides @ (vectors.estimate + toward_prior(estimator, word, vectors.shares))
+        half_gap = (gaps.sides[0] - gaps.sides[1]) / 2
+        size = distance(contrast_parts(vectors, half_gap, as_moves=True), ends.mean(axis=0))
+        row: dict[str, Any] = {"p": p, "tangent": size.tangent, "margin": size.margin}
+        row["observed_tangent"] = squared_tangent(ends)
+        if p >= DISCOVERY:
+            return Finding(row)
+        row.update(zip(NEARER, self._neighbors(vectors)))
+        return Finding(row, Sides.of(estimator, word, gaps.members[:, word.patterns]))
 
-    rows = estimator.map_batches(of_batch, usable, "Comparing words", gaps.client)
-    numbers = dict.fromkeys(["distance", "null_mean", *EFFECT, "p"], float)
-    return pd.DataFrame(rows, usable, [*numbers, *NEARER]).astype(numbers).reindex(words)
+    def _neighbors(self, vectors: WordVectors) -> list[np.ndarray]:
+        """A cosine is linear in the word's direction, so one contrast serves all the neighbours."""
+        gaps, shared, word = self._gaps, self.estimator.shared, vectors.word.word
+        estimate, null, equal, errors, _ = compare(vectors, gaps.weights, self._signs)
+        directions = partial(shared.directions_of, np.array([word]))
+        by_chance = directions(np.concatenate([null + errors, null - errors])).mean(axis=0)
+        shift = gaps.weights @ (directions(estimate) - by_chance + directions(equal))
+        return nearer(shared, word, directions(gaps.sides @ estimate), shift, self._is_used)
 
-
-def _difference(
-    gaps: Gaps, word: WordGradients, signs: np.ndarray, is_used: np.ndarray
-) -> Difference:
-    estimator, half_gap = gaps.estimator, (gaps.sides[0] - gaps.sides[1]) / 2
-    discounted = estimator.vectors(estimator.discounted(word), gaps.scales, gaps.points)
-    p = parts.sign_flip_p(contrast_parts(discounted, gaps.weights, as_moves=False))
-
-    vectors = estimator.vectors(word, gaps.scales, gaps.points)
-    ends = gaps.sides @ (vectors.estimate + toward_prior(estimator, word, vectors.shares))
-    distance = parts.distance(contrast_parts(vectors, half_gap, as_moves=True), ends.mean(axis=0))
-    neighbors, sides = [np.empty(0, int)] * 2, None
-    if p < DISCOVERY:
-        neighbors = _neighbors(gaps, vectors, signs, is_used)
-        sides = Sides.of(estimator, word, gaps.members[:, word.patterns])
-    return Difference(parts.squared_tangent(ends), distance, p, neighbors, sides)
-
-
-def _neighbors(gaps: Gaps, vectors: WordVectors, signs: np.ndarray, is_used: np.ndarray) -> list:
-    """A cosine is linear in the word's direction, so one contrast serves all the neighbours."""
-    shared, word = gaps.estimator.shared, vectors.word.word
-    estimate, null, equal, errors, _ = compare(vectors, gaps.weights, signs)
-
-    def directions(of: np.ndarray) -> np.ndarray:
-        return shared.directions_of(np.array([word]), of)
-
-    by_chance = directions(np.concatenate([null + errors, null - errors])).mean(axis=0)
-    shift = gaps.weights @ (directions(estimate) - by_chance + directions(equal))
-    return nearer(shared, word, directions(gaps.sides @ estimate), shift, is_used)
-
-
-def _confirmed(gaps: Gaps, lists: pd.DataFrame) -> pd.DataFrame:
-    """Where the neighbours move too, only those that the contrast itself finds nearer."""
-    gaps, kept = replace(gaps, n_flips=N_FLIPS), set()
-    proposed = [
-        (word, other, side)
-        for word, *sides in lists.sort_index().itertuples()
-        for side, others in enumerate(sides)
-        for other in others
-    ]
-    for batch in slices(len(proposed), LIST_BATCH * N_LISTED):
-        similarity = Quantity(cosine, np.array(proposed[batch])[:, :2], n_targets=1)
-        contrasts = gaps.estimate(Slots.of(similarity, gaps.estimator))[0]
-        kept |= {each for each, gap in zip(proposed[batch], contrasts) if (gap < 0) == each[2]}
-    columns = {
-        name: [
-            [other for other in others if (w, other, side) in kept] for w, others in each.items()
+    def _confirmed(self, lists: pd.DataFrame, client: Any) -> pd.DataFrame:
+        """Where the neighbours move too, only those that the contrast itself finds nearer."""
+        gaps = replace(self._gaps, n_flips=N_FLIPS, client=client)
+        proposed = [
+            (word, other, side)
+            for word, *sides in lists.sort_index().itertuples()
+            for side, others in enumerate(sides)
+            for other in others
         ]
-        for side, (name, each) in enumerate(lists.items())
-    }
-    return pd.DataFrame(columns, lists.index)
+        kept: dict[int, list[list[int]]] = {word: [[], []] for word in lists.index}
+        for batch in slices(len(proposed), LIST_BATCH * N_LISTED):
+            similarity = Quantity(cosine, np.array(proposed[batch])[:, :2], n_targets=1)
+            contrasts = gaps.estimate(Slots.of(similarity, self.estimator))[0]
+            for (word, other, side), gap in zip(proposed[batch], contrasts):
+                if side == (1 if gap < 0 else 0):
+                    kept[word][side].append(other)
+        return pd.DataFrame(kept.values(), lists.index, NEARER)
 
 
 def _side_labels(gaps: Gaps) -> dict[str, Any]:

@@ -7,19 +7,19 @@ from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 
 from pmemb import storage
 from pmemb.corpus.variables import find_label
 from pmemb.errors import InputError, printable
+from pmemb.queries.answering import with_log
 from pmemb.queries.results import text_array
 from pmemb.regression.answers.contrast import Contrast
 from pmemb.regression.answers.levels import Levels
 from pmemb.regression.design.covariates import as_label, label_documents
 from pmemb.regression.design.matrix import Design
-from pmemb.regression.design.points import MIN_UNITS, Points
+from pmemb.regression.design.points import Points
 from pmemb.regression.estimator.estimator import Estimator, Settings
-from pmemb.regression.estimator.fitting import fit_estimator, noting, require_documents
+from pmemb.regression.estimator.fitting import fit_estimator, require_documents
 from pmemb.sgns import SGNS
 
 
@@ -59,26 +59,7 @@ def fit_groups(
     settings = Settings.checked(background, moving, seed, draws, resamples)
     groups, labels = label_documents(corpus, by)
     design, kept = Design.of_groups(groups[groups >= 0], labels), groups >= 0
-    estimator = fit_estimator(model, design, kept, "label", unit, settings, client, progressbar)
-    pairs = pd.DataFrame({"group": estimator.design.patterns, "unit": estimator.documents.units})
-    n_units = np.bincount(pairs.drop_duplicates()["group"], minlength=len(labels))
-    warnings = _thin_groups(labels, n_units, estimator.shared.diagnostics["unit"])
-    return Groups(noting(estimator, warnings, units_by_group=n_units.tolist()))
-
-
-def _thin_groups(labels: list[Any], n_units: np.ndarray, unit: str) -> list[str]:
-    thin = [label for label, n in zip(labels, n_units) if n < MIN_UNITS]
-    if not thin:
-        return []
-    named = f"{thin[:12]}" + (f" and {len(thin) - 12:,} more" if len(thin) > 12 else "")
-    warning = (
-        f"The groups {named} have under {MIN_UNITS} units ({unit}) to resample, so their "
-        "results are masked. Merge them with others, name a finer unit (False for "
-        "documents), or cut long texts with corpus.blocks(length)."
-    )
-    if all(isinstance(label, Real) for label in labels) and len(labels) > 2:
-        warning += ' For a number, such as a year, use pmemb.fit_regression(model, "smooth(x)").'
-    return [warning]
+    return Groups(fit_estimator(model, design, kept, "label", unit, settings, client, progressbar))
 
 
 class Groups(Levels):
@@ -103,7 +84,7 @@ class Groups(Levels):
 
     @property
     def diagnostics(self) -> dict[str, Any]:
-        return self.estimator.shared.diagnostics | {"method": "groups"}
+        return self.estimator.diagnostics | {"method": "groups"}
 
     def contrast(self, a: Any, b: Any = None) -> "Contrast":
         """Group `a` minus group `b`; or, given ``{label: weight}`` alone, that weighted sum.
@@ -132,11 +113,12 @@ class Groups(Levels):
             )
         chosen = sorted(weights)
         ordered = np.array([weights[group] for group in chosen])
-        return Contrast(self.estimator, _points(self.estimator, chosen), ordered, ["group"])
+        points = _points(self.estimator, chosen)
+        return with_log(Contrast(self.estimator, points, ordered, ["group"]), self.log)
 
     def unadjusted(self) -> "Groups":
         """The same groups, answering with plain cosines. See `Fit.unadjusted`."""
-        return Groups(self.estimator.unadjusted())
+        return with_log(Groups(self.estimator.unadjusted()), self.log)
 
     def save(self, path: storage.PathLike) -> None:
         """Write one self-contained file for `load`. It holds the corpus's tokens, in order."""
@@ -151,7 +133,7 @@ class Groups(Levels):
         units = self.diagnostics["units_by_group"]
         shown = ", ".join(f"{label} ({n})" for label, n in zip(self.labels[:12], units))
         more = ", ..." if len(units) > 12 else ""
-        heading = f"Groups: {len(units)}, with {self.estimator.documents.describe()}: {shown}{more}"
+        heading = f"Groups: {len(units)}, with {self.estimator.unit.describe()}: {shown}{more}"
         return printable(f"{heading}\nShared contexts: {self.estimator.shared!r}")
 
 

@@ -1,9 +1,4 @@
-"""Levels and curves: a value for each group, or for each value of some covariates.
-
-Where a curve's evidence is: its words' uses along the axis.
-
-How far a word has moved from its own vector at a starting point.
-"""
+"""Levels and curves: a value for each group, or for each value of some covariates."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -23,7 +18,7 @@ from pmemb.inference.engine.resampling import (
     student_errors,
 )
 from pmemb.parallel import slices
-from pmemb.queries.lookup import Resolver
+from pmemb.queries.info import FitSettings
 from pmemb.queries.neighbors import SHORTLIST, neighbor_table
 from pmemb.queries.posterior import keyed_noise, student_widths
 from pmemb.queries.quantities import Quantity
@@ -31,12 +26,17 @@ from pmemb.queries.queries import Words
 from pmemb.queries.results import SAMPLE_DIMS, text_array
 from pmemb.regression.answers.varying import Slots, VaryingQueries, join_reasons
 from pmemb.regression.design.points import MIN_COUNT, Points
-from pmemb.regression.estimator import comparison as parts
-from pmemb.regression.estimator.comparison import contrast_parts
+from pmemb.regression.estimator.comparison import (
+    contrast_parts,
+    cosine_distance,
+    distance,
+    squared_tangent,
+)
 from pmemb.regression.estimator.estimator import Estimator
 from pmemb.regression.estimator.wordregression import WordGradients, WordVectors
 
 SEARCH_BATCH = 512  # words whose vectors at every point are in memory at once
+MOST_VALUES = 256  # at which a curve's uses are counted
 
 
 class Levels(VaryingQueries):
@@ -47,9 +47,12 @@ class Levels(VaryingQueries):
     the group ``uses`` holds each word's uses at each of the documents' values.
     """
 
-    def __init__(self, estimator: Estimator, points: Points, **about: str) -> None:
+    def __init__(
+        self, estimator: Estimator, points: Points, method: str, at: str | None = None
+    ) -> None:
         super().__init__(estimator, points, estimator.curve_scales())
-        self._about, self._shape = about, (len(points.labels), self.context_vectors.shape[1])
+        self._method, self._at = method, at
+        self._shape = len(points.labels), self.context_vectors.shape[1]
 
     def measure(self, quantity: Quantity, draws: bool = True) -> xr.Dataset:
         slots, points = Slots.of(quantity, self.estimator), self.points
@@ -70,7 +73,7 @@ class Levels(VaryingQueries):
         if draws:
             values = quantity.scale.back(quantity.scale.forward(estimate) + self._errors(slots))
             variables["draws"] = points.variable(values[None], "item", SAMPLE_DIMS)
-        return xr.Dataset(variables, points.coords, self.settings())
+        return xr.Dataset(variables, points.coords)
 
     def neighbors(
         self, word: str | Words, k: int = 10, *, prob: float = 0.9, missing: str = "raise"
@@ -88,15 +91,15 @@ class Levels(VaryingQueries):
         n_nearest = max(SHORTLIST // len(cosines), 3 * int(k))
         nearest = np.setdiff1d(words[np.argsort(-cosines)[:, :n_nearest]], targets)
         is_used = self.points.variable(self.points.uses_enough(nearest), "word")
-        frame = neighbor_table(self, targets, nearest, k, prob, is_used)
-        labels = self.points.labels
-        frame.attrs["masked"] = {label: why for label, why in zip(labels, reasons) if why}
-        return frame
+        masked = {label: why for label, why in zip(self.points.labels, reasons) if why}
+        return neighbor_table(self, targets, nearest, k, prob, is_used, masked=masked)
 
     def of_targets(self) -> "Levels":
         """The same levels with ``moving="targets"``."""
         settings = replace(self.estimator.settings, moving="targets")
-        return Levels(replace(self.estimator, settings=settings), self.points, **self._about)
+        return Levels(
+            replace(self.estimator, settings=settings), self.points, self._method, self._at
+        )
 
     def keeping_priors(self, targets: np.ndarray, matches: np.ndarray) -> np.ndarray | None:
         return self.estimator.shared.keeping_priors(targets, matches)
@@ -105,20 +108,8 @@ class Levels(VaryingQueries):
         """(points, words, dim)."""
         return np.stack(self._vectors(words), axis=1)
 
-    def settings(self) -> dict[str, Any]:
-        return super().settings() | self._about
-
-    def _pack(
-        self, name: str, measured: xr.Dataset, resolver: Resolver, *quantities: Quantity
-    ) -> xr.DataTree:
-        result = super()._pack(name, measured, resolver, *quantities)
-        if {"pair", "word"} & set(measured["estimate"].dims):
-            # Both words of a pair, but not the lists that a word is measured against.
-            words = quantities[0].words[:, : 2 if "pair" in measured.dims else 1]
-            if quantities[0].contexts is not None:
-                words = np.column_stack([words[:, 0], quantities[0].contexts])
-            self.add_uses(result, np.unique(words))
-        return result
+    def fit_settings(self) -> FitSettings:
+        return replace(super().fit_settings(), method=self._method, at=self._at)
 
     def add_uses(self, result: xr.DataTree, words: np.ndarray) -> None:
         """Give a curve the group ``uses``, which says where its evidence is."""
@@ -203,9 +194,6 @@ class Levels(VaryingQueries):
         return printable(f"Regression at {labels[0]}{more}")
 
 
-MOST_VALUES = 256
-
-
 def uses_along(estimator: Estimator, points: Points, words: np.ndarray) -> xr.Dataset | None:
     """The words' ``count`` and the ``text_length`` at each ``used_at``. None if there is no curve.
 
@@ -217,11 +205,11 @@ def uses_along(estimator: Estimator, points: Points, words: np.ndarray) -> xr.Da
     if not (ordered := [name for name in points.coords if name in covariates]):
         return None
     along = max(ordered, key=lambda name: len(points.coords[name]))
-    values = design.values[:, design.index(along)]
+    values = design.values_of(along)
     if len(starts := np.unique(values)) > MOST_VALUES:
         edges = np.linspace(starts[0], starts[-1], MOST_VALUES, endpoint=False)
         starts = np.unique(starts[starts.searchsorted(edges)])
-    bins, lengths = starts.searchsorted(values, "right") - 1, np.diff(documents.stream.offsets)
+    bins, lengths = starts.searchsorted(values, "right") - 1, documents.lengths
 
     others = {name: labels for name, labels in points.coords.items() if name != along}
     members = points.variable(points.members, "pattern").isel({along: 0}).values
@@ -263,11 +251,11 @@ def drift(curves: Levels, points: Points, words: np.ndarray) -> xr.Dataset:
             half_gap, ends = np.zeros(n_points + 1), vectors.estimate[[0, point]]
             half_gap[[0, point]] = -0.5, 0.5
             moves = contrast_parts(vectors, half_gap, as_moves=True)
-            tangent, _, influence, dof = parts.distance(moves, ends.mean(axis=0))
+            tangent, _, influence, dof = distance(moves, ends.mean(axis=0))
             errors = noise[:, vectors.regression.present] @ influence
             errors *= student_widths(np.array(max(dof, 2)), settings.n_draws, settings.seed)
             # A distance is quadratic in the vectors, so it is its root that has a symmetric error.
-            observed = float(parts.squared_tangent(ends))
+            observed = float(squared_tangent(ends))
             root = np.sqrt(max(observed, tangent) + 1e-30)
             roots = (root + errors / (2 * root)).clip(0)
             columns.append([observed, tangent, *(tangent + roots**2 - root**2)])
@@ -277,11 +265,11 @@ def drift(curves: Levels, points: Points, words: np.ndarray) -> xr.Dataset:
     tangents = np.full((2 + settings.n_draws, n_points, len(words)), np.nan)
     for column, found in zip(usable, estimator.map_words(of_word, words[usable], "Fitting words")):
         tangents[..., column] = np.where(masked[:, column] == "", found, np.nan)
-    observed, estimate, *draws = parts.cosine_distance(tangents)
+    observed, estimate, *draws = cosine_distance(tangents)
     variables = {
         "estimate": curves.points.variable(estimate.clip(0), "item"),
         "draws": curves.points.variable(np.clip([draws], 0, None), "item", SAMPLE_DIMS),
         "null_mean": curves.points.variable(observed - estimate, "item"),
         "masked": curves.points.variable(masked, "item"),
     }
-    return xr.Dataset(variables, curves.points.coords, curves.settings())
+    return xr.Dataset(variables, curves.points.coords)

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from pmemb.corpus.corpus import Corpus
-from pmemb.errors import InputError, InputTypeError, require_integer
+from pmemb.errors import InputError, InputTypeError, argument, require_integer
+from pmemb.queries.info import Kind, ResultInfo, with_info
 from pmemb.queries.lookup import Resolver
 from pmemb.regression.answers.varying import VaryingQueries
 from pmemb.regression.design.points import Documents
@@ -55,31 +56,30 @@ def passages(
     k: int,
     width: int,
     corpus: Corpus | None,
+    **details: str,
 ) -> pd.DataFrame:
     """See `Regression.passages`.
 
-    A use with the score g is about g · gap more likely, on the log scale, under the first side's
+    A use with the gradient g is about g · gap more likely, on the log scale, under the first side's
     vector than under the second's.
     """
     k, width = require_integer("k", k), require_integer("width", width, 0, most=100_000)
-    estimator, documents, design = (
-        source.estimator,
-        source.estimator.documents,
-        source.estimator.design,
-    )
+    estimator = source.estimator
+    documents, design = estimator.documents, estimator.design
     if corpus is not None and not (isinstance(corpus, Corpus) and source.fitted_part(corpus)):
         raise InputError(
-            "corpus= is not the corpus that was fitted. Read the same text with the same options, "
-            "or leave it out to quote the tokens that the result holds."
+            f"{argument('corpus')} is not the corpus that was fitted. Read the same text with the "
+            "same options, or leave it out to quote the tokens that the result holds."
         )
-    (uses,) = estimator.scores(word, by_occurrence=True)
-    evidence = uses.curvature.efficient(uses.deviations) @ split.gap
+    (uses,) = estimator.gradients(word, by_occurrence=True)
+    expected = np.outer(uses.shares, uses.gradients.sum(axis=0)).astype(np.float32)
+    evidence = uses.curvature.efficient(uses.gradients - expected) @ split.gap
     places, rows = documents.occurrences.places(word[0]), []
     for name, members, sign in zip(split.names, split.members, [1, -1]):
         own = np.flatnonzero(members[uses.documents])
         own = own[np.argsort(-sign * evidence[own], kind="stable")]
         # Each unit's best use comes before any unit's second, and a formula is quoted once.
-        turns = pd.Series(own).groupby(documents.units[uses.documents[own]]).cumcount()
+        turns = pd.Series(own).groupby(estimator.unit.codes[uses.documents[own]]).cumcount()
         is_typical = sign * evidence[own] > 0
         chosen = _without_repeats(documents, places, own[np.lexsort([turns, ~is_typical])])
         rows += [(name, uses.documents[use], places[use]) for use in islice(chosen, k)]
@@ -87,13 +87,13 @@ def passages(
     sides, numbers = [row[0] for row in rows], np.array([row[1] for row in rows], int)
     frame = pd.DataFrame({"side": sides}, pd.Index(documents.origins[numbers, 0], name="document"))
     for name in split.covariates:
-        values = design.values[numbers, design.index(name)]
+        values = design.values_of(name)[numbers]
         column = f"{name}_metadata" if name in ("side", "text") else name
-        frame[column] = design.covariates[design.index(name)].decode(values)
+        frame[column] = design.covariate(name).decode(values)
     corpus = documents.corpus if corpus is None else corpus
     frame["text"] = [_quote(documents, corpus, number, place, width) for _, number, place in rows]
-    frame.attrs = source.settings() | {"word": source.spell(word)[0]}
-    return frame
+    details["word"] = source.spell(word)[0]
+    return with_info(frame, ResultInfo(Kind.PASSAGES, source.fit_settings(), details=details))
 
 
 def _without_repeats(documents: Documents, places: np.ndarray, uses: np.ndarray) -> Iterator[int]:

@@ -1,32 +1,31 @@
 """Putting words in order: which are discoveries, and how large their effects are likely to be.
 
-Sorted by its estimates, a ranking is led by the words with the most noise. So each estimate is
-shrunk, by empirical Bayes, to the posterior mean of the true effect. As in Stephens (2017), the
-prior is a mixture of uniform distributions from zero, whose weights are fitted to the estimates.
+`changes` and `differences` both take three steps:
 
-Saying how two vectors of one word differ: by the neighbours that each is nearer to.
-
-A large change at its true size.
-
-The word regression takes one Newton step, which falls short of a large move. So for a ranking, the
-word's uses on each of two sides are also fitted in full, as if each side had its own name for it.
-The ratio of the two results stretches the word's distance and its error alike. So it cannot make a
-change out of noise, and no test depends on it. A word that its test does not find has moved too
-little to need it.
+1. Each word gets a test, and a distance from one Newton step.
+2. One step falls short of a large move. So if the test finds the word, its uses on each side are
+   also fitted in full, as if each side had its own name for it. The ratio of the two results
+   stretches the distance and its error alike, so it cannot make a change out of noise.
+3. Sorted by its estimates, a ranking is led by the words with the most noise. So each estimate is
+   shrunk, by empirical Bayes, to the posterior mean of the true effect. As in Stephens (2017), the
+   prior is a mixture of uniform distributions from zero, whose weights are fitted to the estimates.
 """
 
-from collections.abc import Callable
+import math
+import threading
+from abc import ABC, abstractmethod
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from pmemb.errors import warn
+from pmemb.errors import warn, wording
 from pmemb.parallel import slices
 from pmemb.queries.fit import Fit
 from pmemb.regression.design.points import MIN_COUNT
-from pmemb.regression.estimator.comparison import PROB, least_p, squared_tangent
+from pmemb.regression.estimator.comparison import PROB, cosine_distance, least_p, squared_tangent
 from pmemb.regression.estimator.estimator import Estimator
 from pmemb.regression.estimator.wordregression import WordGradients
 
@@ -38,33 +37,92 @@ PRIOR_WORDS = 1000  # at most; the prior is learnt from an even sample of all th
 EM_STEPS = 500
 EFFECTS = 2 * np.linspace(0, 1, 1000) ** 2  # all that one minus a cosine can be, finest near zero
 REACHES = np.append(0, 2 * np.sqrt(0.5) ** np.arange(22))  # of the uniforms, down to about 0.001
+N_LISTED, N_NEAREST = 5, 10  # a side lists this many neighbours, out of its nearest
+
+FEW_ROWS = 1000  # for a word; with fewer, NumPy's calls take more time than their arithmetic
+_ONE_THREAD = threading.Lock()
 
 
-class EffectPrior:
-    """The distribution of the true effects over the vocabulary, learnt on first use.
+class Sides(NamedTuple):
+    """One word's places in the text on each of two sides, and the Newton steps' two vectors."""
 
-    It rests on the same `sample` of words, whichever are asked about.
+    word: int
+    places: list[np.ndarray]
+    vectors: np.ndarray
+
+    @classmethod
+    def of(cls, estimator: Estimator, word: WordGradients, is_member: np.ndarray) -> "Sides | None":
+        """`is_member` is (2, rows). None if a side has too few uses to be fitted."""
+        if (is_member @ word.uses).min() < MIN_COUNT:
+            return None
+        shares = is_member @ word.shares
+        sums = is_member.astype(np.float32) @ word.gradients
+        mean_gradients = sums / shares[:, None] - word.gradients.sum(axis=0)
+        moves = [word.curvature.steps(side, share) for side, share in zip(mean_gradients, shares)]
+        vectors = word.vector + moves + toward_prior(estimator, word, shares)
+        places = estimator.documents.occurrences.places(word.word)
+        return cls(word.word, [places[rows.repeat(word.uses)] for rows in is_member], vectors)
+
+
+class Finding(NamedTuple):
+    """One word's row, with ``p`` and its `Distance`'s ``tangent`` and ``margin``; and its sides."""
+
+    row: dict[str, Any]
+    sides: Sides | None = None
+
+
+class Ranking(ABC):
+    """Tests words, and learns on first use how their true effects are distributed.
+
+    That distribution rests on the same sample of the `testable` words, whichever are asked about.
     """
 
-    def __init__(self, testable: np.ndarray) -> None:
-        self.testable = testable
-        self.sample = testable[:: max(-(-len(testable) // PRIOR_WORDS), 1)]
-        self._chances: np.ndarray | None = None
+    def __init__(self, estimator: Estimator, testable: np.ndarray) -> None:
+        self.estimator, self.testable = estimator, testable
+        self._prior: np.ndarray | None = None
 
-    def examined(
-        self, words: np.ndarray, examine: Callable[[np.ndarray], pd.DataFrame]
-    ) -> pd.DataFrame:
-        """The rows that `examine` gives for these words, with their shrunk effects."""
-        if self._chances is None:
-            frame = examine(np.union1d(words, self.sample))
-            self._chances = fit_prior(frame.loc[self.sample, EFFECT].dropna().to_numpy(float))
-            frame = frame.loc[words]
-        else:
-            frame = examine(words)
-        estimates = frame[EFFECT].to_numpy(float)
-        parts = [posterior(self._chances, estimates[part]) for part in slices(len(words), 1024)]
-        frame[SHRUNK] = np.vstack(parts)
+    @abstractmethod
+    def examine(self, word: WordGradients) -> Finding:
+        """Test one word, and measure its distance."""
+
+    def effects(self, words: np.ndarray, columns: list[str], client: Any) -> pd.DataFrame:
+        """A row for each word, with its effects and these `columns`. A masked word's is NaN."""
+        sample = self.testable[:: max(math.ceil(len(self.testable) / PRIOR_WORDS), 1)]
+        wanted = words if self._prior is not None else np.union1d(words, sample)
+        wanted = wanted[np.isin(wanted, self.testable)]
+        rows = self.estimator.map_batches(self._rows, wanted, "Testing words", client)
+        numbers = dict.fromkeys(["p", "tangent", "margin", "stretch"], float)
+        frame = pd.DataFrame(rows, wanted, [*numbers, *columns]).astype(numbers)
+        tangent, margin = frame["stretch"] * frame["tangent"], frame["stretch"] * frame["margin"]
+        frame[EFFECT] = cosine_distance(
+            np.column_stack([tangent, tangent - margin, tangent + margin])
+        )
+
+        if self._prior is None:
+            self._prior = fit_prior(frame.loc[sample, EFFECT].dropna().to_numpy())
+        frame = frame.reindex(words)
+        estimates = frame[EFFECT].to_numpy()
+        frame[SHRUNK] = np.vstack(
+            [posterior(self._prior, estimates[s]) for s in slices(len(words), 1024)]
+        )
         return frame
+
+    def labelled(self, frame: pd.DataFrame, nearer_columns: list[str]) -> pd.DataFrame:
+        """With words in place of their numbers, and neighbours for the discoveries alone."""
+        spell = self.estimator.shared.spell
+        for name in nearer_columns:
+            lists = zip(frame[name], frame["q"] < DISCOVERY)
+            frame[name] = [spell(words[:N_LISTED]) if is_found else [] for words, is_found in lists]
+        return frame.set_axis(pd.Index(spell(frame.index), name="word"))
+
+    def _rows(self, batch: list[WordGradients]) -> list[dict[str, Any]]:
+        # Threads that all make small calls spend their time handing the GIL to one another. So one
+        # makes those calls, while the others do the large products behind their next batches.
+        is_small = np.mean([len(word.documents) for word in batch]) < FEW_ROWS
+        with _ONE_THREAD if is_small else nullcontext():
+            findings = list(map(self.examine, batch))
+        factors = stretches(self.estimator, [finding.sides for finding in findings])
+        return [finding.row | {"stretch": factor} for finding, factor in zip(findings, factors)]
 
 
 def fit_prior(estimates: np.ndarray) -> np.ndarray:
@@ -98,8 +156,8 @@ def _likelihoods(estimates: np.ndarray) -> np.ndarray:
     return np.exp((squares.min(axis=1, keepdims=True) - squares) / 2)
 
 
-def ranked(frame: pd.DataFrame, n_units: np.ndarray, unit: str) -> pd.DataFrame:
-    """Add ``q``, the Benjamini-Hochberg value of ``p``, and sort the rows.
+def ranked(frame: pd.DataFrame, n_units: np.ndarray, unit: str) -> tuple[pd.DataFrame, str | None]:
+    """Add ``q``, the Benjamini-Hochberg value of ``p``, and sort the rows. A warning comes too.
 
     Discoveries come first, by ``shrunk_effect``. By ``p`` the commonest words would lead, however
     little they differ. `n_units` are those that hold each word.
@@ -108,31 +166,29 @@ def ranked(frame: pd.DataFrame, n_units: np.ndarray, unit: str) -> pd.DataFrame:
     tested = frame["p"].dropna().sort_values()
     steps = tested * len(tested) / np.arange(1, len(tested) + 1)
     frame["q"] = steps[::-1].cummin()
-    is_found, notes = frame["q"] < DISCOVERY, dict[str, Any]()
+    is_found, note = frame["q"] < DISCOVERY, None
     most_units = int(n_units[frame["p"].notna()].max(initial=0))
     if len(tested) and not is_found.any() and least_p(most_units) * len(tested) >= DISCOVERY:
-        notes["note"] = _too_few_units(most_units, unit, len(tested))
-        warn(notes["note"])
-    frame = frame.iloc[np.lexsort([frame["p"], -frame["shrunk_effect"].where(is_found)])]
-    frame.attrs = notes
-    return frame
+        note = _too_few_units(most_units, unit, len(tested))
+        warn(note)
+    return frame.iloc[np.lexsort([frame["p"], -frame["shrunk_effect"].where(is_found)])], note
 
 
 def _too_few_units(n_units: int, unit: str, n_words: int) -> str:
     least = float(least_p(n_units))
-    most_words = int(np.ceil(DISCOVERY / least)) - 1
-    choose = (
-        f"Test up to {most_words:,} words that you chose beforehand. Or b" if most_words else "B"
+    most_words = math.ceil(DISCOVERY / least) - 1
+    remedy = "Bring more units."
+    if most_words:
+        remedy = f"Test up to {most_words:,} words that you chose beforehand, or bring more units."
+    remedy += wording(
+        " If the result need only speak of these very texts, cut them up with corpus.blocks(2000) "
+        "and pass unit=False."
     )
     return (
         f"No word was found, but there are too few units ({unit}) to expect one. With {n_units}, p "
         f"is at least {least:.2g}, which is too large to single out one word among {n_words:,}. "
-        f"{choose}ring more units. If the result need only speak of these very texts, cut them up "
-        "with corpus.blocks(2000) and pass unit=False."
+        + remedy
     )
-
-
-N_LISTED, N_NEAREST = 5, 10
 
 
 def nearer(
@@ -163,32 +219,11 @@ def nearer(
     return lists
 
 
-class Sides(NamedTuple):
-    """One word's places in the text on each of two sides, and the Newton steps' two vectors."""
-
-    word: int
-    places: list[np.ndarray]
-    vectors: np.ndarray
-
-    @classmethod
-    def of(cls, estimator: Estimator, word: WordGradients, is_member: np.ndarray) -> "Sides | None":
-        """`is_member` is (2, rows). None if a side has too few uses to be fitted."""
-        if (is_member @ word.uses).min() < MIN_COUNT:
-            return None
-        shares = is_member @ word.shares
-        sums = is_member.astype(np.float32) @ word.scores
-        mean_scores = sums / shares[:, None] - word.scores.sum(axis=0)
-        moves = [word.curvature.steps(scores, share) for scores, share in zip(mean_scores, shares)]
-        vectors = word.vector + moves + toward_prior(estimator, word, shares)
-        places = estimator.documents.occurrences.places(word.word)
-        return cls(word.word, [places[rows.repeat(word.uses)] for rows in is_member], vectors)
-
-
 def toward_prior(estimator: Estimator, word: WordGradients, shares: np.ndarray) -> np.ndarray:
     """The further steps, for these shares m of the text, under the word's own prior N(μ, Λ⁻¹).
 
     A level's prior is centred on ρ, which shortens its move but not its vector, and so narrows the
-    angle between two levels. Centred on μ, it adds (1 - 1/m) Λ (ρ - μ) to the mean score.
+    angle between two levels. Centred on μ, it adds (1 - 1/m) Λ (ρ - μ) to the mean gradient.
     """
     mean = estimator.shared.word_prior.take(np.array([word.word])).mean.ravel()
     pull = word.curvature.precision @ (word.vector - mean)

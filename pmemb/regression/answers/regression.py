@@ -11,17 +11,19 @@ import xarray as xr
 
 from pmemb import storage
 from pmemb.corpus.corpus import Corpus
-from pmemb.errors import InputError, InputTypeError, printable
+from pmemb.errors import InputError, InputTypeError, argument, printable, wording
+from pmemb.queries.answering import Asked, with_log
+from pmemb.queries.info import Kind, ResultInfo
 from pmemb.queries.lookup import Resolver
 from pmemb.queries.queries import Words
-from pmemb.queries.results import SAMPLE_DIMS, pack, text_array, unique_labels
-from pmemb.regression.answers.changes import Changes
+from pmemb.queries.results import SAMPLE_DIMS, result_tree, text_array, unique_labels
+from pmemb.regression.answers.changes import Changes, NoChangeToTest
 from pmemb.regression.answers.contrast import Contrast
 from pmemb.regression.answers.levels import Levels, drift
 from pmemb.regression.answers.passages import Split, one_word, passages
 from pmemb.regression.design.matrix import Design
 from pmemb.regression.estimator.estimator import Estimator, Settings
-from pmemb.regression.estimator.fitting import fit_estimator, noting, require_documents
+from pmemb.regression.estimator.fitting import fit_estimator, require_documents
 from pmemb.sgns import SGNS
 
 if TYPE_CHECKING:
@@ -69,11 +71,11 @@ def fit_regression(
         ``"month"``, ``"4 years"`` or ``"8 periods"``. By default it is chosen for each covariate,
         from the columns and the dates. False takes the documents. A unit may span years and levels.
     background : {"own", "pooled"}
-        ``"own"`` leaves out of a word's move the directions in which all words move together.
-        ``"pooled"`` keeps them in, which suits a corpus that was collected around the word.
+        Whether to leave out of a word's move what all words share ("own"), or to keep it
+        ("pooled"). Keeping it suits a corpus that was collected around the word.
     moving : {"targets", "all"}
-        Which words of a query vary. With ``"targets"``, only a pair's first word, a query's
-        `words`, or WEAT's `x` and `y`; the rest keep their pooled vectors.
+        Whether only a query's target words vary, or all of its words. The targets are a pair's
+        first word, a query's `words`, or WEAT's `x` and `y`. The rest keep their pooled vectors.
     seed : int
     draws : int
         The number of joint draws that each query returns.
@@ -92,7 +94,7 @@ def fit_regression(
     complete = ~missing.any(axis=1)
     lacking = f"value for {' or '.join(compress(design.names, missing.any(axis=0)))}"
     estimator = fit_estimator(model, design, complete, lacking, unit, settings, client, progressbar)
-    return Regression(noting(estimator, [], formula=formula))
+    return Regression(estimator)
 
 
 class Regression:
@@ -110,20 +112,19 @@ class Regression:
         ``dropped_documents`` and ``scales``.
     """
 
+    log: list[Asked] | None = None  # see `with_log`
+
     def __init__(self, estimator: Estimator) -> None:
         self._estimator, self._design = estimator, estimator.design
-        self.formula, self.vocabulary = (
-            estimator.shared.diagnostics["formula"],
-            estimator.shared.vocabulary,
-        )
+        self.formula, self.vocabulary = estimator.design.formula, estimator.shared.vocabulary
         self.words, self.covariates = self.vocabulary.words, estimator.design.names
         self.scales = dict(zip(estimator.design.term_names, estimator.scales.tolist()))
         self._changes: dict[str, Changes] = {}
 
     @property
     def diagnostics(self) -> dict[str, Any]:
-        own = {"scales": self.scales, "n_units": self._estimator.documents.n_units}
-        return self._estimator.shared.diagnostics | {"method": "regression"} | own
+        own = {"scales": self.scales, "n_units": self._estimator.unit.count}
+        return self._estimator.diagnostics | {"method": "regression"} | own
 
     def at(self, /, **values: Any) -> Levels:
         """The queries of `Fit`, at some values of the covariates.
@@ -151,14 +152,15 @@ class Regression:
             )
         fixed = ", ".join(f"{name}={value}" for name, value in values.items() if name not in coords)
         points = self._estimator.points(settings, coords)
-        return Levels(self._estimator, points, method="regression", at=fixed)
+        return with_log(Levels(self._estimator, points, "regression", fixed), self.log)
 
     def values(self, covariate: str) -> list[Any]:
         """The distinct values that a covariate has in the documents, in order, or 250 of them."""
-        index = self._design.index(covariate)
-        values = np.unique(self._design.values[:, index])
+        values = np.unique(self._design.values_of(covariate))
         chosen = np.linspace(0, len(values) - 1, MAX_LISTED_VALUES).round().astype(int)
-        return pd.Index(self._design.covariates[index].decode(values[np.unique(chosen)])).tolist()
+        return pd.Index(
+            self._design.covariate(covariate).decode(values[np.unique(chosen)])
+        ).tolist()
 
     def contrast(self, a: Mapping[str, Any], b: Mapping[str, Any]) -> Contrast:
         """The difference between two sets of values, with the other covariates held fixed.
@@ -184,7 +186,7 @@ class Regression:
         estimator = self._estimator.testing(varied)
         points = estimator.points([first, second], {})
         points = replace(points, coords={"group": text_array(points.labels)})
-        return Contrast(estimator, points, np.array([1.0, -1.0]), varied)
+        return with_log(Contrast(estimator, points, np.array([1.0, -1.0]), varied), self.log)
 
     def drift(
         self, words: Words, *, along: str, since: Any, at: Any = None, missing: str = "raise"
@@ -216,10 +218,10 @@ class Regression:
         (found,) = resolver.lists(words=words)
         settings = [start, *self._design.grid({along: at})[0]]
         measured = drift(curves, self._estimator.points(settings, {}), found).rename(item="word")
-        measured = measured.assign(curves.tallies(found, "word")).assign_attrs(since=str(since))
-        labels = unique_labels(curves.spell(found))
-        measured = measured.assign_coords(word=labels)
-        result = pack("drift", measured, resolver.dropped, resolver.warnings)
+        measured = measured.assign(curves.tallies(found, "word"))
+        measured = measured.assign_coords(word=unique_labels(curves.spell(found)))
+        info = ResultInfo(Kind.ESTIMATES, curves.fit_settings(), "drift", **resolver.findings())
+        result = result_tree(measured, replace(info, details={"since": str(since)}))
         curves.add_uses(result, np.unique(found))
         return result
 
@@ -256,9 +258,7 @@ class Regression:
         changes, found = self._along(along), None
         if words is not None:
             found = np.unique(Resolver(self.vocabulary, missing).lists(words=words)[0])
-        frame = changes.table(found, client)
-        frame.attrs = self.at().settings() | changes.estimator.documents.settings() | frame.attrs
-        return frame
+        return changes.table(found, client)
 
     def passages(
         self, word: str, *, along: str, k: int = 3, width: int = 12, corpus: Corpus | None = None
@@ -273,6 +273,7 @@ class Regression:
         along : str
             A number or a date in the formula.
         k : int
+            The passages for each side.
         width : int
             The tokens on each side of the word.
         corpus : Corpus, optional
@@ -287,16 +288,19 @@ class Regression:
             ``keep_text=True``. ``attrs["when"]`` is the date that parts the sides.
         """
         changes, everywhere = self._along(along), self.at()
-        (scores,) = changes.estimator.scores(found := one_word(everywhere, word))
-        if isinstance(change := changes.of(scores), str):
-            raise InputError(f"{word!r} has no change to show: {change}. Read its concordance.")
-        when, (before, after) = change.timing.when[0], scores.curvature.steps(change.timing.sides)
-        members = np.stack([changes.values < when, changes.values >= when])
-        split = Split(["before", "after"], members, before - after, [along])
-        frame = passages(everywhere, found, split, k, width, corpus)
-        covariate = self._design.covariates[self._design.index(along)]
-        frame.attrs |= {"along": along, "when": covariate.spell(when)}
-        return frame
+        found = one_word(everywhere, word)
+        (gradients,) = changes.estimator.gradients(found)
+        try:
+            timing = changes.of(gradients).timing
+        except NoChangeToTest as why:
+            raise InputError(
+                f"{word!r} has no change to show: {why}. Read its concordance."
+            ) from why
+        before, after = gradients.curvature.steps(timing.sides)
+        is_after = changes.values >= timing.when[0]
+        split = Split(["before", "after"], np.stack([~is_after, is_after]), before - after, [along])
+        when = self._design.covariate(along).spell(timing.when[0])
+        return passages(everywhere, found, split, k, width, corpus, along=along, when=when)
 
     def pymc_model(self, words: Words) -> "pm.Model":
         """The model of these words against the fixed contexts and background.
@@ -315,7 +319,7 @@ class Regression:
 
     def unadjusted(self) -> "Regression":
         """The same regression, answering with plain cosines. See `Fit.unadjusted`."""
-        return Regression(self._estimator.unadjusted())
+        return with_log(Regression(self._estimator.unadjusted()), self.log)
 
     def save(self, path: storage.PathLike) -> None:
         """Write one self-contained file for `load`. It holds the corpus's tokens, in order."""
@@ -323,10 +327,11 @@ class Regression:
 
     def require_ordered(self, name: str) -> None:
         """Refuse a covariate that is not a number or a date."""
-        if self._design.covariates[self._design.index(name)].kind == "category":
+        if self._design.covariate(name).kind == "category":
+            other_way = wording("contrast(a, b).differences()", "pmemb differences")
             raise InputError(
-                f"along must be a number or a date, and {name} is a category. Compare its levels "
-                "with contrast(a, b).differences()."
+                f"{argument('along')} must be a number or a date, and {name} is a category. "
+                f"Compare its levels with {other_way}."
             )
 
     def _along(self, name: str) -> Changes:
@@ -338,7 +343,7 @@ class Regression:
     def __repr__(self) -> str:
         scales = ", ".join(f"{name} {scale:.2g}" for name, scale in self.scales.items())
         return printable(
-            f"Regression on {self.formula}, with {self._estimator.documents.describe()}\n"
+            f"Regression on {self.formula}, with {self._estimator.unit.describe()}\n"
             f"Prior scales: {scales}\n"
             f"Shared contexts: {self._estimator.shared!r}"
         )

@@ -1,13 +1,14 @@
 """What levels and contrasts share: queries whose words can move."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from pmemb.corpus.corpus import Corpus
 from pmemb.errors import require_memory
+from pmemb.queries.info import FitSettings
 from pmemb.queries.lookup import Resolver
 from pmemb.queries.neighbors import targets_of
 from pmemb.queries.quantities import PLAIN, Quantity
@@ -35,7 +36,7 @@ class Slots(NamedTuple):
         leading, trailing = np.hsplit(quantity.words, [n_moving])
         moving, pooled = np.unique(leading), np.unique(trailing)
         rows = np.hstack(
-            [moving.searchsorted(leading), len(moving) + pooled.searchsorted(trailing)]
+            [moving.searchsorted(leading), pooled.searchsorted(trailing) + len(moving)]
         )
         adjusted = replace(quantity.adjusted(estimator.shared.trend), n_targets=n_moving)
         return cls(adjusted.renumbered(np.append(moving, pooled), rows), moving, pooled)
@@ -84,20 +85,12 @@ class VaryingQueries(Queries):
     def directions(self) -> np.ndarray:
         return self.estimator.shared.directions
 
-    def settings(self) -> dict[str, Any]:
-        shared, settings = self.estimator.shared, self.estimator.settings
-        known = {key: value for key, value in shared.diagnostics.items() if key == "formula"}
-        return shared.settings() | {
-            **known,
-            **self.estimator.documents.settings(),
-            "background": settings.background,
-            "moving": settings.moving,
-            "seed": settings.seed,
-        }
+    def fit_settings(self) -> FitSettings:
+        return self.estimator.fit_settings()
 
     def fitted_part(self, corpus: Corpus) -> Corpus | None:
         kept = np.unique(self.estimator.documents.origins[:, 0])
-        n_dropped = self.estimator.shared.diagnostics["dropped_documents"]
+        n_dropped = self.estimator.n_dropped
         if len(kept) + n_dropped != corpus.n_documents:
             return None
         return self.estimator.shared.fitted_part(corpus.subset(kept) if n_dropped else corpus)
@@ -119,13 +112,9 @@ class VaryingQueries(Queries):
 
     def influence(self, item: Quantity, weights: np.ndarray) -> Influence:
         """On Σ_p weight_p × the item's value at point p."""
-        estimator, documents, slots = (
-            self.estimator,
-            self.estimator.documents,
-            Slots.of(item, self.estimator),
-        )
-        scores = estimator.scores(slots.moving, by_occurrence=True)
-        words = [self._at_points(word) for word in scores]
+        estimator, documents = self.estimator, self.estimator.documents
+        slots = Slots.of(item, estimator)
+        words = list(map(self._at_points, estimator.gradients(slots.moving, by_occurrence=True)))
         moving = np.stack([word.estimate for word in words], axis=1)
         vectors = slots.joined(moving, estimator.shared.vectors[slots.pooled])
         plain = replace(slots.quantity, scale=PLAIN)
@@ -164,9 +153,8 @@ class VaryingQueries(Queries):
     def _targets(self, words: str | Words, k: int, missing: str) -> np.ndarray:
         """The words that `neighbors` is asked about, but for a list's masked ones."""
         targets = targets_of(self.vocabulary, self.estimator.shared.directions, words, k, missing)
-        return Resolver(self.vocabulary, missing).keep(
-            "word", targets, self.comparable(targets, True)
-        )
+        usable = self.comparable(targets, is_target=True)
+        return Resolver(self.vocabulary, missing).keep("word", targets, usable)
 
 
 def join_reasons(reasons: np.ndarray) -> str:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import regex
 
-from pmemb.errors import InputError, InputTypeError
+from pmemb.errors import InputError, InputTypeError, argument
 
 EXAMPLE = '"party + smooth(year)"'
 MAX_LENGTH, MAX_TERMS, MAX_CROSSINGS = 500, 30, 8
@@ -49,7 +49,8 @@ def parse(formula: str) -> list[Term]:
     if "|" in _NAME.sub("x", formula) and (grouped := _RANDOM_EFFECT.search(formula)):
         raise InputError(
             f"The formula cannot hold a random effect, such as (1 | {grouped[1]}). Leave it out "
-            f"and pass unit={grouped[1]!r}, so that the intervals allow for its repeated documents."
+            f"and pass {argument('unit', grouped[1])}, so that the intervals allow for its "
+            "repeated documents."
         )
     # The parser expands every product, so refuse those that would take it too long.
     powers = re.findall(r"(?:\*\*|\^)\s*([\w.(]*)", formula)
@@ -61,7 +62,7 @@ def parse(formula: str) -> list[Term]:
     if _POWER.search(coded):
         raise InputError(
             f"In {formula!r}, a column's power is only that column again. For a curve write "
-            "smooth(x), or add the square as a column of corpus.metadata."
+            "smooth(x), or add the square as a column of the metadata."
         )
     try:
         parsed = Formula(coded)
@@ -108,7 +109,7 @@ def _factors(expression: str, names: list[str]) -> list[Term]:
         raise InputError(
             f"The formula cannot hold {expression!r}. It takes column names, C(x), smooth(x), "
             "smooth(x, by=g), smooth(x, k=10) and their interactions. For anything else, add a "
-            "column to corpus.metadata first."
+            "column to the metadata first."
         )
     name, options = _decoded(call[2], names), dict(_OPTION.findall(call[3]))
     if call[1] == "C":

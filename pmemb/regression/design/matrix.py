@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from pmemb.corpus.corpus import Corpus
-from pmemb.errors import InputError
+from pmemb.errors import InputError, argument
 from pmemb.regression.design.covariates import Covariate, read_covariate
 from pmemb.regression.design.formula import Factor, Term, parse
-from pmemb.regression.design.points import Documents, Points
+from pmemb.regression.design.points import Documents, Points, Unit
 from pmemb.storage import Record
 
 N_COSINES, N_COSINES_IN_INTERACTION = 20, 10
@@ -35,6 +35,7 @@ class Design:
     covariates: list[Covariate]
     terms: list[Term]
     values: np.ndarray
+    formula: str | None = None  # as the user wrote it; groups have none
 
     @classmethod
     def read(cls, corpus: Corpus, formula: str) -> tuple["Design", np.ndarray]:
@@ -52,9 +53,10 @@ class Design:
         values = values[~missing.any(axis=1)]
         for index, covariate in enumerate(covariates):
             covariates[index], values[:, index] = _observed(covariate, values[:, index])
-        design = cls(covariates, [], values)
-        settled = (tuple(design._settled(factor, term) for factor in term) for term in terms)
-        design = replace(design, terms=list({frozenset(term): term for term in settled}.values()))
+        by_name = {each.name: (each, column) for each, column in zip(covariates, values.T)}
+        settled = [tuple(_settled(f, len(term), *by_name[f.name]) for f in term) for term in terms]
+        distinct = {frozenset(term): term for term in settled}
+        design = cls(covariates, list(distinct.values()), values, formula)
         design._require_estimable()
         return design, missing
 
@@ -98,6 +100,13 @@ class Design:
             raise InputError(f"The formula has no covariate {name!r}. Choose from {self.names}.")
         return self.names.index(name)
 
+    def covariate(self, name: str) -> Covariate:
+        return self.covariates[self.index(name)]
+
+    def values_of(self, name: str) -> np.ndarray:
+        """Each document's value of one covariate."""
+        return self.values[:, self.index(name)]
+
     @cached_property
     def patterns(self) -> np.ndarray:
         """Each document's covariate pattern. A number with very many values is binned."""
@@ -120,10 +129,9 @@ class Design:
 
     def encode(self, values: dict[str, Any]) -> dict[str, float]:
         """One value for each of some covariates, as numbers."""
-        indices = {name: self.index(name) for name in values}
         return {
-            name: self.covariates[index].encode(values[name], self.values[:, index])
-            for name, index in indices.items()
+            name: self.covariate(name).encode(value, self.values_of(name))
+            for name, value in values.items()
         }
 
     def grid(self, values: dict[str, Any]) -> tuple[list[dict[str, float]], dict[str, Any]]:
@@ -134,13 +142,13 @@ class Design:
             listed = list(itertools.islice(given, MAX_POINTS + 1)) if several else [given]
             axes[name] = list(dict.fromkeys(self.encode({name: one})[name] for one in listed))
             if several:
-                coords[name] = self.covariates[self.index(name)].decode(np.array(axes[name]))
+                coords[name] = self.covariate(name).decode(np.array(axes[name]))
         if not 0 < math.prod(map(len, axes.values())) <= MAX_POINTS:
             raise InputError(f"Give from 1 to {MAX_POINTS:,} combinations of {list(values)}.")
         return [dict(zip(axes, point)) for point in itertools.product(*axes.values())], coords
 
     def points(
-        self, documents: Documents, settings: list[dict[str, float]], coords: dict[str, Any]
+        self, documents: Documents, unit: Unit, settings: list[dict[str, float]], coords: dict
     ) -> Points:
         """The settings' labels, and the patterns that stand behind each."""
         smooth = {factor.name for term in self.terms for factor in term if factor.basis == "smooth"}
@@ -150,7 +158,7 @@ class Design:
             lines = []
             for name, value in setting.items():
                 column = self.pattern_values[:, self.index(name)]
-                if self.covariates[self.index(name)].kind == "category":
+                if self.covariate(name).kind == "category":
                     members[row] &= column.round() == value
                     continue
                 within_reach = abs(column - value) <= NEARBY * np.ptp(column)
@@ -167,17 +175,18 @@ class Design:
         left_out = np.where(np.isnan(given[0]), self.pattern_values, np.nan)
         rows = self._rows(given), self._rows(left_out)
         behind = members, members & nearby, members & close
-        return Points(labels, coords, *rows, documents, self.patterns, *behind)
+        return Points(labels, coords, *rows, documents, unit, self.patterns, *behind)
 
     def to_record(self) -> Record:
         covariates = [vars(covariate) for covariate in self.covariates]
         return {"covariates": covariates, "terms": self.terms, "values": self.values}
 
     @classmethod
-    def from_record(cls, record: Record) -> "Design":
+    def from_record(cls, record: Record, formula: str | None) -> "Design":
+        """The terms are read as data. The `formula` is only a label, and is not parsed again."""
         covariates = [Covariate(**covariate) for covariate in record["covariates"]]
         terms = [tuple(Factor(*factor) for factor in term) for term in record["terms"]]
-        return cls(covariates, terms, record["values"])
+        return cls(covariates, terms, record["values"], formula)
 
     @cached_property
     def pattern_values(self) -> np.ndarray:
@@ -212,17 +221,8 @@ class Design:
         k, t = order + 1, (values[:, None] - low) / width
         return np.sqrt(12) / np.pi * np.cos(np.pi * k * t) / k  # Σ ½ / k² = π² / 12
 
-    def _settled(self, factor: Factor, term: Term) -> Factor:
-        index = self.index(factor.name)
-        if self.covariates[index].kind == "category":
-            return Factor(factor.name, "category", len(self.covariates[index].levels))
-        if factor.basis != "smooth":
-            return Factor(factor.name, "linear", 1)
-        size = factor.size or (N_COSINES if len(term) == 1 else N_COSINES_IN_INTERACTION)
-        return Factor(factor.name, "smooth", min(size, len(np.unique(self.values[:, index])) - 1))
-
     def _label(self, setting: dict[str, float]) -> str:
-        parts = (f"{n}={self.covariates[self.index(n)].spell(v)}" for n, v in setting.items())
+        parts = (f"{n}={self.covariate(n).spell(v)}" for n, v in setting.items())
         return ", ".join(parts) or "all documents"
 
     def _require_estimable(self) -> None:
@@ -243,7 +243,7 @@ class Design:
                     f"{names[index]} is collinear with "
                     f"{' + '.join(names[i] for i in culprits or others)}: the documents cannot "
                     "tell their effects apart. Drop one of them. A column that names authors or "
-                    "sources belongs in unit=."
+                    f"sources belongs in {argument('unit')}."
                 )
 
 
@@ -258,6 +258,16 @@ def _observed(covariate: Covariate, column: np.ndarray) -> tuple[Covariate, np.n
     if covariate.kind != "category":
         return covariate, column
     return replace(covariate, levels=[covariate.levels[int(code)] for code in distinct]), codes
+
+
+def _settled(factor: Factor, n_crossed: int, covariate: Covariate, column: np.ndarray) -> Factor:
+    """The factor with its basis and its number of columns, in a term of `n_crossed` factors."""
+    if covariate.kind == "category":
+        return Factor(factor.name, "category", len(covariate.levels))
+    if factor.basis != "smooth":
+        return Factor(factor.name, "linear", 1)
+    size = factor.size or (N_COSINES if n_crossed == 1 else N_COSINES_IN_INTERACTION)
+    return Factor(factor.name, "smooth", min(size, len(np.unique(column)) - 1))
 
 
 def _n_columns(term: Term) -> int:

@@ -1,6 +1,7 @@
-"""What groups and regressions keep of a corpus: its tokens, and each document's unit.
+"""The documents that take part, their units, and the points at which queries are answered.
 
-Where queries are answered: at groups, or at values of covariates. And which text is there.
+A *point* is a group, or a set of values of the covariates. `Points` knows which text lies at each,
+and so whether a word is used enough there to give an answer.
 """
 
 from dataclasses import dataclass, replace
@@ -13,9 +14,12 @@ from scipy import sparse
 
 from pmemb.corpus.copies import find_copies
 from pmemb.corpus.corpus import Corpus
-from pmemb.corpus.units import Units, describe_units
+from pmemb.corpus.units import describe_units
 from pmemb.inference.engine.resampling import MAX_CLUSTERS
 from pmemb.model.counts.windows import Occurrences, TokenStream, summing, words_by_document
+
+MIN_COUNT, MIN_UNITS = 10, 3  # a word needs this many uses, in this many units, for an answer
+OWNED = 10  # a word nearly belongs to one side, if that uses it this many times as often
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +31,19 @@ class Unit:
     reason: str = ""
     effect: float = 1.0
 
+    @property
+    def count(self) -> int:
+        return int(self.codes.max() + 1)
+
+    @cached_property
+    def clusters(self) -> np.ndarray:
+        """Each document's cluster: its unit, unless there are too many."""
+        return self.codes % MAX_CLUSTERS
+
+    def describe(self) -> str:
+        why = f", chosen because {self.reason}" if self.reason else ""
+        return describe_units(self.name, self.count) + why
+
 
 @dataclass(frozen=True, eq=False)
 class Documents:
@@ -35,7 +52,6 @@ class Documents:
     Attributes
     ----------
     stream : TokenStream
-    unit : Unit
     origins : ndarray
         (documents, 2): in the corpus that the user gave, each document's number and its first
         token's position. They differ from its own where documents were dropped or cut up.
@@ -44,41 +60,23 @@ class Documents:
     """
 
     stream: TokenStream
-    unit: Unit
     origins: np.ndarray
     corpus: Corpus | None = None
 
     @classmethod
-    def of(cls, corpus: Corpus, kept: np.ndarray, units: Units) -> "Documents":
-        """`units` are those of the documents of `corpus` that `kept` marks."""
-        offsets, starts = np.cumsum([0, *np.diff(corpus.offsets)[kept]]), units.corpus.offsets[:-1]
-        parents = offsets.searchsorted(starts, "right") - 1
+    def of(cls, corpus: Corpus, kept: np.ndarray, pieces: Corpus) -> "Documents":
+        """`pieces` are the documents of `corpus` that `kept` marks, whole or cut into blocks."""
+        kept_starts = np.cumsum([0, *np.diff(corpus.offsets)[kept]])
+        piece_starts = pieces.offsets[:-1]
+        parents = kept_starts.searchsorted(piece_starts, "right") - 1
         numbers = np.flatnonzero(kept)[parents]
-        origins = np.column_stack([numbers, corpus.offsets[numbers] + starts - offsets[parents]])
-        stream = TokenStream(units.corpus.tokens, units.corpus.offsets, units.corpus.words)
-        return cls(stream, Unit(units.name, units.codes), origins, corpus)
+        first_tokens = corpus.offsets[numbers] + piece_starts - kept_starts[parents]
+        stream = TokenStream(pieces.tokens, pieces.offsets, pieces.words)
+        return cls(stream, np.column_stack([numbers, first_tokens]), corpus)
 
     @property
-    def units(self) -> np.ndarray:
-        return self.unit.codes
-
-    @property
-    def n_units(self) -> int:
-        return int(self.units.max() + 1)
-
-    def settings(self) -> dict[str, Any]:
-        """What results carry in ``attrs``."""
-        reason = {"unit_reason": self.unit.reason} if self.unit.reason else {}
-        return {"unit": self.unit.name, "n_units": self.n_units, **reason}
-
-    def describe(self) -> str:
-        why = f", chosen because {self.unit.reason}" if self.unit.reason else ""
-        return describe_units(self.unit.name, self.n_units) + why
-
-    @cached_property
-    def clusters(self) -> np.ndarray:
-        """Each document's cluster: its unit, unless there are too many."""
-        return self.units % MAX_CLUSTERS
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.stream.offsets)
 
     @cached_property
     def weights(self) -> np.ndarray:
@@ -97,7 +95,7 @@ class Documents:
         neighbours. Each pair weighs 1 / (n - o), and the farthest stand in for offsets that do not
         fit. The document's total weight stays as it was.
         """
-        lengths = np.bincount(self.occurrences.text.documents, minlength=len(self.units))
+        lengths = np.bincount(self.occurrences.text.documents, minlength=len(self.origins))
         n_pairs = (lengths[:, None] - np.arange(1, len(weights) + 1)).clip(0)
         beyond = np.cumsum(weights[::-1])[::-1]
         shares = np.where(n_pairs == 1, beyond, weights) / weights.sum()
@@ -115,10 +113,6 @@ class Documents:
     @cached_property
     def occurrences(self) -> Occurrences:
         return Occurrences.of(self.stream)
-
-
-MIN_COUNT, MIN_UNITS = 10, 3
-OWNED = 10  # a word nearly belongs to one side, if that uses it this many times as often
 
 
 class Tallies(NamedTuple):
@@ -147,6 +141,7 @@ class Points:
         The design's columns in two factors: (points, columns) of the covariates that the points
         give, and (patterns, columns) of those that they leave out.
     documents : Documents
+    unit : Unit
     patterns : ndarray
         Each document's.
     members : ndarray
@@ -163,6 +158,7 @@ class Points:
     given: np.ndarray
     averaged: np.ndarray
     documents: Documents
+    unit: Unit
     patterns: np.ndarray
     members: np.ndarray
     nearby: np.ndarray
@@ -192,8 +188,8 @@ class Points:
 
     def text_nearby(self) -> tuple[list[int], list[int]]:
         """The tokens near each point, and the units that they are in."""
-        near, lengths = self.close[:, self.patterns], np.diff(self.documents.stream.offsets)
-        return (near @ lengths).tolist(), [len(set(self.documents.units[row])) for row in near]
+        near, lengths = self.close[:, self.patterns], self.documents.lengths
+        return (near @ lengths).tolist(), [len(set(self.unit.codes[row])) for row in near]
 
     def effective_units(self, words: np.ndarray) -> np.ndarray:
         """(points, words). A smooth draws on distant units too, so those count."""
@@ -222,23 +218,25 @@ class Points:
             word, label = self.documents.stream.words[words[column]], self.labels[point]
             counts, owner = tallies.occurrences[:, column], owners[point, column]
             found = f"{counts[point]} times, in {tallies.units[point, column]} units"
-            needs = f"it needs {MIN_COUNT} and {MIN_UNITS}"
-            reasons[point, column] = f"{word!r} occurs {found}, in {label!r}; {needs}"
-            if not np.array_equal(self.nearby[point], self.members[point]):
-                reasons[point, column] = (
+            needs = f"it needs {MIN_COUNT} uses in {MIN_UNITS} units"
+            if np.array_equal(self.nearby[point], self.members[point]):
+                why = f"{word!r} occurs {found}, in {label!r}; {needs}"
+            else:
+                why = (
                     f"{word!r} occurs {near[point, column]} times near {label!r}, and {found}, "
                     f"along the whole curve; {needs} there, and one use nearby"
                 )
             if owner >= 0:
-                reasons[point, column] += (
+                why += (
                     f" (it almost belongs to {self.labels[owner]!r}, with {counts[owner]:,} uses)"
                 )
+            reasons[point, column] = why
         return reasons
 
     def owners(self, words: np.ndarray) -> np.ndarray:
         """(points, words): a point that uses the word far more often than this one does, or -1."""
         tallies = self._tally(words, self.members)
-        sizes = self.members @ np.bincount(self.patterns, np.diff(self.documents.stream.offsets))
+        sizes = self.members @ np.bincount(self.patterns, self.documents.lengths)
         sizes = np.maximum(sizes, 1)[:, None]
         rates = np.where(tallies.occurrences >= MIN_COUNT, tallies.occurrences / sizes, 0)
         far_less = OWNED * (tallies.occurrences + 1) / sizes <= rates.max(axis=0)
@@ -246,11 +244,11 @@ class Points:
 
     def _tally(self, words: np.ndarray, members: np.ndarray) -> Tallies:
         distinct, columns = np.unique(words, return_inverse=True)
-        counts, n_units = self.documents.word_counts[:, distinct].tocsr(), self.documents.n_units
+        counts, n_units = self.documents.word_counts[:, distinct].tocsr(), self.unit.count
         sets, rows = np.unique(members, axis=0, return_inverse=True)
         sums = np.empty((3, len(sets), len(distinct)))
         for row, patterns in enumerate(sets):
-            by_unit = summing(self.documents.units, patterns[self.patterns], n_units) @ counts
+            by_unit = summing(self.unit.codes, patterns[self.patterns], n_units) @ counts
             for power in range(3):
                 sums[power, row] = np.bincount(by_unit.indices, by_unit.data**power, len(distinct))
         units, total, squares = sums[:, rows.ravel()][:, :, columns]

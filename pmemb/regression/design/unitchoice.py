@@ -158,11 +158,11 @@ class Evidence:
 
     @property
     def values(self) -> np.ndarray:
-        return self.design.values[:, self.design.index(self.name)]
+        return self.design.values_of(self.name)
 
     @property
     def _is_factor(self) -> bool:
-        return self.design.covariates[self.design.index(self.name)].kind == "category"
+        return self.design.covariate(self.name).kind == "category"
 
     @cached_property
     def _levels(self) -> np.ndarray | None:

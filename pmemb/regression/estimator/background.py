@@ -14,6 +14,8 @@ leaving those directions out of the word's move. `Curvature` does that. Here the
 import numpy as np
 
 from pmemb.regression.design.matrix import Design
+from pmemb.regression.estimator.linearization import Linearization
+from pmemb.regression.estimator.wordregression import WordGradients
 
 N_WORDS = 300
 EXPLAINED = 0.95  # of a term's mean move; each further direction would cost more than it removes
@@ -24,16 +26,31 @@ FEWEST_WORDS = 20  # among fewer, so many would often agree by chance
 MOST_DIMENSIONS = 1 / 5  # a word's own change loses about this share, at worst
 
 
-def halves(design: Design) -> np.ndarray:
-    """(2, documents): every other document, in the order of their covariates."""
+def find_background(pooled: Linearization, choice: str) -> np.ndarray:
+    """(directions, dim), for the `choice` of ``background=``."""
+    if choice == "pooled":
+        return pooled.background
+    design = pooled.design
+    scales = np.full(design.matrix.shape[1], pooled.shared.prior_scale)
+    # Each half has every other document, in the order of their covariates.
     is_odd = np.argsort(design.patterns, kind="stable").argsort() % 2 == 1
-    return np.stack([~is_odd, is_odd])
+    half_weights = 2 * np.stack([~is_odd, is_odd])
+
+    def moves(word: WordGradients) -> np.ndarray:
+        halves = map(word.weighted, half_weights[:, word.documents])
+        coefficients = np.stack(
+            [pooled.regression(half, scales).coefficients[:-1] for half in halves]
+        )
+        return word.curvature.steps(coefficients).astype(np.float32)
+
+    by_word = pooled.map_words(moves, pooled.common_words(N_WORDS), "Finding the background")
+    return common_directions(np.stack(by_word), design, pooled.documents.lengths)
 
 
 def common_directions(coefficients: np.ndarray, design: Design, tokens: np.ndarray) -> np.ndarray:
     """(directions, dim), from the words' `coefficients` as moves.
 
-    Those are (words, 2, columns, dim), for the two `halves`. `tokens` are the documents' lengths.
+    Those are (words, 2 halves, columns, dim). `tokens` are the documents' lengths.
     """
     n_words, dim = len(coefficients), coefficients.shape[-1]
     directions, most = np.empty((0, dim), np.float32), max(int(MOST_DIMENSIONS * dim), 1)

@@ -3,8 +3,6 @@
 Each cluster u pulls the word's vector some way, by its part z_u, and the change is Σ_u z_u. Where
 nothing changes, the parts of different clusters are unrelated. So all the evidence lies in their
 products G_uv = z_u · z_v for u ≠ v. `differences`, `changes` and `drift` all read it from there.
-
-A contrast Σ_p weight_p ρ(x_p) for one word, and what noise alone would give.
 """
 
 from typing import NamedTuple
@@ -58,13 +56,6 @@ class Distance(NamedTuple):
     margin: float
     influence: np.ndarray
     dof: float
-
-    def stretched(self, factor: float) -> "Distance":
-        return self._replace(tangent=factor * self.tangent, margin=factor * self.margin)
-
-    def bounded(self) -> np.ndarray:
-        """The estimate of one minus the cosine, and its bounds."""
-        return cosine_distance(self.tangent + self.margin * np.array([0, -1, 1]))
 
 
 def cosine_distance(tangent: np.ndarray) -> np.ndarray:
@@ -137,9 +128,8 @@ def distance(parts: Parts, centre: np.ndarray) -> Distance:
     # Where a few pairs make up the sum, little is left. So the margin is at least that of a word
     # that does not change, whose products have no mean to take off.
     of_chance = margin(0, 2 * np.square(scale * products).sum(), n_clusters)
-    return Distance(
-        excess / kept, max(jackknife, of_chance) / kept, influence / kept, n_clusters - 1
-    )
+    reach = max(jackknife, of_chance)
+    return Distance(excess / kept, reach / kept, influence / kept, n_clusters - 1)
 
 
 def margin(along: float, by_chance: float, n_clusters: float) -> float:
@@ -153,13 +143,15 @@ def margin(along: float, by_chance: float, n_clusters: float) -> float:
 
 
 class Comparison(NamedTuple):
-    """Vectors are (points, dim).
+    """A contrast Σ_p weight_p ρ(x_p) for one word, and what noise alone would give.
+
+    Vectors are (points, dim).
 
     Attributes
     ----------
     estimate : ndarray
     null : ndarray
-        The estimate, had the contrast of the mean scores been zero.
+        The estimate, had the contrast of the mean gradients been zero.
     equal : ndarray
         The same, had all the points been of one size, and so shrunk alike.
     errors : ndarray
@@ -180,20 +172,18 @@ def compare(vectors: WordVectors, weights: np.ndarray, signs: np.ndarray) -> Com
     # Given that the contrast is zero, each point loses its regression on the contrast.
     covariances = vectors.regression.pattern_shares * (vectors.weights @ weights) @ vectors.weights
     slopes = covariances / (covariances @ weights + 1e-300)
-    null_scores = vectors.mean_scores - np.outer(slopes, weights @ vectors.mean_scores)
-    null = vectors.word.vector + vectors.moves(null_scores)
-    equal = vectors.word.vector + vectors.word.curvature.steps(null_scores, vectors.shares.min())
+    null_gradients = vectors.mean_gradients - np.outer(slopes, weights @ vectors.mean_gradients)
+    null = vectors.word.vector + vectors.moves(null_gradients)
+    equal = vectors.word.vector + vectors.word.curvature.steps(null_gradients, vectors.shares.min())
     return Comparison(vectors.estimate, null, equal, vectors.errors(signs, weights))
 
 
 def contrast_parts(vectors: WordVectors, weights: np.ndarray, as_moves: bool) -> Parts:
-    """The clusters' parts in the contrast of the moves, or else of the whitened mean scores."""
+    """The clusters' parts in the contrast of the moves, or else of the whitened mean gradients."""
     regression, used = vectors.regression, weights != 0
     contrast = vectors.weights[:, used] @ weights[used, None]
-    variances, loadings = (
-        regression.cluster_variances(contrast),
-        dense(regression.loadings(contrast)),
-    )
+    variances = regression.cluster_variances(contrast)
+    loadings = dense(regression.loadings(contrast))
     shares = variances / variances.sum()
     # If nothing differs, the fitted difference is noise too, so each cluster takes back its share
     # of it. The parts then add up to the whole difference.
@@ -206,7 +196,7 @@ def contrast_parts(vectors: WordVectors, weights: np.ndarray, as_moves: bool) ->
         whole = weights @ vectors.estimate
     else:
         errors = regression.parts(contrast)[:, 0] @ vectors.word.curvature.whitener
-        whole = weights @ vectors.mean_scores @ vectors.word.curvature.whitener
+        whole = weights @ vectors.mean_gradients @ vectors.word.curvature.whitener
     parts = errors + np.outer(shares, whole - errors.sum(axis=0))
     absorbed = regression.absorbed(loadings - np.outer(shares, loadings.sum(axis=0)), loadings)
     return Parts(parts[:, None], inflation(absorbed / variances), shares[:, None, None])

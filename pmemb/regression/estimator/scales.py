@@ -1,10 +1,11 @@
 """Choosing each smooth's prior scale: the one under which some units best predict the others."""
 
 from functools import cache
+from itertools import chain
 
 import numpy as np
 
-from pmemb.regression.estimator.estimator import COMMONEST, Estimator
+from pmemb.regression.estimator.linearization import COMMONEST, Linearization
 from pmemb.regression.estimator.wordregression import WordGradients, ridges
 from pmemb.regression.leastsquares import add_up
 
@@ -15,40 +16,39 @@ SCALES = 0.0125 * 2 ** np.arange(0, 7.5, 0.5)  # from next to nothing to three t
 FIRST_GUESS = 6
 
 
-def choose_scales(estimator: Estimator) -> np.ndarray:
-    """`Estimator.scales`, by cross-validation over units on a sample of words."""
-    design, rng = estimator.design, np.random.default_rng([estimator.settings.seed, 3])
+def choose_scales(linear: Linearization, seed: int) -> np.ndarray:
+    """Each term's prior scale. A smooth's is by cross-validation, on a sample of words."""
+    design = linear.design
+    scales = np.full(len(design.terms), linear.shared.prior_scale)
     smooths = np.unique(design.column_terms[design.smooth_columns])
     if not len(smooths):
-        return estimator.scales
-    folds = rng.permutation(estimator.documents.clusters.max() + 1) % N_FOLDS
+        return scales
+    folds = np.random.default_rng([seed, 3]).permutation(linear.unit.clusters.max() + 1) % N_FOLDS
     n_words = int(np.clip(WORK // len(design.column_terms), 20, N_WORDS))
-    words = _sample(estimator.shared.vocabulary.counts, n_words)
-    by_word = estimator.map_words(lambda w: _splits(estimator, w, folds), words, "Choosing scales")
-    stacked = [np.stack(field) for field in zip(*(split for word in by_word for split in word))]
-    steps = (FIRST_GUESS,) * len(smooths)
-
-    def scales(steps: tuple[int, ...], others: np.ndarray) -> np.ndarray:
-        chosen = others.copy()
-        chosen[smooths] = SCALES[list(steps)]
-        return chosen
+    words = _sample(linear.shared.vocabulary.counts, n_words)
+    by_word = linear.map_words(lambda word: _splits(linear, word, folds), words, "Choosing scales")
+    stacked = [np.stack(field) for field in zip(*chain(*by_word))]
 
     @cache
-    def gain(steps: tuple[int, ...]) -> float:
-        by_column = scales(steps, np.full(len(design.terms), np.inf))[design.column_terms]
-        return _held_out_gain(np.append(by_column, np.inf), *stacked) if stacked else 0.0
+    def gain(places: tuple[int, ...]) -> float:
+        """With each smooth at its place among `SCALES`, and the other columns free."""
+        by_term = np.full(len(design.terms), np.inf)
+        by_term[smooths] = SCALES[list(places)]
+        by_column = np.append(by_term[design.column_terms], np.inf)
+        return _held_out_gain(by_column, *stacked) if stacked else 0.0
 
     # Walk over the grid, a term at a time, until no move helps.
+    places = (FIRST_GUESS,) * len(smooths)
     for stride in (2, 1):
         previous = None
-        while steps != previous:
-            previous = steps
-            for term in range(len(steps)):
-                options = np.clip(steps[term] + np.array([0, -stride, stride]), 0, len(SCALES) - 1)
-                steps = max(
-                    ((*steps[:term], int(s), *steps[term + 1 :]) for s in options), key=gain
-                )
-    return scales(steps, estimator.scales)
+        while places != previous:
+            previous = places
+            for term in range(len(places)):
+                tried = np.clip(places[term] + np.array([0, -stride, stride]), 0, len(SCALES) - 1)
+                options = [(*places[:term], int(each), *places[term + 1 :]) for each in tried]
+                places = max(options, key=gain)
+    scales[smooths] = SCALES[list(places)]
+    return scales
 
 
 def _sample(counts: np.ndarray, n: int) -> np.ndarray:
@@ -60,15 +60,15 @@ def _sample(counts: np.ndarray, n: int) -> np.ndarray:
     return np.unique(np.argsort(-counts, kind="stable")[ranks.round().astype(int)])
 
 
-def _splits(estimator: Estimator, word: WordGradients, folds: np.ndarray) -> list[tuple]:
+def _splits(linear: Linearization, word: WordGradients, folds: np.ndarray) -> list[tuple]:
     """For each held-out fold, the arguments of `_held_out_gain` after its first."""
-    design, n_patterns, curvature = estimator.matrix, len(estimator.matrix), word.curvature
+    design, n_patterns, curvature = linear.matrix, len(linear.matrix), word.curvature
     patterns, shares, folds = word.patterns, word.shares, folds[word.clusters]
-    scores = curvature.efficient(word.scores)
+    gradients = curvature.efficient(word.gradients)
 
     def sums(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         moments = design.T * np.bincount(patterns[rows], shares[rows], n_patterns) @ design
-        return moments, design.T @ add_up(patterns[rows], scores[rows], n_patterns)
+        return moments, design.T @ add_up(patterns[rows], gradients[rows], n_patterns)
 
     size, splits = curvature.mean_information, []
     for fold in set(folds) if np.ptp(folds) else []:
