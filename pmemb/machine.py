@@ -12,14 +12,10 @@ from pathlib import Path
 
 MEMBERSHIP, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
-# For cgroups v2 and v1: the limit's file, the usage's, and the entry for the disk cache in it.
+# For cgroups v2 and v1: the limit's file, the usage's, and the prefix of entries in memory.stat.
 MEMORY_FILES = [
-    ("memory.max", "memory.current", ("active_file", "inactive_file")),
-    (
-        "memory.limit_in_bytes",
-        "memory.usage_in_bytes",
-        ("total_active_file", "total_inactive_file"),
-    ),
+    ("memory.max", "memory.current", ""),
+    ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
 ]
 
 
@@ -81,13 +77,14 @@ def _cgroup_cores(membership: Path, root: Path) -> float:
 
 def _cgroup_memory() -> Iterator[int]:
     for folder in _cgroup_folders(MEMBERSHIP, CGROUPS, "memory"):
-        for limit_file, usage_file, cache_entries in MEMORY_FILES:
+        for limit_file, usage_file, prefix in MEMORY_FILES:
             if (limit := "".join(_read(folder / limit_file))).isdigit():
                 usage = sum(map(int, _read(folder / usage_file)))
                 fields = _read(folder / "memory.stat")
                 stat = dict(zip(fields[::2], fields[1::2]))
                 # The kernel gives the disk cache up before it kills anything.
-                yield int(limit) - usage + sum(int(stat.get(name, 0)) for name in cache_entries)
+                disk_cache = (stat.get(f"{prefix}{age}_file", 0) for age in ("active", "inactive"))
+                yield int(limit) - usage + sum(map(int, disk_cache))
 
 
 def _cgroup_folders(membership: Path, root: Path, controller: str) -> Iterator[Path]:

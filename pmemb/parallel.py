@@ -1,7 +1,4 @@
-"""Mapping work over this machine's threads or a Dask cluster, with results in a fixed order.
-
-Progress bars for long work: shown in a terminal or a notebook, never in a log.
-"""
+"""Long work: mapped in order over threads or a Dask cluster, and shown by a progress bar."""
 
 import os
 import sys
@@ -12,6 +9,7 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
 from functools import cache, lru_cache
 from itertools import chain, islice
+from types import SimpleNamespace
 from typing import Any
 
 import numpy  # noqa: F401  (loads the BLAS that the controller looks for)
@@ -130,10 +128,11 @@ class _Cluster:
         return self._client.submit(_unwrap, self._sent_function, self._send(item), pure=False)
 
     def _send(self, value: Any) -> Any:
+        hidden = SimpleNamespace(value=value)  # or Dask would search it for keys and tasks
         for _ in range(ATTEMPTS - 1):
             with suppress(OSError):  # the worker that it went to has just died
-                return self._client.scatter(_Opaque(value), hash=False)
-        return self._client.scatter(_Opaque(value), hash=False)
+                return self._client.scatter(hidden, hash=False)
+        return self._client.scatter(hidden, hash=False)
 
     def _ends_soon(self, task: Any) -> bool:
         with suppress(TimeoutError, CancelledError):
@@ -148,14 +147,7 @@ class _Cluster:
         return task.result()
 
 
-class _Opaque:
-    """Hides a value from Dask, which would search it for keys and tasks."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-
-def _unwrap(function: _Opaque, item: _Opaque) -> Any:
+def _unwrap(function: SimpleNamespace, item: SimpleNamespace) -> Any:
     return _work(function.value, item.value)
 
 

@@ -78,15 +78,15 @@ def fit_bootstrap(
     ----------
     model : SGNS
     seed : int
-        The seed of the random numbers.
+        The same seed gives the same result.
     draws : int
         The number of joint draws that each query returns.
     refits : int, optional
-        Run the full scheme, which refits each of this many replicates. `PairCounts` always get
-        the full scheme, by default with 24 refits, and their single observations are reweighted.
+        Run the full bootstrap, with this many refits. `PairCounts` always get the full scheme, by
+        default with 24 refits, and their single observations are reweighted.
     unit : str, optional
-        The metadata column to resample by, such as an author. By default documents are the units,
-        with copies kept together; if they are too few, they are cut into blocks.
+        The column whose values are taken as independent, such as the author. By default documents
+        are the units, with copies kept together; if they are too few, they are cut into blocks.
     checkpoint : path, optional
         A file that keeps each finished refit. The same call, made again after an interruption,
         repeats only the first fit and the missing refits, and gives the same answer.

@@ -1,4 +1,8 @@
-"""The maximum a posteriori fit, on which the other methods build."""
+"""The maximum a posteriori fit, on which the other methods build.
+
+It maximises log p(counts | ρ, α) + log p(ρ, α): over the core jointly, and then over each rarer
+word, given the contexts. The searches are in optimize/.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -114,10 +118,11 @@ def make_fit(
     approximation: Posterior | None = None,
     hyperparameters: Hyperparameters | None = None,
     units: Units | None = None,
+    issued: Sequence[str] = (),
 ) -> Fit:
     """Label a method's result, whose point estimates are `mode`'s. Warnings are issued and kept.
 
-    What is not given is the mode's own.
+    What is not given is the mode's own. `issued` are warnings that the user has already seen.
     """
     description, cells = model.description, model.core_cells
     warnings = [*description.prior.warnings(), *(mode.warnings if warnings is None else warnings)]
@@ -126,8 +131,8 @@ def make_fit(
     diagnostics = {"method": method, **(mode.diagnostics if diagnostics is None else diagnostics)}
     if not description.has_default_prior:
         diagnostics |= {"prior": repr(description.prior), **description.prior.diagnostics()}
-    # Making the model has issued the first of these.
-    diagnostics["warnings"] = [*data_warnings(model.data, model.core, model.prior), *warnings]
+    of_model = data_warnings(model.data, model.core, model.prior)  # issued when it was made
+    diagnostics["warnings"] = [*of_model, *warnings, *issued]
     if hyperparameters is None:
         hyperparameters = Hyperparameters.at(model.solver().objective, mode.variables)
     return Fit(

@@ -34,7 +34,7 @@ class MeanField(LinearPosterior):
         return self._noise(CONTEXT, contexts) * self.alpha_sd[contexts, None]
 
     def unbounded_draws(self, quantity: Quantity) -> np.ndarray:
-        """A score ρ·α takes whole draws: they centre on its estimate, and hold δρ·δα as well."""
+        """A logit ρ·α takes whole draws: they centre on its estimate, and hold δρ·δα as well."""
         if self.linear and quantity.contexts is None:
             return super().unbounded_draws(quantity)
         if quantity.trend is not None:  # whole draws are less shrunk, and have a trend of their own

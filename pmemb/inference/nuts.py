@@ -1,4 +1,8 @@
-"""The No-U-Turn sampler: the reference for small models."""
+"""The No-U-Turn sampler: the reference for small models.
+
+nutpie samples the core. Each rarer word is then drawn from its Laplace approximation, given each
+draw of the contexts.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -12,6 +16,7 @@ from pmemb.errors import (
     require_integer,
     require_memory,
     warn,
+    wording,
 )
 from pmemb.inference.engine.blocks import WordBlocks
 from pmemb.inference.map import in_reporting_form, make_fit
@@ -26,9 +31,10 @@ from pmemb.queries.quantities import Quantity, cooccurrence, cosine
 from pmemb.queries.results import SAMPLE_DIMS
 from pmemb.sgns import SGNS, require_model
 
-MAX_PARAMETERS, MAX_REUSED_CELLS = 5000, 1000
+MAX_PARAMETERS = 5000  # before a warning
+MAX_REUSED_CELLS = 1000  # past this, quicker steps pay for compiling each model's data in
 MAX_R_HAT, MIN_ESS_PER_CHAIN = 1.01, 100  # as PyMC and ArviZ ask (Vehtari et al., 2021)
-N_WATCHED = 100
+N_WATCHED = 100  # cosines, probabilities and vectors, whose chains must agree
 # The well-determined directions turn back long before the stretches have moved. Never stopping
 # short of 2⁶ steps gives more effective draws for each gradient, and several times more a draw.
 LEAST_DEPTH = 6
@@ -47,7 +53,7 @@ def fit_nuts(
     """Sample the posterior with nutpie. Needs the ``nuts`` extra, and a small model.
 
     Chains start scattered around the MAP. A query's estimate is the median of its draws. The fit's
-    `vectors` factor the posterior mean of the scores, which does not depend on rotation. Under
+    `vectors` factor the posterior mean of the logits, which does not depend on rotation. Under
     another prior than the default, they are the mean of the draws, each turned to face the MAP.
 
     Parameters
@@ -94,24 +100,27 @@ def fit_nuts(
             progress_bar=is_watched(progressbar),
             blocking=False,  # a blocking call swallows Ctrl-C, and returns unfinished chains
         )
-        trace = _wait(sampler)
+        try:
+            trace = sampler.wait()
+        except KeyboardInterrupt:
+            sampler.cancel()
+            raise
     stats = {name: values.values for name, values in trace["sample_stats"].items()}
     stats = {name: values for name, values in stats.items() if values.dtype.kind in "biuf"}
     drawn = trace["posterior"]
     core = Samples(drawn["rho"].values, drawn["alpha"].values, stats, by_median=True)
+
     is_default = model.prior is None and not model.is_edited
     rho, alpha = _factored_mean(core) if is_default else _aligned_mean(core, mode)
     estimate = in_reporting_form(model, replace(mode, rho=rho, alpha=alpha))
     estimate = model.solver().fold_in(estimate, model.counts)
     samples = _with_rare_words(model, estimate, core, seed)
-    others = {name: drawn[name].values for name in other_names(model.pymc_model)}
-    means = {name: values.mean(axis=(0, 1)) for name, values in others.items()}
-    hyperparameters = replace(Hyperparameters.of(model.pymc_model, means), draws=others)
+    other_draws = {name: drawn[name].values for name in other_names(model.pymc_model)}
+    means = {name: values.mean(axis=(0, 1)) for name, values in other_draws.items()}
+    others = replace(Hyperparameters.of(model.pymc_model, means), draws=other_draws)
     diagnostics = _diagnose(core, model.constraint) | {"seed": seed}
     warnings = _warnings(diagnostics)
-    fit = make_fit(model, "nuts", estimate, diagnostics, warnings, samples, hyperparameters)
-    fit.diagnostics["warnings"] += issued
-    return fit
+    return make_fit(model, "nuts", estimate, diagnostics, warnings, samples, others, issued=issued)
 
 
 def _compile(pymc_model: Any) -> Any:
@@ -125,16 +134,10 @@ def _compile(pymc_model: Any) -> Any:
     return replace(program, dims={})  # `Fit` does the labelling, and xarray cannot repeat a dim
 
 
-def _wait(sampler: Any) -> Any:
-    try:
-        return sampler.wait()
-    except KeyboardInterrupt:
-        sampler.cancel()
-        raise
-
-
 def _check_size(model: SGNS, n_draws: int) -> list[str]:
-    alternatives = "Use fit_laplace, fit_bootstrap or fit_advi, or lower core and dim."
+    """Refuse draws that will not fit in memory. Return the warnings that were issued."""
+    methods = wording("fit_laplace, fit_bootstrap or fit_advi", "another --method")
+    alternatives = f"Use {methods}, or lower {wording('core and dim', '--core and --dim')}."
     n_parameters, warnings = 2 * model.core * model.dim, []
     if n_parameters > MAX_PARAMETERS:
         warnings = [f"{n_parameters:,} parameters may take NUTS hours or days. {alternatives}"]
@@ -155,8 +158,8 @@ def _starts(model: SGNS, mode: Mode) -> Any:
 def _factored_mean(samples: Samples) -> tuple[np.ndarray, np.ndarray]:
     """The balanced factors of the mean of ραᵀ, by its SVD."""
     dim, summed = samples.rho.shape[-1], (0, 1, 3)
-    scores = np.tensordot(samples.rho, samples.alpha, (summed, summed)) / np.prod(samples.shape)
-    left, singular, right = np.linalg.svd(scores)
+    logits = np.tensordot(samples.rho, samples.alpha, (summed, summed)) / np.prod(samples.shape)
+    left, singular, right = np.linalg.svd(logits)
     return left[:, :dim] * singular[:dim] ** 0.5, right[:dim].T * singular[:dim] ** 0.5
 
 
@@ -173,7 +176,7 @@ def _with_rare_words(model: SGNS, estimate: Mode, core: Samples, seed: int) -> S
         return core
     rows, alpha = slice(model.core, None), estimate.alpha
     rare, precision = estimate.rho[rows], estimate.word_prior.take(rows).blocks()
-    curvature = WordBlocks(model.counts.take(rows), rare, alpha, precision)
+    blocks = WordBlocks(model.counts.take(rows), rare, alpha, precision)
     thetas = np.stack([core.rho, core.alpha], axis=2).reshape(-1, 2, *alpha.shape)
     alphas = thetas[:, 1]
     # The response is linear, so each draw's rotation and stretch are taken out and put back.
@@ -183,7 +186,7 @@ def _with_rare_words(model: SGNS, estimate: Mode, core: Samples, seed: int) -> S
         unstretch = np.array([balancing_stretch(*theta.mT @ theta)[1] for theta in thetas])
     turns = unstretch @ procrustes(alphas @ unstretch, alpha)
     noise = np.random.default_rng(seed).standard_normal((len(rare), *alphas.shape[::2]))
-    errors = noise @ curvature.whiteners + curvature.response(alphas @ turns - alpha)
+    errors = noise @ blocks.whiteners + blocks.response(alphas @ turns - alpha)
     draws = (rare + errors.swapaxes(0, 1)) @ turns.swapaxes(1, 2)
     draws = np.concatenate([core.rho, draws.reshape(*core.shape, *rare.shape)], axis=2)
     return replace(core, rho=draws)
@@ -194,7 +197,7 @@ def _diagnose(samples: Samples, constraint: str) -> dict[str, Any]:
 
     size, dim = samples.rho.shape[2:]
     first, step = np.random.default_rng(0).integers([0, 1], [size, max(size, 2)], (N_WATCHED, 2)).T
-    second = (first + step) % size
+    second = (first + step) % size  # random pairs of different words
     quantities = [Quantity(cooccurrence, first[:, None], contexts=second)]
     if dim > 1 and size > 1:
         quantities.append(Quantity(cosine, np.column_stack([first, second])))
@@ -215,9 +218,10 @@ def _diagnose(samples: Samples, constraint: str) -> dict[str, Any]:
 def _warnings(diagnostics: dict[str, Any]) -> list[str]:
     if not diagnostics["converged"]:
         return [
-            "NUTS did not converge: {divergences} divergences, R-hat up to {r_hat:.3f}, and "
-            "effective sample sizes down to {ess_bulk:.0f} (bulk) and {ess_tail:.0f} (tail). "
-            "Raise draws, tune or target_accept.".format(**diagnostics)
+            "NUTS did not converge, so it is unreliable. It had {divergences} divergences, R-hat "
+            "up to {r_hat:.3f}, and effective sample sizes down to {ess_bulk:.0f} (bulk) and "
+            "{ess_tail:.0f} (tail). ".format(**diagnostics)
+            + wording("Raise draws, tune or target_accept.", "Raise --draws.")
         ]
     if diagnostics.get("r_hat_vectors", 1) > MAX_R_HAT:
         return [

@@ -20,6 +20,8 @@ ADDED_VARIABLE_SD = 0.1  # the starting scatter of a variable that an edit added
 TRIANGLE = "rho_free", "rho_chi2"
 
 type Point = dict[str, np.ndarray]
+type Normals = dict[str, np.ndarray]
+"""For each unconstrained variable, its means stacked on its standard deviations."""
 
 
 def compiled[T](
@@ -33,16 +35,15 @@ def compiled[T](
     """
     from pymc.model.transform.optimization import freeze_dims_and_data
 
-    def compile_apart(declared: Any) -> T:
+    def compile_apart(declared: Any, frozen: bool = False) -> T:
         with building_graphs():
-            return compile_model(declared)
+            return compile_model(freeze_dims_and_data(declared) if frozen else declared)
 
     declared = model.pymc_model
     if model.prior is not None or model.is_edited:
         return compile_apart(declared), {}
     if freeze or choose_likelihood(model.core_cells, model.likelihood) == "kernel":
-        with building_graphs():
-            return compile_model(freeze_dims_and_data(declared)), {}
+        return compile_apart(declared, frozen=True), {}
     # From a model of its own, whose data the program may overwrite.
     program = model.program(name, lambda: compile_apart(model.declare()))
     return program, {data.name: data.get_value() for data in declared.data_vars}
@@ -60,8 +61,8 @@ def starting_mode(model: SGNS, client: Any, progressbar: bool | None) -> Mode:
     return replace(mode, rho=rho, alpha=alpha, word_prior=prior, parameters=x)
 
 
-def start_at(model: SGNS, mode: Mode) -> Point:
-    """Each unconstrained variable at `mode`, stacked on its sd by the Hessian's diagonal."""
+def start_at(model: SGNS, mode: Mode) -> Normals:
+    """Each variable at `mode`, with its standard deviation by the Hessian's diagonal."""
     if model.prior is None:
         start = as_variables(model, default_normals(model, mode.core))
     else:
@@ -96,7 +97,7 @@ def readout(model: SGNS) -> Callable[[Point], tuple[np.ndarray, Point]]:
     return read
 
 
-def from_triangle(model: SGNS, normals: Point) -> np.ndarray:
+def from_triangle(model: SGNS, normals: Normals) -> np.ndarray:
     """The standard deviations of ρ. A diagonal entry's is that of its logarithm."""
     sd = np.zeros((model.core, model.dim))
     sd[*_free_entries(model)] = normals["rho_free"][1]
@@ -105,6 +106,7 @@ def from_triangle(model: SGNS, normals: Point) -> np.ndarray:
 
 
 def _vector_sd(model: SGNS, theta: np.ndarray, precisions: Any) -> np.ndarray:
+    """The sd of each entry of θ by the Hessian's diagonal, given each side's prior precision."""
     cells = model.core_cells
     sides = zip([cells, cells.transposed()], theta, theta[::-1], precisions)
     return np.sqrt([diagonal_variances(*side) for side in sides])
@@ -119,16 +121,18 @@ def default_normals(model: SGNS, theta: np.ndarray) -> np.ndarray:
     return normals
 
 
-def as_variables(model: SGNS, normals: np.ndarray) -> Point:
+def as_variables(model: SGNS, normals: np.ndarray) -> Normals:
     """The means and sds of θ, as those of the default prior's unconstrained variables."""
     rho, alpha = normals.swapaxes(0, 1)
     if model.constraint == "none":
         return {"rho": rho, "alpha": alpha}
-    log_chi2 = 2 * np.stack(lognormal(*rho[:, model.anchors, range(model.dim)] / model.prior_scale))
+    diagonal = rho[:, model.anchors, range(model.dim)] / model.prior_scale  # Chi distributed
+    log_chi2 = 2 * np.stack(lognormal(*diagonal))
     return {"rho_free": rho[:, *_free_entries(model)], "rho_chi2_log__": log_chi2, "alpha": alpha}
 
 
-def _any_start(model: SGNS, mode: Mode) -> Point:
+def _any_start(model: SGNS, mode: Mode) -> Normals:
+    """`start_at` under any prior. The sds of x are carried over to the variables."""
     objective, x = model.solver().objective, mode.variables
     curvature = Preconditioner(objective.with_counts(model.core_cells), x)
     by_vectors, by_rest = np.zeros((2, len(x)))
