@@ -45,7 +45,7 @@ class MeanField(LinearPosterior):
 
     def _whole_draws(self, quantity: Quantity) -> np.ndarray:
         words, contexts, local = quantity.compact()
-        return local.at(*self.vector_draws(words, contexts))[0]
+        return local.at(self.word_draws(words), self.context_draws(contexts))[0]
 
     def _noise(self, side: int, words: np.ndarray) -> np.ndarray:
         noise = np.empty((len(words), self.n_draws, self.rho.shape[1]), np.float32)

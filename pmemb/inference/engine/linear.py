@@ -38,11 +38,16 @@ class LinearPosterior(Approximation):
         )
         return quantity.scale.back(self.unbounded_draws(quantity))[None]
 
-    def vector_draws(self, words: np.ndarray, contexts: np.ndarray) -> tuple[np.ndarray, ...]:
+    def word_draws(self, words: np.ndarray) -> np.ndarray:
         bands = (words[rows] for rows in slices(len(words), BAND_WORDS))
         rho = self.rho[words, None] + np.vstack(list(parallel_map(self.word_errors, bands)))
-        alpha = self.alpha[contexts, None] + self.context_errors(contexts)
-        return rho.swapaxes(0, 1)[None], alpha.swapaxes(0, 1)[None]
+        return rho.swapaxes(0, 1)[None]
+
+    def context_draws(self, contexts: np.ndarray) -> np.ndarray:
+        return (self.alpha[contexts, None] + self.context_errors(contexts)).swapaxes(0, 1)[None]
+
+    def vector_draws(self, words: np.ndarray, contexts: np.ndarray) -> tuple[np.ndarray, ...]:
+        return self.word_draws(words), self.context_draws(contexts)
 
     def unbounded_draws(self, quantity: Quantity) -> np.ndarray:
         """(draws, items)."""
