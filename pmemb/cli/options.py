@@ -60,7 +60,7 @@ def _documented(function: Callable[..., Any], name: str) -> tuple[list[str], str
         return [], ""
     sentence = " ".join(entry["text"].split()).split(". ")[0].removesuffix(".")
     sentence = sentence.replace("`", "").replace("%", "%%")
-    return re.findall(r'"(\w+)"', entry["type"] or ""), sentence[:1].lower() + sentence[1:]
+    return re.findall(r'"(\w+)"(?=.*})', entry["type"] or ""), sentence[:1].lower() + sentence[1:]
 
 
 def _repeatable(add: Add, name: str, metavar: str, help: str, **own: Any) -> None:

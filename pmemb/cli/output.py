@@ -18,6 +18,7 @@ from pmemb.corpus.formats.files import find_files
 from pmemb.corpus.formats.lexicons import split_name
 from pmemb.corpus.formats.registry import format_of
 from pmemb.errors import CONTROL, InputError, PmembError, printable
+from pmemb.queries.info import Kind, info_of
 from pmemb.queries.results import one_line
 from pmemb.reporting import flat as tables
 from pmemb.storage import replacing, require_writable
@@ -81,13 +82,13 @@ def show(answer: Answer, args: Arguments) -> None:
         print(printable(answer.shown))
         return
     frame = tables.as_table(answer.result if answer.shown is None else answer.shown, args.prob)
-    if args.file:  # they were shown when it was fitted, perhaps to someone else
-        for warning in json.loads(frame.attrs.get("fit_warnings", "[]")):
-            say(f"the fit warned: {warning}")
-    for reason in frame.attrs.get("masked", {}).values():  # where a word has no neighbours
-        say(f"warning: {reason}")
-    if "neighbors" in (args.command, args.query) and "lower" in frame:
-        frame = frame.assign(interval=frame.attrs["interval"])
+    if info := info_of(frame):
+        for warning in info.settings.fit_warnings if args.file else []:
+            say(f"the fit warned: {warning}")  # perhaps to someone else, when it was made
+        for reason in info.details.get("masked", {}).values():  # where a word has no neighbours
+            say(f"warning: {reason}")
+        if info.kind is Kind.NEIGHBORS and "lower" in frame:
+            frame = frame.assign(interval=info.interval)
     _print_table(frame, args.form)
 
 

@@ -1,1 +1,1 @@
-"""Checking a method or a model: calibration, held-out scores and simulation."""
+"""Checking a method, a model or a result: calibration, robustness, influence and stability."""

@@ -1,7 +1,4 @@
-"""Anybody's embedding as one kind of table: a row a word.
-
-Comparing two embeddings, and averaging several.
-"""
+"""Comparing two embeddings, and averaging several. They may come from any trainer."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,11 +7,15 @@ import numpy as np
 import pandas as pd
 
 from pmemb.corpus.formats.vectors import Embedding, read_vectors
-from pmemb.errors import InputError, InputTypeError, require_choice, require_integer, warn
+from pmemb.errors import InputError, InputTypeError, require_boolean, require_integer, warn
 from pmemb.model.symmetry import procrustes
 from pmemb.parallel import parallel_map, slices
 from pmemb.queries.directions import normalize
 from pmemb.queries.quantities import cosine, distance
+
+_MAX_ROUNDS = 50
+_TOLERANCE = 1e-6
+_CELLS_AT_ONCE = 2**21
 
 
 def as_table(embedding: Embedding) -> pd.DataFrame:
@@ -38,11 +39,6 @@ def match_words(embeddings: Sequence[Embedding]) -> tuple[pd.Index, list[np.ndar
             "Words are matched by exact spelling: check case and tokenisation."
         )
     return words, [table.reindex(words).to_numpy() for table in tables]
-
-
-_MAX_ROUNDS = 50
-_TOLERANCE = 1e-6
-_CELLS_AT_ONCE = 2**21
 
 
 def displacement(
@@ -76,7 +72,7 @@ def displacement(
         Indexed by word, with ``distance``, ``cosine`` and ``overlap``. The last two are NaN for a
         zero vector, as is the overlap of words beyond `among`.
     """
-    require_choice("align", align, [True, False])
+    require_boolean("align", align)
     k, among = require_neighbors(k, among)
     words, (first, second) = match_words([a, b])
     overlap = overlaps(first, second, k, among)
@@ -102,7 +98,12 @@ def average(runs: Iterable[Embedding]) -> pd.DataFrame:
     pandas.DataFrame
         A row for each word that all runs have, in the order and orientation of the first.
     """
-    words, arrays = match_words(_as_list(runs))
+    is_single = isinstance(runs, str | os.PathLike | Mapping | pd.DataFrame)
+    if is_single or not isinstance(runs, Iterable):
+        raise InputTypeError("average takes a list of embeddings, as in average([first, second]).")
+    if not (runs := list(runs)):
+        raise InputError("There are no runs to average. Give a list of embeddings.")
+    words, arrays = match_words(runs)
     _warn_if_few(arrays[0])
     mean = arrays[0]
     for _ in range(_MAX_ROUNDS):
@@ -152,19 +153,10 @@ def require_neighbors(k: int, among: int | None) -> tuple[int, int | None]:
     return k, None if among is None else require_integer("among", among, least=k + 1)
 
 
-def _as_list(runs: Iterable[Embedding]) -> list[Embedding]:
-    is_single = isinstance(runs, str | os.PathLike | Mapping | pd.DataFrame)
-    if is_single or not isinstance(runs, Iterable):
-        raise InputTypeError("average takes a list of embeddings, as in average([first, second]).")
-    if not (listed := list(runs)):
-        raise InputError("There are no runs to average. Give a list of embeddings.")
-    return listed
-
-
 def _warn_if_few(vectors: np.ndarray) -> None:
     n_words, dim = vectors.shape
     if n_words <= dim:
         warn(
-            f"Only {n_words} shared words in {dim} dimensions: a rotation can make even unrelated "
-            "embeddings look alike. Align on a larger vocabulary."
+            f"Only {n_words} shared words cannot fix a rotation in {dim} dimensions, so even "
+            "unrelated embeddings may look alike. Compare embeddings that share more words."
         )

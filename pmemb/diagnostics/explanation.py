@@ -1,7 +1,8 @@
 """The text behind a number: which units and passages move one result most."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,9 @@ import xarray as xr
 from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.variables import find_column
 from pmemb.diagnostics.influence import mode_influence
-from pmemb.errors import InputError, InputTypeError, printable, require_integer
+from pmemb.errors import InputError, InputTypeError, printable, require_integer, wording
 from pmemb.queries.fit import Fit
+from pmemb.queries.info import Kind, ResultInfo, from_attrs, with_info
 from pmemb.queries.quantities import PLAIN, Quantity
 from pmemb.queries.recording import Asked, recording
 from pmemb.regression.answers.contrast import Contrast
@@ -41,7 +43,7 @@ def explain(
         and ``lambda groups: groups.contrast("a", "b").weat(x, y, a, b)`` do. Of a WEAT, the effect
         size is explained, unless the query ends in ``.sel(measure="statistic")``.
     unit : str, optional
-        A metadata column, such as an author. By default each document is a unit.
+        Sum the influence by this column, such as the author. By default each document is a unit.
 
     Returns
     -------
@@ -62,8 +64,8 @@ def explain(
         raise InputError(
             "This is not the corpus that was fitted. Read the same text with the same options, and "
             "take the same subset. A fit to bare pair counts has no text to explain it. One from "
-            "an earlier release may spell words otherwise: fit it again. In Python, reading with "
-            "tokenizer=fit.vocabulary.spelling.tokenizer spells the text as it did."
+            "an earlier release may spell words otherwise: fit it again"
+            + wording(", or read the text with tokenizer=fit.vocabulary.spelling.tokenizer.", ".")
         )
     if isinstance(source, Fit):
         vectors = item.gather(source.vectors, source.context_vectors)
@@ -78,16 +80,21 @@ def explain(
     ids = [vocabulary.token_id(vocabulary.as_query(word)) for word in spelt]
     positions = np.flatnonzero(np.isin(corpus.tokens, np.array(ids)))
     uses = pd.Series(-by_token[positions], positions)
-    about = {str(name): value for name, value in result.attrs.items() if name != "note"}
-    about |= {"estimate": estimate, "unit": "document" if unit is None else str(unit)}
-    about["unused_columns"] = _unused_columns(source, corpus.metadata, unit)
-    return Explanation(corpus, _units(corpus, codes, unit, -by_document, positions), uses, about)
+    info, unused = from_attrs(result.attrs), _unused_columns(source, corpus.metadata, unit)
+    info = replace(
+        info,
+        kind=Kind.EXPLANATION,
+        settings=replace(info.settings, unit="document" if unit is None else str(unit)),
+        note=None,
+        details=info.details | {"estimate": estimate, "unused_columns": unused},
+    )
+    return Explanation(corpus, _units(corpus, codes, unit, -by_document, positions), uses, info)
 
 
 def _unused_columns(source: Any, metadata: pd.DataFrame, unit: Hashable | None) -> list[str]:
     """The metadata that neither the fit nor the user named, which a report leaves out."""
     covariates = [] if isinstance(source, Fit) else source.estimator.design.covariates
-    named = {unit, source.settings().get("unit"), *(each.name for each in covariates)}
+    named = {unit, source.fit_settings().unit, *(each.name for each in covariates)}
     # Groups keep their labels, and not their column's name.
     levels = [set(map(str, each.levels)) for each in covariates if each.levels]
     cells = metadata.drop(columns=list(named), errors="ignore").items()
@@ -124,12 +131,10 @@ class Explanation:
         counts the query's words in it. The metadata that each unit has one value of follow.
     """
 
-    def __init__(
-        self, corpus: Corpus, units: pd.DataFrame, uses: pd.Series, about: dict[str, Any]
-    ) -> None:
-        self.estimate, self.units = about["estimate"], units
-        self.units.attrs = dict(about)
-        self.corpus, self._uses, self._about = corpus, uses, about
+    def __init__(self, corpus: Corpus, units: pd.DataFrame, uses: pd.Series, info: ResultInfo):
+        self.corpus, self.units = corpus, with_info(units, info)
+        self.estimate: float = info.details["estimate"]
+        self._uses, self._info = uses, info
 
     def passages(self, k: int = 10, *, width: int = 12) -> pd.DataFrame:
         """The `k` passages that push the estimate up most, then the `k` that push it down most.
@@ -155,21 +160,22 @@ class Explanation:
         running = np.append(0, np.cumsum(own))
         changes = running[positions.searchsorted(stops)] - running[positions.searchsorted(starts)]
 
+        first_overlap, last_overlap = (
+            stops.searchsorted(starts, "right"),
+            starts.searchsorted(stops),
+        )
+        is_quoted = np.zeros(len(positions), bool)
+
+        def without_overlaps(uses: np.ndarray) -> Iterator[int]:
+            for use in uses:
+                if not is_quoted[use]:
+                    is_quoted[first_overlap[use] : last_overlap[use]] = True
+                    yield use
+
         chosen: list[int] = []
-        blocked = np.zeros(len(positions), bool)
-        for push, own_push in [(-changes, -own), (changes, own)]:
-            order = np.lexsort([-own_push, -push])  # a tie goes to the stronger centre
-            limit = len(chosen) + k
-            for use in order[push[order] > 0]:
-                if len(chosen) == limit:
-                    break
-                if not blocked[use]:
-                    chosen.append(use)
-                    overlapping = (
-                        stops.searchsorted(starts[use], "right"),
-                        starts.searchsorted(stops[use]),
-                    )
-                    blocked[slice(*overlapping)] = True
+        for sign in -1, 1:
+            order = np.lexsort([-sign * own, -sign * changes])  # a tie goes to the stronger centre
+            chosen += islice(without_overlaps(order[sign * changes[order] > 0]), k)
 
         frame = pd.DataFrame(
             {
@@ -180,15 +186,15 @@ class Explanation:
             }
         )
         frame = _with_metadata(frame, corpus.metadata.iloc[documents[chosen]])
-        frame.index, frame.attrs = pd.Index(documents[chosen], name="document"), dict(self._about)
-        return frame
+        frame.index = pd.Index(documents[chosen], name="document")
+        return with_info(frame, replace(self._info, kind=Kind.EXPLANATION_PASSAGES))
 
     def __repr__(self) -> str:
         changes = self.units["change"]
-        lines = [f"Explanation of {self._about['quantity']} = {self.estimate:.3g}"]
+        lines = [f"Explanation of {self._info.quantity} = {self.estimate:.3g}"]
         for word, label in [("lowest", changes.idxmin()), ("highest", changes.idxmax())]:
             without = self.estimate + changes[label]
-            lines.append(f"{word} without {self._about['unit']} {label}: {without:.3g}")
+            lines.append(f"{word} without {self._info.settings.unit} {label}: {without:.3g}")
         return printable("\n  ".join(lines))
 
 
@@ -208,10 +214,12 @@ def _one_value(asked: list[Asked], result: Any) -> tuple[Any, Quantity, int, flo
     if value.size != 1:
         raise InputError(
             f"Only one value can be explained at a time, and the query gives {value.size}. Ask for "
-            'one pair or word, and choose one group or value, as in .sel(group="a").'
+            "one pair or word, and choose one group or value, as in "
+            + wording('.sel(group="a").', "--contrast A B or --at year=1950.")
         )
     if not np.isfinite(value.item()):
-        raise InputError("The estimate is masked or undefined: pmemb.table(result) says why.")
+        why = wording("pmemb.table(result)", "The query's own command")
+        raise InputError(f"This result has no value, so it cannot be explained. {why} says why.")
     if dropped := set(everything.dims) - set(value.coords):
         raise InputError(
             f"Choose the {dropped.pop()} without drop=True, so that it is known which."

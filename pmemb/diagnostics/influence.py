@@ -5,12 +5,12 @@ the mode by H⁻¹δg, and an estimate f by tᵀδg, with t = H⁻¹∇f. One li
 
 A token adds to the gradient in three ways.
 
-- Its positive examples add its unit score, as a word and as a context.
+- Its positive examples add their own gradient, as a word and as a context.
 - Each of those brings k negative examples.
 - It adds to its word's frequency, which sets how often that word is subsampled, and how often it is
   drawn as a negative example.
 
-The last two are changes in the counts. With s = ρ_w·α_v, and ṡ its derivative along t, they give
+The last two are changes in the counts. With the logit s = ρ_w·α_v, and its derivative ṡ along t,
 
     δf = Σ_wv ṡ (σ(-s) δn⁺ - σ(s) δn⁻).
 """
@@ -59,10 +59,9 @@ def mode_influence(fit: Fit, corpus: Corpus, item: Quantity, gradient: np.ndarra
     ]:
         for found in corpus_gradients(text, window, vectors, others, by_occurrence=True):
             words, starts = np.unique(found.words, return_index=True)
-            along = [own @ t[word] for word, own in zip(words, np.split(found.scores, starts[1:]))]
-            by_token[found.places] += (
-                np.concatenate([[], *along]) + found.pairs * of_negatives[found.words]
-            )
+            by_word = zip(words, np.split(found.gradients, starts[1:]))
+            along_t = np.concatenate([[], *(gradients @ t[word] for word, gradients in by_word)])
+            by_token[found.places] += along_t + found.pairs * of_negatives[found.words]
     influence = np.zeros(corpus.n_tokens)
     influence[known] = by_token
     return influence
@@ -86,7 +85,7 @@ def _solve(fit: Fit, cells: Cells, item: Quantity, gradient: np.ndarray) -> tupl
     hessian = Hessian(cells.take(slice(core)), theta, fit.prior_scale**-2, prior)
     damping = min(max(2 * fit.diagnostics.get("tolerance", 1), LEAST_DAMPING), MOST_DAMPING)
     solution, _ = hessian.solve(np.stack([by_rho[:core], by_alpha]), TOLERANCE, True, damping)
-    # A stretch changes no score, but would charge a pair's two tokens with opposite amounts.
+    # A stretch changes no logit, but would charge a pair's two tokens with opposite amounts.
     solution = Symmetries(theta).remove(solution)
     by_rho[:core] = solution[0]
     return by_rho, solution[1].astype(np.float32)

@@ -1,11 +1,10 @@
 """One query under several settings: does the finding depend on choices that could have differed?"""
 
 import inspect
-import json
 import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from itertools import product
 from numbers import Real
 from typing import Any
@@ -29,10 +28,12 @@ from pmemb.inference.laplace import fit_laplace
 from pmemb.inference.map import fit_map
 from pmemb.model.counts.counting import Counting
 from pmemb.parallel import parallel_map, track
+from pmemb.queries.info import FitSettings, Kind, ResultInfo, from_attrs, with_info
 from pmemb.queries.results import table
 from pmemb.sgns import SGNS, require_model
 
 type Setting = dict[str, Any]
+type Job = tuple[int, SGNS, Setting]
 
 METHODS = {"map": fit_map, **calibration.METHODS}
 OF_COUNTS = {field.name for field in fields(Counting)} - {"seed"} | {"core"}
@@ -92,52 +93,39 @@ def robustness(
         method = METHODS[method]
     values = {name: _values(name, value) for name, value in settings.items()}
     grid = _grid(values, method)
-    with warnings.catch_warnings(record=True) as issued:
-        warnings.simplefilter("always", PmembWarning)
-        # Making every model now refuses a bad value before any long work.
-        small = [_is_small(model.replace(**_only(setting, OF_MODEL))) for setting in grid]
-        side_by_side = all(small) and method in (fit_map, fit_laplace, fit_bootstrap)
-        run = _Run(
-            method, query, prob, progressbar if client is None and not side_by_side else False
-        )
-        jobs = _jobs(model, grid, client, progressbar)
-        if client is not None:
-            done = parallel_map(run, jobs, client)
-        else:  # the user's query stays on this thread
-            done = map(run.ask, parallel_map(run.fit, jobs) if side_by_side else map(run.fit, jobs))
-        answers = dict(track(done, "Settings", len(grid), progressbar))
-    tables = [answers[number] for number in range(len(grid))]
-    _warn_once_each(issued, grid, tables)
-    return _join(grid, tables, varied=[name for name in values if len(values[name]) > 1])
 
-
-@dataclass(frozen=True)
-class _Run:
-    """Fits one setting, and keeps only the query's table."""
-
-    method: Callable[..., Any]
-    query: Callable[[Any], xr.DataTree]
-    prob: float
-    progressbar: bool | None
-
-    def __call__(self, job: tuple[int, SGNS, Setting]) -> tuple[int, pd.DataFrame]:
-        return self.ask(self.fit(job))
-
-    def fit(self, job: tuple[int, SGNS, Setting]) -> tuple[int, Any]:
+    def fit(job: Job) -> tuple[int, Any]:
         number, model, options = job
-        if self.method in METHODS.values():
-            options = options | {"progressbar": self.progressbar}
-        return number, self.method(model, **options)
+        return number, method(model, **options, **bars)
 
-    def ask(self, fitted: tuple[int, Any]) -> tuple[int, pd.DataFrame]:
-        number, fit = fitted
-        result = self.query(fit)
+    def ask(fitted: tuple[int, Any]) -> tuple[int, pd.DataFrame]:
+        result = query(fitted[1])
         if not isinstance(result, xr.DataTree):
             raise InputTypeError(
                 f"query returned a {type(result).__name__}. It must return the result itself, as "
                 "lambda fit: fit.similarity(pairs) does."
             )
-        return number, table(result, self.prob)
+        return fitted[0], table(result, prob)
+
+    with warnings.catch_warnings(record=True) as issued:
+        warnings.simplefilter("always", PmembWarning)
+        # Making every model now refuses a bad value before any long work.
+        small = [_is_small(model.replace(**_only(setting, OF_MODEL))) for setting in grid]
+        on_threads = all(small) and method in (fit_map, fit_laplace, fit_bootstrap)
+        bar = False if on_threads or client is not None else progressbar
+        bars: Setting = {"progressbar": bar} if method in METHODS.values() else {}
+        jobs = _jobs(model, grid, client, progressbar)
+        if client is not None:
+            done = parallel_map(lambda job: ask(fit(job)), jobs, client)
+        else:  # the user's query stays on this thread
+            done = map(ask, parallel_map(fit, jobs) if on_threads else map(fit, jobs))
+        answers = dict(track(done, "Settings", len(grid), progressbar))
+    tables = [answers[number] for number in range(len(grid))]
+    infos = [from_attrs(frame.attrs) for frame in tables]
+    _warn_once_each(issued, grid, infos)
+    varied = [name for name in values if len(values[name]) > 1] or list(values)
+    details = {"varied": varied, "items": list(tables[0].index.names)}
+    return with_info(_join(grid, tables, infos), _shared_info(infos, details))
 
 
 def _is_small(model: SGNS) -> bool:
@@ -150,7 +138,7 @@ def _values(name: str, value: Any) -> list[Any]:
         return [value]
     values = sorted(value, key=str) if isinstance(value, set) else list(value)
     if not values:
-        raise InputError(f"{name} is empty. Give at least one value.")
+        raise InputError(f"The list of values for {name} is empty. Give at least one.")
     return [each for at, each in enumerate(values) if each not in values[:at]]
 
 
@@ -162,17 +150,16 @@ def _grid(values: dict[str, list[Any]], method: Callable[..., Any]) -> list[Sett
         inspect.signature(method).bind(None, **options)
     except TypeError as error:
         raise InputTypeError(
-            f"Not all of {list(options)} are settings of the method ({error}). The model's are "
-            f"{sorted(OF_MODEL)}. To vary how the text is read, read it once for each choice."
+            f"One of {list(options)} is not a setting of the model or of the method ({error}). "
+            f"The model's settings are {', '.join(sorted(OF_MODEL))}. To vary how the text is "
+            "read, read it once for each choice."
         ) from error
     size = math.prod(map(len, values.values()))
     require_integer("The number of settings", size, most=MOST_SETTINGS)
     return [dict(zip(values, chosen)) for chosen in product(*values.values())]
 
 
-def _jobs(
-    model: SGNS, grid: list[Setting], client: Any, progressbar: bool | None
-) -> Iterator[tuple[int, SGNS, Setting]]:
+def _jobs(model: SGNS, grid: list[Setting], client: Any, progressbar: bool | None) -> Iterator[Job]:
     """Each setting's number, model and method's options, with those that share counts together."""
     by_counts: dict[tuple, list[int]] = {}
     for number, setting in enumerate(grid):
@@ -197,17 +184,13 @@ def _label(value: Any) -> Any:
     return value if isinstance(value, Real | str) else getattr(value, "__name__", str(value))
 
 
-def _warnings(frame: pd.DataFrame) -> list[str]:
-    return json.loads(frame.attrs["fit_warnings"]) + json.loads(frame.attrs["warnings"])
-
-
 def _warn_once_each(
-    issued: list[warnings.WarningMessage], grid: list[Setting], tables: list[pd.DataFrame]
+    issued: list[warnings.WarningMessage], grid: list[Setting], infos: list[ResultInfo]
 ) -> None:
     """Repeat the fits' warnings, which a cluster would lose, and say which settings drew them."""
     drawn_by: dict[str, list[Setting]] = {}
-    for setting, frame in zip(grid, tables):
-        for message in _warnings(frame):
+    for setting, info in zip(grid, infos):
+        for message in info.all_warnings:
             drawn_by.setdefault(message, []).append(setting)
     for each in issued:
         if each.category is PmembWarning:
@@ -219,10 +202,10 @@ def _warn_once_each(
         warn(message if len(settings) == len(grid) else f"With {'; '.join(named)}: {message}")
 
 
-def _join(grid: list[Setting], tables: list[pd.DataFrame], varied: list[str]) -> pd.DataFrame:
-    items, parts = list(tables[0].index.names), []
-    for setting, frame in zip(grid, tables):
-        rows = frame.reset_index().assign(warnings=" ".join(_warnings(frame)))
+def _join(grid: list[Setting], tables: list[pd.DataFrame], infos: list[ResultInfo]) -> pd.DataFrame:
+    items, parts = tables[0].index.names, []
+    for setting, frame, info in zip(grid, tables, infos):
+        rows = frame.reset_index().assign(warnings=" ".join(info.all_warnings))
         for place, (name, value) in enumerate(setting.items()):
             rows.insert(place, name, _label(value))
         parts.append(rows)
@@ -236,10 +219,17 @@ def _join(grid: list[Setting], tables: list[pd.DataFrame], varied: list[str]) ->
     joined["sign_holds"] = one_side("estimate", "estimate")
     if "lower" in joined:
         joined["always_excludes_zero"] = one_side("lower", "upper")
-    shared = {
-        name: value
-        for name, value in tables[0].attrs.items()
-        if all(frame.attrs.get(name) == value for frame in tables)
-    }
-    joined.attrs = shared | {"varied": varied or list(grid[0]), "items": items}
     return joined
+
+
+def _shared_info(infos: list[ResultInfo], details: dict[str, Any]) -> ResultInfo:
+    """What holds under every setting."""
+
+    def shared(records: list[dict[str, Any]]) -> dict[str, Any]:
+        first = records[0]
+        return {key: first[key] for key in first if all(r.get(key) == first[key] for r in records)}
+
+    settings = FitSettings(**shared([vars(info.settings) for info in infos]))
+    details = shared([info.details for info in infos]) | details
+    own: dict[str, Any] = {"kind": Kind.ROBUSTNESS, "settings": settings, "details": details}
+    return ResultInfo(**shared([vars(info) for info in infos]) | own)

@@ -1,9 +1,4 @@
-"""Two measures of the difference between histograms.
-
-The definition of stability: P(distance < r) > p.
-
-A study's measurements as labelled data, and as a table.
-"""
+"""What a stability study reports: distances between histograms, the stable radius, a summary."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -19,6 +14,17 @@ from scipy.special import rel_entr
 
 from pmemb.errors import InputError, InputTypeError, require_between, require_integer
 from pmemb.storage import Record
+
+type Moves = pd.DataFrame | Sequence[pd.DataFrame] | xr.Dataset | ArrayLike
+
+_BINS = 100
+_TOP_QUANTILE = 0.999  # so that one stray word does not decide the width of the bins
+_PSEUDOCOUNT = 0.5  # Jeffreys' prior, so that an empty bin makes no divergence infinite
+_DIMS = {
+    "distance": ["pair", "case", "alignment", "word"],
+    "cosine": ["pair", "case", "alignment", "word"],
+    "overlap": ["pair", "case", "word"],
+}
 
 
 def diffusion_distance(
@@ -83,13 +89,11 @@ def symmetric_kl(h1: ArrayLike, h2: ArrayLike, *, pseudocount: float = 0.0) -> f
     return float((rel_entr(p, q) + rel_entr(q, p)).sum())
 
 
-def _distributions(
-    h1: ArrayLike, h2: ArrayLike, pseudocount: float = 0.0
-) -> tuple[np.ndarray, np.ndarray]:
+def _distributions(h1: ArrayLike, h2: ArrayLike, pseudocount: float = 0.0) -> list[np.ndarray]:
     p, q = _heights("h1", h1) + pseudocount, _heights("h2", h2) + pseudocount
     if len(p) != len(q):
         raise InputError(f"h1 has {len(p)} bins and h2 has {len(q)}. Use the same bins for both.")
-    return p / p.sum(), q / q.sum()
+    return [p / p.sum(), q / q.sum()]
 
 
 def _heights(name: str, histogram: ArrayLike) -> np.ndarray:
@@ -103,9 +107,6 @@ def _heights(name: str, histogram: ArrayLike) -> np.ndarray:
     if not (np.isfinite(heights).all() and (heights >= 0).all() and heights.any()):
         raise InputError(f"{remedy}: finite, none negative and not all zero.")
     return heights
-
-
-type Moves = pd.DataFrame | Sequence[pd.DataFrame] | xr.Dataset | ArrayLike
 
 
 def is_stable(moves: Moves, r: float, p: float = 0.9, *, per_word: bool = False) -> Any:
@@ -157,9 +158,7 @@ def stable_radius(moves: Moves, p: float = 0.9, *, per_word: bool = False) -> An
     require_between("p", p, 0, 1)
     distances = _distances(moves)
     pooled = ["pair"] if per_word else ["pair", "word"]
-    radius = xr.apply_ufunc(
-        lambda values: _radius(values, p), distances, input_core_dims=[pooled], vectorize=True
-    )
+    radius = xr.apply_ufunc(_radius, distances, p, input_core_dims=[pooled, []], vectorize=True)
     return radius.rename("radius") if radius.ndim else radius.item()
 
 
@@ -192,21 +191,9 @@ def _labelled(moves: Any) -> xr.DataArray:
         return xr.DataArray(moves.to_numpy(float), {"word": moves.index.to_numpy(object)})
     if len(moves) and all(isinstance(pair, pd.DataFrame) for pair in moves):
         table = pd.concat([pair["distance"] for pair in moves], axis=1)
-        return xr.DataArray(
-            table.to_numpy(), {"word": table.index.to_numpy(object)}, ["word", "pair"]
-        )
+        words = table.index.to_numpy(object)
+        return xr.DataArray(table.to_numpy(), {"word": words}, ["word", "pair"])
     return xr.DataArray(np.atleast_2d(np.asarray(moves, dtype=float)), dims=["pair", "word"])
-
-
-_ALIGNMENTS = ["raw", "aligned"]
-_BINS = 100
-_TOP_QUANTILE = 0.999  # so that one stray word does not decide the width of the bins
-_PSEUDOCOUNT = 0.5
-_DIMS = {
-    "distance": ["pair", "case", "alignment", "word"],
-    "cosine": ["pair", "case", "alignment", "word"],
-    "overlap": ["pair", "case", "word"],
-}
 
 
 def summarize(result: xr.Dataset, p: float = 0.9) -> pd.DataFrame:
@@ -251,11 +238,11 @@ def require_study(result: object) -> None:
         )
 
 
-def label(pairs: list[Record], cases: list[str], words: pd.Index, settings: Record) -> xr.Dataset:
+def label(measures: Record, cases: list[str], words: pd.Index) -> xr.Dataset:
     """Name the axes of the measurements, and compare their histograms."""
-    measures = {name: (dims, np.stack([p[name] for p in pairs])) for name, dims in _DIMS.items()}
-    coords = {"alignment": _ALIGNMENTS, "case": cases, "pair": range(len(pairs))}
-    result = xr.Dataset(measures, coords | {"word": words.to_numpy()}, _attributes(settings))
+    coords = {"alignment": ["raw", "aligned"], "case": cases, "word": words.to_numpy()}
+    result = xr.Dataset({name: (dims, measures[name]) for name, dims in _DIMS.items()}, coords)
+    result = result.assign_coords(pair=range(result.sizes["pair"]))
     result = result.dropna("word", how="all").transpose("alignment", "case", "pair", "word")
     counts = _histograms(result["distance"])
     return result.assign(
@@ -269,12 +256,6 @@ def _by_row(values: xr.DataArray) -> pd.DataFrame:
     """In pandas, whose statistics of too few values are NaN without a warning."""
     rows = pd.MultiIndex.from_product([values.indexes["alignment"], values.indexes["case"]])
     return pd.DataFrame(np.vstack(values.transpose("alignment", "case", ...).data), rows)
-
-
-def _attributes(settings: Record) -> Record:
-    """The settings in types that netCDF can hold."""
-    given = {name: value for name, value in settings.items() if value is not None}
-    return given | {"sampling": int(settings["sampling"])}
 
 
 def _histograms(distance: xr.DataArray) -> xr.DataArray:

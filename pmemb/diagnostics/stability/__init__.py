@@ -1,1 +1,0 @@
-"""The study that `pmemb.stability` offers."""
