@@ -1,26 +1,28 @@
 """Documents as token ids, with their vocabulary and metadata."""
 
 from collections.abc import Hashable, Iterable, Iterator
-from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from pmemb.corpus import search
 from pmemb.corpus import tokens as arrays
 from pmemb.corpus.copies import find_copies
 from pmemb.corpus.dates import named_periods
 from pmemb.corpus.metadata import DocumentTable
-from pmemb.corpus.ranking import rank
-from pmemb.corpus.variables import column, require_document_order, to_labels
+from pmemb.corpus.spelling import Spelling
+from pmemb.corpus.variables import require_document_order, unit_codes
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.corpus.written import Written
-from pmemb.errors import InputError, printable, require_between, require_integer
+from pmemb.errors import InputError, argument, printable, require_between, require_integer, wording
 
 
+@dataclass(eq=False, repr=False)
 class Corpus:
     """Tokenized documents. Make one with `read_corpus`.
 
@@ -38,27 +40,17 @@ class Corpus:
         Document i is ``tokens[offsets[i]:offsets[i + 1]]``. None is empty.
     """
 
-    def __init__(
-        self,
-        vocabulary: Vocabulary,
-        tokens: np.ndarray,
-        offsets: np.ndarray,
-        metadata: pd.DataFrame | DocumentTable,
-        notes: Iterable[str] = (),
-        copies: np.ndarray | None = None,
-        written: Written | None = None,
-        written_starts: np.ndarray | None = None,
-    ) -> None:
-        self.vocabulary = vocabulary
-        self.tokens = tokens
-        self.offsets = offsets.view()
+    vocabulary: Vocabulary
+    tokens: np.ndarray
+    offsets: np.ndarray
+    _table: DocumentTable
+    _notes: tuple[str, ...]  # what reading left out
+    _copies: np.ndarray | None  # a number that each document shares with its near-copies
+    _written: Written | None  # shared by all the corpora made from this one
+    _written_starts: np.ndarray  # the number in `_written` of each document's first token
+
+    def __post_init__(self) -> None:
         self.offsets.flags.writeable = False
-        self._table = metadata if isinstance(metadata, DocumentTable) else DocumentTable(metadata)
-        self._notes = tuple(notes)  # what reading left out
-        self._copies = copies  # a number that each document shares with its near-copies
-        self._written = written  # shared by all the corpora made from this one
-        # The number in `written` of each document's first token.
-        self._written_starts = offsets[:-1] if written_starts is None else written_starts
 
     @property
     def metadata(self) -> pd.DataFrame:
@@ -94,7 +86,8 @@ class Corpus:
         Where those would repeat, as in `blocks`, documents are numbered from zero.
         """
         labels, rows = self._table.origin
-        return next(i for i in (labels[rows], pd.Index(rows), self.metadata.index) if i.is_unique)
+        choices = labels[rows], pd.Index(rows), self.metadata.index
+        return next(index for index in choices if index.is_unique)
 
     @property
     def n_tokens(self) -> int:
@@ -148,15 +141,13 @@ class Corpus:
         """
         if not (old := self.vocabulary).has_too_rare_words:
             return self
-        own, words = copy(self), old.words + old.rare_words
-        own.vocabulary, own.tokens = rank(words, old.is_stop, self.tokens, old, len(old))
-        return own
+        words, rules = old.words + old.rare_words, (old.spelling, old.stopwords, old.min_count)
+        vocabulary, tokens = rank(words, old.is_stop, self.tokens, *rules, len(old))
+        return replace(self, vocabulary=vocabulary, tokens=tokens)
 
     def with_fixed_words(self) -> "Corpus":
         """The same documents, of which a model keeps every word, even those that they lack."""
-        fixed = copy(self)
-        fixed.vocabulary = replace(self.vocabulary, is_inherited=False)
-        return fixed
+        return replace(self, vocabulary=replace(self.vocabulary, is_inherited=False))
 
     def split(
         self, fraction: float, *, unit: Hashable | None = None, seed: int = 0
@@ -179,7 +170,8 @@ class Corpus:
         if n_units < 2:
             raise InputError(
                 f"Cannot split a corpus of one {'document' if unit is None else repr(unit)}. "
-                "Cut long documents first, as in corpus.blocks(1000), or choose a finer unit=."
+                f"Choose a finer {argument('unit')}, or cut long documents into several first"
+                f"{wording(', as in corpus.blocks(1000)')}."
             )
         size = np.clip(round(fraction * n_units), 1, n_units - 1)
         first = (np.random.default_rng(seed).permutation(n_units) < size)[codes]
@@ -198,7 +190,7 @@ class Corpus:
         if periods := named_periods(self.metadata, unit):
             return periods.codes
         if unit is not None:
-            return _codes(self.metadata, unit)
+            return unit_codes(self.metadata, unit)
         if self._copies is None:
             self._copies = find_copies(self.tokens, self.offsets).near
         return pd.factorize(self._copies)[0]
@@ -250,7 +242,7 @@ class Corpus:
         near : str or iterable of str, optional
             Keep only the occurrences that have one of these words or phrases nearby.
         within : int, optional
-            How many tokens away `near` may be; 1 is adjacent. By default, `width`.
+            How many tokens away the nearby word may be; 1 is adjacent. By default, `width`.
 
         Returns
         -------
@@ -264,12 +256,11 @@ class Corpus:
             reach = require_integer("within", width if within is None else within)
             runs = search.keep_near(runs, search.find_runs(*text, near), reach, self.offsets)
         elif within is not None:
-            raise InputError("within= is the distance to the word that near= names. Give both.")
+            raise InputError(f"{argument('within')} is a distance, so give {argument('near')} too.")
         if limit is not None and len(runs) > require_integer("limit", limit):
             runs = runs[np.linspace(0, len(runs) - 1, limit).round().astype(int)]
         documents = arrays.document_at(self.offsets, runs[:, 0])
-        firsts = np.maximum(runs[:, 0] - width, self.offsets[documents])
-        lasts = np.minimum(runs[:, 1] + width, self.offsets[documents + 1])
+        firsts, lasts = search.around(runs, width, self.offsets)
         sides = ["left", "word", "right"]
         rows = list(map(self._in_context, documents, firsts, runs[:, 0], runs[:, 1], lasts))
         metadata = self.metadata.iloc[documents].reset_index(drop=True)
@@ -307,6 +298,43 @@ class Corpus:
         return self._written.in_context(*(position + shift for position in bounds))
 
 
+def rank(
+    words: list[str],
+    is_stop: np.ndarray,
+    tokens: np.ndarray,
+    spelling: Spelling | None,
+    stopwords: frozenset[str],
+    min_count: int,
+    max_vocab: int | None,
+) -> tuple[Vocabulary, np.ndarray]:
+    """The vocabulary of `tokens`, which are positions in `words`, and the tokens renumbered.
+
+    The commonest words come first and the stop words last. A word that no token has is forgotten.
+    """
+    counts = arrays.count(tokens, len(words))
+    table = pa.table({"stop": is_stop, "rarity": -counts, "word": pa.array(words, pa.large_utf8())})
+    order = pc.sort_indices(table, [(name, "ascending") for name in table.column_names]).to_numpy()
+    order = order[counts[order] > 0]
+    ranked, counts, is_stop = np.array(words, object)[order].tolist(), counts[order], is_stop[order]
+    if is_stop.all():
+        raise InputError("Every word of the corpus is a stop word. Shorten that list.")
+    size = int(np.count_nonzero(counts[~is_stop][:max_vocab] >= min_count))
+    if size == 0:
+        raise InputError(
+            f"{argument('min_count', min_count)} removes all {len(ranked):,} words of the "
+            f"{len(tokens):,} tokens: the commonest, {ranked[0]!r:.60}, has count {counts[0]:,}. "
+            f"Lower it, as in {argument('min_count', 1)}, or bring more text."
+        )
+    kept, rare = (ranked[:size], counts[:size]), (ranked[size:], counts[size:])
+    n_stopped, coverage = int(is_stop.sum()), float(counts[:size].sum() / len(tokens))
+    vocabulary = Vocabulary(
+        *kept, spelling, *rare, min_count, stopwords, n_stopped=n_stopped, coverage=coverage
+    )
+    ranks = np.zeros(len(words), np.int32)
+    ranks[order] = np.arange(len(order))
+    return vocabulary, arrays.store(ranks[block] for _, block in arrays.scan(tokens))
+
+
 def _positions(selection: Any, n_documents: int) -> np.ndarray:
     if not isinstance(selection, slice):
         chosen = np.array(
@@ -327,14 +355,3 @@ def _positions(selection: Any, n_documents: int) -> np.ndarray:
     if positions.ndim != 1 or not len(positions):
         raise InputError("The selection holds no documents, or is not flat. Check the condition.")
     return positions
-
-
-def _codes(metadata: pd.DataFrame, unit: Hashable) -> np.ndarray:
-    labels = to_labels(column(metadata, unit), f"The column {unit!r}", ordered=False)
-    codes = pd.factorize(labels)[0]
-    if missing := np.count_nonzero(codes < 0):
-        raise InputError(
-            f"The column {unit!r} is missing for {missing:,} of {len(codes):,} documents. Fill it "
-            f"in, or leave them out with corpus.subset(corpus.metadata[{unit!r}].notna())."
-        )
-    return codes

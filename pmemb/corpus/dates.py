@@ -1,7 +1,4 @@
-"""Dates that a table holds as text.
-
-Time in the metadata, and the periods into which it sorts the documents.
-"""
+"""Time in the metadata: dates held as text, and the periods into which they sort documents."""
 
 import re
 import warnings
@@ -11,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pmemb.errors import InputError
+from pmemb.errors import InputError, wording
 
 _MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
@@ -24,7 +21,20 @@ _MONTH_AND_YEAR = r"\d\d?[-/.]\d{4}"
 _QUARTER = r"(?i)^(?:Q([1-4])[- /]?(\d{4})|(\d{4})[- /]?Q([1-4]))$"
 _COMPACT = r"^(1[5-9]\d\d|20\d\d)M?(0[1-9]|1[0-2])([0-3]\d)?$"  # 20190701, 201907, 2019M07
 _ZONE = r"(\d:\d\d(?:\.\d+)?) ?(?:Z|(?:UTC|GMT)?[-+]\d\d(?::?\d\d)?)"
-_REMEDY = "Write the dates as 2019-07-31. In Python, use pandas.to_datetime with their format."
+
+DAYS = {"day": 1, "week": 7, "month": 30.44, "quarter": 91.31, "year": 365.25, "decade": 3652.5}
+MONTHS = {"month": 1, "quarter": 3, "year": 12, "decade": 120}
+YEARS = 1400, 2100  # numbers that all lie between these are years, whatever their column's name
+NUMBER_WORDS = "one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+
+_NAMES_A_YEAR = re.compile(r"(?i)year|yr|jahr|ann[ée]e|a[ñn]o|anno|jaar|år|год")
+_NAMES_A_DATE = re.compile(
+    r"(?i)date(time)?|time(stamp)?|datum|fecha|дата|published|created.?(at)?"
+)
+_TIME_OF_DAY = r"[T ]\d\d?:\d\d[:.\d]*( ?[AaPp][Mm])? ?(Z|UTC|GMT)?([-+]\d\d:?(\d\d)?)?"
+_NAMED = re.compile(
+    rf"(?:period of )?(?:(\d+) )?({'|'.join(DAYS)}|period)s?(?: of about \w+ \w+)?(?: of (.+))?"
+)
 
 
 class Dates(NamedTuple):
@@ -53,9 +63,8 @@ def parse_dates(labels: pd.Index, may_fail: bool = False) -> Dates | None:
     times = pd.concat([_parse(spelt[day_first], True), _parse(spelt[~day_first], False)])
     if times.isna().all() or (times.isna().any() and not may_fail):
         return None
-    return Dates(
-        pd.DatetimeIndex(times.sort_index()).tz_localize(None), _doubt(texts, first, second)
-    )
+    doubt = _doubt(texts, first, second)
+    return Dates(pd.DatetimeIndex(times.sort_index()).tz_localize(None), doubt)
 
 
 def in_days(dates: pd.Series) -> np.ndarray:
@@ -77,29 +86,15 @@ def _parse(texts: pd.Series, day_first: bool) -> pd.Series:
 
 def _doubt(texts: pd.Series, first: pd.Series, second: pd.Series) -> str:
     """What is uncertain, given the first two numbers of the dates that are written as 1/2/2024."""
+    remedy = "Write the dates as 2019-07-31." + wording(" Or give pandas.to_datetime their format.")
     swappable = first.index[first != second]
     if len(swappable) and (first > 12).any() == (second > 12).any():
         example = texts[swappable[0]]
-        return f"it is ambiguous whether the day or the month comes first in {example!r}. {_REMEDY}"
+        return f"it is ambiguous whether the day or the month comes first in {example!r}. {remedy}"
     short = texts[texts.str.contains(r"\d") & ~texts.str.contains(r"\d{4}")]
     if len(short):
-        return f"{short.iloc[0]!r} has no year of four digits. {_REMEDY}"
+        return f"{short.iloc[0]!r} has no year of four digits. {remedy}"
     return ""
-
-
-DAYS = {"day": 1, "week": 7, "month": 30.44, "quarter": 91.31, "year": 365.25, "decade": 3652.5}
-MONTHS = {"month": 1, "quarter": 3, "year": 12, "decade": 120}
-YEARS = 1400, 2100  # numbers that all lie between these are years, whatever their column's name
-NUMBER_WORDS = "one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
-
-_NAMES_A_YEAR = re.compile(r"(?i)year|yr|jahr|ann[ée]e|a[ñn]o|anno|jaar|år|год")
-_NAMES_A_DATE = re.compile(
-    r"(?i)date(time)?|time(stamp)?|datum|fecha|дата|published|created.?(at)?"
-)
-_TIME_OF_DAY = r"[T ]\d\d?:\d\d[:.\d]*( ?[AaPp][Mm])? ?(Z|UTC|GMT)?([-+]\d\d:?(\d\d)?)?"
-_NAMED = re.compile(
-    rf"(?:period of )?(?:(\d+) )?({'|'.join(DAYS)}|period)s?(?: of about \w+ \w+)?(?: of (.+))?"
-)
 
 
 class Periods(NamedTuple):
@@ -122,6 +117,15 @@ class Clock(NamedTuple):
     has_dates: bool
     doubt: str = ""
     suffix: str = ""
+
+    @property
+    def is_named(self) -> bool:
+        """Whether the column is called a date or a year, and so is not one such as a birthday."""
+        return bool(_NAMES_A_DATE.fullmatch(self.name) or _NAMES_A_YEAR.fullmatch(self.name))
+
+    @property
+    def n_times(self) -> int:
+        return pd.Series(self.days).nunique()
 
     def calendar(self, length: str, number: int = 1) -> np.ndarray:
         """Each document's period, of this `number` of days, months or the like. NaN stays."""
@@ -156,16 +160,11 @@ class Clock(NamedTuple):
 
 def find_clocks(metadata: pd.DataFrame) -> list[Clock]:
     """The columns that hold dates or years. One named so comes first, and then the finest."""
-
-    def doubtfulness(clock: Clock) -> tuple[bool, bool, int]:
-        is_named = _NAMES_A_DATE.fullmatch(clock.name) or _NAMES_A_YEAR.fullmatch(clock.name)
-        return not is_named, not clock.has_dates, -pd.Series(clock.days).nunique()
-
     found = (_read_clock(str(name), cells) for name, cells in metadata.items())
-    clocks = [clock for clock in found if clock and pd.Series(clock.days).nunique() > 1]
+    clocks = [clock for clock in found if clock and clock.n_times > 1]
     if len(clocks) > 1 or any(length in metadata for length in ["day", "month"]):
         clocks = [clock._replace(suffix=f" of {clock.name}") for clock in clocks]
-    return sorted(clocks, key=doubtfulness)
+    return sorted(clocks, key=lambda c: (not c.is_named, not c.has_dates, -c.n_times))
 
 
 def runs(times: np.ndarray, n_runs: int) -> np.ndarray:
@@ -191,11 +190,12 @@ def named_periods(metadata: pd.DataFrame, unit: Hashable) -> Periods | None:
         )
     clock = clocks[0]
     if clock.doubt and length in ("week", "month", "quarter"):
-        raise InputError(f"The column {clock.name!r} gives no sure {length}s: {clock.doubt}")
+        raise InputError(f"The column {clock.name!r} cannot be cut into {length}s: {clock.doubt}")
     if missing := np.isnan(clock.days).sum():
         raise InputError(
             f"The column {clock.name!r} has no date for {missing:,} documents, so they belong to "
-            "no period. Fill those cells in, or leave the documents out with corpus.subset."
+            "no period. Fill those cells in, or leave the documents out with "
+            + wording("corpus.subset.", "--where.")
         )
     if length != "period":
         name = length if number == 1 else f"period of {number} {length}s"
@@ -235,7 +235,5 @@ def _may_be_times(name: str, sample: pd.Series) -> bool:
     sample = sample.str.strip().str[:40]
     numbers = pd.to_numeric(sample, errors="coerce")
     is_year = numbers.notna() if _NAMES_A_YEAR.fullmatch(name) else numbers.between(*YEARS)
-    return (
-        bool(len(sample))
-        and (is_year | looks_like_date(sample.str.removesuffix(".0"))).mean() > 0.5
-    )
+    is_time = is_year | looks_like_date(sample.str.removesuffix(".0"))
+    return is_time.sum() > len(sample) / 2

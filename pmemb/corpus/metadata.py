@@ -163,8 +163,8 @@ class DocumentTable:
     _index: pd.Index  # the frame's, which pandas replaces whenever it moves rows
     _before: pd.DataFrame  # the frame as it was last handed out
 
-    def __init__(self, frame: pd.DataFrame, origin: Origin | None = None) -> None:
-        self.origin = origin or Origin(pd.RangeIndex(len(frame)), np.arange(len(frame)))
+    def __init__(self, frame: pd.DataFrame, origin: Origin) -> None:
+        self.origin = origin
         self._hold(frame)
 
     def get(self) -> pd.DataFrame:

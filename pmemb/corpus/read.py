@@ -8,29 +8,20 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pmemb.corpus import reports
+from pmemb import errors
+from pmemb.corpus import notices
 from pmemb.corpus import tokens as arrays
 from pmemb.corpus.copies import find_copies, originals
-from pmemb.corpus.corpus import Corpus
-from pmemb.corpus.debris import warn_of_debris
+from pmemb.corpus.corpus import Corpus, rank
 from pmemb.corpus.formats.registry import Reading, checked_format
 from pmemb.corpus.formats.streams import require_encoding
-from pmemb.corpus.indexing import index, peek
+from pmemb.corpus.indexing import index
 from pmemb.corpus.metadata import DocumentTable, Origin, join, read_metadata
-from pmemb.corpus.ranking import rank
-from pmemb.corpus.sources import Reader
-from pmemb.corpus.spelling import Phrases, Spelling, Tokenizer, build_spelling
-from pmemb.corpus.stopwords import StopList, read_stopwords
-from pmemb.corpus.tokenizer import EDITION, DefaultTokenizer, checked_language
-from pmemb.corpus.vocabulary import Vocabulary
-from pmemb.errors import (
-    InputError,
-    InputTypeError,
-    require_boolean,
-    require_choice,
-    require_client,
-    require_integer,
-)
+from pmemb.corpus.rules import Phrases, StopList, build_spelling, read_stopwords
+from pmemb.corpus.sources import Reader, peek
+from pmemb.corpus.spelling import Spelling
+from pmemb.corpus.tokenizer import EDITION, DefaultTokenizer, Tokenizer, checked_language
+from pmemb.errors import InputError, InputTypeError, argument, require_boolean, require_integer
 
 
 def read_corpus(
@@ -68,9 +59,10 @@ def read_corpus(
         The files' format, where their names do not say it or say it wrongly: "text", "docx",
         "pdf", "html", "tei", "csv", "tsv", "jsonl", "json", "parquet", "xlsx", "dta" or "sav".
     encoding : str, optional
-        For files with no byte-order mark. UTF-8 by default.
+        The files' encoding, if it is not UTF-8. A byte-order mark overrides it.
     metadata : DataFrame or path of a table, optional
-        Joined to the documents by the columns that both have, or by a column of file names.
+        A table about the documents. It is joined to them by the columns that both have, or by a
+        column of file names.
     language : str, optional
         A code such as "fr", for the language's own case, elision and word boundaries.
     lemmatize : bool, default False
@@ -87,7 +79,7 @@ def read_corpus(
         Words or wildcards to leave out of the vocabulary, in any case. True takes the language's
         list, as does a language's code; that list applies to forms as written, and not to lemmas.
     min_count : int, default 5
-        Rarer words are left out of the vocabulary.
+        Words that occur fewer times are left out of the vocabulary.
     max_vocab : int, optional
         Keep at most this many of the commonest words.
     duplicates : {"keep", "drop"}, default "keep"
@@ -111,20 +103,20 @@ def read_corpus(
     ['red', 'fox', 'runs', 'the', 'wolf']
     """
     require_encoding(encoding)
-    require_integer("min_count", min_count, least=0)
+    min_count = require_integer("min_count", min_count, least=0)
     if max_vocab is not None:
         require_integer("max_vocab", max_vocab)
-    require_choice("duplicates", duplicates, ["keep", "drop"])
+    errors.require_choice("duplicates", duplicates, ["keep", "drop"])
     if tokenizer is not None and not callable(tokenizer):
         raise InputTypeError(f"tokenizer must be a function, such as str.split, not {tokenizer!r}.")
     keep_text = require_boolean("keep_text", keep_text)
-    require_client(client)
+    errors.require_client(client)
     edition = EDITION
     if isinstance(tokenizer, DefaultTokenizer):  # a saved fit's, perhaps from an earlier release
         language, edition, tokenizer = language or tokenizer.language, tokenizer.edition, None
     language, lemmatize = checked_language(language), require_boolean("lemmatize", lemmatize)
     if lemmatize and language is None:
-        raise InputError('lemmatize=True needs the language, as in language="ru".')
+        raise InputError(f"Finding lemmas needs the language, as in {argument('language', 'ru')}.")
     stop_entries, are_own = read_stopwords(stopwords, language)
 
     reading = Reading(text, checked_format(format), encoding)
@@ -136,35 +128,28 @@ def read_corpus(
     spelling, listed_phrases = build_spelling(plain, tokenizer, phrases, replace)
     stop_list = StopList.of(stop_entries, are_own, spelling)
     indexed = index(pieces, spelling, stop_list, tokenizer, keep_text, client, progressbar)
-    if spelling.tokenized:
-        reports.hint_at_language(indexed, language)
-        warn_of_debris(indexed.sample)
-    else:
-        reports.hint_at_sentences(indexed, spelling)
-    notes = reports.text_columns(reader.guessed_columns) + reports.skipped(indexed, reader.by_line)
-    reports.hint_at_letters(indexed, language)
-    reports.unseen_phrases(indexed, {spelling.join(phrase) for phrase in listed_phrases})
+    notices.warn_of_misreading(indexed, spelling, listed_phrases)
+    notes = notices.text_columns(reader.guessed_columns) + notices.skipped(indexed, reader.by_line)
 
     kept = np.flatnonzero(np.diff(indexed.offsets))
     tokens, offsets = indexed.tokens, np.append(indexed.offsets[kept], len(indexed.tokens))
     copies = find_copies(tokens, offsets)
     groups, chosen = copies.near, originals(copies.near, np.diff(offsets))
-    notes += reports.boilerplate(copies, indexed)
-    notes += reports.copies(copies, chosen, np.diff(offsets), duplicates)
+    notes += notices.boilerplate(copies, indexed)
+    notes += notices.copies(copies, chosen, np.diff(offsets), duplicates)
     if duplicates == "drop" and len(chosen) < len(kept):
         tokens, offsets = arrays.take(tokens, offsets, chosen)
         kept, groups = kept[chosen], groups[chosen]
 
-    stops = stop_list.forms | stop_list.words
-    rules = Vocabulary([], np.zeros(0), spelling, min_count=int(min_count), stopwords=stops)
-    vocabulary, tokens = rank(indexed.words, indexed.is_stop, tokens, rules, max_vocab)
-    notes += reports.rare_words(vocabulary, max_vocab)
+    rules = spelling, stop_list.forms | stop_list.words, min_count, max_vocab
+    vocabulary, tokens = rank(indexed.words, indexed.is_stop, tokens, *rules)
+    notes += notices.rare_words(vocabulary, max_vocab)
+
+    frame = reader.metadata(kept)
+    if about is not None:
+        frame = join(frame, about, reader.n_documents)
     is_pandas = isinstance(source, pd.DataFrame | pd.Series)
-    origin = Origin(source.index if is_pandas else pd.RangeIndex(reader.n_documents), kept)
-    found = reader.metadata(kept)
-    table = DocumentTable(
-        found if about is None else join(found, about, reader.n_documents), origin
-    )
-    written, starts = indexed.written, indexed.offsets[kept]
+    labels = source.index if is_pandas else pd.RangeIndex(reader.n_documents)
+    table, starts = DocumentTable(frame, Origin(labels, kept)), indexed.offsets[kept]
     pa.default_memory_pool().release_unused()  # Arrow would keep it through the whole fit
-    return Corpus(vocabulary, tokens, offsets, table, notes, groups, written, starts)
+    return Corpus(vocabulary, tokens, offsets, table, tuple(notes), groups, indexed.written, starts)

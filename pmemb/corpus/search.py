@@ -1,16 +1,13 @@
-"""Finding listed sequences of token ids, and joining them into single tokens.
+"""Finding words and phrases among the tokens: to join them, count them or show them in context."""
 
-Finding words in a corpus, so that a user can read the text behind a number.
-"""
-
+import math
 from collections.abc import Iterable
-from itertools import islice, product
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from pmemb.corpus import tokens as arrays
-from pmemb.corpus.tokens import document_at, scan
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.corpus.wordlist import word_list
 from pmemb.errors import InputError
@@ -91,13 +88,13 @@ def lookup(
     words = [match for word in word_list(words) for match in vocabulary.expand(word, rare=True)]
     vocabulary.warn_of_other_entries(words)
     unseen = len(vocabulary.token_words)  # an id that no token has
-    ids = np.array([unseen if (i := vocabulary.token_id(w)) is None else i for w in words])
+    ids = np.array([unseen if n is None else n for n in map(vocabulary.token_id, words)])
     n_ids = unseen + 1
     counts, documents = np.zeros((2, n_ids), np.int64)
     wanted, latest = np.isin(np.arange(n_ids), ids), np.full(n_ids, -1)
-    for start, block in scan(tokens):
+    for start, block in arrays.scan(tokens):
         at = np.flatnonzero(wanted[block])
-        pairs = pd.unique(document_at(offsets, start + at) * n_ids + block[at])
+        pairs = pd.unique(arrays.document_at(offsets, start + at) * n_ids + block[at])
         document, token = np.divmod(pairs, n_ids)
         counts += np.bincount(block[at], minlength=n_ids)
         # A document that began in an earlier block may be counted already.
@@ -126,17 +123,21 @@ def token_runs(vocabulary: Vocabulary, phrase: str) -> list[tuple[int, ...]]:
     """Each sequence of token ids that a word or phrase stands for. An unseen word gives none."""
     choices = (vocabulary.expand(word, rare=True) for word in vocabulary.split(phrase))
     ids = [[token for word in words for token in vocabulary.token_ids(word)] for words in choices]
-    if len(runs := list(islice(product(*ids), MOST_PHRASES))) == MOST_PHRASES:
+    if math.prod(map(len, ids)) >= MOST_PHRASES:
         raise InputError(f"The wildcards stand for over {MOST_PHRASES:,} phrases. Lengthen them.")
-    return runs
+    return list(product(*ids))
+
+
+def around(runs: np.ndarray, reach: int, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The start and stop of each run with up to `reach` tokens of its document on each side."""
+    documents = arrays.document_at(offsets, runs[:, 0])
+    firsts = np.maximum(runs[:, 0] - reach, offsets[documents])
+    return firsts, np.minimum(runs[:, 1] + reach, offsets[documents + 1])
 
 
 def keep_near(runs: np.ndarray, others: np.ndarray, reach: int, offsets: np.ndarray) -> np.ndarray:
     """The runs that have another within `reach` tokens, in the same document."""
-    starts, stops = runs.T
-    documents = document_at(offsets, starts)
-    firsts = np.maximum(starts - reach, offsets[documents])
-    lasts = np.minimum(stops + reach, offsets[documents + 1])
+    (starts, stops), (firsts, lasts) = runs.T, around(runs, reach, offsets)
     other_starts, other_ends = others[:, 0], np.sort(others[:, 1] - 1)
     before = other_ends.searchsorted(starts) > other_ends.searchsorted(firsts)
     after = other_starts.searchsorted(lasts) > other_starts.searchsorted(stops)

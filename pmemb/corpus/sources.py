@@ -173,6 +173,16 @@ class Reader:
             yield from _each_cell(cells, in_table=True)
 
 
+def peek(pieces: Pieces) -> tuple[Pieces, bool]:
+    """The same pieces, and whether the first that is not blank is a list of tokens."""
+    seen = []
+    for piece, starts in pieces:
+        seen.append((piece, starts))
+        if piece:
+            return chain(seen, pieces), isinstance(piece, list)
+    return iter(seen), False
+
+
 def _each_cell(cells: Iterable[Any], in_table: bool) -> Pieces:
     """Each string or list of tokens as a document."""
     for cell in cells:

@@ -1,7 +1,7 @@
 """How a corpus spells its words, kept as data so that queries can be spelt the same way."""
 
 import hashlib
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
@@ -9,15 +9,9 @@ from typing import Any
 import regex
 
 from pmemb.corpus.tokenizer import EDITION, TWO_WAYS, DefaultTokenizer, compose, german_lemma, lemma
-from pmemb.corpus.wordlist import as_list
-from pmemb.errors import InputError, InputTypeError, warn
-
-type Tokenizer = Callable[[str], Iterable[str]]
-type Phrases = Iterable[str | Sequence[str]] | Mapping[str, Iterable[str]]
 
 _SEPARATORS = regex.compile(r"[\s\p{Pd}.,'/]")
 _WORD = regex.compile(r"[\p{L}\p{M}'\u200c]+")  # and so no number, tag or link
-_SEVERAL_WORDS = regex.compile(r"\S[\s_\p{Pd}]+\S")
 
 
 @dataclass(frozen=True)
@@ -106,7 +100,9 @@ class Spelling:
 
     def split(self, text: str) -> list[str]:
         """The words that a text would be in the corpus, with listed phrases joined."""
-        rest, words = () if self.loses_signs(text) else self.lemmas(self.forms(text)), []
+        if self.loses_signs(text):
+            return [text]
+        rest, words = self.lemmas(self.forms(text)), []
         while rest:
             size = max((len(p) for p in self.phrases if rest[: len(p)] == p), default=1)
             words.append(self.join(rest[:size]))
@@ -120,7 +116,7 @@ class Spelling:
     def join(self, words: Sequence[str]) -> str:
         """The one word that a phrase becomes."""
         phrase = " ".join(words)
-        return (len(words) > 1 and self._replacement(phrase)) or phrase
+        return phrase if len(words) == 1 else self._replacement(phrase) or phrase
 
     def to_record(self, words: Container[str]) -> dict[str, Any]:
         """Plain lists for a saved fit, in which only `words` and their parts can be read."""
@@ -188,97 +184,3 @@ class Spelling:
 
 def _sha256(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()
-
-
-def build_spelling(
-    plain: Spelling,
-    tokenizer: Tokenizer | None,
-    phrases: Phrases | None,
-    replace: Mapping[str, str] | None,
-) -> tuple[Spelling, set[tuple[str, ...]]]:
-    """Add the user's phrases and replacements, spelt as tokens are spelt.
-
-    Also returns the phrases that `phrases` lists, without those that only `replace` has.
-    """
-    rules: dict[str, Any] = {
-        name: getattr(plain, name) for name in ("language", "lemmatize", "edition")
-    }
-    forms = _replacements(plain, {} if replace is None else replace)
-    words = {plain.fold(form[0]): word for form, word in forms.items() if len(form) == 1}
-    single = Spelling(plain.tokenized, words, **rules)
-    longer = {single.lemmas(form): word for form, word in forms.items() if len(form) > 1}
-    listed = {single.lemmas(parts) for parts in _phrases(plain, phrases, tokenizer)}
-    words = words | {" ".join(parts): word for parts, word in longer.items()}
-    if listed and not (listed := {parts for parts in listed if len(parts) > 1}):
-        warn(
-            "Nothing was joined, because every entry of phrases= is one word. Give each phrase as "
-            'one entry, as in ["human rights"].'
-        )
-    joined = tuple(sorted(listed | set(longer)))
-    return Spelling(plain.tokenized, words, joined, **rules), listed
-
-
-def _replacements(plain: Spelling, replace: Any) -> dict[tuple[str, ...], str]:
-    """Published lists hold entries that clash or cannot match, so those are only told."""
-    if not hasattr(replace, "items"):
-        raise InputTypeError('replace must map forms to words, as in {"wars": "war"}.')
-    forms: dict[tuple[str, ...], str] = {}
-    clashing, unmatched = [], []
-    for form, word in replace.items():
-        if not all(isinstance(side, str) and side.strip() for side in (form, word)):
-            raise InputError(f"replace must map a word to a word, not {form!r} to {word!r}.")
-        if plain.loses_signs(form):
-            unmatched.append(form)
-        elif forms.setdefault(tuple(plain.forms(form)), plain.fold(word)) != plain.fold(word):
-            clashing.append(form)
-    if unmatched and not forms:
-        raise InputError(_cannot_match(plain, unmatched[0]))
-    if unmatched:
-        example = _cannot_match(plain, unmatched[0])
-        warn(f"Left out {len(unmatched):,} replacements. {example}", quoted=example)
-    if clashing:
-        warn(
-            f"{len(clashing):,} forms in replace=, such as {clashing[0]!r}, are another spelling "
-            "of an earlier entry's token, and the earlier one is used.",
-            quoted=repr(clashing[0]),
-        )
-    return forms
-
-
-def _phrases(
-    plain: Spelling, phrases: Phrases | None, tokenizer: Tokenizer | None
-) -> Iterable[list[str]]:
-    if isinstance(phrases, str) or not isinstance(phrases, Iterable | None):
-        raise InputTypeError(f'phrases must be a list, as in ["human rights"], not {phrases!r}.')
-    for phrase in () if phrases is None else _entries(phrases):
-        if isinstance(phrase, str) and tokenizer is not None:
-            phrase = list(tokenizer(phrase))
-        parts = [phrase] if isinstance(phrase, str) else phrase
-        if not isinstance(parts, Sequence) or not all(isinstance(part, str) for part in parts):
-            raise InputTypeError(f"A phrase must be a string or a list of words, not {phrase!r}.")
-        if plain.loses_signs(text := " ".join(parts)):  # a rule for "c++" must not act on "c"
-            raise InputError(_cannot_match(plain, text))
-        forms = plain.forms(text)
-        # Among several words, an underscore belongs to its token: "new_york city".
-        yield forms if len(forms) > 1 else plain.forms(text.replace("_", " "))
-
-
-def _entries(phrases: Any) -> Iterable[Any]:
-    """The phrases in a list, a table of one column, or a dict of lists."""
-    if hasattr(phrases, "columns"):
-        return as_list(phrases, "phrases")
-    if not isinstance(phrases, Mapping):
-        return phrases
-    if not all(isinstance(v, Iterable) and not isinstance(v, str) for v in phrases.values()):
-        return phrases.keys()  # with their counts, say
-    lists = [list(entries) for entries in phrases.values()]
-    several = [entry for each in lists for entry in each if _SEVERAL_WORDS.search(str(entry))]
-    # A lexicon holds phrases among single words. Where it has none, each list is a phrase's words.
-    return several or lists
-
-
-def _cannot_match(plain: Spelling, text: str) -> str:
-    return (
-        f"The default tokenizer reads {text!r} as {plain.forms(text)}, so a rule cannot match it. "
-        "Leave it out. In Python, pass a tokenizer= that keeps it whole."
-    )

@@ -1,94 +1,26 @@
-"""What libraries know of a language: its dictionary forms, its word boundaries, its stop words.
+"""The default tokenizer, and what libraries know of a language: its lemmas and its stop words.
 
-The default tokenizer. No rule looks across whitespace, so text may be cut at any space.
-
-Case and elision are spelt out here because icu4py maps no case, and keeps "l'état" whole.
+No rule looks across whitespace, so text may be cut at any space. Case and elision are spelt out
+here because icu4py maps no case, and keeps "l'état" whole.
 """
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import regex
 
-from pmemb.errors import InputError, import_extra
+from pmemb.errors import InputError, argument, import_extra
 
-UNSPACED = "zh", "ja", "th", "lo", "km", "my"
-
-_DICTIONARY_OF = {"no": "nb", "bs": "hbs", "hr": "hbs", "sr": "hbs"}
-
-# The dictionary has a rare noun or a name for many forms of these verbs: "Hat", "Soll", "Will".
-_GERMAN_AUXILIARIES = {
-    *("sein", "haben", "werden", "tun", "wissen"),
-    *("dürfen", "können", "mögen", "müssen", "sollen", "wollen"),
-}
-_ALSO_NOUNS = {"tat", "taten", "waren", "weiß", "wolle", "würde"}
-
-
-def checked_language(language: Any) -> str | None:
-    """A language's shortest code, without its region: "pt" for "pt-BR" and for "por"."""
-    if language is None:
-        return None
-    import langcodes  # which a query seldom needs
-
-    code = re.split("[-_]", str(language).lower())[0]
-    if not re.fullmatch("[a-z]{2,3}", code) or not langcodes.tag_is_valid(code):
-        raise InputError(f'language={language!r} is no ISO 639 code, such as "fr", "ru" or "zh".')
-    is_short = len(code) == 2 or code in _DICTIONARY_OF.values()
-    return code if is_short else langcodes.Language.get(code).language
-
-
-def lemma(form: str, language: str) -> str:
-    """A form's headword in simplemma's dictionary, or else the form."""
-    simplemma = import_extra("simplemma", "languages")
-    try:
-        return simplemma.lemmatize(form, _DICTIONARY_OF.get(language, language))
-    except ValueError as error:
-        raise InputError(
-            f"lemmatize=True has no dictionary for {language!r}. Give your own in replace=."
-        ) from error
-
-
-def german_lemma(form: str) -> str:
-    """One headword for a form in any case, though the dictionary knows a noun by its capital.
-
-    Of the two readings the shorter is taken: "Guten" is "gut" and not "Guter". But where one is a
-    verb, a capital marks the noun: "Garten" is no form of "garen". Written small, such a form is
-    the verb's if it is the infinitive or the third person: "steuern", "macht".
-    """
-    small, capital = lemma(form.lower(), "de"), lemma(form.capitalize(), "de")
-    if small in _GERMAN_AUXILIARIES:
-        return capital if not form.islower() and form.lower() in _ALSO_NOUNS else small
-    if not small.endswith(("en", "ln", "rn")):  # as every other infinitive does
-        return min(small, capital, key=len)
-    if not form.islower():
-        return capital
-    if form in (small, small.removesuffix("n").removesuffix("e") + "t"):
-        return small
-    is_noun = capital.lower() == form and not form.startswith(small)  # "dienst", but not "eigene"
-    return capital if is_noun else min(small, capital, key=len)
-
-
-def segment(text: str, language: str) -> list[str]:
-    """The words of a script that has no spaces, by ICU's dictionaries."""
-    return list(import_extra("icu4py.breakers", "languages").WordBreaker(text, language))
-
-
-def stop_words(language: str | None) -> list[str]:
-    """The list that Stopwords ISO has for a language."""
-    lists = import_extra("stopwordsiso", "languages")
-    if not (words := lists.stopwords("no" if language in ("nb", "nn") else language or "")):
-        raise InputError(
-            f"There are no stop words for language={language!r}. Give a list in stopwords=, or "
-            f"one of the languages {', '.join(sorted(lists.langs()))}."
-        )
-    return sorted(words)
-
+type Tokenizer = Callable[[str], Iterable[str]]
 
 EDITION = 3  # of these rules. A saved fit is queried by the edition that it was made with.
+LONGEST_TOKEN = 1_000  # characters
+UNSPACED = "zh", "ja", "th", "lo", "km", "my"
+
 
 _SAME_SPELLING = str.maketrans(
     dict.fromkeys("’‘ʼ", "'")
@@ -154,7 +86,17 @@ _TOKENS = {
     1: regex.compile(_TOKEN % ("(*FAIL)", "(*FAIL)"), regex.VERBOSE),
     2: regex.compile(_TOKEN % (_BARE_LINK_OR_JOINED_TAG, _GENDER_MARK), regex.VERBOSE),
 }
+_HAS_WORD = regex.compile(r"[\p{L}\p{N}]")
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=Complex_Context}]")
+
+_DICTIONARY_OF = {"no": "nb", "bs": "hbs", "hr": "hbs", "sr": "hbs"}
+
+# The dictionary has a rare noun or a name for many forms of these verbs: "Hat", "Soll", "Will".
+_GERMAN_AUXILIARIES = {
+    *("sein", "haben", "werden", "tun", "wissen"),
+    *("dürfen", "können", "mögen", "müssen", "sollen", "wollen"),
+}
+_ALSO_NOUNS = {"tat", "taten", "waren", "weiß", "wolle", "würde"}
 
 
 @dataclass(frozen=True)
@@ -197,8 +139,11 @@ class DefaultTokenizer:
         return compose(_STRESS.sub(lambda match: _UNSTRESSED.get(match[0], ""), text))
 
     def _segmented(self, token: str) -> list[str]:
-        is_clause = token[0] not in "#@" and "/" not in token and _UNSPACED.search(token)
-        return [*filter(_has_word, segment(token, str(self.language)))] if is_clause else [token]
+        """The words of a script that has no spaces, by ICU's dictionaries."""
+        if token[0] in "#@" or "/" in token or not _UNSPACED.search(token):
+            return [token]
+        parts = import_extra("icu4py.breakers", "languages").WordBreaker(token, self.language)
+        return list(filter(_HAS_WORD.search, parts))
 
     @cached_property
     def _letters(self) -> dict[int, int]:
@@ -213,9 +158,64 @@ class DefaultTokenizer:
 
 
 tokenize = DefaultTokenizer()
-_has_word = regex.compile(r"[\p{L}\p{N}]").search
 
 
 def compose(text: str) -> str:
     """Unicode's composed form, NFC."""
     return unicodedata.normalize("NFC", text)
+
+
+def checked_language(language: Any) -> str | None:
+    """A language's shortest code, without its region: "pt" for "pt-BR" and for "por"."""
+    if language is None:
+        return None
+    import langcodes  # which a query seldom needs
+
+    code = re.split("[-_]", str(language).lower())[0]
+    if not re.fullmatch("[a-z]{2,3}", code) or not langcodes.tag_is_valid(code):
+        raise InputError(f"The language {language!r} is no ISO 639 code, such as fr, ru or zh.")
+    is_short = len(code) == 2 or code in _DICTIONARY_OF.values()
+    return code if is_short else langcodes.Language.get(code).language
+
+
+def lemma(form: str, language: str) -> str:
+    """A form's headword in simplemma's dictionary, or else the form."""
+    simplemma = import_extra("simplemma", "languages")
+    try:
+        return simplemma.lemmatize(form, _DICTIONARY_OF.get(language, language))
+    except ValueError as error:
+        raise InputError(
+            f"There is no dictionary for {language!r}. Give your lemmas in {argument('replace')}."
+        ) from error
+
+
+def german_lemma(form: str) -> str:
+    """One headword for a form in any case, though the dictionary knows a noun by its capital.
+
+    Of the two readings the shorter is taken: "Guten" is "gut" and not "Guter". But where one is a
+    verb, a capital marks the noun: "Garten" is no form of "garen". Written small, such a form is
+    the verb's if it is the infinitive or the third person: "steuern", "macht".
+    """
+    small, capital = lemma(form.lower(), "de"), lemma(form.capitalize(), "de")
+    if small in _GERMAN_AUXILIARIES:
+        return capital if not form.islower() and form.lower() in _ALSO_NOUNS else small
+    if not small.endswith(("en", "ln", "rn")):  # as every other infinitive does
+        return min(small, capital, key=len)
+    if not form.islower():
+        return capital
+    if form in (small, small.removesuffix("n").removesuffix("e") + "t"):
+        return small
+    is_noun = capital.lower() == form and not form.startswith(small)  # "dienst", but not "eigene"
+    return capital if is_noun else min(small, capital, key=len)
+
+
+def stop_words(language: str | None) -> list[str]:
+    """The list that Stopwords ISO has for a language."""
+    lists = import_extra("stopwordsiso", "languages")
+    if not (words := lists.stopwords("no" if language in ("nb", "nn") else language or "")):
+        raise InputError(
+            f"There are no stop words for {repr(language) if language else 'an unnamed language'}. "
+            f"Give your own list in {argument('stopwords')}, or pass "
+            f"{argument('language')} with one of {', '.join(sorted(lists.langs()))}."
+        )
+    return sorted(words)

@@ -6,11 +6,14 @@ import numpy as np
 
 from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.dates import named_periods
-from pmemb.errors import InputError
+from pmemb.errors import InputError, argument
 
-FEWEST_UNITS, FEW_UNITS, FEW_DOCUMENTS = 4, 10, 20
+# A warning comes with fewer effective units than this, or fewer runs of periods.
+FEW_UNITS, FEWEST_UNITS = 10, 4
+# With fewer effective documents than this, the text is cut into about N_BLOCKS blocks.
+FEW_DOCUMENTS = 20
 N_BLOCKS, SHORTEST_BLOCK = 200, 50
-MOST_COPIED_ACROSS = 0.05  # of the tokens
+MOST_COPIED_ACROSS = 0.05  # of the tokens; a warning comes with more
 
 
 class Units(NamedTuple):
@@ -61,9 +64,9 @@ def choose_units(corpus: Corpus, unit: str | Literal[False] | None) -> Units:
         blocks = corpus.blocks(length)
         if blocks.n_documents > corpus.n_documents:
             warning = (
-                f"The corpus has in effect {units.effective:.1f} documents, too few to resample, "
-                f"so it was cut into blocks of up to {length:,} tokens. Intervals then speak of "
-                "this text alone, not of other texts like it."
+                "The corpus has too few documents to resample: given their lengths, they count as "
+                f"{units.effective:.1f}. So it was cut into blocks of up to {length:,} tokens. "
+                "Intervals then describe this text alone, and not other texts like it."
             )
             units = Units(blocks, blocks.units(), "block", [warning])
     if units.codes.max() == 0:
@@ -78,7 +81,7 @@ def unit_warnings(units: Units, named: bool) -> list[str]:
         warnings.append(
             f"{share:.0%} of the tokens are copies of documents from another {units.name}, so "
             "the units are not independent and intervals may be too narrow. Read the corpus with "
-            'duplicates="drop", or pass unit=False.'
+            f"{argument('duplicates', 'drop')}, or pass {argument('unit', False)}."
         )
     # A few long periods are as many as a time series has, and Student's t allows for that.
     is_of_periods = units.are_periods or _are_periods(units.name, units.codes.max() + 1)

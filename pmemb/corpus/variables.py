@@ -1,7 +1,4 @@
-"""The one checked way from a column name or a list of values to a label for each document.
-
-Columns of numbers or dates, as spreadsheets and people write them.
-"""
+"""A metadata column as a variable: labels, numbers or dates, as people write them."""
 
 import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
@@ -13,7 +10,21 @@ import pandas as pd
 from pmemb.corpus.dates import in_days, looks_like_date, parse_dates
 from pmemb.corpus.formats.columns import MISSING_MARKS, alike_labels, nested_column
 from pmemb.corpus.tokenizer import compose
-from pmemb.errors import InputError, InputTypeError, warn
+from pmemb.errors import InputError, InputTypeError, warn, wording
+
+# A dash or another sign, a spreadsheet's error, or a word for "not known".
+_PLACEHOLDER = (
+    r"(?i)[-–—.?*/_ …]+|#.*[!?]|#n/?[av]|n\.? ?[ad]\.?|s\.? ?[df]\.?|k\.? ?a\.?|o\.? ?[dj]\.?"
+    r"|n/a|nat|none|unknown|undated|missing|refused|don.t know"
+)
+_DECIMAL_POINT = r"[-+]?(\d{1,3}(,\d{3})+|\d*)(\.\d*)?([eE][-+]?\d+)?|-?[iI]nf"
+_DECIMAL_COMMA = r"[-+]?(\d{1,3}(\.\d{3})+|\d*)(,\d+)?([eE][-+]?\d+)?"
+_PLAIN_SIGNS = str.maketrans("−－．，０１２３４５６７８９", "--.,0123456789")
+_NAMES_A_DATE = re.compile(r"(?i)(?<![a-z])(date|datum|fecha)(?![a-z])")
+# A year, then a quarter, a week, a half or a time of day: 20193, 2019-W07, 2019H2, 201907011200.
+_OTHER_TIME = r"(?i)(19|20)\d\d([1-4]|-?[WHST]\d\d?|[01]\d[0-3]\d(\d\d){2,3})"
+# With this many values, in this share of the rows, any other text is a stray and no level.
+MANY_VALUES, MOST_ROWS = 10, 0.9
 
 
 def column(metadata: pd.DataFrame, name: Hashable) -> pd.Series:
@@ -58,14 +69,12 @@ def to_labels(values: Any, name: str, ordered: bool = True) -> pd.Categorical:
     cells = pd.Series(values)
     _require_scalars(cells, name)
     labels = pd.Categorical(cells)
-    if blank := [
-        label for label in labels.categories if isinstance(label, str) and not label.strip()
-    ]:
-        labels = labels.remove_categories(blank)
+    blank = [label for label in labels.categories if isinstance(label, str) and not label.strip()]
+    labels = labels.remove_categories(blank) if blank else labels
     if cells.dtype == float and (cells.abs() >= 2**53).any():
         warn(
             f"{name} holds long ids as floating-point numbers, so different ones may have been "
-            'rounded to one. Store them as text. In Python, use pandas.read_csv(..., dtype="str").'
+            "rounded to one. Store them as text." + wording(' Use read_csv(..., dtype="str").')
         )
     is_text = labels.categories.inferred_type in {"string", "mixed", "mixed-integer"}
     if isinstance(cells.dtype, pd.CategoricalDtype) or not is_text:
@@ -73,6 +82,19 @@ def to_labels(values: Any, name: str, ordered: bool = True) -> pd.Categorical:
     _warn_of_variants(labels.categories, name)
     _warn_of_missing_marks(labels.categories, name)
     return labels.reorder_categories(_in_order(labels.categories, name)) if ordered else labels
+
+
+def unit_codes(metadata: pd.DataFrame, unit: Hashable) -> np.ndarray:
+    """Number the labels of a column from zero, in order of first appearance."""
+    labels = to_labels(column(metadata, unit), f"The column {unit!r}", ordered=False)
+    codes = pd.factorize(labels)[0]
+    if missing := np.count_nonzero(codes < 0):
+        subset = f"corpus.subset(corpus.metadata[{unit!r}].notna())"
+        raise InputError(
+            f"The column {unit!r} is missing for {missing:,} of {len(codes):,} documents. Fill it "
+            f"in, or leave those documents out with {wording(subset, '--where')}."
+        )
+    return codes
 
 
 def find_label(value: Any, labels: Sequence[Any]) -> int | None:
@@ -122,22 +144,21 @@ def _warn_of_variants(labels: pd.Index, name: str) -> None:
     if alike := alike_labels(labels):
         warn(
             f"{name} has labels that differ only in case, spaces, form or type, such as "
-            f"{alike!r:.200}, and they count as different. Spell them alike to merge them. "
-            'In Python, .astype("category") says that they are meant.',
+            f"{alike!r:.200}, and they count as different. Spell them alike to merge them."
+            + wording(' If they do differ, say so with .astype("category").'),
             quoted=f"{alike!r:.200}",
         )
 
 
 def _warn_of_missing_marks(labels: pd.Index, name: str) -> None:
     marks = labels[labels.isin(MISSING_MARKS)].tolist()
-    others = labels[~labels.isin(MISSING_MARKS)]
     # Among codes of two capitals, NA is Namibia or North America.
-    is_code = marks == ["NA"] and all(re.fullmatch("[A-Z]{2}", str(label)) for label in others)
+    is_code = marks == ["NA"] and all(re.fullmatch("[A-Z]{2}", str(label)) for label in labels)
     if marks and not is_code:
         warn(
             f"{name} has the label {marks[0]!r}, which counts as a label like any other. If it "
-            f"marks a missing value, empty those cells. In Python, use .replace({marks[0]!r}, "
-            'None); or .astype("category") if it is meant.'
+            "marks a missing value, empty those cells."
+            + wording(' If it is a real label, say so with .astype("category").')
         )
 
 
@@ -156,24 +177,9 @@ def _in_order(labels: pd.Index, name: str) -> pd.Index:
         alike = given[dates.times == dates.times[dates.times.duplicated()][0]].tolist()
         warn(
             f"{name} spells one date in several ways, such as {alike!r:.200}, and they count as "
-            'different. Spell them alike. In Python, use pandas.to_datetime(..., format="mixed").'
+            "different. Spell them alike." + wording(' Use to_datetime(..., format="mixed").')
         )
     return given[dates.times.argsort(kind="stable")].append(marks)
-
-
-# A dash or another sign, a spreadsheet's error, or a word for "not known".
-_PLACEHOLDER = (
-    r"(?i)[-–—.?*/_ …]+|#.*[!?]|#n/?[av]|n\.? ?[ad]\.?|s\.? ?[df]\.?|k\.? ?a\.?|o\.? ?[dj]\.?"
-    r"|n/a|nat|none|unknown|undated|missing|refused|don.t know"
-)
-_DECIMAL_POINT = r"[-+]?(\d{1,3}(,\d{3})+|\d*)(\.\d*)?([eE][-+]?\d+)?|-?[iI]nf"
-_DECIMAL_COMMA = r"[-+]?(\d{1,3}(\.\d{3})+|\d*)(,\d+)?([eE][-+]?\d+)?"
-_PLAIN_SIGNS = str.maketrans("−－．，０１２３４５６７８９", "--.,0123456789")
-_NAMES_A_DATE = re.compile(r"(?i)(?<![a-z])(date|datum|fecha)(?![a-z])")
-# A year, then a quarter, a week, a half or a time of day: 20193, 2019-W07, 2019H2, 201907011200.
-_OTHER_TIME = r"(?i)(19|20)\d\d([1-4]|-?[WHST]\d\d?|[01]\d[0-3]\d(\d\d){2,3})"
-# With this many values, in this share of the rows, any other text is a stray and no level.
-MANY_VALUES, MOST_ROWS = 10, 0.9
 
 
 def read_numeric(cells: pd.Series, name: str) -> tuple[str, np.ndarray] | None:
@@ -186,9 +192,8 @@ def read_numeric(cells: pd.Series, name: str) -> tuple[str, np.ndarray] | None:
         return "date", in_days(cells)
     if pd.api.types.is_any_real_numeric_dtype(cells):
         return _dates_or_numbers(cells.to_numpy(float, na_value=np.nan), name)
-    codes, texts = pd.factorize(
-        cells.astype("string").str.strip().replace(["", *MISSING_MARKS], None)
-    )
+    given = cells.astype("string").str.strip().replace(["", *MISSING_MARKS], None)
+    codes, texts = pd.factorize(given)
     texts, counts = pd.Series(texts, dtype=object), np.bincount(codes[codes >= 0])
     is_given = ~texts.str.fullmatch(_PLACEHOLDER).to_numpy(bool)
     kind, values = _dates_or_numbers(_numbers(texts, name), name)

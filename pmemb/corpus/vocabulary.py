@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from pmemb.corpus.spelling import Spelling
 from pmemb.corpus.wordlist import has_wildcard, matches, stop_words_among, word_list
-from pmemb.errors import InputError, InputTypeError, UnknownWordError, warn
+from pmemb.errors import InputError, InputTypeError, UnknownWordError, argument, warn, wording
 
 _MOST_SUGGESTED = 20  # missing words that get a search for close spellings
 _ELIDED = re.compile(r"\w+['’]\w[\w'’]*")  # a query for "l'État" is one for "état"
@@ -132,16 +132,16 @@ class Vocabulary:
         for word in dict.fromkeys(words):
             entry = self.spelling.fold(word) if self.spelling else word
             if entry in self._positions and (spelt := self._other_spelling(entry)):
-                used = self.normalize(word)
+                both = wording(f"replace={{{entry!r}: {entry!r}}}", f"{entry},{entry} in --lemmas")
                 lines.append(
                     f"In the text {word!r} became {spelt!r}, and the entry {entry!r} holds only "
                     f"other forms (count {self.counts[self._positions[entry]]:,}). This query "
-                    f"uses {used!r}. Type '={entry}' for that entry as it stands, or read the "
-                    f"corpus with replace={{{entry!r}: {entry!r}}} to count the word with it."
+                    f"uses {self.normalize(word)!r}. Type '={entry}' for that entry as it stands, "
+                    f"or read the corpus with {both} to count the word with it."
                 )
         if lines:
-            more = [f"The same holds for {len(lines) - 3:,} more words."] * (len(lines) > 3)
-            warn("\n".join(lines[:3] + more))
+            more = f"\nThe same holds for {len(lines) - 3:,} more words." if lines[3:] else ""
+            warn("\n".join(lines[:3]) + more)
 
     def _other_spelling(self, entry: str) -> str:
         """What an entry becomes where the text has it as written, if that is another word."""
@@ -251,7 +251,7 @@ class Vocabulary:
     @cached_property
     def _token_ids(self) -> dict[str, int]:
         """Where a stop word is spelt like another word, that other's."""
-        return {word: token for token, word in [*enumerate(self.words + self.rare_words)][::-1]}
+        return {word: token for token, word in reversed(list(enumerate(self.token_words)))}
 
     @cached_property
     def _stop_ids(self) -> dict[str, list[int]]:
@@ -288,29 +288,26 @@ class Vocabulary:
 
     def _reason(self, word: str) -> str:
         token, spelt = self.token_id(word), self.normalize(word)
+        min_count = argument("min_count", self.min_count)
         is_stopped = token in self._stop_ids.get(spelt, [])
         if is_stopped or (not self.n_stopped and stop_words_among([spelt], self.stopwords)):
-            return "is a stop word: take it out of stopwords= when reading the corpus to keep it."
-        if token is None:
-            if has_wildcard(word):
-                return "matches no word that has a vector, or stands where one word is needed."
-            if self.spelling is not None and " " in spelt:
-                rare = "" if self.lists_rare_words else " If you did, it was too rare to keep."
-                return f"is unseen as one word: list it in phrases= when reading the corpus.{rare}"
-            if self.hides_stopwords:
-                return (
-                    "is a stop word, is unseen, or was too rare to keep "
-                    f"(min_count={self.min_count}). A saved fit does not record which."
-                )
-            if not self.lists_rare_words:
-                return f"is unseen, or was too rare to keep (min_count={self.min_count})."
-            return "is unseen: it does not occur in the corpus."
-        if token < len(self):
+            return f"is a stop word. To keep it, take it out of {argument('stopwords')}."
+        if token is not None and token < len(self):
             return "is in the vocabulary but absent from this subset (count 0)."
-        count = self.rare_counts[token - len(self)]
-        if count < self.min_count:
-            return f"has count {count}, under min_count={self.min_count}: lower that to keep it."
-        return f"has count {count}, outside max_vocab={len(self)}: raise that to keep it."
+        if token is not None:
+            count = self.rare_counts[token - len(self)]
+            if count < self.min_count:
+                return f"has count {count}, under {min_count}. Lower that to keep it."
+            return f"has count {count}, outside {argument('max_vocab', len(self))}. Raise that."
+        if has_wildcard(word):
+            return "matches no word that has a vector, or stands where one word is needed."
+        if self.spelling is not None and " " in spelt:
+            rare = "" if self.lists_rare_words else " If you did, it was too rare to keep."
+            return f"is unseen as one word. List it in {argument('phrases')} when reading.{rare}"
+        if self.lists_rare_words:
+            return "is unseen: it does not occur in the corpus."
+        stopped = "is a stop word, " if self.hides_stopwords else ""
+        return f"{stopped}is unseen, or was too rare to keep ({min_count})."
 
     def _suggest(self, word: str) -> str:
         word = self.normalize(word)

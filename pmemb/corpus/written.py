@@ -8,11 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import regex
 
-from pmemb.corpus.encode import LONGEST_TOKEN, Encoded
 from pmemb.corpus.formats.columns import whole_characters
 from pmemb.corpus.sources import Piece
-from pmemb.corpus.spelling import Tokenizer
-from pmemb.corpus.tokenizer import DefaultTokenizer, tokenize
+from pmemb.corpus.tokenizer import LONGEST_TOKEN, DefaultTokenizer, Tokenizer, tokenize
 from pmemb.corpus.tokens import offsets_of
 from pmemb.errors import warn
 
@@ -54,21 +52,21 @@ class Written(NamedTuple):
         return opening.start() if opening else first, closing.end() if closing else last
 
 
-def locate(pieces: list[Piece], encoded: Encoded, tokenizer: Tokenizer | None) -> Written:
+def locate(
+    pieces: list[Piece], all_tokens: np.ndarray, offsets: np.ndarray, tokenizer: Tokenizer | None
+) -> Written:
     """Find a batch's tokens in its text. Lists of tokens are written with spaces between."""
     is_default = isinstance(tokenizer, DefaultTokenizer)
     in_chunk = (_shared_locator if is_default else _chunk_locator)(tokenizer or tokenize)
-    words = np.array(encoded.words, object)
     texts, spans, n_lost = [], [], 0
-    for piece, (start, stop) in zip(pieces, pairwise(offsets_of(encoded.lengths))):
-        tokens, found = words[encoded.ids[start:stop]], None
-        if isinstance(piece, str):
-            found = _in_text(piece, tokens, in_chunk)
-            n_lost += found is None
-        text = piece if isinstance(piece, str) and found is not None else " ".join(tokens)
+    for piece, (start, stop) in zip(pieces, pairwise(offsets)):
+        tokens = all_tokens[start:stop]
+        found = _in_text(piece, tokens, in_chunk) if isinstance(piece, str) else None
+        n_lost += found is None and isinstance(piece, str)
+        text = " ".join(tokens) if found is None else str(piece)
         texts.append(text if text[-1:].isspace() else text + "\n")
         spans += found or _in_order(text, tokens) or []
-    starts = offsets_of(np.array([len(text) for text in texts]))[:-1].repeat(encoded.lengths)
+    starts = offsets_of(np.array([len(text) for text in texts]))[:-1].repeat(np.diff(offsets))
     shifted = np.array(spans, np.int64).reshape(-1, 2) + starts[:, None]
     return Written(whole_characters("".join(texts)), shifted, n_lost)
 

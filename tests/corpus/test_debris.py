@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pmemb import PmembWarning, read_corpus
-from pmemb.corpus.debris import Sample
+from pmemb.corpus.indexing import Sample
 
 RNG = np.random.default_rng(0)
 PROSE = [" ".join(f"w{n}" for n in RNG.integers(500, size=20)) + "." for _ in range(300)]

@@ -193,7 +193,7 @@ def test_duplicates():
         (LINES, {"language": "jp"}, "ISO 639"),
         (LINES, {"lemmatize": True}, "needs the language"),
         (LINES, {"lemmatize": True, "language": "vi"}, "no dictionary"),
-        (LINES, {"stopwords": True}, "no stop words for language=None"),
+        (LINES, {"stopwords": True}, "no stop words for an unnamed language"),
         (LINES, {"metadata": {"n": [1, 2]}}, "DataFrame or one file"),
     ],
 )

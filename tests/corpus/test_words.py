@@ -113,7 +113,10 @@ def test_stop_words_are_left_out_saved_and_explained(tmp_path):
     storage.write(tmp_path / "v.nc", corpus.vocabulary.to_record())
     with pytest.raises(UnknownWordError, match="'THE' is a stop word"):
         Vocabulary.from_record(storage.read(tmp_path / "v.nc")).indices(["THE"])
-    for stopwords, message in ("english", "no lists of its own"), ([1], "strings"):
+    for stopwords, message in (
+        ("english", "no file of stop words.*language.s code"),
+        ([1], "strings"),
+    ):
         with pytest.raises(PmembError, match=message):
             read_corpus(text, stopwords=stopwords)
 
