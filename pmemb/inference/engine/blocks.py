@@ -94,9 +94,13 @@ class WordBlocks:
         factors = np.concatenate([self.residuals[rows], -self.weights[rows] * along], axis=1)
         return Functionals(factors, np.concatenate([solved, self.rho[rows]], axis=1))
 
-    def likelihood_blocks(self) -> np.ndarray:
-        """B - Λ: (words, dim, dim)."""
+    def likelihood_blocks(self, triangles: np.ndarray | None = None) -> np.ndarray:
+        """B - Λ: (words, dim, dim). α's `outer_triangles` may be given."""
         dim = self.alpha.shape[1]
+        if triangles is not None:
+            entries, lower = np.empty((dim, dim), int), np.tri(dim, dtype=bool)
+            entries[lower] = entries.T[lower] = np.arange(len(triangles))
+            return (self.weights @ triangles.T).take(entries, axis=1).astype(float)
         blocks = np.zeros((len(self.weights), dim, dim))
         for block, weights in zip(blocks, self.weights):
             alpha = self.alpha
@@ -109,8 +113,24 @@ class WordBlocks:
 
 
 def inverse_root(block: np.ndarray) -> np.ndarray:
-    """The triangular T with B⁻¹ = TᵀT."""
-    return lapack.dtrtri(np.linalg.cholesky(block), lower=True)[0]
+    """The triangular T with B⁻¹ = TᵀT, for one block or a stack of them."""
+    factors = np.linalg.cholesky(block)
+    if block.ndim == 2:
+        return lapack.dtrtri(factors, lower=True)[0]
+    return np.stack([lapack.dtrtri(factor, lower=True)[0] for factor in factors])
+
+
+def outer_triangles(alpha: np.ndarray) -> np.ndarray:
+    """The lower triangle of each α_v α_vᵀ, row after row: (entries, contexts).
+
+    Where every cell counts, all the B_w - Λ_w are one product of W with these. For many words, that
+    takes half the time of a product for each.
+    """
+    dim, columns = alpha.shape[1], np.ascontiguousarray(alpha.T, np.float32)
+    triangles = np.empty((dim * (dim + 1) // 2, len(alpha)), np.float32)
+    for i in range(dim):
+        np.multiply(columns[i], columns[: i + 1], out=triangles[i * (i + 1) // 2 :][: i + 1])
+    return triangles
 
 
 def diagonal_variances(
