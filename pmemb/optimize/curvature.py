@@ -1,27 +1,27 @@
-"""A cheap approximation of each word's Hessian block.
+"""Two cheap models of a word's curvature, from which the optimisers take their steps.
 
-A cheap model of one word's energy against fixed contexts, whose minimum is near the true one.
-
-What sets one word's curvature apart from another's is the few contexts that it was most often seen
-with. So after a step δ, these heavy cells are taken exactly, and the others as a quadratic:
-
-    gradient(δ) = g + Σ_heavy n_v (σ(s_v + δᵀα_v) - σ(s_v)) α_v + (r M + Λ) δ.
-
-Here g is the exact gradient, M is the `SharedCurvature`, and r is the word's `information` less the
-heavy cells' weights nσ(s)σ(-s). The model only proposes steps, so it has no part in an answer.
+`SharedCurvature` is the rough one, and the `Surrogate` the close one. They only propose steps, so
+they have no part in an answer.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from pmemb.jit import jit
+from pmemb.jit import fast_loop
 from pmemb.model.counts.cells import Cells, RankOne
 from pmemb.model.kernels import exp_minus_abs, f4, sigmoid
+from pmemb.optimize.lbfgs import Solve
 from pmemb.parallel import slices
+
+HEAVY = 20  # times its even share of a word's information, in one cell's positives
+REDUCTION = 0.07  # of the surrogate's gradient, past which the surrogate is the larger error
+LEAST_REST = 0.1  # of the information, which is only an estimate
+
+type Precision = np.ndarray | float
+"""The prior's, along each of the curvature's axes. It broadcasts against (words, dim)."""
 
 
 class SharedCurvature:
@@ -36,24 +36,19 @@ class SharedCurvature:
         moments, self.axes = np.linalg.eigh(weighted.T @ weighted)
         self.moments = moments.clip(0)
 
-    def solver(
-        self, informations: np.ndarray, precision: np.ndarray | float
-    ) -> Callable[[np.ndarray], np.ndarray]:
-        """A function that applies these words' inverse blocks, a row each.
-
-        `precision` is the prior's along each of `axes`, and broadcasts against (words, dim).
-        """
-        blocks = self.blocks(informations, precision)
-        return lambda gradient: (gradient @ self.axes / blocks) @ self.axes.T
-
-    def blocks(self, informations: np.ndarray, precision: np.ndarray | float) -> np.ndarray:
+    def blocks(self, informations: np.ndarray, precision: Precision) -> np.ndarray:
         """These words' blocks along `axes`, where they are diagonal."""
         dtype = self.axes.dtype
         return informations.astype(dtype)[..., None] * self.moments + np.asarray(precision, dtype)
 
+    def solver(self, informations: np.ndarray, precision: Precision) -> Solve:
+        """A function that applies these words' inverse blocks, a row each."""
+        blocks = self.blocks(informations, precision)
+        return lambda gradient: (gradient @ self.axes / blocks) @ self.axes.T
+
     def stiffened_solver(
-        self, informations: np.ndarray, precision: np.ndarray, excess: np.ndarray
-    ) -> Callable[[np.ndarray], np.ndarray]:
+        self, informations: np.ndarray, precision: Precision, excess: np.ndarray
+    ) -> Solve:
         """`solver`, where single entries have an `excess` of precision, (words, dim).
 
         Each entry is rescaled so that its variance v becomes 1 / (1/v + excess).
@@ -63,21 +58,23 @@ class SharedCurvature:
         return lambda gradient: scales * solve(scales * gradient)
 
 
-HEAVY = 20  # times its even share of a word's information, in one cell's positives
-REDUCTION = 0.07  # of the model's gradient, past which the model itself is the larger error
-LEAST_REST = 0.1  # of the information, which is only an estimate
-
-looped = jit(fastmath=True, error_model="numpy")
-
-
 def applies(cells: Cells, dtype: type | np.dtype) -> bool:
-    """The model is in float32. And with sparse negatives, the energy itself is as cheap."""
+    """A surrogate is in float32. And with sparse negatives, the energy itself is as cheap."""
     return dtype == np.float32 and isinstance(cells.negative, RankOne)
 
 
 @dataclass(frozen=True, eq=False)
 class Surrogate:
-    """The `trials` n⁺ + n⁻ of each word's heavy cells, and the words' `informations`."""
+    """A model of each word's energy against fixed contexts, whose minimum is near the true one.
+
+    What sets a word's curvature apart is the few contexts that it was most often seen with. So
+    after a step δ, these heavy cells are taken exactly, and the others as a quadratic:
+
+        gradient(δ) = g + Σ_heavy n_v (σ(s_v + δᵀα_v) - σ(s_v)) α_v + (r M + Λ) δ.
+
+    Here g is the exact gradient, n are the heavy cells' `trials`, M is the `SharedCurvature`, and
+    r is the word's information less the heavy cells' weights nσ(s)σ(-s).
+    """
 
     trials: sparse.csr_array
     informations: np.ndarray
@@ -87,9 +84,9 @@ class Surrogate:
         """For the words, or with ``axis=0`` for the contexts."""
         positive, negative, informations = cells.positive, cells.negative, informations.astype(f4)
         assert isinstance(negative, RankOne)
-        stored = positive.data, positive.indices, positive.indptr
-        heavy = np.empty(positive.nnz + 1, np.int64)  # room that is never written takes no memory
-        heavy = heavy[: _cells_over(HEAVY / cells.shape[axis] * informations, stored, axis, heavy)]
+        least = HEAVY / cells.shape[axis] * informations
+        least = least.repeat(np.diff(positive.indptr)) if axis else least[positive.indices]
+        heavy = np.flatnonzero(positive.data > least)
         columns, bounds = positive.indices[heavy], heavy.searchsorted(positive.indptr)
         expected = negative.rows.repeat(np.diff(bounds)) * negative.columns[columns]
         stored = (positive.data[heavy] + expected).astype(f4), columns, bounds.astype(columns.dtype)
@@ -102,64 +99,36 @@ class Surrogate:
         vectors: np.ndarray,
         others: np.ndarray,
         curvature: SharedCurvature,
-        precision: np.ndarray | float,
+        precision: Precision,
         max_steps: int,
     ) -> np.ndarray:
-        """Each word's -δ, from its gradient at `vectors`.
-
-        The contexts, `others`, and the prior's `precision` are given along M's axes.
-        """
+        """Each word's -δ, from its gradient at `vectors`. The `others` are along M's axes."""
         axes, trials, steps = curvature.axes, self.trials, np.empty_like(gradients)
         precision = np.broadcast_to(precision, vectors.shape)
-        by_context = np.zeros((5, len(others)), f4)
+        room = np.zeros((3, len(axes)), f4), np.zeros((5, len(others)), f4)
         for rows in slices(len(vectors), 1024):  # in the cache
-            turned = gradients[rows] @ axes, vectors[rows] @ axes, others
-            stored = trials.data, trials.indices, trials.indptr[rows.start : rows.stop + 1]
-            quadratic = self.informations[rows], curvature.moments, precision[rows].astype(f4, "C")
-            found, by_axis = np.zeros_like(turned[0]), np.zeros((3, len(axes)), f4)
-            _minimize(*turned, stored, *quadratic, max_steps, found, by_axis, by_context)
+            found = np.zeros_like(gradients[rows], order="C")
+            turned = gradients[rows] @ axes, vectors[rows] @ axes, others, found
+            heavy = trials.data, trials.indices, trials.indptr[rows.start : rows.stop + 1]
+            rough = self.informations[rows], curvature.moments, precision[rows].astype(f4, "C")
+            _descend(turned, heavy, rough, max_steps, room)
             steps[rows] = found @ -axes.T
         return steps
 
 
-@looped
-def _cells_over(least: np.ndarray, stored: tuple, axis: int, places: np.ndarray) -> int:
-    """Count the cells over their row's `least`, or their column's, and note their `places`."""
-    (counts, columns, bounds), n = stored, 0
-    for row in range(len(bounds) - 1):
-        for cell in range(bounds[row], bounds[row + 1]):
-            places[n] = cell
-            n += counts[cell] > least[row if axis else columns[cell]]
-    return n
-
-
-@looped
-def _minimize(
-    gradients: np.ndarray,
-    rho: np.ndarray,
-    alpha: np.ndarray,
-    stored: tuple,
-    informations: np.ndarray,
-    moments: np.ndarray,
-    precision: np.ndarray,
-    max_steps: int,
-    steps: np.ndarray,
-    by_axis: np.ndarray,
-    by_context: np.ndarray,
-) -> None:
-    """Add each word's δ to `steps`, by Fletcher and Reeves' nonlinear conjugate gradients.
-
-    The last two arrays are room to work in: making them here would be slow to compile.
-    """
-    (all_trials, contexts, bounds), dim = stored, rho.shape[1]
-    direction, quadratic, variances = by_axis[0], by_axis[1], by_axis[2]
+@fast_loop
+def _descend(turned: tuple, heavy: tuple, rough: tuple, max_steps: int, room: tuple) -> None:
+    """Add each word's δ to `steps`, by Fletcher and Reeves' nonlinear conjugate gradients."""
+    (gradients, rho, alpha, steps), (all_trials, contexts, bounds) = turned, heavy
+    (informations, moments, precision), (by_axis, by_context) = rough, room
+    direction, quadratic, variances, dim = by_axis[0], by_axis[1], by_axis[2], rho.shape[1]
     for word in range(len(rho)):
         cells, n = slice(bounds[word], bounds[word + 1]), bounds[word + 1] - bounds[word]
         seen, trials, gradient = contexts[cells], all_trials[cells], gradients[word]
-        scores, slopes, fitted = by_context[0, :n], by_context[1, :n], by_context[2, :n]
+        logits, slopes, fitted = by_context[0, :n], by_context[1, :n], by_context[2, :n]
         change, weights = by_context[3, :n], by_context[4, :n]
-        _dot_rows(scores, rho[word], alpha, seen)
-        heavy_weight = _refit(scores, trials, fitted, change, weights)
+        _dot_rows(logits, rho[word], alpha, seen)
+        heavy_weight = _refit(logits, trials, (fitted, change, weights))
 
         # The quadratic's diagonal r M + Λ; and the rough inverse Hessian, to precondition with.
         information = informations[word]
@@ -177,7 +146,7 @@ def _minimize(
             for k in range(dim):
                 direction[k] = memory * direction[k] - variances[k] * gradient[k]
                 slope += direction[k] * gradient[k]
-            # A Newton step along that direction, in which the scores have these slopes.
+            # A Newton step along that direction, in which the logits have these slopes.
             _dot_rows(slopes, direction, alpha, seen)
             length = -slope / (_square(direction, quadratic) + _square(slopes, weights))
             length = _damped(length, slopes)
@@ -187,38 +156,32 @@ def _minimize(
             if step + 1 == max_steps:
                 break
             for i in range(n):
-                scores[i] += length * slopes[i]
-            _refit(scores, trials, fitted, change, weights)
+                logits[i] += length * slopes[i]
+            _refit(logits, trials, (fitted, change, weights))
             _add_rows(gradient, change, alpha, seen)
             size, last_size = _square(gradient, variances), size
             memory = size / last_size
 
 
-@looped
-def _refit(
-    scores: np.ndarray,
-    trials: np.ndarray,
-    fitted: np.ndarray,
-    change: np.ndarray,
-    weights: np.ndarray,
-) -> f4:
+@fast_loop
+def _refit(logits: np.ndarray, trials: np.ndarray, out: tuple) -> f4:
     """Bring `fitted`, nσ(s), up to date, note its `change` and the `weights`, and sum those."""
-    exp_minus_abs(scores, weights)
-    total = f4(0)
-    for i in range(len(scores)):
+    (fitted, change, weights), total = out, f4(0)
+    exp_minus_abs(logits, weights)
+    for i in range(len(logits)):
         e = weights[i]
-        now = trials[i] * sigmoid(scores[i], e)
+        now = trials[i] * sigmoid(logits[i], e)
         change[i], fitted[i] = now - fitted[i], now
         weights[i] = trials[i] * e / (f4(1) + e) ** 2
         total += weights[i]
     return total
 
 
-@looped
+@fast_loop
 def _damped(length: f4, slopes: np.ndarray) -> f4:
     """Newton's step `length`, cut so that it surely descends.
 
-    If that step moves no score by more than m, then a share t of it leaves every weight under
+    If that step moves no logit by more than m, then a share t of it leaves every weight under
     exp(mt) times what it was. So the slope stays negative while (exp(mt) - 1) / m < 1.
     """
     most = f4(1e-6)
@@ -227,7 +190,7 @@ def _damped(length: f4, slopes: np.ndarray) -> f4:
     return length * np.log1p(most) / most
 
 
-@looped
+@fast_loop
 def _square(values: np.ndarray, weights: np.ndarray) -> f4:
     total = f4(0)
     for i in range(len(values)):
@@ -236,7 +199,7 @@ def _square(values: np.ndarray, weights: np.ndarray) -> f4:
 
 
 # Rows are taken four at a time, so that the processor waits for them together.
-@looped
+@fast_loop
 def _add_rows(out: np.ndarray, weights: np.ndarray, matrix: np.ndarray, rows: np.ndarray) -> None:
     """``out += weights @ matrix[rows]``."""
     in_fours = len(rows) - len(rows) % 4
@@ -251,7 +214,7 @@ def _add_rows(out: np.ndarray, weights: np.ndarray, matrix: np.ndarray, rows: np
             out[k] += p * a[k]
 
 
-@looped
+@fast_loop
 def _dot_rows(out: np.ndarray, vector: np.ndarray, matrix: np.ndarray, rows: np.ndarray) -> None:
     """``out[:] = matrix[rows] @ vector``."""
     last = len(rows) - 1

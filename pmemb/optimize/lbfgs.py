@@ -9,8 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmemb.jit import jit
-
 MEMORY = 6  # pairs of a step and the change of gradient over it
 LARGE, LARGE_MEMORY = 2**20, 3  # variables, past which fewer pairs are kept: they take the memory
 
@@ -118,22 +116,13 @@ def _two_loop(
     direction, shares = gradient.copy(), []
     for step, change, weight in reversed(history):
         shares.append(weight * np.vecdot(step, direction))
-        _add_scaled(direction, -shares[-1], change)
+        direction -= shares[-1][:, None] * change
     direction = (
         inverse.close(direction) if inverse.close else scale[:, None] * inverse.rough(direction)
     )
     for (step, change, weight), share in zip(history, reversed(shares)):
-        _add_scaled(direction, share - weight * np.vecdot(change, direction), step)
+        direction += (share - weight * np.vecdot(change, direction))[:, None] * step
     return direction
-
-
-@jit()
-def _add_scaled(rows: np.ndarray, factors: np.ndarray, others: np.ndarray) -> None:
-    """``rows += factors[:, None] * others``, in one pass through memory."""
-    for i in range(rows.shape[0]):
-        factor = factors[i]
-        for j in range(rows.shape[1]):
-            rows[i, j] += factor * others[i, j]
 
 
 def _descended(

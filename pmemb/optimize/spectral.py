@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from pmemb.jit import jit
+from pmemb.jit import loop
 from pmemb.model.counts.cells import Cells, RankOne, information
 from pmemb.parallel import parallel_map, serial_blas, slices
 
@@ -49,7 +49,7 @@ def spectral_estimate(cells: Cells, dim: int) -> tuple[np.ndarray, np.ndarray]:
     return rho + jitter[0], alpha + jitter[1]
 
 
-@jit()
+@loop
 def _add_product(
     stored: tuple, rows: slice, dense: np.ndarray, out: np.ndarray, transposed: bool
 ) -> None:

@@ -7,7 +7,7 @@ from scipy import special
 import pmemb
 from pmemb.inference import advi, programs
 from pmemb.inference.map import find_mode
-from pmemb.model import kernels as tiled
+from pmemb.model import kernels
 from pmemb.optimize.elbo import Elbo
 
 
@@ -22,14 +22,14 @@ def elbo_and_start(model):
 
 
 def test_quadrature_matches_an_average_over_draws(text_model, monkeypatch):
-    monkeypatch.setattr(tiled, "TILE_ROWS", 16)
+    monkeypatch.setattr(kernels, "TILE_ROWS", 16)
     cells, rng = text_model.core_cells, np.random.default_rng(0)
     mean, sd = find_mode(text_model).core, rng.uniform(0.05, 0.15, (2, 50, 5))
     errors = sd * rng.normal(size=(2000, *sd.shape))
     rho, alpha = np.concatenate([mean + errors, mean - errors]).swapaxes(0, 1)
-    scores, positive, negative = rho @ alpha.mT, cells.positive.toarray(), cells.negative.toarray()
-    drawn = positive * special.log_expit(scores) + negative * special.log_expit(-scores)
-    kernel = tiled.TiledKernel(cells)
+    logits, positive, negative = rho @ alpha.mT, cells.positive.toarray(), cells.negative.toarray()
+    drawn = positive * special.log_expit(logits) + negative * special.log_expit(-logits)
+    kernel = kernels.TiledKernel(cells)
     at_mean, value = kernel.gradient(*mean)[0].sum(), kernel.expected_gradient(mean, sd**2)[0]
     assert value - at_mean == pytest.approx(drawn.sum(axis=(1, 2)).mean() - at_mean, rel=0.02)
 
@@ -47,7 +47,7 @@ def test_the_gradient_matches_finite_differences(model):
         assert rise / 2 == pytest.approx(np.vdot(gradient, step), rel=0.01, abs=0.01)
 
 
-def test_the_best_axes_keep_the_scores_and_the_triangle_and_raise_the_elbo(model):
+def test_the_best_axes_keep_the_logits_and_the_triangle_and_raise_the_elbo(model):
     elbo, (theta, _) = elbo_and_start(model)
     shear = np.eye(5) + np.tril(np.full((5, 5), 0.5), -1)
     theta = theta @ np.stack([shear, np.linalg.inv(shear).T])

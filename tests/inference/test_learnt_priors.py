@@ -104,8 +104,8 @@ def test_pretrained_vectors_leave_both_sides_alike_and_a_loose_fit_near_the_mode
     truth, outside = thin
     model = pmemb.SGNS(truth.counts, 4, prior=pmemb.priors.Pretrained(outside, 0.05))
     loose, tight = (pmemb.fit_map(model, tolerance=tolerance) for tolerance in (0.03, 1e-4))
-    scores = [fit.vectors @ fit.context_vectors.T for fit in (loose, tight)]
-    assert np.std(scores[0] - scores[1]) < 0.02 * np.std(scores[1])
+    logits = [fit.vectors @ fit.context_vectors.T for fit in (loose, tight)]
+    assert np.std(logits[0] - logits[1]) < 0.02 * np.std(logits[1])
     # Cheap maps would make one side long and the other short, in the directions left to noise.
     sides = [np.linalg.svdvals(side) for side in (tight.vectors, tight.context_vectors)]
     np.testing.assert_allclose(*sides, atol=0.05 * sides[0][0])

@@ -8,8 +8,7 @@ from scipy import optimize, sparse, special
 
 import pmemb
 from pmemb.model.counts.cells import Cells, RankOne, information
-from pmemb.optimize import curvature as surrogate
-from pmemb.optimize import normal_solver as core
+from pmemb.optimize import normal_solver
 from pmemb.optimize.curvature import SharedCurvature, Surrogate
 
 PRECISION = 6.25
@@ -42,7 +41,7 @@ def energy(cells, rho, alpha):
 
 @pytest.mark.parametrize("axis", [0, 1])
 def test_the_heavy_cells_are_those_of_a_dense_mask(axis, monkeypatch):
-    monkeypatch.setattr(surrogate, "HEAVY", 10)
+    monkeypatch.setattr("pmemb.optimize.curvature.HEAVY", 10)
     cells = rare_words(0)[0]
     turned = cells if axis else cells.transposed()
     positive, negative = turned.positive.toarray(), turned.negative.toarray()
@@ -55,7 +54,7 @@ def test_the_heavy_cells_are_those_of_a_dense_mask(axis, monkeypatch):
 def test_where_every_cell_is_heavy_one_step_reaches_the_mode(monkeypatch):
     cells, rho, alpha = rare_words(0)
     cells = Cells(sparse.csr_array(cells.positive.toarray() + 1e-6), cells.negative)
-    monkeypatch.setattr(surrogate, "HEAVY", 0)
+    monkeypatch.setattr("pmemb.optimize.curvature.HEAVY", 0)
 
     def total(x):
         values, gradient = energy(cells, x.reshape(rho.shape), alpha.astype(float))
@@ -74,8 +73,8 @@ def test_a_step_goes_against_any_gradient_from_any_start(seed, spread, size):
 
 @pytest.mark.parametrize("start", ["spectral", "random"])
 def test_the_core_has_the_same_mode_by_the_surrogate(text_model, text_fit, start, monkeypatch):
-    monkeypatch.setattr(core, "SURROGATE_CORE", 0)
+    monkeypatch.setattr(normal_solver, "SURROGATE_CORE", 0)
     fit = pmemb.fit_map(text_model, start=start, tolerance=2e-3)
     assert fit.diagnostics["converged"]
-    scores = [each.vectors @ each.context_vectors.T for each in (fit, text_fit)]
-    np.testing.assert_allclose(*scores, atol=0.01)
+    logits = [each.vectors @ each.context_vectors.T for each in (fit, text_fit)]
+    np.testing.assert_allclose(*logits, atol=0.01)

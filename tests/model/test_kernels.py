@@ -6,8 +6,7 @@ from pytensor.gradient import hessian_vector_product
 from scipy import sparse, special
 
 from pmemb.inference.engine.blocks import WordBlocks, diagonal_variances
-from pmemb.model import kernels as pairwise
-from pmemb.model import kernels as tiled
+from pmemb.model import kernels
 from pmemb.model.components import LogLikelihood
 from pmemb.model.counts.cells import Cells, RankOne
 from pmemb.model.kernels import kernel_for
@@ -33,9 +32,9 @@ def derivatives(log_likelihood, arrays, mode="FAST_COMPILE"):
 @pytest.mark.parametrize("spread", [0.3, 2.0])
 @pytest.mark.parametrize(("kind", "tolerance"), [("expected", 2e-5), ("sparse", 1e-10)])
 def test_kernels_match_a_plain_expression(kind, tolerance, spread, monkeypatch):
-    monkeypatch.setattr(tiled, "TILE_ROWS", 16)
-    monkeypatch.setattr(pairwise, "BAND_CELLS", 1)
-    cells, arrays = problem(kind, (45, tiled.TILE_COLUMNS + 19), spread=spread)
+    monkeypatch.setattr(kernels, "TILE_ROWS", 16)
+    monkeypatch.setattr(kernels, "BAND_CELLS", 1)
+    cells, arrays = problem(kind, (45, kernels.TILE_COLUMNS + 19), spread=spread)
 
     def plain(rho, alpha):
         s = rho @ alpha.T
@@ -58,13 +57,13 @@ def test_ops_run_under_numba_too():
         np.testing.assert_allclose(compiled, interpreted)
 
 
-def test_extreme_scores_stay_accurate():
-    scores = np.array([[-500.0], [-20], [0], [20], [500]])
+def test_extreme_logits_stay_accurate():
+    logits = np.array([[-500.0], [-20], [0], [20], [500]])
     cells = Cells(sparse.csr_array(np.ones((5, 1))), RankOne(np.full(5, 2.0), np.ones(1)))
-    values, by_rho, _ = kernel_for(cells).gradient(scores, np.ones((1, 1)))
-    expected = special.log_expit(scores) + 2 * special.log_expit(-scores)
+    values, by_rho, _ = kernel_for(cells).gradient(logits, np.ones((1, 1)))
+    expected = special.log_expit(logits) + 2 * special.log_expit(-logits)
     np.testing.assert_allclose(values, expected[:, 0], rtol=1e-6)
-    np.testing.assert_allclose(by_rho, 1 - 3 * special.expit(scores), atol=1e-6)
+    np.testing.assert_allclose(by_rho, 1 - 3 * special.expit(logits), atol=1e-6)
 
 
 @pytest.mark.parametrize("kind", ["expected", "sparse"])

@@ -16,7 +16,7 @@ from pmemb.errors import (
     require_choice,
     require_integer,
 )
-from pmemb.jit import jit
+from pmemb.jit import loop
 from pmemb.model.counts.cells import Cells, RankOne
 from pmemb.model.counts.windows import IndexedText, Shard, Window, shards
 from pmemb.parallel import parallel_map, slices, track
@@ -64,7 +64,11 @@ class Counting:
         frequencies = corpus.word_counts
         if weights is not None:
             text = (part.text for part in index) if index else shards(corpus, 1)
-            frequencies = np.sum([_word_counts(s, weights, len(frequencies)) for s in text], axis=0)
+            frequencies = np.zeros(len(frequencies))
+            for shard in text:
+                in_shard = np.zeros_like(frequencies)
+                _add_words(shard, weights, in_shard)
+                frequencies += in_shard
         weights = np.ones(corpus.n_documents) if weights is None else weights
         window = self.window_over(frequencies, n_contexts, weights)
         if client is None:  # the threads share each shard
@@ -140,12 +144,10 @@ def add_up(parts: Iterable[tuple[Any, np.ndarray]]) -> tuple[Any, np.ndarray]:
     return stack[0] if stack else (None, np.zeros(0))
 
 
-@jit()
-def _word_counts(shard: Shard, weights: np.ndarray, n_words: int) -> np.ndarray:
-    counts = np.zeros(n_words)
+@loop
+def _add_words(shard: Shard, weights: np.ndarray, counts: np.ndarray) -> None:
     for at in range(shard.overlap, len(shard.tokens)):
         counts[shard.tokens[at]] += weights[shard.documents[at]]
-    return counts
 
 
 def _sample(expected: RankOne, seed: int) -> sparse.csr_array:

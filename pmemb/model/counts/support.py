@@ -10,7 +10,7 @@ from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.tokens import BLOCK, release, scan
 from pmemb.corpus.units import Units, choose_units
 from pmemb.errors import InputError
-from pmemb.jit import jit
+from pmemb.jit import loop
 
 # A 90% interval that resamples the mean of n units covers 85% at n = 5, and 78% at n = 3.
 FEWEST_UNITS, FEWEST_EFFECTIVE_UNITS = 5, 3
@@ -72,7 +72,7 @@ def few_units_warning(words: list[str]) -> str:
     )
 
 
-@jit()
+@loop
 def _tally(
     tokens: np.ndarray,
     offsets: np.ndarray,
