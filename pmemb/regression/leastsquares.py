@@ -79,7 +79,7 @@ class LeastSquares:
     ) -> None:
         self.shares, self.patterns, self.design = shares, patterns, design
         self.variances = shares if variances is None else variances
-        self._set_clusters(clusters)
+        self.present, self._clusters = renumbered(clusters)
         n_patterns, n_columns = design.shape
         self.pattern_shares = np.bincount(patterns, shares, n_patterns)
         self._noise_moments = moments = design.T * self.pattern_shares @ design
@@ -98,7 +98,7 @@ class LeastSquares:
     def by(self, clusters: np.ndarray) -> Self:
         """The same fit, with its rows in other clusters."""
         fit = copy(self)
-        fit._set_clusters(clusters)
+        fit.present, fit._clusters = renumbered(clusters)
         return fit
 
     def weights(self, rows: np.ndarray) -> np.ndarray:
@@ -132,11 +132,8 @@ class LeastSquares:
         n, of_rows = weights.shape[1], self.shares if of_rows is None else of_rows
         if isinstance(self.design, np.ndarray):
             sums = np.zeros((len(self.present), n, self.design.shape[1]))
-            terms, weights = (
-                of_rows[:, None] * self.design[self.patterns],
-                weights.astype(float, "C"),
-            )
-            add_weighted(sums, self._clusters, weights, self.patterns, terms)
+            terms = of_rows[:, None] * self.design[self.patterns]
+            add_weighted(sums, self._clusters, weights.astype(float, "C"), self.patterns, terms)
             return sums.reshape(-1, sums.shape[-1])
         places = (n * self._clusters[:, None] + np.arange(n)).ravel(), self.patterns.repeat(n)
         terms = (of_rows[:, None] * weights[self.patterns]).ravel()
@@ -185,14 +182,16 @@ class LeastSquares:
         s = self._solve(loadings.T).T
         return s, noise_loadings - s @ self._noise_moments / 2
 
-    def _set_clusters(self, clusters: np.ndarray) -> None:
-        is_present = np.bincount(clusters) > 0
-        self.present, self._clusters = is_present.nonzero()[0], (is_present.cumsum() - 1)[clusters]
-
 
 def inflation(leverage: np.ndarray) -> np.ndarray:
     """1 / √(1 - leverage), which gives residuals their noise back."""
     return (1 - leverage.clip(0, MAX_LEVERAGE)) ** -0.5
+
+
+def renumbered(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct codes, and each one's place among them: `np.unique`, without its sort."""
+    is_present = np.bincount(codes) > 0
+    return is_present.nonzero()[0], (is_present.cumsum() - 1)[codes]
 
 
 def add_up(groups: np.ndarray, values: np.ndarray, n_groups: int) -> np.ndarray:

@@ -13,7 +13,6 @@ from pmemb.regression.answers.ranking import (
     DISCOVERY,
     EFFECT,
     SHRUNK,
-    Finding,
     Ranking,
     Sides,
     nearer,
@@ -54,7 +53,7 @@ class Changes(Ranking):
         design, tested = estimator.design, estimator.design.columns_with([along])
         self.along, self.values = along, design.values_of(along)
         self._dating, self._columns = Dating(self.values), design.matrix[:, tested]
-        self._held_scales = np.where(tested, 0, estimator.test_scales([along]))
+        self._null = estimator.regression_without(tested, estimator.test_scales([along]))
         # (dates + 1, core): each core word's uses before each of the dates, and in all.
         core = np.arange(len(estimator.shared.context_vectors))
         by_period = estimator.documents.uses_by(self._dating.periods, core)
@@ -66,7 +65,7 @@ class Changes(Ranking):
         if words is None:  # where none can be tested, the commonest word shows why
             commonest = estimator.shared.vocabulary.counts.argmax(keepdims=True)
             words = self.testable if len(self.testable) else commonest
-        frame = self.effects(words, [*WHEN, *SPAN, *COUNTS, *NEARER, "masked"], client)
+        frame = self.effects(words, [*WHEN, *SPAN, *COUNTS, "masked"], client)
         tallies = self._everywhere.tallies(words)
         frame["count"], frame["units"] = tallies.occurrences[0], tallies.units[0]
         too_rare = [
@@ -86,6 +85,10 @@ class Changes(Ranking):
             frame = frame[frame["masked"] == ""]
 
         frame, note = ranked(frame, frame["units"].to_numpy(), estimator.unit.name)
+        found = frame.loc[frame["q"] < DISCOVERY, ["directions", "when"]].itertuples()
+        neighbors = {
+            w: nearer(estimator.shared, w, to, self._is_used(when)) for w, to, when in found
+        }
         covariate = estimator.design.covariate(self.along)
         for name in WHEN + SPAN:
             numbers = frame[name].dropna().astype(float)
@@ -94,30 +97,30 @@ class Changes(Ranking):
         frame[COUNTS] = frame[COUNTS].astype(int if frame[COUNTS].notna().all(axis=None) else float)
         settings = replace(estimator.fit_settings(), method="regression", at="")
         info = ResultInfo(Kind.CHANGES, settings, None, "90%", note, details={"along": self.along})
-        return with_info(self.labelled(frame, NEARER)[COLUMNS], info)
+        return with_info(self.labelled(frame, NEARER, neighbors)[COLUMNS], info)
 
-    def examine(self, word: WordGradients) -> Finding:
+    def examine(self, word: WordGradients) -> dict[str, Any]:
         try:
             size, p, timing = self.of(word)
         except NoChangeToTest as why:
-            return Finding({"masked": str(why)})
+            return {"masked": str(why)}
         is_after = self.values[word.documents] >= timing.when[0]
         is_member = np.stack([~is_after, is_after])
         row = {"masked": "", "p": p, "tangent": size.tangent, "margin": size.margin}
         row.update(zip(WHEN + SPAN + COUNTS, [*timing.when, *timing.span, *is_member @ word.uses]))
-        if p >= DISCOVERY:
-            return Finding(row)
-        row.update(zip(NEARER, self._neighbors(word, timing, is_member @ word.shares)))
-        return Finding(row, Sides.of(self.estimator, word, is_member))
+        if p < DISCOVERY:
+            row["directions"] = self._directions(word, timing, is_member @ word.shares)
+            row["sides"] = Sides.of(self.estimator, word, is_member)
+        return row
 
     def of(self, word: WordGradients) -> Change:
         """The test of the covariate's terms, the best date, and the size of the change."""
         estimator = self.estimator
-        null = estimator.regression(word, self._held_scales)
+        null = self._null(word)
         shapes, sizes = self._shapes(null)
         if not len(sizes):
             raise NoChangeToTest(f"{self.along} hardly varies over its uses, given the other terms")
-        discounted = estimator.regression(estimator.discounted(word), self._held_scales)
+        discounted = self._null(estimator.discounted(word))
         p = sign_flip_p(_whitened_parts(discounted, discounted.unexplained(shapes)))
         timing = self._dating.best_ramp(null, estimator.unit.codes[word.documents], p)
         if timing is None:
@@ -141,18 +144,21 @@ class Changes(Ranking):
         leading &= variances[-1] > 1e-6
         return columns @ axes[:, leading], np.sqrt(variances[leading])
 
-    def _neighbors(
-        self, word: WordGradients, timing: Timing, shares: np.ndarray
-    ) -> list[np.ndarray]:
-        shared, dates, when = self.estimator.shared, self._dating.dates, timing.when[0]
+    def _directions(self, word: WordGradients, timing: Timing, shares: np.ndarray) -> np.ndarray:
         # As for a group's level, the prior damps a side by how little of the text it has.
         moves = [word.curvature.steps(*side) for side in zip(timing.sides, shares)]
-        directions = shared.directions_of(np.array([word.word]), word.vector + moves)
+        before, after = self.estimator.shared.directions_of(
+            np.array([word.word]), word.vector + moves
+        )
+        return np.stack([before, after, before - after])
+
+    def _is_used(self, when: float) -> np.ndarray:
+        """(2, core): whether each core word is really used before this date, and after it."""
         # A date may fall inside one of the periods, whose uses then count for neither side.
+        dates = self._dating.dates
         before = self._uses_before[dates.searchsorted(when, "right") - 1]
         after = self._uses_before[-1] - self._uses_before[dates.searchsorted(when)]
-        is_used = np.stack([before, after]) >= MIN_COUNT
-        return nearer(shared, word.word, directions, directions[0] - directions[1], is_used)
+        return np.stack([before, after]) >= MIN_COUNT
 
 
 def _whitened_parts(null: WordRegression, shapes: np.ndarray) -> Parts:

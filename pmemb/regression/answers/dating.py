@@ -6,13 +6,13 @@ hold the dates and the spans of the ramps that a likelihood-ratio test does not 
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pmemb.regression.design.points import MIN_COUNT, MIN_UNITS
 from pmemb.regression.estimator.wordregression import WordRegression
-from pmemb.regression.leastsquares import add_up
+from pmemb.regression.leastsquares import add_up, renumbered
 
 MOST_DATES = 256
 SPANS = np.array([0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8, 0.95])  # of the whole range
@@ -70,7 +70,7 @@ class Dating:
         `p` is that of the test of no change.
         """
         word, values = null.word, self._values[null.word.documents]
-        used, periods = np.unique(self.periods[word.documents], return_inverse=True)
+        used, periods = renumbered(self.periods[word.documents])
         # A change of size zero is not rejected at p ≥ ALPHA, so it has every date and span. The
         # steps alone then serve to give it one.
         n_ramps = self._ramps.shape[1] if p < ALPHA else len(self.dates) - 1
@@ -98,7 +98,7 @@ class Dating:
 
         ramp, variance = ramps[:, best], variances[best]
         done, move = ramp @ by_date, ramp @ residuals / variance
-        inside = np.ones(self._ramps.shape[1], bool)
+        inside: Any = slice(None)
         if p < ALPHA:
             unexplained = ramp[periods] - null.weights(loadings[best, None])[word.patterns, 0]
             strays = whitened - np.outer(by_date * (ramp - done), move @ whitener)

@@ -19,7 +19,7 @@ from pmemb.regression.answers.ranking import (
     EFFECT,
     N_LISTED,
     SHRUNK,
-    Finding,
+    Neighbors,
     Ranking,
     Sides,
     nearer,
@@ -50,8 +50,7 @@ class Differences(Ranking):
 
     def __init__(self, gaps: Gaps) -> None:
         super().__init__(gaps.estimator, gaps.usable)
-        core = np.arange(len(gaps.estimator.shared.context_vectors))
-        self._gaps, self._is_used = gaps, gaps.used_by_side(core) & np.isin(core, gaps.candidates)
+        self._gaps = gaps
         self._signs = orthogonal_signs(N_FLIPS, gaps.estimator.settings.seed)
 
     def table(self, words: np.ndarray | None, settings: FitSettings, client: Any) -> pd.DataFrame:
@@ -64,7 +63,7 @@ class Differences(Ranking):
                 f"No word occurs {MIN_COUNT} times, in {MIN_UNITS} units, in each of "
                 f"{points.labels!r:.200}. Merge small groups, or choose a finer unit."
             )
-        frame = self.effects(words, ["observed_tangent", *NEARER], client)
+        frame = self.effects(words, ["observed_tangent"], client)
         frame["distance"] = cosine_distance(
             frame["stretch"] * frame["observed_tangent"].astype(float)
         )
@@ -76,12 +75,16 @@ class Differences(Ranking):
 
         frame, note = ranked(frame, points.units_behind(words), self.estimator.unit.name)
         frame["z"] = -special.ndtri(frame["p"].clip(upper=1 - 1e-16))
+        found, shared = frame["directions"][frame["q"] < DISCOVERY], self.estimator.shared
+        core = np.arange(len(shared.context_vectors))
+        is_used = gaps.used_by_side(core) & np.isin(core, gaps.candidates)
+        neighbors = {word: nearer(shared, word, to, is_used) for word, to in found.items()}
         if self.estimator.settings.moving == "all":
-            frame[NEARER] = self._confirmed(frame.loc[frame["q"] < DISCOVERY, NEARER], client)
+            neighbors = self._confirmed(neighbors, client)
         info = ResultInfo(Kind.DIFFERENCES, settings, note=note, details=details)
-        return with_info(self.labelled(frame, NEARER)[COLUMNS], info)
+        return with_info(self.labelled(frame, NEARER, neighbors)[COLUMNS], info)
 
-    def examine(self, word: WordGradients) -> Finding:
+    def examine(self, word: WordGradients) -> dict[str, Any]:
         estimator, gaps = self.estimator, self._gaps
         discounted = estimator.vectors(estimator.discounted(word), gaps.scales, gaps.points)
         p = sign_flip_p(contrast_parts(discounted, gaps.weights, as_moves=False))
@@ -92,37 +95,37 @@ class Differences(Ranking):
         size = distance(contrast_parts(vectors, half_gap, as_moves=True), ends.mean(axis=0))
         row: dict[str, Any] = {"p": p, "tangent": size.tangent, "margin": size.margin}
         row["observed_tangent"] = squared_tangent(ends)
-        if p >= DISCOVERY:
-            return Finding(row)
-        row.update(zip(NEARER, self._neighbors(vectors)))
-        return Finding(row, Sides.of(estimator, word, gaps.members[:, word.patterns]))
+        if p < DISCOVERY:
+            row["directions"] = self._directions(vectors)
+            row["sides"] = Sides.of(estimator, word, gaps.members[:, word.patterns])
+        return row
 
-    def _neighbors(self, vectors: WordVectors) -> list[np.ndarray]:
+    def _directions(self, vectors: WordVectors) -> np.ndarray:
         """A cosine is linear in the word's direction, so one contrast serves all the neighbours."""
         gaps, shared, word = self._gaps, self.estimator.shared, vectors.word.word
         estimate, null, equal, errors, _ = compare(vectors, gaps.weights, self._signs)
         directions = partial(shared.directions_of, np.array([word]))
         by_chance = directions(np.concatenate([null + errors, null - errors])).mean(axis=0)
         shift = gaps.weights @ (directions(estimate) - by_chance + directions(equal))
-        return nearer(shared, word, directions(gaps.sides @ estimate), shift, self._is_used)
+        return np.vstack([directions(gaps.sides @ estimate), shift])
 
-    def _confirmed(self, lists: pd.DataFrame, client: Any) -> pd.DataFrame:
+    def _confirmed(self, lists: Neighbors, client: Any) -> Neighbors:
         """Where the neighbours move too, only those that the contrast itself finds nearer."""
         gaps = replace(self._gaps, n_flips=N_FLIPS, client=client)
         proposed = [
             (word, other, side)
-            for word, *sides in lists.sort_index().itertuples()
-            for side, others in enumerate(sides)
+            for word in sorted(lists)
+            for side, others in enumerate(lists[word])
             for other in others
         ]
-        kept: dict[int, list[list[int]]] = {word: [[], []] for word in lists.index}
+        kept: Neighbors = {word: [[], []] for word in lists}
         for batch in slices(len(proposed), LIST_BATCH * N_LISTED):
             similarity = Quantity(cosine, np.array(proposed[batch])[:, :2], n_targets=1)
             contrasts = gaps.estimate(Slots.of(similarity, self.estimator))[0]
             for (word, other, side), gap in zip(proposed[batch], contrasts):
                 if side == (1 if gap < 0 else 0):
                     kept[word][side].append(other)
-        return pd.DataFrame(kept.values(), lists.index, NEARER)
+        return kept
 
 
 def _side_labels(gaps: Gaps) -> dict[str, Any]:

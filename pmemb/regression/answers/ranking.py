@@ -12,9 +12,7 @@
 """
 
 import math
-import threading
 from abc import ABC, abstractmethod
-from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,8 +37,9 @@ EFFECTS = 2 * np.linspace(0, 1, 1000) ** 2  # all that one minus a cosine can be
 REACHES = np.append(0, 2 * np.sqrt(0.5) ** np.arange(22))  # of the uniforms, down to about 0.001
 N_LISTED, N_NEAREST = 5, 10  # a side lists this many neighbours, out of its nearest
 
-FEW_ROWS = 1000  # for a word; with fewer, NumPy's calls take more time than their arithmetic
-_ONE_THREAD = threading.Lock()
+FITTED_AT_ONCE = 512  # words
+
+type Neighbors = dict[int, list[Any]]  # of each discovery, on each side
 
 
 class Sides(NamedTuple):
@@ -64,13 +63,6 @@ class Sides(NamedTuple):
         return cls(word.word, [places[rows.repeat(word.uses)] for rows in is_member], vectors)
 
 
-class Finding(NamedTuple):
-    """One word's row, with ``p`` and its `Distance`'s ``tangent`` and ``margin``; and its sides."""
-
-    row: dict[str, Any]
-    sides: Sides | None = None
-
-
 class Ranking(ABC):
     """Tests words, and learns on first use how their true effects are distributed.
 
@@ -82,17 +74,28 @@ class Ranking(ABC):
         self._prior: np.ndarray | None = None
 
     @abstractmethod
-    def examine(self, word: WordGradients) -> Finding:
-        """Test one word, and measure its distance."""
+    def examine(self, word: WordGradients) -> dict[str, Any]:
+        """One word's row, with ``p`` and its `Distance`'s ``tangent`` and ``margin``.
+
+        A word that may be a discovery also has ``sides``, and the ``directions`` for `nearer`.
+        """
 
     def effects(self, words: np.ndarray, columns: list[str], client: Any) -> pd.DataFrame:
         """A row for each word, with its effects and these `columns`. A masked word's is NaN."""
         sample = self.testable[:: max(math.ceil(len(self.testable) / PRIOR_WORDS), 1)]
         wanted = words if self._prior is not None else np.union1d(words, sample)
         wanted = wanted[np.isin(wanted, self.testable)]
-        rows = self.estimator.map_batches(self._rows, wanted, "Testing words", client)
-        numbers = dict.fromkeys(["p", "tangent", "margin", "stretch"], float)
-        frame = pd.DataFrame(rows, wanted, [*numbers, *columns]).astype(numbers)
+        rows = self.estimator.map_words(
+            self.examine, wanted, "Testing words", client, small_calls=True
+        )
+        numbers = dict.fromkeys(["p", "tangent", "margin"], float)
+        frame = pd.DataFrame(rows, wanted, [*numbers, "sides", "directions", *columns]).astype(
+            numbers
+        )
+        moved = frame["sides"].dropna()
+        frame["stretch"] = 1.0
+        for part in slices(len(moved), FITTED_AT_ONCE):
+            frame.loc[moved.index[part], "stretch"] = stretches(self.estimator, list(moved)[part])
         tangent, margin = frame["stretch"] * frame["tangent"], frame["stretch"] * frame["margin"]
         frame[EFFECT] = cosine_distance(
             np.column_stack([tangent, tangent - margin, tangent + margin])
@@ -107,22 +110,14 @@ class Ranking(ABC):
         )
         return frame
 
-    def labelled(self, frame: pd.DataFrame, nearer_columns: list[str]) -> pd.DataFrame:
-        """With words in place of their numbers, and neighbours for the discoveries alone."""
+    def labelled(self, frame: pd.DataFrame, columns: list[str], lists: Neighbors) -> pd.DataFrame:
+        """With words in place of their numbers, and each side's neighbours in these `columns`."""
         spell = self.estimator.shared.spell
-        for name in nearer_columns:
-            lists = zip(frame[name], frame["q"] < DISCOVERY)
-            frame[name] = [spell(words[:N_LISTED]) if is_found else [] for words, is_found in lists]
+        for side, name in enumerate(columns):
+            frame[name] = [
+                spell(lists[w][side][:N_LISTED]) if w in lists else [] for w in frame.index
+            ]
         return frame.set_axis(pd.Index(spell(frame.index), name="word"))
-
-    def _rows(self, batch: list[WordGradients]) -> list[dict[str, Any]]:
-        # Threads that all make small calls spend their time handing the GIL to one another. So one
-        # makes those calls, while the others do the large products behind their next batches.
-        is_small = np.mean([len(word.documents) for word in batch]) < FEW_ROWS
-        with _ONE_THREAD if is_small else nullcontext():
-            findings = list(map(self.examine, batch))
-        factors = stretches(self.estimator, [finding.sides for finding in findings])
-        return [finding.row | {"stretch": factor} for finding, factor in zip(findings, factors)]
 
 
 def fit_prior(estimates: np.ndarray) -> np.ndarray:
@@ -191,9 +186,7 @@ def _too_few_units(n_units: int, unit: str, n_words: int) -> str:
     )
 
 
-def nearer(
-    shared: Fit, word: int, directions: np.ndarray, shift: np.ndarray, is_used: np.ndarray
-) -> list[np.ndarray]:
+def nearer(shared: Fit, word: int, directions: np.ndarray, is_used: np.ndarray) -> list[np.ndarray]:
     """For each of two sides, those of the word's nearest that gain on the other side, most first.
 
     Neighbours are core words at their pooled vectors, since rarer words would be noise.
@@ -201,14 +194,12 @@ def nearer(
     Parameters
     ----------
     directions : ndarray
-        (2, dim): the word's on each side.
-    shift : ndarray
-        The first direction less the second, net of any bias.
+        (3, dim): the word's on each side, and then the first less the second, net of any bias.
     is_used : ndarray
         (2, core): whether each side really uses each neighbour.
     """
     core, lists = shared.directions[: is_used.shape[1]], []
-    *cosines, gains = np.vstack([directions, shift]).astype(core.dtype) @ core.T
+    *cosines, gains = directions.astype(core.dtype) @ core.T
     for own, usable, sign in zip(cosines, is_used, [1, -1]):
         others = np.flatnonzero(usable & ~np.isnan(own))
         others = others[others != word]
@@ -230,16 +221,12 @@ def toward_prior(estimator: Estimator, word: WordGradients, shares: np.ndarray) 
     return np.stack([word.curvature.steps((1 - 1 / share) * pull, share) for share in shares])
 
 
-def stretches(estimator: Estimator, sides: list[Sides | None]) -> np.ndarray:
+def stretches(estimator: Estimator, sides: list[Sides]) -> np.ndarray:
     """For each word, tan²(θ / 2) between its fully fitted sides, over that between their steps."""
-    factors, found = np.ones(len(sides)), [each for each in sides if each]
-    if not found:
-        return factors
-    words, steps = np.repeat([each.word for each in found], 2), np.stack([s.vectors for s in found])
-    uses = [places for each in found for places in each.places]
+    words = np.repeat([each.word for each in sides], 2)
+    steps = np.stack([each.vectors for each in sides])
+    uses = [places for each in sides for places in each.places]
     full = estimator.fit_apart(words, uses, steps.reshape(len(words), -1)).reshape(steps.shape)
     moves, background = full - full.mean(axis=1, keepdims=True), estimator.background
     full -= moves @ background.T @ background
-    ratios = (squared_tangent(full) + 1e-9) / (squared_tangent(steps) + 1e-9)
-    factors[[each is not None for each in sides]] = ratios
-    return factors
+    return (squared_tangent(full) + 1e-9) / (squared_tangent(steps) + 1e-9)

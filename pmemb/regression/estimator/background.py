@@ -43,7 +43,8 @@ def find_background(pooled: Linearization, choice: str) -> np.ndarray:
         )
         return word.curvature.steps(coefficients).astype(np.float32)
 
-    by_word = pooled.map_words(moves, pooled.common_words(N_WORDS), "Finding the background")
+    words = pooled.common_words(N_WORDS)
+    by_word = pooled.map_words(moves, words, "Finding the background", small_calls=True)
     return common_directions(np.stack(by_word), design, pooled.documents.lengths)
 
 

@@ -135,7 +135,7 @@ class Estimator(Linearization):
         scales, smooth = self.curve_scales(), np.flatnonzero(self.design.smooth_columns)
         if not len(smooth):
             return scales
-        null = self.regression(word, np.where(self.design.smooth_columns, 0, np.inf))
+        null = self.regression_without(self.design.smooth_columns, scales)(word)
         columns = null.unexplained(self.matrix[:, smooth])
         curvature = word.curvature
         parts = null.parts(columns) @ curvature.whitener

@@ -1,13 +1,16 @@
 """The model near its shared fit: from the text to each word's gradients and its regression."""
 
+import threading
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from pmemb.inference.engine.blocks import WordBlocks
+from pmemb.inference.engine.blocks import WordBlocks, outer_triangles
 from pmemb.inference.engine.gradients import shard_gradients
 from pmemb.inference.engine.resampling import MAX_CLUSTERS
 from pmemb.model.counts.cells import Cells
@@ -25,10 +28,14 @@ from pmemb.regression.estimator.wordregression import (
 from pmemb.regression.leastsquares import Matrix, cheapest_form
 
 BATCH = 64  # words that one thread takes at a time
+MOST_TRIANGLE_BYTES = 2**28
 COMMONEST = 20  # words are left out of a sample: they are grammar, and slow
 SIDE_TOLERANCE = 0.05  # in posterior standard deviations
 QUICK_WORDS = 500  # need no progress bar
 CORRELATION = 0.2  # see `Linearization.discounted`
+
+FEW_ROWS = 1000  # for a word; with fewer, NumPy's calls take more time than their arithmetic
+_ONE_THREAD = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +66,7 @@ class Linearization:
     def gradients(self, words: np.ndarray, by_occurrence: bool = False) -> list[WordGradients]:
         """Each word's, with a row for each document that uses it, or for each of its uses."""
         shared, documents, blocks = self.shared, self.documents, self.blocks(words)
-        informations = blocks.likelihood_blocks()
+        informations = blocks.likelihood_blocks(self._triangles if len(words) == BATCH else None)
         precisions = np.broadcast_to(shared.word_prior.take(words).blocks(), informations.shape)
         curvatures = Curvature.of_words(informations, precisions, self.background)
 
@@ -90,11 +97,17 @@ class Linearization:
         ]
 
     def regression(self, word: WordGradients, scales: np.ndarray) -> WordRegression:
-        """A column whose scale is zero is left out of β."""
-        scales = np.append(scales, np.inf)
-        if scales.all():
-            return WordRegression(word, self._stored_matrix, scales)
-        return WordRegression(word, self.matrix[:, scales > 0], scales[scales > 0])
+        """On the design's columns, with these prior `scales`, and an intercept."""
+        return WordRegression(word, self._stored_matrix, np.append(scales, np.inf))
+
+    def regression_without(
+        self, columns: np.ndarray, scales: np.ndarray
+    ) -> Callable[[WordGradients], WordRegression]:
+        """`regression` under the null hypothesis that the marked `columns` have no effect."""
+        kept = np.append(~columns, True)
+        return partial(
+            WordRegression, design=self.matrix[:, kept], scales=np.append(scales, np.inf)[kept]
+        )
 
     def map_words[T](
         self,
@@ -102,26 +115,23 @@ class Linearization:
         words: np.ndarray,
         label: str,
         client: Any = None,
+        small_calls: bool = False,
     ) -> list[T]:
-        """`function` of each word's `gradients`, on threads or a cluster, with a bar if slow."""
-        return self.map_batches(lambda batch: list(map(function, batch)), words, label, client)
+        """`function` of each word's `gradients`, on threads or a cluster, with a bar if slow.
 
-    def map_batches[T](
-        self,
-        function: Callable[[list[WordGradients]], list[T]],
-        words: np.ndarray,
-        label: str,
-        client: Any = None,
-    ) -> list[T]:
-        """The same, for a `function` that takes some words at a time."""
-
-        def of_batch(part: slice) -> list[T]:
-            return function(self.gradients(words[part]))
-
-        batches = slices(len(words), min(BATCH, len(words) // 4 + 1))
+        Threads that all make `small_calls` to NumPy spend their time handing over the GIL. So one
+        at a time makes them, while the others do the large products behind their next words.
+        """
+        batches = [words[part] for part in slices(len(words), min(BATCH, len(words) // 4 + 1))]
+        done = parallel_map(partial(self._map_batch, function, small_calls), batches, client)
         show = None if len(words) > QUICK_WORDS else False
-        done = track(parallel_map(of_batch, batches, client), label, len(batches), show)
-        return [result for results in done for result in results]
+        return list(chain(*track(done, label, len(batches), show)))
+
+    def _map_batch(self, function: Callable, small_calls: bool, words: np.ndarray) -> list:
+        batch = self.gradients(words)
+        are_short = np.mean([len(word.documents) for word in batch]) < FEW_ROWS
+        with _ONE_THREAD if small_calls and are_short else nullcontext():
+            return list(map(function, batch))
 
     def common_words(self, n: int) -> np.ndarray:
         """The `n` commonest words, after the very commonest if the vocabulary can spare those."""
@@ -167,6 +177,15 @@ class Linearization:
     def matrix(self) -> np.ndarray:
         """The design's columns, and then the intercept's."""
         return np.column_stack([self.design.matrix, np.ones(len(self.design.matrix))])
+
+    @cached_property
+    def _triangles(self) -> np.ndarray | None:
+        """They pay for whole batches of words, if every cell counts and they are not too large."""
+        alpha, counting = self.shared.context_vectors, self.shared.counting
+        is_large = 2 * alpha.size * alpha.shape[1] > MOST_TRIANGLE_BYTES
+        return (
+            None if is_large or counting and counting.sample_negatives else outer_triangles(alpha)
+        )
 
     @cached_property
     def _stored_matrix(self) -> Matrix:

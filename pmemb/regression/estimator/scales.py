@@ -1,6 +1,6 @@
 """Choosing each smooth's prior scale: the one under which some units best predict the others."""
 
-from functools import cache
+from functools import cache, partial
 from itertools import chain
 
 import numpy as np
@@ -26,7 +26,8 @@ def choose_scales(linear: Linearization, seed: int) -> np.ndarray:
     folds = np.random.default_rng([seed, 3]).permutation(linear.unit.clusters.max() + 1) % N_FOLDS
     n_words = int(np.clip(WORK // len(design.column_terms), 20, N_WORDS))
     words = _sample(linear.shared.vocabulary.counts, n_words)
-    by_word = linear.map_words(lambda word: _splits(linear, word, folds), words, "Choosing scales")
+    splits = partial(_splits, linear, folds=folds)
+    by_word = linear.map_words(splits, words, "Choosing scales", small_calls=True)
     stacked = [np.stack(field) for field in zip(*chain(*by_word))]
 
     @cache

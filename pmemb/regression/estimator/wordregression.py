@@ -66,7 +66,7 @@ class Curvature:
         along = b @ informations
         slopes = np.linalg.solve(along @ b.T + FREE * np.eye(len(b)), along)
         efficient = informations - informations @ b.T @ slopes
-        roots = np.stack([inverse_root(block) for block in efficient + precisions])
+        roots = inverse_root(efficient + precisions)
         whiteners = (roots.mT - b.T @ (slopes @ roots.mT)).astype(np.float32)
         return list(
             map(cls, informations, precisions, repeat(b), slopes, efficient, roots, whiteners)
@@ -94,7 +94,7 @@ class Curvature:
     @cached_property
     def mean_information(self) -> float:
         """The mean eigenvalue h of H."""
-        return max(self.information.diagonal().mean(), 1e-9)
+        return max(self.information.trace() / len(self.information), 1e-9)
 
 
 @dataclass(frozen=True, eq=False)
