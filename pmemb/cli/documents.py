@@ -1,6 +1,7 @@
 """Reading the corpus that a command names, and the commands that search or score its documents."""
 
 import os
+import re
 import sys
 from typing import Any
 
@@ -13,12 +14,15 @@ from pmemb.cli.commands import Arguments
 from pmemb.cli.options import READING, VOCABULARY
 from pmemb.cli.output import Answer, write_csv
 from pmemb.corpus.corpus import Corpus
+from pmemb.corpus.dates import find_clocks
 from pmemb.corpus.formats.files import open_one
 from pmemb.corpus.formats.lexicons import read_lemmas
 from pmemb.corpus.formats.registry import TEXTS, Reading, checked_format
 from pmemb.corpus.variables import column
-from pmemb.errors import InputError, flag
+from pmemb.errors import InputError, flag, warn
 from pmemb.reporting.flat import with_table_rows
+
+PERIOD = r"[12]\d{3}(?:-(?:0[1-9]|1[0-2])(?:-\d\d)?)?"  # a year, a month or a day
 
 
 def read_corpus(args: Arguments, **defaults: Any) -> Corpus:
@@ -38,7 +42,14 @@ def read_corpus(args: Arguments, **defaults: Any) -> Corpus:
 def _matches(corpus: Corpus, name: str, text: str) -> np.ndarray:
     """Whether each document has one of these values, or one from ``first:last``."""
     cells = column(corpus.metadata, name)
-    if span := values.number_span(text):
+    is_period = re.fullmatch(rf"{PERIOD}(:{PERIOD})?", text)
+    clocks = find_clocks(cells.to_frame(name)) if is_period else []
+    if clocks and clocks[0].has_dates:
+        if clocks[0].doubt:
+            warn(f"The column {name!r} holds dates that may be misread: {clocks[0].doubt}")
+        matches = pd.Series(clocks[0].days).between(*_first_and_last_day(text))
+        absent = [] if matches.any() else [text]
+    elif span := values.number_span(text):
         matches = pd.to_numeric(cells, errors="coerce").between(span[0], span[1]).fillna(False)
         absent = [] if matches.any() else [text]
     else:
@@ -49,6 +60,16 @@ def _matches(corpus: Corpus, name: str, text: str) -> np.ndarray:
         some = ", ".join(map(str, cells.dropna().unique()[:8]))
         raise InputError(f"No document has {name}={absent[0]}. It has values such as {some:.300}.")
     return matches.to_numpy(bool)
+
+
+def _first_and_last_day(text: str) -> list[int]:
+    """In days since 1970. Each end is taken whole, so ``2020:2022-06`` lasts until 30 June."""
+    try:
+        periods = [np.datetime64(part) for part in text.split(":")]
+    except ValueError as error:
+        raise InputError(f"{text} names a day that is not in the calendar.") from error
+    first, after = np.array([periods[0], periods[-1] + 1], "datetime64[D]").astype(int)
+    return [first, after - 1]
 
 
 def concordance(args: Arguments, _: None) -> Answer:

@@ -66,7 +66,7 @@ def draw_map(args: Arguments, fit: Any) -> Answer:
 
 def drift(args: Arguments, fit: Any) -> Answer:
     regression, words = _regression(fit, "drift"), values.words(args.words)
-    since = values.one_value(args.since)
+    since = values.one_value(args.since, regression.values(args.along))
     return Answer(regression.drift(words, since=since, **args.given("along", "missing")))
 
 

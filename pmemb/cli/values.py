@@ -5,6 +5,7 @@ import math
 import os
 import re
 from collections.abc import Iterable
+from datetime import date
 from numbers import Real
 from typing import Any
 
@@ -50,10 +51,15 @@ def columns(names: list[str]) -> str | list[str]:
 
 
 def one_value(text: str, known: Iterable[Any] = ()) -> Any:
-    """The one of `known` that is spelt so; or else a number, if it is one; or else the text."""
+    """The one of `known` that is spelt so; or else a number, if it is one; or else the text.
+
+    Among dates, a year stands for its first day.
+    """
     for value in known:
         if str(value) == text:
             return value
+        if isinstance(value, date) and re.fullmatch(r"\d{4}", text):
+            return f"{text}-01-01"
     if re.fullmatch(r"[-+]?\d+", text):
         return int(text)
     return float(text) if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", text) else text
@@ -70,7 +76,9 @@ def several_values(text: str, known: Iterable[Any] = ()) -> list[Any]:
     if step <= 0 or not 0 <= (last - first) / step < MOST_VALUES:
         raise InputError(f"{text} must rise from first to last, in under {MOST_VALUES:,} steps.")
     n_steps = math.floor((last - first) / step + 1e-9)
-    return [round(first + n * step, 12) for n in range(n_steps + 1)]
+    numbers = [round(first + n * step, 12) for n in range(n_steps + 1)]
+    are_dates = any(isinstance(value, date) for value in known)
+    return [one_value(str(year), known) for year in numbers] if are_dates else numbers
 
 
 def number_span(text: str) -> list[Any] | None:

@@ -13,11 +13,12 @@ from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.variables import find_column
 from pmemb.diagnostics.influence import mode_influence
 from pmemb.errors import InputError, InputTypeError, printable, require_integer, wording
+from pmemb.queries.answering import Asked, Source, with_log
 from pmemb.queries.fit import Fit
 from pmemb.queries.info import Kind, ResultInfo, from_attrs, with_info
 from pmemb.queries.quantities import PLAIN, Quantity
-from pmemb.queries.recording import Asked, recording
 from pmemb.regression.answers.contrast import Contrast
+from pmemb.regression.answers.regression import Regression
 from pmemb.regression.answers.varying import VaryingQueries
 
 OWN_COLUMNS = "direction", "change", "word", "text", "tokens", "uses"
@@ -49,15 +50,14 @@ def explain(
     -------
     Explanation
     """
-    if not isinstance(corpus, Corpus):
-        raise InputTypeError(
-            f"explain takes the fit, then its Corpus, not a {type(corpus).__name__}."
-        )
+    if not isinstance(fit, Source | Regression) or not isinstance(corpus, Corpus):
+        given = f"{type(fit).__name__} and {type(corpus).__name__}"
+        raise InputTypeError(f"explain takes the fit, then its Corpus, and was given {given}.")
     if not callable(query):
         raise InputTypeError(f"query must be a function, such as {EXAMPLE}.")
     codes = np.arange(corpus.n_documents) if unit is None else corpus.units(unit)
-    with recording() as asked:
-        result = query(fit)
+    asked: list[Asked] = []
+    result = query(with_log(fit, asked))
     source, item, point, estimate = _one_value(asked, result)
     fitted = source.fitted_part(corpus)
     if fitted is None:

@@ -1,5 +1,6 @@
 """Each command gives what the Python call gives."""
 
+import argparse
 import io
 import json
 import os
@@ -14,7 +15,9 @@ import pytest
 
 import pmemb
 from pmemb.cli import main, values
-from pmemb.cli.commands import COMMANDS, parse
+from pmemb.cli.commands import COMMANDS, _parser, parse
+from pmemb.cli.options import take
+from pmemb.errors import argument, in_shell, wording
 
 LISTS = ["t0w0", "t0w1"], ["t1w0", "t1w1"], ["t0w2", "t0w3"], ["t1w2", "t1w3"]
 WEAT = "-x file:lists.json:x -y file:lists.csv:y -a file:a.txt -b t1w2 t1w3"
@@ -155,6 +158,74 @@ def test_values_keep_their_spelling_where_it_is_a_label():
     assert values.words(["@user"]) == ["@user"]
 
 
+def test_a_year_stands_for_its_first_day_among_dates():
+    known = [pd.Timestamp("1996-01-30")]
+    assert values.several_values("2000:2005:5", known) == ["2000-01-01", "2005-01-01"]
+    assert values.several_values("2000,2001-09-11", known) == ["2000-01-01", "2001-09-11"]
+    assert values.one_value("2000", [1996]) == 2000
+
+
+@pytest.mark.parametrize(
+    ("chosen", "rows"),
+    [
+        ("2020", [1, 2, 3]),
+        ("2019:2020-02", [0, 1, 2]),
+        ("2020-02-29:2021", [2, 3, 4]),
+        ("2020-12-31", [3]),
+        ("2020-02-30", None),
+        ("2021:2020", None),
+    ],
+)
+def test_where_takes_whole_periods_of_dates(chosen, rows, capsys):
+    dates = ["31/12/2019", "1/1/2020", "29/2/2020", "31/12/2020 18:00", "1/1/2021", ""]
+    pd.DataFrame({"date": dates, "text": [f"fox {w}" for w in "abcdef"]}).to_csv("dated.csv")
+    status = main(f"concordance dated.csv fox --where date={chosen} --format json".split())
+    assert status == (0 if rows else 1)
+    assert not rows or [row["document"] for row in json.loads(capsys.readouterr().out)] == rows
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_option_has_help_that_suits_a_terminal(command):
+    for action in _parser(command)._actions:
+        assert re.match(r"[\w\"]", action.help), action.dest
+        assert not re.search(r"`|:math:|\b(None|True|False|lambda)\b|\w\(\w+,", action.help)
+
+
+def test_an_option_is_its_functions_argument():
+    def read(*, min_count: int = 7, how: str = "a", lemmatize: bool = False):
+        """Read.
+
+        Parameters
+        ----------
+        min_count : int
+            Keep 5% of the
+            `words`. Not this.
+        lemmatize, how : {"a", "b"}, default "a"
+            Choose.
+        """
+
+    parser = argparse.ArgumentParser()
+    take(parser.add_argument, read, "min_count", "how", "lemmatize")
+    assert "keep 5% of the words (default: 7)\n" in parser.format_help()
+    assert "--how {a,b} " in parser.format_help()
+    parsed = parser.parse_args(["--min-count", "3", "--lemmatize"])
+    assert vars(parsed) == {"min_count": 3, "how": None, "lemmatize": True}
+
+
+def test_a_message_names_an_argument_as_its_reader_writes_it(capsys):
+    def spelt():
+        pairs = ("min_count", None), ("duplicates", "drop"), ("lemmatize", True), ("unit", False)
+        return " ".join(argument(*pair) for pair in pairs) + wording(" Python")
+
+    with in_shell([]):
+        assert spelt() == "--min-count --duplicates drop --lemmatize --by-document"
+    assert spelt() == 'min_count= duplicates="drop" lemmatize=True unit=False Python'
+    assert main(["fit", "in.csv", "-o", "a.nc", "--min-count", "0"]) == 1
+    assert "--min-count must be a whole number" in capsys.readouterr().err
+    assert main(["fit", "in.csv", "-o", "a.nc", "--where", "unit=3"]) == 1
+    assert "--unit" not in capsys.readouterr().err
+
+
 def test_every_example_in_the_help_and_the_manual_parses():
     root = Path(__file__).parents[2]
     texts = [command.example for command in COMMANDS.values()]
@@ -196,7 +267,7 @@ def test_a_warning_names_the_flag_once(speeches, capsys):
     command = "fit twice.csv -o c.nc --dim 2 --core 50 --unit era --draws 50"
     assert main(command.split()) == 0
     printed = "".join(capsys.readouterr())
-    assert printed.count("--duplicates drop") == printed.count("in effect only") == 1
+    assert printed.count("--duplicates drop") == printed.count("intervals are rough") == 1
     assert "duplicates=" not in printed and "corpus." not in printed
     assert printed.count("Spell them alike") == 1 and "astype" not in printed
 
