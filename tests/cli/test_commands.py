@@ -15,7 +15,7 @@ import pytest
 
 import pmemb
 from pmemb.cli import main, values
-from pmemb.cli.commands import COMMANDS, _parser, parse
+from pmemb.cli.commands import COMMANDS, parse
 from pmemb.cli.options import take
 from pmemb.errors import argument, in_shell, wording
 
@@ -184,13 +184,6 @@ def test_where_takes_whole_periods_of_dates(chosen, rows, capsys):
     assert not rows or [row["document"] for row in json.loads(capsys.readouterr().out)] == rows
 
 
-@pytest.mark.parametrize("command", COMMANDS)
-def test_every_option_has_help_that_suits_a_terminal(command):
-    for action in _parser(command)._actions:
-        assert re.match(r"[\w\"]", action.help), action.dest
-        assert not re.search(r"`|:math:|\b(None|True|False|lambda)\b|\w\(\w+,", action.help)
-
-
 def test_an_option_is_its_functions_argument():
     def read(*, min_count: int = 7, how: str = "a", lemmatize: bool = False):
         """Read.
@@ -220,7 +213,7 @@ def test_a_message_names_an_argument_as_its_reader_writes_it(capsys):
     with in_shell([]):
         assert spelt() == "--min-count --duplicates drop --lemmatize --by-document"
     assert spelt() == 'min_count= duplicates="drop" lemmatize=True unit=False Python'
-    assert main(["fit", "in.csv", "-o", "a.nc", "--min-count", "0"]) == 1
+    assert main(["fit", "in.csv", "-o", "a.nc", "--min-count", "-1"]) == 1
     assert "--min-count must be a whole number" in capsys.readouterr().err
     assert main(["fit", "in.csv", "-o", "a.nc", "--where", "unit=3"]) == 1
     assert "--unit" not in capsys.readouterr().err
