@@ -11,7 +11,7 @@ import pandas as pd
 import pmemb
 from pmemb.cli import values
 from pmemb.cli.commands import Arguments
-from pmemb.cli.options import READING, VOCABULARY
+from pmemb.cli.options import READING
 from pmemb.cli.output import Answer, write_csv
 from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.dates import find_clocks
@@ -27,7 +27,7 @@ PERIOD = r"[12]\d{3}(?:-(?:0[1-9]|1[0-2])(?:-\d\d)?)?"  # a year, a month or a d
 
 def read_corpus(args: Arguments, **defaults: Any) -> Corpus:
     """The corpus, read with the user's options and otherwise with these `defaults`."""
-    options = defaults | args.given(*READING, *VOCABULARY, "stopwords", "client")
+    options = defaults | args.given(*READING, "stopwords", "client")
     if args.phrases:
         options["phrases"] = values.words(args.phrases)
     if args.replace:

@@ -14,7 +14,7 @@ import pmemb
 from pmemb.cli import values
 from pmemb.cli.commands import Arguments
 from pmemb.cli.documents import read_corpus
-from pmemb.cli.options import QUERIES
+from pmemb.cli.options import QUERIES, READING
 from pmemb.cli.output import Answer
 from pmemb.errors import InputError, flag, require_choice, require_integer
 from pmemb.reporting.flat import with_table_rows
@@ -107,6 +107,12 @@ def passages(args: Arguments, fit: Any) -> Answer:
 def _compared(args: Arguments, fit: Any) -> tuple[Any, Callable[..., pd.DataFrame]]:
     """The contrast or the regression that was named, and a function that quotes a word's uses."""
     source = _contrast(fit, args.contrast) if args.contrast else _regression(fit, "--along")
+    reading = args.given(*READING, "phrases", "replace", "stopwords", "where")
+    if reading and not args.corpus:
+        raise InputError(
+            f"{flag(next(iter(reading)))} says how to read --corpus, and cannot change a saved "
+            "fit. Give it to 'pmemb fit', or add --corpus."
+        )
     corpus = read_corpus(args, keep_text=True) if args.corpus else None
 
     def quote(word: str, **options: Any) -> pd.DataFrame:

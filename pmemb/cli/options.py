@@ -17,8 +17,8 @@ type Add = Callable[..., Any]
 
 METHODS = "bootstrap", "laplace", "advi", "nuts"
 QUERIES = "similarity", "distance", "association", "projection", "axis-similarity", "weat"
-READING = "text", "encoding", "format", "metadata", "language", "lemmatize"
-VOCABULARY = "min_count", "max_vocab", "duplicates"
+READING: tuple[str, ...] = "text", "encoding", "format", "metadata", "language", "lemmatize"
+READING += "min_count", "max_vocab", "duplicates"
 BY_LANGUAGE = "auto"
 OR_FILE = "file:PATH reads them from a file, and file:PATH:NAME from one column or category"
 METAVARS = dict.fromkeys(["text", "unit", "along", "weights"], "COLUMN")
@@ -79,7 +79,7 @@ def corpus(add: Add) -> None:
 
 
 def reading(add: Add) -> None:
-    take(add, pmemb.read_corpus, *READING, *VOCABULARY)
+    take(add, pmemb.read_corpus, *READING)
     _repeatable(add, "phrases", "WORDS", "keep these as one word, or give file:PATH of phrases")
     add("--lemmas", dest="replace", metavar="FILE", help="a form and its lemma on each line")
     add("--stopwords", metavar="FILE", help="leave out this file's words, or a language's, as fr")

@@ -13,8 +13,7 @@ from pmemb.parallel import parallel_map, slices
 from pmemb.queries.directions import normalize
 from pmemb.queries.quantities import cosine, distance
 
-_MAX_ROUNDS = 50
-_TOLERANCE = 1e-6
+_MAX_ROUNDS, _TOLERANCE = 50, 1e-6  # of `average`; the tolerance is near float32's precision
 _CELLS_AT_ONCE = 2**21
 
 

@@ -47,6 +47,7 @@ METHODS: dict[str, Callable[..., Fit]] = {
     "nuts": fit_nuts,
 }
 UNIT_COLUMN = "the test's unit"
+MOST_WARNINGS = 5  # are issued; the result lists them all
 MIN_COUNT = 5  # in each fit: what read_corpus would ask of a word there
 FEWEST_WORDS = 20  # so that a tenth of them is a pair
 COMMONEST = 300
@@ -165,7 +166,7 @@ def check_calibration(
         part, tested = ("an eighth", fits[:1]) if is_growth else ("a half", fits)
         notes += [f"In {part}: {note}" for each in tested for note in each.diagnostics["warnings"]]
     notes = list(dict.fromkeys(notes))
-    for note in notes[:5]:
+    for note in notes[:MOST_WARNINGS]:
         warn(note)
     fitted = fits[0].fit_settings()
     settings = FitSettings(

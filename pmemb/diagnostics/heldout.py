@@ -23,6 +23,10 @@ from pmemb.queries.fit import Fit
 type Terms = tuple[np.ndarray, np.ndarray]
 """For each independent unit: each fit's log-likelihood then its size, and how often it occurs."""
 
+# Fits that differ only in collapsed dimensions tie, but for this share of their log-likelihood,
+# which is about the precision of float32.
+TIE = 1e-7
+
 
 def compare_models(
     fits: Mapping[Any, Fit], heldout: Corpus | PairCounts, *, unit: str | None = None
@@ -82,8 +86,7 @@ def compare_models(
         "per_observation": log_likelihood / n_observations,
         "difference": difference,
         "se": se,
-        # Fits that differ only in collapsed dimensions tie, but for the optimiser's tolerance.
-        "within_se": -difference <= se + 1e-7 * abs(totals[best]),
+        "within_se": -difference <= se + TIE * abs(totals[best]),
         "dim": [fit.vectors.shape[1] for fit in models],
         "prior_scale": [fit.prior_scale for fit in models],
     }

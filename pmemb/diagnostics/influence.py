@@ -38,6 +38,7 @@ TOLERANCE = 0.03  # of the linear solve
 # undamped solve would send the mode much further that way than a refit does. The looser a mode's
 # tolerance, the more H curves downward there.
 LEAST_DAMPING, MOST_DAMPING = 0.005, 0.03
+DAMPING_PER_TOLERANCE = 2
 
 
 def mode_influence(fit: Fit, corpus: Corpus, item: Quantity, gradient: np.ndarray) -> np.ndarray:
@@ -83,7 +84,8 @@ def _solve(fit: Fit, cells: Cells, item: Quantity, gradient: np.ndarray) -> tupl
     prior = None if fit.description.has_default_prior else fit.word_prior.take(slice(core))
     theta = np.stack([rho[:core], alpha])
     hessian = Hessian(cells.take(slice(core)), theta, fit.prior_scale**-2, prior)
-    damping = min(max(2 * fit.diagnostics.get("tolerance", 1), LEAST_DAMPING), MOST_DAMPING)
+    damping = DAMPING_PER_TOLERANCE * fit.diagnostics.get("tolerance", 1)
+    damping = min(max(damping, LEAST_DAMPING), MOST_DAMPING)
     solution, _ = hessian.solve(np.stack([by_rho[:core], by_alpha]), TOLERANCE, True, damping)
     # A stretch changes no logit, but would charge a pair's two tokens with opposite amounts.
     solution = Symmetries(theta).remove(solution)

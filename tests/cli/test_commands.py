@@ -141,6 +141,8 @@ def test_a_plan_makes_one_report():
         ("association groups.nc t0w0 -a file:lists.csv -b t0w1", "It has: x, y"),
         ("similarity groups.nc file:a.txt", "two words on each line"),
         ("similarity groups.nc t0w0 t0w1 --at era=1", "--formula"),
+        ("changes curves.nc --along era --where party=left", "cannot change a saved fit"),
+        ("changes curves.nc --along era --corpus in.csv", "Add --passages"),
         ("differences curves.nc left right", "such as party=left"),
         ("contrast groups.nc 0 1 similarity t0w0 t0w1 -a t0w2", "takes no -a"),
     ],
