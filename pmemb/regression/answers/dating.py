@@ -48,21 +48,25 @@ class Dating:
     """
 
     def __init__(self, values: np.ndarray) -> None:
-        self._values, self._distinct = values, (distinct := np.unique(values))
-        self.dates = dates = distinct[:: math.ceil(len(distinct) / MOST_DATES)]
+        distinct = np.unique(values)
+        dates = distinct[:: math.ceil(len(distinct) / MOST_DATES)]
+        self._values, self._distinct, self.dates = values, distinct, dates
         self.periods = dates.searchsorted(values, "right") - 1
+
+        # A ramp is one of the spans, at one of the dates that leave it room. Span 0 is a step.
         spans = np.append(SPANS, 1) * np.ptp(distinct)
         room = np.minimum(dates[1:] - distinct[0], distinct[-1] - dates[1:])
-        kinds, places = np.nonzero(spans[:-1, None] / 2 <= room)
-        since = dates[:, None] - dates[1 + places]
-        ramps = (0.5 + since / spans[kinds.clip(1)]).clip(0, 1)
-        self._ramps = np.where(kinds > 0, ramps, since >= 0).astype(np.float32)  # (dates, ramps)
+        which_span, which_date = np.nonzero(spans[:-1, None] / 2 <= room)
+        since = dates[:, None] - dates[1 + which_date]  # (dates, ramps)
+        ramps = (0.5 + since / spans[which_span.clip(1)]).clip(0, 1)
+        self._ramps = np.where(which_span > 0, ramps, since >= 0).astype(np.float32)
+
         # Each ramp stands for those between it and the next on the grid: (3, ramps).
-        earliest = distinct[distinct.searchsorted(dates[places], "right")]
-        self._whens = np.stack([dates[1 + places], earliest, dates[1 + places]])
-        self._spans = spans[np.stack([kinds, (kinds - 1).clip(0), kinds + 1])]
+        earliest = distinct[distinct.searchsorted(dates[which_date], "right")]
+        self._whens = np.stack([dates[1 + which_date], earliest, dates[1 + which_date]])
+        self._spans = spans[np.stack([which_span, (which_span - 1).clip(0), which_span + 1])]
         # A change between two neighbouring dates may have taken all the time between them.
-        self._spans[2] = np.maximum(self._spans[2], np.diff(dates)[places])
+        self._spans[2] = np.maximum(self._spans[2], np.diff(dates)[which_date])
 
     def best_ramp(self, null: WordRegression, units: np.ndarray, p: float) -> Timing | None:
         """None if no date has enough of the word's uses, and of its rows' `units`, on both sides.
@@ -79,6 +83,8 @@ class Dating:
         residuals = add_up(periods, null.residuals, len(used))
         moments = add_up(periods, word.shares[:, None] * null.design[word.patterns], len(used))
         loadings = (moments.T.astype(np.float32) @ ramps).T
+
+        # Each ramp's fit is |S|² / v.
         variances = by_date.astype(np.float32) @ np.square(ramps) - null.absorbed(loadings)
         whitened = residuals @ whitener
         if len(used) < len(whitener):  # the same |S|², by way of the smaller matrix
@@ -87,6 +93,8 @@ class Dating:
             squares = np.square(whitened.T @ ramps).sum(axis=0)
         fits = squares / variances.clip(1e-9)
         fits[variances <= LEAST_VARIANCE] = -np.inf
+
+        # The best of those that have enough of the word on both sides.
         order = np.argsort(values, kind="stable")
         first, last = (_enough_by(values[o], word.uses[o], units[o]) for o in (order, order[::-1]))
         middles = self._whens[0, :n_ramps]
@@ -96,6 +104,7 @@ class Dating:
         # Ramps between two uses of the word tie. The shortest of them stands for them all.
         best = np.flatnonzero(allowed >= allowed.max() * (1 - 1e-5))[0]
 
+        # The intervals hold the ramps that fit nearly as well.
         ramp, variance = ramps[:, best], variances[best]
         done, move = ramp @ by_date, ramp @ residuals / variance
         inside: Any = slice(None)

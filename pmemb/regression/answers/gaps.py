@@ -11,9 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from pmemb.inference.engine.cache import WordCache, without_caches
 from pmemb.inference.engine.resampling import MAX_CLUSTERS, orthogonal_signs
-from pmemb.regression.answers.varying import Slots
+from pmemb.regression.answers.varying import Slots, WordCache, without_caches
 from pmemb.regression.design.points import MIN_COUNT, Points
 from pmemb.regression.estimator.comparison import Comparison, compare
 from pmemb.regression.estimator.estimator import Estimator
@@ -49,7 +48,7 @@ class Gaps:
     def usable(self) -> np.ndarray:
         """The words that are masked at no point."""
         words = np.flatnonzero(self.estimator.shared.vocabulary.counts >= MIN_COUNT)
-        return words[self.points.usable(words).all(axis=0)]
+        return words[self._is_usable(words)]
 
     @property
     def candidates(self) -> np.ndarray:
@@ -71,15 +70,10 @@ class Gaps:
         shape = n_flips, len(self.weights), estimator.shared.vectors.shape[1]
         unknown = np.full(shape, np.nan, np.float32)
         masked = Comparison(unknown[0], unknown[0], unknown[0], unknown, dof=1.0)
+        return WordCache(estimator, of_word, self._is_usable, masked, unknown.nbytes, self.client)
 
-        def compute(words: np.ndarray) -> list[Comparison]:
-            usable = words[self.points.usable(words).all(axis=0)]
-            found = dict(
-                zip(usable, estimator.map_words(of_word, usable, "Comparing words", self.client))
-            )
-            return [found.get(word, masked) for word in words]
-
-        return WordCache(compute, unknown.nbytes)
+    def _is_usable(self, words: np.ndarray) -> np.ndarray:
+        return self.points.usable(words).all(axis=0)
 
     def __getstate__(self) -> dict[str, Any]:
         return without_caches(self) | {"client": None}

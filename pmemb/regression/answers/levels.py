@@ -10,7 +10,6 @@ import pandas as pd
 import xarray as xr
 
 from pmemb.errors import printable
-from pmemb.inference.engine.cache import WordCache, without_caches
 from pmemb.inference.engine.resampling import (
     FAY_FACTOR,
     MAX_CLUSTERS,
@@ -24,7 +23,13 @@ from pmemb.queries.posterior import keyed_noise, student_widths
 from pmemb.queries.quantities import Quantity
 from pmemb.queries.queries import Words
 from pmemb.queries.results import SAMPLE_DIMS, text_array
-from pmemb.regression.answers.varying import Slots, VaryingQueries, join_reasons
+from pmemb.regression.answers.varying import (
+    Slots,
+    VaryingQueries,
+    WordCache,
+    join_reasons,
+    without_caches,
+)
 from pmemb.regression.design.points import MIN_COUNT, Points
 from pmemb.regression.estimator.comparison import (
     contrast_parts,
@@ -173,13 +178,10 @@ class Levels(VaryingQueries):
         self, function: Callable[[WordGradients], np.ndarray], shape: tuple[int, ...]
     ) -> WordCache[np.ndarray]:
         unseen = np.full(shape, np.nan, np.float32)
-
-        def compute(words: np.ndarray) -> list[np.ndarray]:
-            seen = words[self.vocabulary.counts[words] > 0]
-            found = dict(zip(seen, self.estimator.map_words(function, seen, "Fitting words")))
-            return [found.get(word, unseen) for word in words]
-
-        return WordCache(compute, 2 * unseen.nbytes)
+        counts = self.vocabulary.counts
+        return WordCache(
+            self.estimator, function, lambda w: counts[w] > 0, unseen, 2 * unseen.nbytes
+        )
 
     @cached_property
     def _signs(self) -> np.ndarray:
@@ -202,11 +204,13 @@ def uses_along(estimator: Estimator, points: Points, words: np.ndarray) -> xr.Da
     """
     design, documents = estimator.design, estimator.documents
     covariates = {each.name: each for each in design.covariates if each.kind != "category"}
-    if not (ordered := [name for name in points.coords if name in covariates]):
+    ordered = [name for name in points.coords if name in covariates]
+    if not ordered:
         return None
     along = max(ordered, key=lambda name: len(points.coords[name]))
     values = design.values_of(along)
-    if len(starts := np.unique(values)) > MOST_VALUES:
+    starts = np.unique(values)
+    if len(starts) > MOST_VALUES:
         edges = np.linspace(starts[0], starts[-1], MOST_VALUES, endpoint=False)
         starts = np.unique(starts[starts.searchsorted(edges)])
     bins, lengths = starts.searchsorted(values, "right") - 1, documents.lengths
@@ -239,7 +243,8 @@ def drift(curves: Levels, points: Points, words: np.ndarray) -> xr.Dataset:
     """
     estimator, n_points = curves.estimator, len(points.labels) - 1
     settings, reasons = estimator.settings, points.reasons(words)
-    masked = np.frompyfunc(lambda *why: join_reasons(np.array(why)), 2, 1)(reasons[1:], reasons[0])
+    of_both = np.frompyfunc(lambda *two: join_reasons(two), 2, 1)
+    masked = of_both(reasons[1:], reasons[0])  # a value needs the word at the start too
     curves.require_memory(settings.n_draws / len(curves.context_vectors.T), len(words))
     # One set of the clusters' errors serves all points and words, so that the draws are joint.
     noise = keyed_noise((settings.n_draws, MAX_CLUSTERS), settings.seed, 9)

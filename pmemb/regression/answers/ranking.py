@@ -36,8 +36,7 @@ EM_STEPS = 500
 EFFECTS = 2 * np.linspace(0, 1, 1000) ** 2  # all that one minus a cosine can be, finest near zero
 REACHES = np.append(0, 2 * np.sqrt(0.5) ** np.arange(22))  # of the uniforms, down to about 0.001
 N_LISTED, N_NEAREST = 5, 10  # a side lists this many neighbours, out of its nearest
-
-FITTED_AT_ONCE = 512  # words
+AT_ONCE = 512  # words, to bound the memory
 
 type Neighbors = dict[int, list[Any]]  # of each discovery, on each side
 
@@ -84,40 +83,34 @@ class Ranking(ABC):
         """A row for each word, with its effects and these `columns`. A masked word's is NaN."""
         sample = self.testable[:: max(math.ceil(len(self.testable) / PRIOR_WORDS), 1)]
         wanted = words if self._prior is not None else np.union1d(words, sample)
-        wanted = wanted[np.isin(wanted, self.testable)]
-        rows = self.estimator.map_words(
-            self.examine, wanted, "Testing words", client, small_calls=True
-        )
-        numbers = dict.fromkeys(["p", "tangent", "margin"], float)
-        frame = pd.DataFrame(rows, wanted, [*numbers, "sides", "directions", *columns]).astype(
-            numbers
-        )
-        moved = frame["sides"].dropna()
-        frame["stretch"] = 1.0
-        for part in slices(len(moved), FITTED_AT_ONCE):
-            frame.loc[moved.index[part], "stretch"] = stretches(self.estimator, list(moved)[part])
-        tangent, margin = frame["stretch"] * frame["tangent"], frame["stretch"] * frame["margin"]
-        frame[EFFECT] = cosine_distance(
-            np.column_stack([tangent, tangent - margin, tangent + margin])
-        )
-
+        frame = self._examined(wanted[np.isin(wanted, self.testable)], columns, client)
         if self._prior is None:
             self._prior = fit_prior(frame.loc[sample, EFFECT].dropna().to_numpy())
         frame = frame.reindex(words)
         estimates = frame[EFFECT].to_numpy()
-        frame[SHRUNK] = np.vstack(
-            [posterior(self._prior, estimates[s]) for s in slices(len(words), 1024)]
-        )
+        shrunk = [posterior(self._prior, estimates[part]) for part in slices(len(words), AT_ONCE)]
+        frame[SHRUNK] = np.vstack(shrunk)
         return frame
 
     def labelled(self, frame: pd.DataFrame, columns: list[str], lists: Neighbors) -> pd.DataFrame:
         """With words in place of their numbers, and each side's neighbours in these `columns`."""
-        spell = self.estimator.shared.spell
+        spell, by_word = self.estimator.shared.spell, [lists.get(w, [[], []]) for w in frame.index]
         for side, name in enumerate(columns):
-            frame[name] = [
-                spell(lists[w][side][:N_LISTED]) if w in lists else [] for w in frame.index
-            ]
+            frame[name] = [spell(neighbors[side][:N_LISTED]) for neighbors in by_word]
         return frame.set_axis(pd.Index(spell(frame.index), name="word"))
+
+    def _examined(self, words: np.ndarray, columns: list[str], client: Any) -> pd.DataFrame:
+        estimator, numbers = self.estimator, ["p", "tangent", "margin"]
+        rows = estimator.map_words(self.examine, words, "Testing words", client, small_calls=True)
+        frame = pd.DataFrame(rows, words, [*numbers, "sides", "directions", *columns])
+        frame[numbers], frame["stretch"] = frame[numbers].astype(float), 1.0
+        moved = frame["sides"].dropna()
+        for part in slices(len(moved), AT_ONCE):
+            frame.loc[moved.index[part], "stretch"] = stretches(estimator, list(moved)[part])
+        tangent, margin = frame["stretch"] * frame["tangent"], frame["stretch"] * frame["margin"]
+        with_bounds = np.column_stack([tangent, tangent - margin, tangent + margin])
+        frame[EFFECT] = cosine_distance(with_bounds)
+        return frame
 
 
 def fit_prior(estimates: np.ndarray) -> np.ndarray:
@@ -137,7 +130,8 @@ def posterior(prior: np.ndarray, estimates: np.ndarray) -> np.ndarray:
     """Each true effect's posterior mean and equal-tailed bounds. NaN stays."""
     chances = prior * _likelihoods(estimates)
     chances /= chances.sum(axis=1, keepdims=True)
-    means, below = chances @ EFFECTS, chances.cumsum(axis=1)
+    means = chances @ EFFECTS
+    below = chances.cumsum(axis=1)
     lower, upper = (EFFECTS[(below < p).sum(axis=1)] for p in [(1 - PROB) / 2, (1 + PROB) / 2])
     # Where nearly all the chance is on zero, the mean lies just past both bounds.
     return np.column_stack([means, np.minimum(lower, means), np.maximum(upper, means)])

@@ -1,7 +1,9 @@
 """What levels and contrasts share: queries whose words can move."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -16,6 +18,47 @@ from pmemb.queries.queries import Queries, Words
 from pmemb.regression.design.points import Points
 from pmemb.regression.estimator.estimator import Estimator
 from pmemb.regression.estimator.wordregression import WordGradients, WordVectors
+
+MOST_CACHED_BYTES = 2**28
+
+
+class WordCache[T]:
+    """Keeps a `function` of each word's gradients, since a query asks for its words many times.
+
+    A word that `is_usable` does not mark gets the value `masked`.
+    """
+
+    def __init__(
+        self,
+        estimator: Estimator,
+        function: Callable[[WordGradients], T],
+        is_usable: Callable[[np.ndarray], np.ndarray],
+        masked: T,
+        bytes_per_word: int,
+        client: Any = None,
+    ) -> None:
+        self._compute = partial(estimator.map_words, function, label="Fitting words", client=client)
+        self._is_usable, self._masked = is_usable, masked
+        self._capacity, self._held = MOST_CACHED_BYTES // bytes_per_word, dict[int, T]()
+
+    def __call__(self, words: np.ndarray) -> list[T]:
+        # Another thread may replace the dict meanwhile, but none takes anything out of it.
+        held = self._held
+        found = {word: held[word] for word in words.tolist() if word in held}
+        new = np.setdiff1d(words, list(found))
+        if len(new):
+            usable = new[self._is_usable(new)]
+            found |= dict.fromkeys(new.tolist(), self._masked)
+            found.update(zip(usable.tolist(), self._compute(usable)))
+        if len(held) + len(new) > self._capacity:
+            self._held = {}
+        self._held.update(found)
+        return [found[word] for word in words.tolist()]
+
+
+def without_caches(owner: object) -> dict[str, Any]:
+    """The state to pickle: a cache is made again when it is needed."""
+    return {name: value for name, value in vars(owner).items() if not isinstance(value, WordCache)}
 
 
 class Slots(NamedTuple):
@@ -35,9 +78,8 @@ class Slots(NamedTuple):
             n_moving = quantity.words.shape[1]
         leading, trailing = np.hsplit(quantity.words, [n_moving])
         moving, pooled = np.unique(leading), np.unique(trailing)
-        rows = np.hstack(
-            [moving.searchsorted(leading), pooled.searchsorted(trailing) + len(moving)]
-        )
+        of_pooled = len(moving) + pooled.searchsorted(trailing)
+        rows = np.hstack([moving.searchsorted(leading), of_pooled])
         adjusted = replace(quantity.adjusted(estimator.shared.trend), n_targets=n_moving)
         return cls(adjusted.renumbered(np.append(moving, pooled), rows), moving, pooled)
 
@@ -106,9 +148,11 @@ class VaryingQueries(Queries):
         """The same words at every point, or one that came into use would look like a change."""
         if not is_target and self.estimator.settings.moving == "targets":
             return words
-        usable = self.points.usable(words)
+        usable = self.points.usable(words)  # (points, words)
         # Where no word serves every point, those that the widest one serves are answered.
-        return words[usable[usable[:, usable.sum(axis=0).argmax()]].all(axis=0)]
+        widest = usable.sum(axis=0).argmax()
+        answered = usable[:, widest]
+        return words[usable[answered].all(axis=0)]
 
     def influence(self, item: Quantity, weights: np.ndarray) -> Influence:
         """On Σ_p weight_p × the item's value at point p."""
@@ -157,5 +201,5 @@ class VaryingQueries(Queries):
         return Resolver(self.vocabulary, missing).keep("word", targets, usable)
 
 
-def join_reasons(reasons: np.ndarray) -> str:
+def join_reasons(reasons: Iterable[str]) -> str:
     return "; ".join(dict.fromkeys(filter(None, reasons)))

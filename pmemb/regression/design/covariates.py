@@ -174,9 +174,8 @@ def label_documents(corpus: Corpus, by: Any) -> tuple[np.ndarray, list[Any]]:
 def as_label(value: Any) -> Any:
     """Numbers and text stay as they are; anything else, such as an interval, becomes text."""
     if isinstance(value, tuple):
-        return (
-            as_label(value[0]) if len(value) == 1 else CROSS.join(str(as_label(v)) for v in value)
-        )
+        parts = list(map(as_label, value))
+        return parts[0] if len(parts) == 1 else CROSS.join(map(str, parts))
     if isinstance(value, np.number | np.bool_ | np.str_):
         value = value.item()
     return value if isinstance(value, str | Real) else str(value)
@@ -194,11 +193,8 @@ def _columns(corpus: Corpus, by: Any) -> list[Any]:
         return [column for part in by for column in _columns(corpus, part)]
     if size == corpus.n_documents:
         require_document_order(by)
-        return (
-            [column for _, column in pd.DataFrame(by).items()]
-            if getattr(by, "ndim", 1) > 1
-            else [by]
-        )
+        is_table = getattr(by, "ndim", 1) > 1
+        return [column for _, column in pd.DataFrame(by).items()] if is_table else [by]
     given = f"{by!r:.80}" if size < 6 else f"{size:,} labels"
     raise InputError(
         f"by must name metadata columns, out of {names}, or give a label for each of the "

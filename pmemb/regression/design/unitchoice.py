@@ -34,6 +34,7 @@ LEAST_EFFECT = 1.05
 LEANING, SIGNIFICANT, CERTAIN = 1, 1.96, 3
 # Runs may miss this share of the variance, with which a 90% interval covers 88%.
 MOST_MISSED = 0.1
+MOST_MEMORY = 0.99  # keeps 1 / (1 - a) finite; such a series has the fewest runs anyway
 FEWEST_RUNS = 8  # which leave Student's interval a sixth wider than the Normal one
 IN_ORDER = 0.95  # the correlation of a series with itself sorted; a few misdated texts keep it so
 MOST_CONTRASTS = 8  # that stand for a factor or a smooth. This bounds the cost alone.
@@ -116,7 +117,7 @@ class Evidence:
         """How many clusters each level has. Those of a number count half for each of its ends."""
         if self._levels is None:
             return np.full(2, (codes.max() + 1) // 2)
-        return np.bincount(pd.unique(self._levels * (codes.max() + 1) + codes) // (codes.max() + 1))
+        return clusters_by_level(self._levels, codes)
 
     def covariate_memory(self, times: np.ndarray) -> float:
         """The covariate's correlation from one time to the next, or zero if it may be chance."""
@@ -240,16 +241,17 @@ def _largest_effect(
             continue  # an id, or the covariate itself under another name
         effect = evidence.design_effect(codes)
         reason = f"its design effect for {name}, {effect:.1f}, is the clearest of any column"
-        if not evidence.exceeds(unit := Unit(column, codes, reason, effect), default):
+        unit = Unit(column, codes, reason, effect)
+        if not evidence.exceeds(unit, default):
             continue
         if np.sum(counts >= MIN_UNITS) >= 2 and codes.max() + 1 >= 2 * MIN_UNITS:
             clear.append(unit)
         elif _is_nested(codes, evidence.values):
             too_few.append(
-                f"Documents of one {column} resemble each other, and {name} is the same for all "
-                f"of them. But there are too few values of {column} ({codes.max() + 1}) for an "
-                f"interval, so what seems to be an effect of {name} may be one of {column}. "
-                f"Bring texts with more values of {column}."
+                f"Documents that have the same {column} resemble each other, and they also have "
+                f"the same {name}. There are only {codes.max() + 1} values of {column}, which is "
+                f"too few for an interval, so what seems to be an effect of {name} may be one of "
+                f"{column}. Bring texts with more values of {column}."
             )
 
     def short_levels(unit: Unit) -> int:
@@ -277,9 +279,9 @@ def _joined_in_runs(evidence: Evidence, clock: Clock, unit: Unit, base: np.ndarr
     # A country runs through all the years, and so has no place in their order.
     spans_time = np.nanstd(clock.days - times) > np.nanstd(clock.days) / FEWEST_RUNS
     times = clock.days if spans_time else times
-    if not (a := min(evidence.covariate_memory(times), 0.99)):
-        return None
-    if not (missed := 2 * evidence.residual_memory(clock.days) * a / (1 - a)) > LEAST_EFFECT - 1:
+    a = min(evidence.covariate_memory(times), MOST_MEMORY)
+    missed = 2 * evidence.residual_memory(clock.days) * a / (1 - a) if a else 0
+    if not missed > LEAST_EFFECT - 1:
         return None
     n_times = pd.Series(times).nunique()
     n_runs = max(int(n_times * MOST_MISSED * (1 - a**2) / (2 * a)), FEWEST_RUNS)
@@ -289,11 +291,8 @@ def _joined_in_runs(evidence: Evidence, clock: Clock, unit: Unit, base: np.ndarr
         codes = _codes(periods, base)
         if (evidence.clusters_by_level(codes) >= enough).all():
             reason = f"{evidence.name} changes slowly, and texts that are near in time are alike"
-            name, effect = (
-                clock.describe(pd.Series(periods).nunique()),
-                evidence.design_effect(codes),
-            )
-            joined = Unit(name, codes, reason, effect)
+            effect = evidence.design_effect(codes)
+            joined = Unit(clock.describe(pd.Series(periods).nunique()), codes, reason, effect)
             if spans_time and not evidence.exceeds(joined, unit):
                 return None
             return replace(joined, effect=max(effect, unit.effect + missed))
@@ -335,6 +334,12 @@ def _label_columns(metadata: pd.DataFrame, clocks: list[Clock]) -> dict[str, np.
             blanks = np.flatnonzero(pd.Series(labels.map(str), dtype="str").str.strip() == "")
             columns[str(name)] = np.where(np.isin(codes, blanks), -1, codes)
     return columns
+
+
+def clusters_by_level(levels: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """How many distinct `codes` the documents of each level have."""
+    n_codes = codes.max() + 1
+    return np.bincount(pd.unique(levels * n_codes + codes) // n_codes)
 
 
 def _codes(cells: np.ndarray, base: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from pmemb.queries.fit import Fit
 from pmemb.queries.info import FitSettings
 from pmemb.regression.design.matrix import Design
 from pmemb.regression.design.points import Documents, Points, Unit
+from pmemb.regression.design.unitchoice import clusters_by_level
 from pmemb.regression.estimator.background import find_background
 from pmemb.regression.estimator.linearization import BATCH, Linearization
 from pmemb.regression.estimator.wordregression import (
@@ -93,7 +94,8 @@ class Estimator(Linearization):
     def diagnostics(self) -> dict[str, Any]:
         own = {"unit": self.unit.name, "unit_reason": self.unit.reason}
         if self.design.formula is None:
-            of_design: dict = {"units_by_group": units_by_group(self.design, self.unit).tolist()}
+            n_units = clusters_by_level(self.design.patterns, self.unit.codes)
+            of_design: dict = {"units_by_group": n_units.tolist()}
         else:
             of_design = {"formula": self.design.formula}
         return self.shared.diagnostics | own | {"dropped_documents": self.n_dropped} | of_design
@@ -205,9 +207,3 @@ class Estimator(Linearization):
         )
         linear = shared, documents, unit, design, background
         return cls(*linear, settings, record["scales"], refits, units, n_dropped)
-
-
-def units_by_group(design: Design, unit: Unit) -> np.ndarray:
-    """How many units each group has."""
-    pairs = np.unique(design.patterns * unit.count + unit.codes)
-    return np.bincount(pairs // unit.count)

@@ -15,7 +15,7 @@ from pmemb.regression.design.matrix import Design
 from pmemb.regression.design.points import MIN_UNITS, Documents, Unit
 from pmemb.regression.design.unitchoice import Outcome, choose_unit
 from pmemb.regression.estimator.background import find_background
-from pmemb.regression.estimator.estimator import ContextRefits, Estimator, Settings, units_by_group
+from pmemb.regression.estimator.estimator import ContextRefits, Estimator, Settings
 from pmemb.regression.estimator.linearization import Linearization
 from pmemb.regression.estimator.scales import choose_scales
 from pmemb.regression.estimator.wordregression import WordGradients
@@ -90,7 +90,7 @@ def _outcomes(linear: Linearization) -> list[Outcome]:
 def _thin_groups(design: Design, unit: Unit) -> list[str]:
     """A warning, if some of `fit_groups`' groups have too few units."""
     labels = design.covariates[0].levels if design.formula is None else []
-    thin = [label for label, n in zip(labels, units_by_group(design, unit)) if n < MIN_UNITS]
+    thin = [label for label, n in zip(labels(design, unit)) if n < MIN_UNITS]
     if not thin:
         return []
     named = f"{thin[:12]}" + (f" and {len(thin) - 12:,} more" if len(thin) > 12 else "")
