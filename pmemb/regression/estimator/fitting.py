@@ -90,7 +90,8 @@ def _outcomes(linear: Linearization) -> list[Outcome]:
 def _thin_groups(design: Design, unit: Unit) -> list[str]:
     """A warning, if some of `fit_groups`' groups have too few units."""
     labels = design.covariates[0].levels if design.formula is None else []
-    thin = [label for label, n in zip(labels(design, unit)) if n < MIN_UNITS]
+    n_units = clusters_by_level(design.patterns, unit.codes)
+    thin = [label for label, n in zip(labels, n_units) if n < MIN_UNITS]
     if not thin:
         return []
     named = f"{thin[:12]}" + (f" and {len(thin) - 12:,} more" if len(thin) > 12 else "")
