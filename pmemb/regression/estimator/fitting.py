@@ -13,7 +13,7 @@ from pmemb.inference.bootstrap import Replicates
 from pmemb.inference.map import find_mode, make_fit
 from pmemb.regression.design.matrix import Design
 from pmemb.regression.design.points import MIN_UNITS, Documents, Unit
-from pmemb.regression.design.unitchoice import Outcome, choose_unit
+from pmemb.regression.design.unitchoice import Outcome, choose_unit, clusters_by_level
 from pmemb.regression.estimator.background import find_background
 from pmemb.regression.estimator.estimator import ContextRefits, Estimator, Settings
 from pmemb.regression.estimator.linearization import Linearization
