@@ -10,7 +10,7 @@ from distributed import Client, LocalCluster
 import pmemb
 from pmemb.inference import bootstrap
 from pmemb.parallel import parallel_map
-from pmemb.regression.estimator import estimator as words
+from pmemb.regression.estimator import linearization
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +76,7 @@ def test_regressions_groups_and_scores_on_a_cluster(client, text_model, text_fit
     def answers(client):
         regression = pmemb.fit_regression(text_model, "party + era", client=client)
         yield pmemb.table(regression.at(era=[0, 2]).similarity([("t0w0", "t1w15")]))
-        killed = kill_a_worker_midway(words, client, monkeypatch) if client else True
+        killed = kill_a_worker_midway(linearization, client, monkeypatch) if client else True
         yield regression.changes(along="era", client=client)[["effect", "p"]]
         assert killed
         contrast = pmemb.fit_groups(text_model, "party").contrast("left", "right")

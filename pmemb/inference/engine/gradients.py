@@ -15,15 +15,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmemb.jit import jit
-from pmemb.model.counts.windows import (
-    IndexedText,
-    Shard,
-    Window,
-    even_bands,
-    fetch_ahead,
-    window_bounds,
-)
+from pmemb.jit import fast_loop
+from pmemb.model.counts import windows
+from pmemb.model.counts.windows import IndexedText, Shard, Window, fetch_ahead, window_bounds
 from pmemb.parallel import parallel_map
 
 
@@ -48,10 +42,6 @@ class Gradients(NamedTuple):
     gradients: np.ndarray
     pairs: np.ndarray
 
-    @property
-    def scores(self) -> np.ndarray:
-        return self.gradients
-
 
 def shard_gradients(
     shard: Shard,
@@ -66,15 +56,14 @@ def shard_gradients(
 
     `vectors` has a row for each of them, and `others` are the vectors of the other side.
     """
-    embedding = tuple(np.ascontiguousarray(side, np.float32) for side in (vectors, others))
+    vectors, others = (np.ascontiguousarray(side, np.float32) for side in (vectors, others))
     table = window.offsets_by_document
     weights = window.offset_weights[None] if table is None else table, window.keep
-    # Arrays are made here, since numba is slow to compile their making.
     most, dim = starts[-1] - starts[0], vectors.shape[1]
     rows = *np.empty((2, most), np.int32), np.empty((most, dim), np.float32), np.empty(most)
     scratch = np.empty(len(others), "f4"), np.full(len(others), -1, np.int32), np.zeros(dim, "f4")
-    text = shard, positions, starts
-    n_rows = _walk_windows(*text, *weights, *embedding, by_occurrence, rows, scratch)
+    text = shard.tokens, shard.documents, shard.overlap, positions, starts
+    n_rows = _walk_windows(text, weights, vectors, others, by_occurrence, rows, scratch)
     words, at, gradients, pairs = (field[:n_rows] for field in rows)
     return Gradients(words, shard.start + at.astype(int), shard.documents[at], gradients, pairs)
 
@@ -90,58 +79,60 @@ def corpus_gradients(
     """The gradients of a run of the vocabulary's words, a few words at a time, on threads."""
     others = others.astype(np.float32, copy=False)
 
-    def of_band(shard: Shard, positions: np.ndarray, starts: np.ndarray, band: slice) -> Gradients:
-        starts = starts[band.start : band.stop + 1]
-        found = shard_gradients(
-            shard, positions, starts, window, vectors[band], others, by_occurrence
-        )
+    def of_band(index: windows.Occurrences, starts: np.ndarray, band: slice) -> Gradients:
+        places = index.text, index.positions, starts[band.start : band.stop + 1]
+        found = shard_gradients(*places, window, vectors[band], others, by_occurrence)
         return found._replace(words=band.start + found.words)
 
     for index in text:
         starts = index.starts[first_word : first_word + len(vectors) + 1]
-        of_shard = partial(of_band, index.text, index.positions, starts)
-        yield from parallel_map(of_shard, even_bands(starts))
+        yield from parallel_map(partial(of_band, index, starts), windows.even_bands(starts))
 
 
-@jit(fastmath=True)
 def add_weighted(
     sums: np.ndarray, groups: np.ndarray, weights: np.ndarray, keys: np.ndarray, values: np.ndarray
 ) -> np.ndarray:
     """Add ``outer(weights[keys[i]], values[i])`` to ``sums[groups[i]]`` for each i."""
+    # One type of index, since each combination of types is compiled anew.
+    _add_weighted(sums, np.asarray(groups, np.uintp), weights, np.asarray(keys, np.uintp), values)
+    return sums
+
+
+@fast_loop
+def _add_weighted(
+    sums: np.ndarray, groups: np.ndarray, weights: np.ndarray, keys: np.ndarray, values: np.ndarray
+) -> None:
     for i in range(len(values)):
         group, key = groups[i], keys[i]
         for column in range(weights.shape[1]):
             weight = weights[key, column]
             for k in range(values.shape[1]):
                 sums[group, column, k] += weight * values[i, k]
-    return sums
 
 
-@jit(fastmath=True, error_model="numpy")
+@fast_loop
 def _walk_windows(
-    shard: Shard,
-    positions: np.ndarray,
-    starts: np.ndarray,
-    offset_weights: np.ndarray,
-    keep: np.ndarray,
+    text: tuple,
+    weights: tuple,
     vectors: np.ndarray,
     others: np.ndarray,
     by_occurrence: bool,
     rows: tuple,
     scratch: tuple,
 ) -> int:
-    """Fill in the `rows`, and return their number."""
-    tokens, documents, overlap, _ = shard
-    reach, dim = offset_weights.shape[1], vectors.shape[1]
+    """Fill in the `rows`, and return their number. Unsigned indices spare a test for negatives."""
+    tokens, documents, overlap, positions, starts = text
+    offset_weights, keep = weights
     row_words, row_places, gradients, pairs = rows
     residuals, met_by, gradient = scratch  # σ(-ρᵀα) is computed once for each context that is met
+    (n_kinds, reach), (n_words, dim) = offset_weights.shape, vectors.shape
     total, row = 0.0, 0
-    for word in range(len(vectors)):
+    for word in range(n_words):
         for at in range(starts[word], starts[word + 1]):
             fetch_ahead(tokens, documents, positions, at)
             centre = positions[at]
             first, stop = window_bounds(documents, overlap, centre, reach)
-            kind = min(documents[centre], len(offset_weights) - 1)
+            kind = documents[centre] if n_kinds > 1 else 0
             for other in range(first, stop):
                 if other == centre:
                     continue
@@ -151,10 +142,11 @@ def _walk_windows(
                 if v >= len(others):
                     continue
                 if met_by[v] != word:
-                    s = np.float32(0)
+                    logit = np.float32(0)
                     for k in range(dim):
-                        s += vectors[word, k] * others[v, k]
-                    residuals[v], met_by[v] = 1 / (1 + np.exp(min(s, np.float32(30)))), word
+                        logit += vectors[word, k] * others[v, k]
+                    logit = logit if logit < 30 else np.float32(30)  # or exp would overflow
+                    residuals[v], met_by[v] = 1 / (1 + np.exp(logit)), word
                 coefficient = np.float32(count) * residuals[v]
                 for k in range(dim):
                     gradient[k] += coefficient * others[v, k]

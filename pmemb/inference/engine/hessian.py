@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pmemb.inference.engine.blocks import WordBlocks, inverse_root
+from pmemb.inference.engine.blocks import WordBlocks, inverse_root, outer_triangles
 from pmemb.model.counts.cells import Cells, RankOne, information
 from pmemb.model.kernels import Kernel, kernel_for
 from pmemb.model.priors.wordprior import WordPrior
@@ -165,26 +165,18 @@ def _fill(
     prior: WordPrior,
     progressbar: bool | None,
 ) -> None:
-    """Write each word's T into `whiteners`.
-
-    Where every cell counts, all the B_w - Λ_w = Σ_v W_wv α_v α_vᵀ are one product: of W with the
-    lower triangles of the α_v α_vᵀ. That takes half the time of a product for each word.
-    """
-    dim, is_dense = alpha.shape[1], isinstance(cells.negative, RankOne)
-    columns = np.ascontiguousarray(alpha.T, np.float32)
-    triangles = np.empty((dim * (dim + 1) // 2 if is_dense else 0, len(alpha)), np.float32)
-    for i in range(dim if is_dense else 0):
-        np.multiply(columns[i], columns[: i + 1], out=triangles[i * (i + 1) // 2 :][: i + 1])
-    lower = np.tri(dim, dtype=bool)
+    """Write each word's T into `whiteners`."""
+    dim, lower = alpha.shape[1], np.tri(alpha.shape[1], dtype=bool)
+    triangles = outer_triangles(alpha) if isinstance(cells.negative, RankOne) else None
 
     def band(rows: slice) -> None:
         precision = prior.take(rows).blocks()
-        curvature = WordBlocks(cells.take(rows), rho[rows], alpha, precision)
-        if not is_dense:
-            whiteners[rows] = curvature.whiteners
+        blocks = WordBlocks(cells.take(rows), rho[rows], alpha, precision)
+        if triangles is None:
+            whiteners[rows] = blocks.whiteners
             return
         precision, block = np.broadcast_to(precision, whiteners[rows].shape), np.zeros((dim, dim))
-        for word, triangle in enumerate(curvature.weights @ triangles.T):
+        for word, triangle in enumerate(blocks.weights @ triangles.T):
             block[lower] = triangle  # Cholesky reads no more
             whiteners[rows][word] = inverse_root(block + precision[word])
 

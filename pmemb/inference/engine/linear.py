@@ -50,27 +50,23 @@ class LinearPosterior(Approximation):
         return self.word_draws(words), self.context_draws(contexts)
 
     def unbounded_draws(self, quantity: Quantity) -> np.ndarray:
-        """(draws, items)."""
-        centre = quantity.scale.forward(quantity.at(self.rho, self.alpha))
-        return centre + self.propagated(quantity, self.word_errors)
-
-    def propagated(
-        self, quantity: Quantity, word_errors: Callable[[np.ndarray], np.ndarray]
-    ) -> np.ndarray:
-        """Σ_w ∇_w f · δ_w: (draws, items). A word is drawn once, however many items it serves."""
+        """f(θ) + Σ_w ∇_w f · δ_w: (draws, items)."""
         dim, n_slots = self.rho.shape[1], quantity.words.shape[1]
         parts = quantity.parts(MOST_NUMBERS / (n_slots * dim * dim))
         gradients = np.concatenate([p.gradient(p.gather(self.rho, self.alpha)) for p in parts])
-        errors = self._through(quantity.words, gradients[:, :n_slots], word_errors)
+        errors = self._propagated(quantity.words, gradients[:, :n_slots], self.word_errors)
         if quantity.contexts is not None:
             slots = quantity.contexts[:, None]
-            errors += self._through(slots, gradients[:, n_slots:], self.context_errors)
-        return errors
+            errors += self._propagated(slots, gradients[:, n_slots:], self.context_errors)
+        return quantity.scale.forward(quantity.at(self.rho, self.alpha)) + errors
 
-    def _through(
+    def _propagated(
         self, slots: np.ndarray, gradients: np.ndarray, errors: Callable[[np.ndarray], np.ndarray]
     ) -> np.ndarray:
-        """Σ over slots of gradient · error, for `slots` (items, slots) of words."""
+        """Σ over slots of gradient · error, for `slots` (items, slots) of words.
+
+        A word is drawn once, however many items it serves.
+        """
         words, rows = np.unique(slots, return_inverse=True)
         n_draws, (n_items, _, dim) = self.n_draws, gradients.shape
         entries = (rows[..., None] * dim + np.arange(dim)).ravel()
@@ -79,6 +75,7 @@ class LinearPosterior(Approximation):
         jacobian = sparse.csr_array((gradients.ravel(), (entries, items)), shape)
 
         def band(part: slice) -> tuple[np.ndarray, np.ndarray]:
+            """The items that these words serve, and the words' part in their draws."""
             loadings = jacobian[part.start * dim : part.stop * dim]
             served = np.unique(loadings.indices)
             loadings = loadings[:, served].astype(np.float32)
