@@ -337,9 +337,8 @@ def rank(
 
 def _positions(selection: Any, n_documents: int) -> np.ndarray:
     if not isinstance(selection, slice):
-        chosen = np.array(
-            list(selection) if isinstance(selection, Iterator) else selection, ndmin=1
-        )
+        listed = list(selection) if isinstance(selection, Iterator) else selection
+        chosen = np.array(listed, ndmin=1)
         if chosen.dtype == bool:
             require_document_order(selection)
         elif chosen.shape == (n_documents,) and n_documents > 2 and set(chosen) == {0, 1}:

@@ -137,7 +137,7 @@ def skipped(indexed: Indexed, by_line: bool) -> list[str]:
         notes.append(f"tokens over {LONGEST_TOKEN:,} characters, dropped: {indexed.n_overlong:,}")
         warn(
             f"Dropped {indexed.n_overlong:,} tokens of over {LONGEST_TOKEN:,} characters. "
-            f"If they are text, put spaces in it{wording(', or pass a tokenizer= that splits it')}."
+            "If they are text, add spaces." + wording(" Or pass a tokenizer= that splits them.")
         )
     if not lengths.any():
         raise InputError(

@@ -17,7 +17,7 @@ from pmemb.corpus.formats.registry import Reading, checked_format
 from pmemb.corpus.formats.streams import require_encoding
 from pmemb.corpus.indexing import index
 from pmemb.corpus.metadata import DocumentTable, Origin, join, read_metadata
-from pmemb.corpus.rules import Phrases, StopList, build_spelling, read_stopwords
+from pmemb.corpus.rules import Phrases, StopList, build_spelling
 from pmemb.corpus.sources import Reader, peek
 from pmemb.corpus.spelling import Spelling
 from pmemb.corpus.tokenizer import EDITION, DefaultTokenizer, Tokenizer, checked_language
@@ -117,7 +117,6 @@ def read_corpus(
     language, lemmatize = checked_language(language), require_boolean("lemmatize", lemmatize)
     if lemmatize and language is None:
         raise InputError(f"Finding lemmas needs the language, as in {argument('language', 'ru')}.")
-    stop_entries, are_own = read_stopwords(stopwords, language)
 
     reading = Reading(text, checked_format(format), encoding)
     about = None if metadata is None else read_metadata(metadata, encoding)
@@ -126,7 +125,7 @@ def read_corpus(
     is_default = tokenizer is None and not given_as_tokens
     plain = Spelling(is_default, language=language, lemmatize=lemmatize, edition=edition)
     spelling, listed_phrases = build_spelling(plain, tokenizer, phrases, replace)
-    stop_list = StopList.of(stop_entries, are_own, spelling)
+    stop_list = StopList.of(stopwords, spelling)
     indexed = index(pieces, spelling, stop_list, tokenizer, keep_text, client, progressbar)
     notices.warn_of_misreading(indexed, spelling, listed_phrases)
     notes = notices.text_columns(reader.guessed_columns) + notices.skipped(indexed, reader.by_line)

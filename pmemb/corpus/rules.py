@@ -35,8 +35,9 @@ class StopList(NamedTuple):
     words: frozenset[str]
 
     @classmethod
-    def of(cls, entries: list[str], is_own: bool, spelling: Spelling) -> "StopList":
+    def of(cls, stopwords: Any, spelling: Spelling) -> "StopList":
         """Only the user's own list can mean a lemma with all its forms, as a name does."""
+        entries, is_own = _stop_entries(stopwords, spelling.language)
         forms, words = set(), set()
         for entry in entries:
             if has_wildcard(entry):
@@ -59,7 +60,7 @@ def are_listed(words: list[str], listed: frozenset[str]) -> np.ndarray:
     return np.fromiter(map(found.__contains__, small), bool, len(small))
 
 
-def read_stopwords(stopwords: Any, language: str | None) -> tuple[list[str], bool]:
+def _stop_entries(stopwords: Any, language: str | None) -> tuple[list[str], bool]:
     """The entries that the argument stands for, and whether they are the user's own."""
     if isinstance(stopwords, bool):
         return stop_words(language) if stopwords else [], False

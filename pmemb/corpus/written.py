@@ -12,7 +12,7 @@ from pmemb.corpus.formats.columns import whole_characters
 from pmemb.corpus.sources import Piece
 from pmemb.corpus.tokenizer import LONGEST_TOKEN, DefaultTokenizer, Tokenizer, tokenize
 from pmemb.corpus.tokens import offsets_of
-from pmemb.errors import warn
+from pmemb.errors import warn, wording
 
 type Span = tuple[int, int]
 
@@ -76,7 +76,7 @@ def concatenate(batches: list[Written]) -> Written:
     if n_lost := sum(batch.n_lost for batch in batches):
         warn(
             f"The tokens of {n_lost:,} documents cannot be traced to their text, so they are "
-            "quoted as tokens. Use a tokenizer= that only splits, and change words with replace=."
+            "quoted as tokens." + wording(" Let tokenizer= only split, and respell with replace=.")
         )
     starts = offsets_of(np.array([len(batch.text) for batch in batches]))
     spans = [batch.spans + start for batch, start in zip(batches, starts)]

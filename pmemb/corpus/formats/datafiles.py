@@ -145,17 +145,20 @@ def _json_values(lines: Iterator[str], name: str) -> Iterator[Any]:
 def _rows_of_object(table: dict, text: Any) -> list[dict]:
     """The rows of a table in any of the layouts that pandas writes, or else the object itself."""
     values = list(table.values())
+    # orient="split"
     is_split = all(isinstance(table.get(part), list) for part in ("columns", "data"))
     is_split = is_split and not _has_text(table, text)
     if is_split and all(isinstance(row, list) for row in table["data"]):
         rows = [dict(zip(table["columns"], row)) for row in table["data"]]
         return _with_keys(table.get("index"), rows)
+    # A list for each column.
     if all(isinstance(value, list) for value in values) and len(set(map(len, values))) == 1:
         cells = chain.from_iterable(values)
         # Lists of single words are one document's tokens and their tags.
         is_tokens = all(isinstance(cell, str) and len(cell.split()) == 1 for cell in cells)
         if not is_tokens and not (len(values) == 1 and _is_records(values[0])):
             return [dict(zip(table, row)) for row in zip(*values)]
+    # orient="index", or else "columns"
     if values and all(isinstance(value, dict) for value in values):
         is_grid = "." not in str(text) and all(value.keys() == values[0].keys() for value in values)
         if _has_text(values[0], text) or (is_grid and _is_by_row(table, text)):
@@ -163,6 +166,7 @@ def _rows_of_object(table: dict, text: Any) -> list[dict]:
         if is_grid:
             rows = [{name: table[name][key] for name in table} for key in values[0]]
             return _with_keys(list(values[0]), rows)
+    # Records under one key, as with orient="table" and in the answers of web services.
     inner = [value for value in values if _is_records(value) and _has_text(value[0], text)]
     return inner[0] if len(inner) == 1 and not _has_text(table, text) else [table]
 

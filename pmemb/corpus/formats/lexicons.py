@@ -216,6 +216,8 @@ def _roles(columns: list[Cells], path: str) -> tuple[list[Cells], list[Cells], l
     flags = list(filter(_is_flag, marks))
     texts = [column for column in columns if column not in marks]
     remarks = [c for c in texts if len(c) > 3 and len(set(c[1:])) == 1]  # alike in every row
+
+    # Columns that are headed as words leave the others to be categories.
     pair = next(([a, b] for a, b in pairwise(texts) if _PAIR.fullmatch(f"{a[0]}\t{b[0]}")), [])
     headed = pair or [column for column in texts if _WORD.fullmatch(column[0])][:1]
     others = [column for column in texts if column not in headed]
@@ -227,16 +229,17 @@ def _roles(columns: list[Cells], path: str) -> tuple[list[Cells], list[Cells], l
         texts = [c for c in texts if c in groups or c in headed or c not in unlikely]
     words = headed or [column for column in texts if column not in groups + remarks] or texts[:1]
     groups = [column for column in groups if column not in words]
-    guessed = [column for column in groups if not _GROUP.fullmatch(column[0])]
-
     if not (headed or groups):  # with no heading, nothing says what a 1 stands for
         flags = [flag for flag in flags if not _NUMBER.fullmatch(flag[0])]
+
+    # Where no heading names the categories, the table may be of ratings or of antonyms.
+    guessed = [column for column in groups if not _GROUP.fullmatch(column[0])]
     ratings = [column for column in marks if column not in flags and _is_rating(column)]
     if words and ratings and len(flags) < 2 and not pair and guessed == groups:
-        example = f"{words[0][1]} {ratings[0][1]}"
+        problem = _about_ratings(path, f"{words[0][1]} {ratings[0][1]}")
         if not groups:
-            raise InputError(_about_ratings(path, example))
-        warn(_about_ratings(path, example))
+            raise InputError(problem)
+        warn(problem)
     elif guessed and len(words) == 1 and not (headed or flags):
         _doubt_categories(guessed[0], path)
     return words, groups, flags
@@ -264,9 +267,7 @@ def _gathered(entries: Iterable[tuple[str, str]], path: str) -> Lists:
     if not lists:
         raise InputError(f"{path} holds no list of words. Put words under a row of headings.")
     if alike := alike_labels(lists):
-        warn(
-            f"{path} has the categories {alike}, which stay apart. Spell them alike to merge them."
-        )
+        warn(f"{path} has the separate categories {alike}. Spell them alike to merge them.")
     return {name: list(dict.fromkeys(words)) for name, words in lists.items()}
 
 
