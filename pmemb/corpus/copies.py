@@ -21,7 +21,7 @@ import numpy as np
 import pandas as pd
 
 from pmemb.corpus import tokens as arrays
-from pmemb.jit import jit
+from pmemb.jit import loop
 from pmemb.parallel import slices
 
 # A near-copy has this share of its tokens in passages that a longer document has too,
@@ -47,7 +47,8 @@ OF_CORPUS, OF_COPIES = (5, 6), (20, 50)
 SAMPLED_DOCUMENTS, SAMPLED_AT_EACH_END, BOILERPLATE_SHINGLE = 32, 1000, 8
 NOTABLE_SHARE = 0.01  # of the documents
 
-_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+# The golden ratio's bits, and MurmurHash2's constant, whose products here stay under 2⁶³.
+_MULTIPLIER, _SMALL_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15), 0x5BD1E995
 _HASHED_AT_ONCE = 1 << 15  # tokens, whose hashes stay in the processor's cache
 
 
@@ -276,7 +277,7 @@ def _batches(sizes: np.ndarray, tokens: np.ndarray) -> Iterator[slice]:
         arrays.release(tokens)
 
 
-@jit()
+@loop
 def _join(
     tokens: np.ndarray,
     offsets: np.ndarray,
@@ -306,7 +307,7 @@ def _join(
             leaders[text] = leader
 
 
-@jit()
+@loop
 def _shared(
     tokens: np.ndarray,
     offsets: np.ndarray,
@@ -345,12 +346,12 @@ def _shared(
     return n_shared, surprise
 
 
-@jit()
+@loop
 def _slot(table: np.ndarray, n_slots: int, tokens: np.ndarray, start: int, size: int) -> int:
     """Where a hash table of shingles' starts has the shingle that starts here, or would have it."""
-    value = 0
+    value: Any = 0
     for position in range(start, start + size):
-        value = (value + tokens[position]) * 1_540_483_477 & 0xFFFFFFFF
+        value = (value + np.int64(tokens[position])) * _SMALL_MULTIPLIER & 0xFFFFFFFF
     slot, n_same = value * n_slots >> 32, 0
     while table[slot] >= 0 and n_same < size:
         if tokens[table[slot] + n_same] == tokens[start + n_same]:

@@ -5,6 +5,7 @@ import pytest
 
 from pmemb import PmembWarning, read_corpus
 from pmemb.cli import main
+from pmemb.corpus import copies
 from pmemb.corpus.units import choose_units
 
 WORDS = np.array([f"w{rank}" for rank in range(2000)])
@@ -134,3 +135,21 @@ def test_the_shell_drops_no_document_for_its_footer(tmp_path, capsys):
     assert main(["concordance", str(path), "w0", "--duplicates", "drop"]) == 0
     told = capsys.readouterr().err
     assert "share a footer" in told and "documents: 30" in told
+
+
+def test_nothing_is_compiled_where_no_two_documents_share_a_shingle(monkeypatch):
+    monkeypatch.setattr(copies, "_join", None)
+    assert read_corpus(WORDS.reshape(100, 20).tolist(), min_count=1).units().max() == 99
+
+
+@pytest.mark.parametrize("at_once", [7, 1000])
+def test_sketches_are_the_smallest_hashes_wherever_the_text_is_cut(at_once, monkeypatch):
+    monkeypatch.setattr(copies, "_HASHED_AT_ONCE", at_once)
+    rng = np.random.default_rng(10)
+    texts = [rng.integers(4, size=length) for length in (2, 40, 0, 9, 100, 3)]
+    offsets, wanted = np.cumsum([0, *map(len, texts)]), np.array([4, 0, 1, 2, 5])
+    expected = []
+    for place, text in enumerate(texts[n] for n in wanted):
+        smallest = sorted(set(copies._hashes(text, 3).tolist()))[: 6 + len(text) // 16]
+        expected += [place << 61 | value >> 3 for value in smallest]
+    assert copies._sketches(np.concatenate(texts), offsets, wanted, 3).tolist() == expected

@@ -8,6 +8,7 @@ import pytest
 
 from pmemb import PmembError, read_corpus
 from pmemb.corpus import indexing, tokens
+from pmemb.corpus.units import choose_units
 
 TEXTS = ["oak elm oak tea", "tea cup", "elm oak rare oak elm", "cup oak"]
 
@@ -113,3 +114,12 @@ def test_a_mask_that_could_mean_other_documents_is_refused(corpus):
         corpus.subset(mask.sort_values())
     with pytest.raises(PmembError, match="astype"):
         corpus.subset(mask.astype(int))
+
+
+def test_runs_of_periods_say_what_they_are():
+    rows = [{"year": year, "text": f"w{year}"} for year in range(1900, 1916)]
+    corpus = read_corpus(rows, min_count=1)
+    assert choose_units(corpus, "8 periods").are_periods
+    assert not choose_units(corpus, "8 periods").warnings
+    assert not choose_units(corpus, "2 years").are_periods
+    assert "intervals are rough" in choose_units(corpus, "2 years").warnings[0]
