@@ -10,7 +10,7 @@ from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.model.counts.support import few_units_warning
 from pmemb.queries import recording
-from pmemb.queries.info import FitSettings, Kind, ResultInfo, from_attrs, to_attrs
+from pmemb.queries.info import FitSettings, Kind, ResultInfo, to_attrs
 from pmemb.queries.lookup import Resolver
 from pmemb.queries.quantities import Quantity
 from pmemb.queries.results import pair_coords, result_tree
@@ -44,9 +44,9 @@ class Source(ABC):
     def fitted_part(self, corpus: Corpus) -> Corpus | None:
         """The documents of `corpus` that were fitted, or None if it is another corpus."""
 
+    @abstractmethod
     def fit_settings(self) -> FitSettings:
         """How it was fitted, which every result records."""
-        return from_attrs(self.settings() | {"kind": Kind.ESTIMATES}).settings
 
     def settings(self) -> dict[str, Any]:
         """The old form of `fit_settings`, until its callers have moved."""

@@ -46,6 +46,13 @@ def _lengths(vectors: np.ndarray) -> np.ndarray:
     return np.where(lengths > 0, lengths, np.nan)
 
 
+def _sums(weights: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """Weighted sums of the unit vectors."""
+    weights = weights * np.nan_to_num(1 / _lengths(vectors)).mT
+    parts = slices(vectors.shape[-2], 1024)  # so that the vectors become float64 in the cache
+    return np.sum([weights[..., part] @ vectors[..., part, :] for part in parts], axis=0)
+
+
 @dataclass(frozen=True, eq=False)
 class Trend:
     """How the words' unit vectors depend on their counts.
@@ -74,26 +81,28 @@ class Trend:
         if ranked[-COMMONEST] < NARROWEST * ranked[0]:
             return None
         log_counts = np.log(counts.clip(ranked[0], ranked[-COMMONEST]), dtype=float)
-        scores = (log_counts - log_counts[seen].mean()) / (log_counts[seen].std() + 1e-9)
-        powers = np.vander(scores, N_TERMS)
+        standardised = (log_counts - log_counts[seen].mean()) / (log_counts[seen].std() + 1e-9)
+        powers = np.vander(standardised, N_TERMS)
         well_observed = seen & (counts >= min(WELL_OBSERVED, ranked[-FEWEST_WORDS]))
         least_squares = np.linalg.pinv(powers * seen[:, None], rtol=1e-8)
         weights = np.vstack([least_squares, well_observed / well_observed.sum()])
-        trend = cls(powers, weights, np.empty(0)).refitted(vectors)
+        trend = cls(powers, weights, _sums(weights, vectors))
 
         # Mallows' (1973) Cp: terms are worth fitting if they explain twice what chance would.
         terms, coefficients = powers[seen], trend.sums[:N_TERMS]
         variance = np.vdot(np.cov(terms.T, ddof=0) @ coefficients, coefficients)  # of t(n)
         mean_square = variance + np.square(terms.mean(axis=0) @ coefficients).sum()
-        explained, left = variance / (N_TERMS - 1), (1 - mean_square) / (len(terms) - N_TERMS)
+        explained = variance / (N_TERMS - 1)
+        left = (1 - mean_square) / (len(terms) - N_TERMS)
         return trend if explained > 2 * left > 1e-12 else None
 
     @classmethod
     def constant(cls, vectors: np.ndarray, counts: np.ndarray) -> Self:
         """The `centred` trend that is only the words' mean."""
         seen = (counts > 0) & vectors.any(axis=1)
-        weights = np.outer(np.arange(N_TERMS + 1) == N_TERMS - 1, seen / seen.sum())
-        return cls(np.vander(np.zeros(len(seen)), N_TERMS), weights, np.empty(0)).refitted(vectors)
+        weights = np.zeros((N_TERMS + 1, len(seen)))
+        weights[N_TERMS - 1] = seen / seen.sum()  # for the cubic's constant term
+        return cls(np.vander(np.zeros(len(seen)), N_TERMS), weights, _sums(weights, vectors))
 
     def centred(self) -> Self:
         """With m = 0, so that the direction is r itself."""
@@ -102,9 +111,7 @@ class Trend:
 
     def refitted(self, vectors: np.ndarray) -> Self:
         """The trend of other vectors of the same words, (..., words, dim)."""
-        weights = self.weights * np.nan_to_num(1 / _lengths(vectors)).mT
-        parts = slices(vectors.shape[-2], 1024)  # so that the vectors become float64 in the cache
-        return replace(self, sums=np.sum([weights[..., i] @ vectors[..., i, :] for i in parts], 0))
+        return replace(self, sums=_sums(self.weights, vectors))
 
     def take(self, words: np.ndarray) -> Self:
         """For arrays that hold only these words, in this order and shape."""

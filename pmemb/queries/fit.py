@@ -13,7 +13,7 @@ from pmemb import storage
 from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.formats.vectors import to_gensim, write_word2vec
 from pmemb.corpus.vocabulary import Vocabulary
-from pmemb.errors import InputError, InputTypeError, printable, warn
+from pmemb.errors import InputError, InputTypeError, printable, require_memory, warn
 from pmemb.model.counts.cells import Cells
 from pmemb.model.counts.counting import Counting
 from pmemb.model.counts.support import Support, checksum_of, few_units_warning
@@ -21,7 +21,7 @@ from pmemb.model.declaration import Description
 from pmemb.model.priors.pretrained import MatchedPretrained
 from pmemb.model.priors.prior import CONTEXT_DIMS, WORD_DIMS
 from pmemb.model.priors.wordprior import WordPrior
-from pmemb.queries import tree
+from pmemb.queries import datatree
 from pmemb.queries.answering import Asked
 from pmemb.queries.directions import Trend, normalize
 from pmemb.queries.hyperparameters import Hyperparameters
@@ -29,11 +29,10 @@ from pmemb.queries.info import FitSettings
 from pmemb.queries.lookup import Resolver
 from pmemb.queries.neighbors import neighbor_table, shortlist, targets_of
 from pmemb.queries.placebo import moves_under_other_priors
-from pmemb.queries.posterior import NO_EXACT_SOLVE, Posterior
-from pmemb.queries.predictive import NOT_A_POSTERIOR, cell_groups, text_groups
+from pmemb.queries.posterior import NO_EXACT_SOLVE, Approximation, Posterior
 from pmemb.queries.quantities import Quantity
 from pmemb.queries.queries import Queries, Words
-from pmemb.queries.results import SAMPLE_DIMS, text_array
+from pmemb.queries.results import SAMPLE_DIMS, numbered, text_array
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -122,9 +121,11 @@ class Fit(Queries):
         word : str or sequence of str
             A list's own words are not among its neighbours.
         k : int
+            How many neighbours to give.
         prob : float
             The probability inside the equal-tailed interval.
         missing : {"raise", "drop"}
+            What to do about a word that has no vector.
 
         Returns
         -------
@@ -176,22 +177,26 @@ class Fit(Queries):
             ``rho``, ``alpha`` and the prior's other variables in ``posterior`` and ``estimate``,
             and any ``sample_stats``.
         """
-        rows, posterior, dim = np.arange(len(self.words)), self.approximation, self.vectors.shape[1]
-        if words is not None:
-            rows = self._rows(words)
+        rows = np.arange(len(self.words)) if words is None else self._rows(words)
         columns, spelt = rows[rows < len(self.context_vectors)], text_array(self.words)
+        dim, posterior = self.vectors.shape[1], self.approximation
         coords = {"word": spelt[rows], "context": spelt[columns], "dim": np.arange(dim)}
-        estimate = tree.labelled(self.vectors[rows], self.context_vectors[columns], coords)
+        estimate = datatree.vectors_group(self.vectors[rows], self.context_vectors[columns], coords)
         groups = {"estimate": estimate.assign(self.hyperparameters.labelled(columns))}
         if predictive:
             groups |= self._predictive_groups(rows, corpus)
         if posterior is not None:
-            rho, alpha = tree.vector_draws(posterior, self.anchors, rows, columns, dim)
+            require_memory(
+                24.0 * np.prod(posterior.shape) * (len(rows) + len(columns)) * dim,
+                f"Holding the draws of {len(rows):,} words",
+                "Name the words that you need with words=, or fit with fewer draws.",
+            )
+            rho, alpha = datatree.turned_draws(posterior, self.anchors, rows, columns)
             others = self.hyperparameters.labelled(columns, draws=True)
-            groups["posterior"] = tree.labelled(rho, alpha, coords).assign(others)
+            groups["posterior"] = datatree.vectors_group(rho, alpha, coords).assign(others)
             if stats := posterior.sampler_statistics():
                 groups["sample_stats"] = xr.Dataset({k: (SAMPLE_DIMS, v) for k, v in stats.items()})
-        result = xr.DataTree.from_dict({name: tree.numbered(each) for name, each in groups.items()})
+        result = xr.DataTree.from_dict({name: numbered(group) for name, group in groups.items()})
         result.attrs["method"] = self.diagnostics["method"]
         return result
 
@@ -229,16 +234,20 @@ class Fit(Queries):
         if posterior is None:
             raise InputError("predictive=True needs draws, and this fit has none. Use fit_laplace.")
         if self.observed is not None:
-            return cell_groups(self.observed, posterior, self.words, seed)
+            return datatree.cell_groups(self.observed, posterior, self.words, seed)
         if self.counting is None or self.support is None and corpus is None:
             raise InputError(
                 "predictive=True needs text, or a Binomial likelihood. Fit the corpus itself, or "
                 'whole-number counts with likelihood="binomial".'
             )
         text, core = self._text(corpus), len(self.context_vectors)
-        groups = text_groups(text, self.counting, core, posterior, rows, seed)
+        groups = datatree.text_groups(text, self.counting, core, posterior, rows, seed)
         if self.diagnostics["method"] == "bootstrap":
-            warn(NOT_A_POSTERIOR)
+            warn(
+                "A bootstrap's draws serve the predictive checks, but they are no posterior, and "
+                "az.loo would misjudge the fit from them. So log_likelihood is left out. To "
+                "compare fits, use fit_laplace or compare_models."
+            )
             del groups["log_likelihood"]
         return groups
 
@@ -250,7 +259,7 @@ class Fit(Queries):
                 if isinstance(kept, Cells) and kept.shape[0] == len(self.words):
                     return kept
         if self.counting is None:
-            raise InputError("This fit of bare counts does not hold them. Fit them again.")
+            raise InputError("This fit no longer has the counts that it was made from. Fit again.")
         return self.counting.count(self._text(corpus), len(self.context_vectors))
 
     def _text(self, corpus: Corpus | None) -> Corpus:
@@ -331,10 +340,10 @@ class Fit(Queries):
 
     def fit_settings(self) -> FitSettings:
         known, counting = self.diagnostics, self.counting
-        of_draws = self.approximation.settings() if self.approximation else {}
+        seed = self.approximation.seed if isinstance(self.approximation, Approximation) else None
         return FitSettings(
             method=known["method"],
-            seed=known.get("seed", of_draws.get("seed")),
+            seed=known.get("seed", seed),
             dim=self.vectors.shape[1],
             window=counting.window if counting else None,
             negatives=counting.negatives if counting else None,
@@ -352,17 +361,18 @@ class Fit(Queries):
 
     def fitted_part(self, corpus: Corpus) -> Corpus | None:
         """A file of format 1 knows its text by the words' counts alone."""
-        if self.counting is None:
-            return None
-        # Earlier releases fitted a subset with all its parent's words.
-        return self._if_fitted(corpus) or self._if_fitted(corpus.with_own_words())
+        # Earlier releases fitted a subset with all its parent's words, so both forms are tried.
+        if self._was_fitted(corpus):
+            return corpus
+        return own if self._was_fitted(own := corpus.with_own_words()) else None
 
-    def _if_fitted(self, corpus: Corpus) -> Corpus | None:
-        if corpus.words != self.words:
-            return None
-        saved = None if self.support is None else self.support.checksum
-        same_counts = np.array_equal(corpus.word_counts, self.vocabulary.counts)
-        return corpus if same_counts and saved in (None, checksum_of(corpus)) else None
+    def _was_fitted(self, corpus: Corpus) -> bool:
+        return (
+            self.counting is not None
+            and corpus.words == self.words
+            and np.array_equal(corpus.word_counts, self.vocabulary.counts)
+            and (self.support is None or self.support.checksum in (None, checksum_of(corpus)))
+        )
 
     def to_record(self) -> storage.Record:
         return {
@@ -395,7 +405,6 @@ class Fit(Queries):
             f"Fit by {self.diagnostics['method']}: {len(self.words):,} words "
             f"({len(self.contexts):,} in the core), dim={self.vectors.shape[1]}, {draws}, {status}"
         ]
-        lines += [
-            textwrap.indent(f"Warning: {text}", "  ") for text in self.diagnostics["warnings"]
-        ]
+        for text in self.diagnostics["warnings"]:
+            lines.append(textwrap.indent(f"Warning: {text}", "  "))
         return printable("\n".join(lines))

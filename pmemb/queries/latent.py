@@ -1,7 +1,5 @@
 """A result as a variable in the user's own PyMC model.
 
-From noisy measurements of many items to draws of their true values.
-
 A bootstrap's draws lie around estimates m that are noisy already. So the estimates spread more
 widely than the truth does, and a slope on them is too flat. Give the true values a distribution of
 their own, as in a measurement-error model (Carroll, Ruppert, Stefanski and Crainiceanu, 2006):
@@ -24,7 +22,7 @@ Putting the errors' whole covariance in the model would not do. It is estimated 
 along m itself, so the model would take much of the signal for noise.
 """
 
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -46,16 +44,11 @@ BOUNDED = {
 UNBOUNDED = PLAIN, "as_tensor"
 POSTERIORS, UNLIKE_ITEMS = {"laplace", "advi", "nuts"}, {"term", "measure"}
 ROUNDING = 1e-5  # a singular value under this share of the largest is float32's noise
+FEWEST_ITEMS = 4  # with fewer, τ has no posterior mean
+N_SIZES, N_SCALES = 20, 200  # points in the grids of the noise's size, and of τ
 
 
-@runtime_checkable
-class HasDraws(Protocol):
-    def draws(self) -> xr.DataArray: ...
-
-
-def latent(
-    name: str, result: xr.DataTree | xr.DataArray | HasDraws, *, shrink: bool | None = None
-) -> Any:
+def latent(name: str, result: Any, *, shrink: bool | None = None) -> Any:
     r"""Declare a result, with its error, in the ``pm.Model`` that is open.
 
     With :math:`m` the mean of the result's draws and :math:`R^\top R` their covariance,
@@ -125,14 +118,15 @@ def covariance_root(draws: np.ndarray) -> np.ndarray:
 
 
 def _draws_of(result: Any) -> xr.DataArray:
-    if isinstance(result, xr.DataTree) and (info := info_of(result)):
+    info = info_of(result)
+    if info and isinstance(result, xr.DataTree):
         if "posterior" not in result.children:
             raise InputError(
                 "This result has estimates but no draws, so there is no error to carry. Query a "
                 "fit by fit_bootstrap or fit_laplace, not by fit_map."
             )
         result = result["posterior"][str(info.quantity)]
-    elif not isinstance(result, xr.DataArray) and isinstance(result, HasDraws):
+    elif not isinstance(result, xr.DataArray) and hasattr(result, "draws"):
         result = result.draws()
     if not isinstance(result, xr.DataArray) or not set(SAMPLE_DIMS) <= set(result.dims):
         raise InputTypeError(
@@ -194,10 +188,6 @@ def _scale_of(draws: xr.DataArray, result: Any) -> tuple[Any, ...]:
     return (scale, back) if low <= draws.min() and draws.max() <= high else UNBOUNDED
 
 
-FEWEST_ITEMS = 4  # with fewer, τ has no posterior mean
-N_SIZES, N_SCALES = 20, 200  # of the noise, and of τ
-
-
 def true_values(draws: np.ndarray) -> np.ndarray:
     """Draws of the true values, from (draws, items) that lie around the measurements."""
     measured, variances = draws.mean(axis=0), draws.var(axis=0)
@@ -207,7 +197,8 @@ def true_values(draws: np.ndarray) -> np.ndarray:
     # Weighted least squares of each draw's errors on a line through the measurements.
     line = np.stack([np.ones_like(centred), centred])
     weights = np.divide(1, variances**0.5, out=np.zeros_like(variances), where=variances > 0)
-    shared = errors * weights @ np.linalg.pinv(line * weights) @ line * (variances > 0)
+    coefficients = (errors * weights) @ np.linalg.pinv(line * weights)
+    shared = (coefficients @ line) * (variances > 0)
     noise = errors - shared
     sizes, variances = np.square(noise * weights).sum(axis=1), noise.var(axis=0)
     if not variances.any():

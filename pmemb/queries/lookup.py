@@ -9,7 +9,7 @@ import numpy as np
 
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.corpus.wordlist import as_list, word_list
-from pmemb.errors import InputError, UnknownWordError, require_choice, warn
+from pmemb.errors import InputError, UnknownWordError, argument, require_choice, warn
 
 type Words = Sequence[str]
 type Pairs = Sequence[Sequence[str]]
@@ -56,22 +56,20 @@ class Resolver:
         row for each word as typed.
         """
         found = dict(zip(lists, self.lists(**lists)))
-        for name in found:
-            if name != unaveraged:
-                found[name] = self.once_each(name, found[name])
-        opposed = [list(found)[-2:], list(found)[-4:-2]]
+        found |= {name: self.once_each(name, found[name]) for name in found if name != unaveraged}
+        opposed = [tuple(found)[-2:], tuple(found)[-4:-2]]
         for first, second in combinations(found, 2):
-            if [first, second] in opposed and set(found[first]) == set(found[second]):
+            are_opposed = (first, second) in opposed
+            if are_opposed and set(found[first]) == set(found[second]):
                 raise InputError(
                     f"{first} and {second} hold the same words, so there is nothing to compare. "
                     "Give two different lists."
                 )
-        for first, second in combinations(found, 2):
             if len(shared := np.intersect1d(found[first], found[second])):
-                effect = "cancels itself out" if [first, second] in opposed else "meets itself"
+                effect = "cancels itself out" if are_opposed else "is compared with itself"
                 self.warn(
                     f"{first} and {second} overlap in {self._name(shared)}. A word in both lists "
-                    f"{effect}, which distorts the result: keep it in only one."
+                    f"{effect}, which distorts the result. Keep it in only one."
                 )
         return list(found.values())
 
@@ -80,8 +78,8 @@ class Resolver:
         if len(rest := np.setdiff1d(words, kept)):
             self.left_out[name] = [self.vocabulary.words[word] for word in rest]
             self.warn(
-                f"Left out of {name}, as some group or value has too little of them: "
-                f"{self._name(rest)}. Every value uses the other {len(kept)}."
+                f"Left out of {name}, because some group or period uses them too rarely: "
+                f"{self._name(rest)}. So that they compare, all values use the other {len(kept)}."
             )
         return kept
 
@@ -132,7 +130,7 @@ class Resolver:
         except UnknownWordError as error:
             if not self._may_drop or len(distinct) <= 2:  # or nothing would be left to ask
                 raise
-            advice = 'To go on without, pass missing="drop" (in the command, --missing drop).'
+            advice = f"To go on without them, pass {argument('missing', 'drop')}."
             raise UnknownWordError(f"{error}\n{advice}") from None
 
     def _occurs(self, word: str) -> bool:
@@ -146,10 +144,9 @@ class Resolver:
         return np.array(found)
 
     def _name(self, positions: Collection[int]) -> str:
-        words = self.vocabulary.words
-        return name_some([words[position] for position in positions])
+        return name_some([self.vocabulary.words[position] for position in positions])
 
 
-def name_some(words: list[str]) -> str:
-    rest = len(words) - MOST_NAMED
-    return f"{words[:MOST_NAMED]} and {rest:,} more" if rest > 0 else str(words)
+def name_some(words: list[Any], most: int = MOST_NAMED) -> str:
+    rest = len(words) - most
+    return f"{words[:most]} and {rest:,} more" if rest > 0 else str(words)

@@ -14,7 +14,7 @@ from pmemb.queries.lookup import Resolver, Words
 from pmemb.queries.quantities import FISHER_Z, Association, Quantity, cosine
 from pmemb.queries.results import SAMPLE_DIMS, describe_interval, interval, text_array
 
-SHORTLIST = 100
+SHORTLIST = 100  # the fewest words whose chances of being among the nearest are found
 
 
 def targets_of(
@@ -26,8 +26,8 @@ def targets_of(
     targets = pd.unique(resolver.lists(words=[words] if isinstance(words, str) else words)[0])
     if len(stuck := targets[np.isnan(directions[targets]).any(axis=1)]):
         raise InputError(
-            f"The data are too few to move {vocabulary.words[stuck[0]]!r} from the zero vector, "
-            "which has no neighbours. Bring more text."
+            f"The corpus holds so little about {vocabulary.words[stuck[0]]!r} that it has the zero "
+            "vector, which has no neighbours. Add more text."
         )
     return targets
 
@@ -39,14 +39,16 @@ def shortlist(
     cosines = directions @ directions[targets].mean(axis=0)
     cosines[targets] = cosines[counts == 0] = np.nan
     (candidates,) = np.nonzero(~np.isnan(cosines))
-    return candidates[np.argsort(-cosines[candidates], kind="stable")[: max(SHORTLIST, 5 * int(k))]]
+    nearest_first = candidates[np.argsort(-cosines[candidates], kind="stable")]
+    return nearest_first[: max(SHORTLIST, 5 * int(k))]
 
 
 def mean_cosines(targets: np.ndarray, others: np.ndarray) -> Quantity:
     """Each of the `others`' mean cosine to the `targets`."""
     if not len(others):
-        raise InputError("No other word has enough data to be a neighbour. Bring more text.")
-    rows, n = np.column_stack([np.tile(targets, (len(others), 1)), others]), len(targets)
+        raise InputError("No other word has enough data to be a neighbour. Add more text.")
+    n = len(targets)
+    rows = np.column_stack([np.tile(targets, (len(others), 1)), others])
     return Quantity(cosine if n == 1 else Association(1, n), rows, FISHER_Z, n_targets=n)
 
 
@@ -68,15 +70,15 @@ def neighbor_table(
     for name in {"estimate", "draws"} & set(measured):
         measured[name] = measured[name].where(is_eligible)
     estimate = measured["estimate"]
-    columns = {"similarity": estimate}
+    columns: dict[str, Any] = {"similarity": estimate}
     if "draws" in measured:
         top = (_ranks(measured["draws"]) < k).mean(SAMPLE_DIMS)
         columns |= interval(measured["draws"], prob) | {"p_top_k": top}
-    everything = xr.Dataset(columns | source.tallies(others, "word"))
-    everything = everything.assign(rank=_ranks(estimate))
-    words = text_array(source.spell(others))
-    frame = everything.assign_coords(word=words).to_dataframe(estimate.dims)
-    frame = frame.iloc[np.lexsort([frame["rank"], np.arange(len(frame)) // len(others)])]
+    columns |= source.tallies(others, "word") | {"rank": _ranks(estimate)}
+    everything = xr.Dataset(columns).assign_coords(word=text_array(source.spell(others)))
+    frame = everything.to_dataframe(estimate.dims)
+    groups = np.arange(len(frame)) // len(others)
+    frame = frame.iloc[np.lexsort([frame["rank"], groups])]
     frame = frame[(frame["rank"] < k) & frame["similarity"].notna()].drop(columns="rank")
     details = {"word": name_of(source, targets), "k": int(k), **details}
     info = ResultInfo(

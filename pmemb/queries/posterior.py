@@ -1,7 +1,4 @@
-"""What a method must provide for every query to work.
-
-Random numbers that depend on a key alone, so that separate queries share their draws.
-"""
+"""What a method of fitting must provide for every query to work, and the draws' randomness."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, fields
@@ -14,6 +11,11 @@ from pmemb.errors import InputError
 from pmemb.model.counts.cells import Cells
 from pmemb.queries.quantities import Quantity
 from pmemb.storage import Record
+
+NO_EXACT_SOLVE = (
+    "exact() needs a fit by fit_laplace with the default prior. With another prior, raise the "
+    "probes of fit_laplace instead."
+)
 
 
 class Posterior(ABC):
@@ -29,8 +31,12 @@ class Posterior(ABC):
         """(chain, draw, item)."""
 
     @abstractmethod
-    def vector_draws(self, words: np.ndarray, contexts: np.ndarray) -> tuple[np.ndarray, ...]:
-        """ρ of these words and α of these contexts, each (chain, draw, word, dim)."""
+    def word_draws(self, words: np.ndarray) -> np.ndarray:
+        """ρ: (chain, draw, word, dim)."""
+
+    @abstractmethod
+    def context_draws(self, contexts: np.ndarray) -> np.ndarray:
+        """α: (chain, draw, context, dim)."""
 
     @abstractmethod
     def to_record(self) -> Record:
@@ -52,16 +58,6 @@ class Posterior(ABC):
         """ArviZ's ``sample_stats``, each (chain, draw)."""
         return {}
 
-    def settings(self) -> dict[str, Any]:
-        """What results carry of it in ``attrs``."""
-        return {}
-
-
-NO_EXACT_SOLVE = (
-    "Only a Laplace fit with the default prior has an exact solve: use pmemb.fit_laplace, or with "
-    "another prior raise its probes."
-)
-
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Approximation(Posterior):
@@ -75,9 +71,6 @@ class Approximation(Posterior):
     @property
     def shape(self) -> tuple[int, int]:
         return 1, self.n_draws
-
-    def settings(self) -> dict[str, Any]:
-        return {"seed": self.seed}
 
     def to_record(self) -> Record:
         return {k: v for k, v in self.__getstate__().items() if k not in ("rho", "alpha")}
@@ -118,8 +111,11 @@ class Samples(Posterior):
             return quantity.at(rho, alpha)
         return np.median(self.draws(quantity), axis=(0, 1))
 
-    def vector_draws(self, words: np.ndarray, contexts: np.ndarray) -> tuple[np.ndarray, ...]:
-        return self.rho[:, :, words], self.alpha[:, :, contexts]
+    def word_draws(self, words: np.ndarray) -> np.ndarray:
+        return self.rho[:, :, words]
+
+    def context_draws(self, contexts: np.ndarray) -> np.ndarray:
+        return self.alpha[:, :, contexts]
 
     def sampler_statistics(self) -> dict[str, np.ndarray]:
         return self.sample_stats
@@ -133,7 +129,7 @@ class Samples(Posterior):
 
 
 def keyed_noise(shape: tuple[int, ...], *key: int) -> np.ndarray:
-    """Standard normals."""
+    """Standard normals that depend on the `key` alone, so that separate queries share them."""
     return np.random.Generator(np.random.SFC64([len(key), *key])).standard_normal(shape, np.float32)
 
 
@@ -143,6 +139,6 @@ def student_widths(dof: np.ndarray, n_draws: int, key: int) -> np.ndarray:
     All items share each draw's quantile of χ².
     """
     levels, which = np.unique(np.round(dof, 1), return_inverse=True)
-    chi2 = special.chdtri(levels, (np.arange(n_draws)[:, None] + 0.5) / n_draws)
-    widths = np.sqrt(levels / chi2[np.random.default_rng(key).permutation(n_draws)])
+    quantiles = (np.random.default_rng(key).permutation(n_draws) + 0.5) / n_draws
+    widths = np.sqrt(levels / special.chdtri(levels, quantiles[:, None]))
     return widths[:, which.reshape(np.shape(dof))]

@@ -13,6 +13,7 @@ from pmemb.queries.directions import Trend, normalize, through_normalize
 type Function = Callable[[np.ndarray], np.ndarray]
 
 MAX_COSINE = 1 - 1e-12
+MOST_NUMBERS = 2_000_000  # in the vectors that are gathered at once
 
 
 class Scale(NamedTuple):
@@ -137,14 +138,8 @@ class Quantity:
             return replace(self, words=rows, trend=None).at(directions, alpha)
         if isinstance(self.function, Association):
             targets, attributes = np.split(self.words, [self.function.n_targets], axis=1)
-            if (attributes == attributes[0]).all():  # one axis, so each word is scored once
-                words, rows = np.unique(targets, return_inverse=True)
-                axis_words = rho[..., attributes[0], :].astype(float)
-                scores = [
-                    self.function.scores(rho[..., words[part], :].astype(float), axis_words)
-                    for part in slices(len(words), 1 + 2_000_000 // rho[..., 0, :].size)
-                ]
-                return self.function.summary(np.concatenate(scores, axis=-1)[..., rows])
+            if (attributes == attributes[0]).all():
+                return self.function.on_one_axis(rho, targets, attributes[0])
         if isinstance(self.function, AxisCosine):
             return self.function.at(rho, self.words)
         return self._by_item(rho, alpha)
@@ -170,7 +165,7 @@ class Quantity:
 
     def _by_item(self, rho: np.ndarray, alpha: np.ndarray) -> np.ndarray:
         per_item = rho[..., 0, :].size * self.words.shape[1]
-        parts = self.parts(2e6 / per_item)
+        parts = self.parts(MOST_NUMBERS / per_item)
         return np.concatenate([part.value(part.gather(rho, alpha)) for part in parts], axis=-1)
 
     def _central_differences(self, vectors: np.ndarray) -> np.ndarray:
@@ -236,7 +231,7 @@ cooccurrence = Differentiable(_cooccurrence, _cooccurrence_gradient)
 
 @dataclass(frozen=True)
 class Association:
-    """A target's score s = u · (mean of list a - mean of list b), all vectors being of length one.
+    """A target's association s = u · (mean of list a - mean of list b), of unit vectors.
 
     The slots hold `n_targets` targets, then the `n_a` words of list a, then list b, which may
     be empty. Several targets give their mean. The other measures on word lists change the axis, or
@@ -247,21 +242,29 @@ class Association:
     n_targets: int = 1
 
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
-        return self.summary(self.scores(*np.split(vectors, [self.n_targets], axis=-2)))
+        return self.summary(self.by_target(*np.split(vectors, [self.n_targets], axis=-2)))
 
-    def scores(self, targets: np.ndarray, attributes: np.ndarray) -> np.ndarray:
+    def by_target(self, targets: np.ndarray, attributes: np.ndarray) -> np.ndarray:
         """(..., targets), for any number of targets."""
         return np.vecdot(normalize(targets), self._axis(self._difference(attributes)))
 
-    def summary(self, scores: np.ndarray) -> np.ndarray:
-        return scores.mean(axis=-1)
+    def summary(self, values: np.ndarray) -> np.ndarray:
+        return values.mean(axis=-1)
+
+    def on_one_axis(self, rho: np.ndarray, targets: np.ndarray, axis: np.ndarray) -> np.ndarray:
+        """`Quantity.at` for items that share the words of the `axis`, which takes a target once."""
+        words, rows = np.unique(targets, return_inverse=True)
+        attributes = rho[..., axis, :].astype(float)
+        parts = slices(len(words), 1 + MOST_NUMBERS // rho[..., 0, :].size)
+        values = [self.by_target(rho[..., words[p], :].astype(float), attributes) for p in parts]
+        return self.summary(np.concatenate(values, axis=-1)[..., rows])
 
     def gradient(self, vectors: np.ndarray) -> np.ndarray:
         targets, attributes = np.split(vectors, [self.n_targets], axis=-2)
         difference = self._difference(attributes)
-        by_score = self._summary_gradient(self.scores(targets, attributes))[..., None]
-        by_axis = (by_score * normalize(targets)).sum(axis=-2, keepdims=True)
-        by_target = by_score * self._axis(difference)
+        by_value = self._summary_gradient(self.by_target(targets, attributes))[..., None]
+        by_axis = (by_value * normalize(targets)).sum(axis=-2, keepdims=True)
+        by_target = by_value * self._axis(difference)
         by_attribute = self._shares(attributes)[:, None] * self._through_axis(difference, by_axis)
         return through_normalize(vectors, np.concatenate([by_target, by_attribute], axis=-2))
 
@@ -278,12 +281,12 @@ class Association:
     def _through_axis(self, difference: np.ndarray, gradient: np.ndarray) -> np.ndarray:
         return gradient
 
-    def _summary_gradient(self, scores: np.ndarray) -> np.ndarray:
-        return np.full_like(scores, 1 / self.n_targets)
+    def _summary_gradient(self, values: np.ndarray) -> np.ndarray:
+        return np.full_like(values, 1 / self.n_targets)
 
 
 class Projection(Association):
-    """The score on an axis of length one."""
+    """The association with an axis of length one."""
 
     def _axis(self, difference: np.ndarray) -> np.ndarray:
         return normalize(difference)
@@ -294,38 +297,38 @@ class Projection(Association):
 
 @dataclass(frozen=True)
 class WeatStatistic(Association):
-    """The sum of the first `n_x` targets' scores, minus that of the others."""
+    """The sum of the first `n_x` targets' associations, minus that of the others."""
 
     n_x: int = 1
 
-    def summary(self, scores: np.ndarray) -> np.ndarray:
-        return np.vecdot(scores, self._summary_gradient(scores))
+    def summary(self, values: np.ndarray) -> np.ndarray:
+        return np.vecdot(values, self._summary_gradient(values))
 
-    def _summary_gradient(self, scores: np.ndarray) -> np.ndarray:
+    def _summary_gradient(self, values: np.ndarray) -> np.ndarray:
         return np.repeat([1.0, -1.0], [self.n_x, self.n_targets - self.n_x])
 
 
 @dataclass(frozen=True)
 class WeatEffectSize(Association):
-    """d = (the mean score of the first `n_x` targets - that of the others) / sd of all scores."""
+    """d = (the mean s of the first `n_x` targets - that of the others) / the sd of all s."""
 
     n_x: int = 1
 
-    def summary(self, scores: np.ndarray) -> np.ndarray:
-        return scores @ self._weights() / self._sd(scores)
+    def summary(self, values: np.ndarray) -> np.ndarray:
+        return values @ self._weights() / self._sd(values)
 
-    def _summary_gradient(self, scores: np.ndarray) -> np.ndarray:
-        """∂d/∂s = (weight - d z / n) / sd, with z the standardised score."""
-        sd, size = self._sd(scores)[..., None], self.summary(scores)[..., None]
-        z = (scores - scores.mean(axis=-1, keepdims=True)) / sd
+    def _summary_gradient(self, values: np.ndarray) -> np.ndarray:
+        """∂d/∂s = (weight - d z / n) / sd, with z the standardised s."""
+        sd, size = self._sd(values)[..., None], self.summary(values)[..., None]
+        z = (values - values.mean(axis=-1, keepdims=True)) / sd
         return (self._weights() - size * z / self.n_targets) / sd
 
     def _weights(self) -> np.ndarray:
         n_y = self.n_targets - self.n_x
         return np.repeat([1 / self.n_x, -1 / n_y], [self.n_x, n_y])
 
-    def _sd(self, scores: np.ndarray) -> np.ndarray:
-        sd = scores.std(axis=-1)
+    def _sd(self, values: np.ndarray) -> np.ndarray:
+        sd = values.std(axis=-1)
         return np.where(sd > 0, sd, np.nan)
 
 
@@ -357,4 +360,5 @@ class AxisCosine:
 
     def _weights(self) -> np.ndarray:
         """(2, slots)."""
-        return np.repeat(np.divide([[1, -1, 0, 0], [0, 0, 1, -1]], self.sizes), self.sizes, axis=1)
+        signs = np.array([[1, -1, 0, 0], [0, 0, 1, -1]])
+        return np.repeat(signs / self.sizes, self.sizes, axis=1)

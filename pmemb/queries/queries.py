@@ -1,8 +1,8 @@
 """The questions that a fit, a set of groups and a contrast all answer.
 
-To add one, write its function of the vectors in quantities.py, and a method here. `similarity` is
-the pattern: look the words up, make a `Quantity` of them, and have it measured. Every method of
-fitting, groups, regressions and contrasts then have the new query.
+To add one, write its function of the vectors in quantities.py, and a method here. Copy `similarity`
+for a query on pairs, and `association` for one on word lists. Every method of fitting, groups,
+regressions and contrasts then have the new query.
 """
 
 from collections.abc import Callable
@@ -36,11 +36,9 @@ class Queries(Source):
         ----------
         pairs : sequence of (str, str)
         missing : {"raise", "drop"}
+            Whether an unknown word is an error, or is dropped with a warning.
         """
-        resolver = Resolver(self.vocabulary, missing)
-        found = resolver.pairs(pairs)
-        quantity = Quantity(q.cosine, found, q.FISHER_Z, n_targets=1)
-        return self._on_pairs("similarity", quantity, found, resolver)
+        return self._of_pairs("similarity", q.cosine, q.FISHER_Z, pairs, missing)
 
     def distance(self, pairs: Pairs, *, missing: str = "raise") -> xr.DataTree:
         r"""The Euclidean distance :math:`\|\rho_a - \rho_b\|` of each pair.
@@ -50,10 +48,7 @@ class Queries(Source):
         pairs : sequence of (str, str)
         missing : {"raise", "drop"}
         """
-        resolver = Resolver(self.vocabulary, missing)
-        found = resolver.pairs(pairs)
-        quantity = Quantity(q.distance, found, q.LOG, n_targets=1)
-        return self._on_pairs("distance", quantity, found, resolver)
+        return self._of_pairs("distance", q.distance, q.LOG, pairs, missing)
 
     def cooccurrence(self, pairs: Pairs, *, missing: str = "raise") -> xr.DataTree:
         r"""The probability :math:`\sigma(\rho_w^\top \alpha_v)` that a pair is a positive example.
@@ -100,14 +95,14 @@ class Queries(Source):
         ----------
         words, a, b : sequence of str
         average : bool
-            Give one value, the mean over `words`. Its placebo is of random lists, as in `weat`.
+            Give one value, the mean over the words. Its placebo is of random lists, as in `weat`.
         missing : {"raise", "drop"}
         placebo : bool
-            Add the group ``placebo``: the ``mean`` value of the 120 words nearest in frequency to
-            each of `words`, and the two-sided ``p_value`` of the word among them. Groups and
-            regressions must fit those words too, which False saves.
+            Compare with random words of like frequency. The group ``placebo`` has the ``mean`` of
+            the 120 words nearest in frequency to each of `words`, and its two-sided ``p_value``
+            among them. Groups and regressions must fit those words too, which False saves.
         resample_words : bool
-            Widen the interval to cover the choice of the words in `a` and `b`.
+            Widen the interval to cover the choice of the words in the lists.
         """
         query = ListQuery(self, missing, placebo, resample_words)
         return query.on_axis(q.Association, {"words": words, "a": a, "b": b}, average)
@@ -224,6 +219,14 @@ class Queries(Source):
         measured = measured.assign(self.tallies(found, "word"))
         measured = measured.assign_coords(word=unique_labels(self.spell(found)))
         return self._result("quantity", measured, resolver, [quantity])
+
+    def _of_pairs(
+        self, name: str, function: q.Function, scale: q.Scale, pairs: Pairs, missing: str
+    ) -> xr.DataTree:
+        """A `function` of two words' vectors, whose error is taken as Normal on this `scale`."""
+        resolver = Resolver(self.vocabulary, missing)
+        found = resolver.pairs(pairs)
+        return self._on_pairs(name, Quantity(function, found, scale, n_targets=1), found, resolver)
 
 
 def _ends(axis: Any, argument: str, *names: str) -> dict[str, Words]:

@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from pmemb.errors import InputTypeError, require_between
-from pmemb.queries.info import Kind, ResultInfo, from_attrs, info_of, with_info
+from pmemb.queries.info import ResultInfo, info_of, with_info
 
 SAMPLE_DIMS: tuple[str, str] = "chain", "draw"
 
@@ -61,12 +61,6 @@ def pair_coords(firsts: list[str], seconds: list[str]) -> dict[str, Any]:
     }
 
 
-def pack(name: str, measured: xr.Dataset, dropped: list[str], warnings: list[str]) -> xr.DataTree:
-    """The old form of `result_tree`, until its callers have moved."""
-    own = {"kind": Kind.ESTIMATES, "quantity": name, "dropped": dropped, "warnings": warnings}
-    return result_tree(measured, from_attrs(measured.attrs | own))
-
-
 def result_tree(measured: xr.Dataset, info: ResultInfo) -> xr.DataTree:
     """Sort draws, estimates and everything that comes along into ArviZ's groups."""
     groups = {}
@@ -75,14 +69,17 @@ def result_tree(measured: xr.Dataset, info: ResultInfo) -> xr.DataTree:
             literal = (Literal(each) if isinstance(each, str) else each for each in labels)
             measured = measured.assign_coords({dim: text_array(literal)})
     if "draws" in measured:
-        numbers = {dim: np.arange(measured.sizes[dim]) for dim in SAMPLE_DIMS}
-        draws = measured["draws"].assign_coords(numbers)
         # The method goes with the draws when they are taken out, for `latent` to read.
-        draws = draws.assign_attrs(method=info.settings.method)
+        draws = numbered(measured["draws"]).assign_attrs(method=info.settings.method)
         groups["posterior"] = draws.to_dataset(name=info.quantity)
     groups["estimate"] = measured["estimate"].to_dataset(name=info.quantity)
     groups["constant_data"] = measured.drop_vars(["draws", "estimate"], errors="ignore")
     return with_info(xr.DataTree.from_dict(groups), info)
+
+
+def numbered[D: (xr.DataArray, xr.Dataset)](data: D) -> D:
+    """With its chains and draws numbered, if it has any."""
+    return data.assign_coords({d: np.arange(data.sizes[d]) for d in SAMPLE_DIMS if d in data.dims})
 
 
 def interval(draws: xr.DataArray, prob: float) -> dict[str, xr.DataArray]:

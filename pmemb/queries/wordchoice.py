@@ -48,8 +48,7 @@ def widen(source: Source, quantity: Quantity, measured: xr.Dataset, sizes: list[
     lists = np.split(np.arange(quantity.words.shape[1]), np.cumsum(sizes)[:-1])
     # Sorting first makes the result independent of the order in which words were typed.
     lists = [rng.permutation(slots[np.argsort(quantity.words[0, slots])]) for slots in lists]
-    sides = [lists[:-2], lists[-2:]]
-    sides = [[slots for slots in side if len(slots) > 1] for side in sides]
+    sides = [[slots for slots in side if len(slots) > 1] for side in (lists[:-2], lists[-2:])]
 
     changes = [np.concatenate([*map(variants.changes, side)]) for side in sides if side]
     by_side = np.array([np.square(change).sum(axis=0) for change in changes])
@@ -126,6 +125,5 @@ def _student_like(changes: np.ndarray, shape: tuple[int, ...], dof: int) -> np.n
     directions = changes / np.where(lengths > 0, lengths, 1)
     n_draws = int(np.prod(shape))
     normal = np.tensordot(keyed_noise((n_draws, len(changes)), NOISE_KEY), directions, 1)
-    return (normal.T * student_widths(np.asarray(dof), n_draws, NOISE_KEY)).T.reshape(
-        *shape, *changes.shape[1:]
-    )
+    student = (normal.T * student_widths(np.asarray(dof), n_draws, NOISE_KEY)).T
+    return student.reshape(*shape, *changes.shape[1:])

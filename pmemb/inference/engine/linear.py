@@ -46,9 +46,6 @@ class LinearPosterior(Approximation):
     def context_draws(self, contexts: np.ndarray) -> np.ndarray:
         return (self.alpha[contexts, None] + self.context_errors(contexts)).swapaxes(0, 1)[None]
 
-    def vector_draws(self, words: np.ndarray, contexts: np.ndarray) -> tuple[np.ndarray, ...]:
-        return self.word_draws(words), self.context_draws(contexts)
-
     def unbounded_draws(self, quantity: Quantity) -> np.ndarray:
         """f(θ) + Σ_w ∇_w f · δ_w: (draws, items)."""
         dim, n_slots = self.rho.shape[1], quantity.words.shape[1]

@@ -1,7 +1,7 @@
-"""What ``az.loo`` and the predictive checks need.
+"""A fit in ArviZ's layout: its vectors, and what ``az.loo`` and the predictive checks need.
 
-On text, an observation is one word in one document. With s = ρ_wᵀα_v, and the counts n⁺ and n⁻
-that its windows there add, the log-likelihood is Σ_v n⁺_v log σ(s) + n⁻_v log σ(-s).
+On text, an observation is one word in one document. With the logit s = ρ_wᵀα_v, and the counts n⁺
+and n⁻ that its windows there add, the log-likelihood is Σ_v n⁺_v log σ(s) + n⁻_v log σ(-s).
 
 The odds of a positive pair are exp(s), so the model expects n⁺_v = n⁻_v exp(s). Negatives are
 spread as q_v, and a context is kept with probability p_v. A neighbour is therefore v with
@@ -23,18 +23,36 @@ from pmemb.jit import jit
 from pmemb.model.counts.cells import Cells, RankOne
 from pmemb.model.counts.counting import Counting
 from pmemb.model.counts.windows import Occurrences, Window
+from pmemb.model.symmetry import triangular_rotation
 from pmemb.parallel import parallel_map, slices, track
 from pmemb.queries.posterior import Approximation, Posterior
 from pmemb.queries.quantities import LOGIT, Quantity, cooccurrence
 from pmemb.queries.results import SAMPLE_DIMS, text_array
 
-MOST_NUMBERS = 5e7  # in the draws of the scores that are held at once
+MOST_NUMBERS = 5e7  # in the draws of the logits that are held at once
 BAND_CONTEXTS = 256
 REPLICATES = 100  # the key of their random numbers, apart from those of the posterior's draws
-NOT_A_POSTERIOR = (
-    "A bootstrap's draws serve the predictive checks, but they are no posterior, and az.loo would "
-    "misjudge the fit from them. So log_likelihood is left out: use fit_laplace, or compare_models."
-)
+
+
+def vectors_group(rho: np.ndarray, alpha: np.ndarray, coords: dict[str, Any]) -> xr.Dataset:
+    """Of point estimates, or of draws."""
+    lead = SAMPLE_DIMS[: rho.ndim - 2]
+    variables = {"rho": ((*lead, "word", "dim"), rho), "alpha": ((*lead, "context", "dim"), alpha)}
+    return xr.Dataset(variables, coords)
+
+
+def turned_draws(
+    posterior: Posterior, anchors: np.ndarray | None, words: np.ndarray, contexts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Draws of ρ and α, each turned so that the `anchors`, if any, form their triangle."""
+    if anchors is None:
+        return posterior.word_draws(words), posterior.context_draws(contexts)
+    rho, of_anchors = np.split(posterior.word_draws(np.append(words, anchors)), [len(words)], 2)
+    rotation = triangular_rotation(of_anchors)
+    rho = rho @ rotation
+    for place, anchor in enumerate(anchors):
+        rho[:, :, words == anchor, place + 1 :] = 0  # and not merely to rounding error
+    return rho, posterior.context_draws(contexts) @ rotation
 
 
 class Observations(NamedTuple):
@@ -116,13 +134,13 @@ def text_groups(
     log_base = np.log(np.maximum(counting.noise(frequencies) / window.keep, 1e-300))[:core]
 
     def predict(job: tuple[int, np.ndarray]) -> tuple[Observations, np.ndarray, np.ndarray]:
-        word, scores = job[0], job[1].astype(float)
+        word, logits = job[0], job[1].astype(float)
         observed, rng = windows.around(word), np.random.default_rng([seed, REPLICATES, word])
-        shares = special.softmax(log_base + scores, axis=1)
+        shares = special.softmax(log_base + logits, axis=1)
         replicates = [_count_distinct(rng, each, observed.neighbors) for each in shares]
-        return observed, log_likelihood(observed.cells, scores), np.array(replicates)
+        return observed, log_likelihood(observed.cells, logits), np.array(replicates)
 
-    done = parallel_map(predict, zip(words, score_draws(posterior, words, core)))
+    done = parallel_map(predict, zip(words, logit_draws(posterior, words, core)))
     show = None if len(words) > 16 else False
     observed, log_likelihoods, replicates = zip(*track(done, "Predicting", len(words), show))
     sizes = [len(each.documents) for each in observed]
@@ -177,40 +195,43 @@ def cell_groups(
     return {name: xr.Dataset(variables, cells) for name, variables in groups.items()}
 
 
-def log_likelihood(cells: Cells, scores: np.ndarray) -> np.ndarray:
-    """Of each row of one word's `cells`, for its `scores` (draws, contexts): (draws, rows)."""
+def log_likelihood(cells: Cells, logits: np.ndarray) -> np.ndarray:
+    """Of each row of one word's `cells`, for its `logits` (draws, contexts): (draws, rows)."""
     assert isinstance(cells.negative, RankOne)
-    positive = cells.positive @ special.log_expit(scores.T)
-    return (positive + cells.negative @ special.log_expit(-scores.T)).T
+    positive = cells.positive @ special.log_expit(logits.T)
+    return (positive + cells.negative @ special.log_expit(-logits.T)).T
 
 
-def score_draws(posterior: Posterior, words: np.ndarray, core: int) -> Iterator[np.ndarray]:
+def logit_draws(posterior: Posterior, words: np.ndarray, core: int) -> Iterator[np.ndarray]:
     """Each word's draws of ρ_wᵀα_v against every context: (draws, contexts)."""
     n_draws, contexts = int(np.prod(posterior.shape)), np.arange(core)
     for band in slices(len(words), max(int(MOST_NUMBERS / (n_draws * core)), 1)):
-        rho, _ = posterior.vector_draws(words[band], contexts[:1])
-        scores = np.empty((*posterior.shape, rho.shape[2], core), np.float32)
+        rho = posterior.word_draws(words[band])
+        logits = np.empty((*posterior.shape, rho.shape[2], core), np.float32)
         for part in slices(core, BAND_CONTEXTS):
-            _, alpha = posterior.vector_draws(words[:1], contexts[part])
-            scores[..., part] = rho @ alpha.mT
+            alpha = posterior.context_draws(contexts[part])
+            logits[..., part] = rho @ alpha.mT
             if isinstance(posterior, Approximation):  # it holds to first order only
-                errors = rho - posterior.rho[words[band]], alpha - posterior.alpha[part]
-                scores[..., part] -= errors[0] @ errors[1].mT
-        yield from scores.reshape(n_draws, -1, core).swapaxes(0, 1)
+                alpha -= posterior.alpha[part]  # which leaves its error
+                logits[..., part] -= (rho - posterior.rho[words[band]]) @ alpha.mT
+        yield from logits.reshape(n_draws, -1, core).swapaxes(0, 1)
 
 
 def _count_distinct(rng: np.random.Generator, shares: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Draw each of `sizes` contexts with these `shares`, and count the different ones."""
     pooled = np.repeat(np.arange(len(shares)), rng.multinomial(sizes.sum(), shares))
-    return _distinct_in_runs(rng.permutation(pooled), sizes, len(shares))
+    distinct, last_run = np.zeros(len(sizes), int), np.full(len(shares), -1)
+    _tally_runs(rng.permutation(pooled), sizes, distinct, last_run)
+    return distinct
 
 
 @jit()
-def _distinct_in_runs(contexts: np.ndarray, sizes: np.ndarray, core: int) -> np.ndarray:
-    distinct, last_run, start = np.zeros(len(sizes), np.int64), np.full(core, -1), 0
+def _tally_runs(
+    contexts: np.ndarray, sizes: np.ndarray, distinct: np.ndarray, last_run: np.ndarray
+) -> None:
+    start = 0
     for run, size in enumerate(sizes):
         for context in contexts[start : start + size]:
             distinct[run] += last_run[context] != run
             last_run[context] = run
         start += size
-    return distinct
