@@ -11,11 +11,10 @@ from pmemb.corpus.tokens import document_at
 from pmemb.corpus.wordlist import word_list
 from pmemb.errors import InputError, warn
 from pmemb.queries.info import FitSettings, Kind, ResultInfo
-from pmemb.queries.lookup import name_some
-from pmemb.queries.queries import Words
+from pmemb.queries.lookup import Words, name_some
 from pmemb.scoring.knownwords import require_corpus
-from pmemb.scoring.measured import MeasuredDocuments, TokenSpread, Weights
-from pmemb.scoring.scores import N_DRAWS, Columns, Scores, named_poles
+from pmemb.scoring.measured import MeasuredDocuments, Weights
+from pmemb.scoring.scores import Columns, Scores, named_poles
 
 PER = 1000  # tokens
 
@@ -44,7 +43,8 @@ def count_words(corpus: Corpus, concept: Words | tuple[Words, Words]) -> Scores:
     require_corpus(corpus, "count_words")
     lists = [word_list(words, name) for name, words in named_poles(concept).items()]
     runs = [{entry: token_runs(corpus.vocabulary, entry) for entry in each} for each in lists]
-    first, second = [{run for found in each.values() for run in found} for each in [*runs, {}]][:2]
+    first = set().union(*runs[0].values())
+    second = set().union(*runs[1].values()) if len(runs) == 2 else set()
     if first == second != set():
         raise InputError("Both lists hold the same words, so they cancel out. Give different ones.")
     ids = {run: column for column, run in enumerate(sorted(first | second))}
@@ -56,10 +56,10 @@ def count_words(corpus: Corpus, concept: Words | tuple[Words, Words]) -> Scores:
     corpus.vocabulary.warn_of_other_entries(typed)
     counts = _counts(corpus, ids)
     uses = counts.sum(axis=0)
-    occurs = {e: any(uses[ids[run]] for run in found) for each in runs for e, found in each.items()}
-    warnings = []
-    if absent := [entry for entry in occurs if not occurs[entry]]:
-        warnings.append(f"These never occur, and count as zero: {name_some(absent)}.")
+    occurring = {run for run, column in ids.items() if uses[column]}
+    by_entry, warnings = runs[0] | runs[-1], []
+    if absent := [entry for entry, found in by_entry.items() if occurring.isdisjoint(found)]:
+        warnings.append(f"These never occur in the corpus, and count as zero: {name_some(absent)}.")
     if shared := [spelt[ids[run]] for run in sorted(first & second)]:
         warnings.append(f"Both lists hold {name_some(shared)}, which count for neither.")
     for message in warnings:
@@ -67,9 +67,9 @@ def count_words(corpus: Corpus, concept: Words | tuple[Words, Words]) -> Scores:
 
     # The last column holds all other tokens.
     signs = np.array([(run in first) - (run in second) for run in ids] + [0])
-    weights = Weights(PER * signs.astype(float), np.empty((len(signs), 0), np.float32))
+    weights = Weights.without_draws(PER * signs.astype(float), exact=True)
     # Half a use more of each word keeps the variance above zero (Jeffreys' prior).
-    measured = MeasuredDocuments.of(counts, weights, TokenSpread.of(weights.values, uses + 0.5))
+    measured = MeasuredDocuments.of(counts, weights, at_large=(weights.values, uses + 0.5))
     info = ResultInfo(
         Kind.SCORES,
         FitSettings(method="count"),
@@ -79,7 +79,7 @@ def count_words(corpus: Corpus, concept: Words | tuple[Words, Words]) -> Scores:
         dropped=absent,
     )
     columns = Columns(spelt, signs, partial(_counts, ids=ids))
-    return Scores(corpus, columns, measured, measured.tokens, (1, N_DRAWS), info)
+    return Scores(corpus, columns, measured, measured.tokens, info)
 
 
 def _counts(corpus: Corpus, ids: PhraseIds) -> sparse.csr_array:

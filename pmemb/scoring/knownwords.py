@@ -8,14 +8,16 @@ from scipy import sparse, special
 from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.spelling import Spelling
 from pmemb.corpus.vocabulary import Vocabulary
-from pmemb.errors import InputError, InputTypeError
+from pmemb.errors import InputError, InputTypeError, argument
 from pmemb.model.counts.windows import even_bands
 from pmemb.parallel import parallel_map
 
-SAMPLED_WORDS = 2000
+SAMPLED_WORDS = 2000  # the commonest, by which two tokenizers are compared
 MOST_ODD = 0.02  # of the tokens, which may keep capitals or signs on one side alone
 CHANCE = 1e-3  # that a text which suits the fit is taken for one that does not
 SHORTEST_STEM, MOST_STEMS = 5, 0.08  # letters; and a share of tokens, which is 1% in prose
+TOO_LONG = 20  # letters, for a stem
+FAMILIAR_SHARE = 0.8  # of the known tokens that new text of the fitted kind would have
 UNRECORDED_COVERAGE = 0.7  # for a fit that does not say; it is a small vocabulary's
 
 
@@ -42,7 +44,7 @@ def require_same_spelling(fitted: Vocabulary, corpus: Corpus) -> None:
     if differing:
         raise InputError(
             "This corpus was tokenised otherwise than the fit's, so their words do not match. "
-            f"Read it with the same {' and '.join(f'{name}=' for name in differing)} as that one."
+            f"Read it with the same {' and '.join(map(argument, differing))} as that one."
         )
 
 
@@ -67,10 +69,10 @@ def word_columns(corpus: Corpus, known: dict[str, int]) -> tuple[np.ndarray, np.
 def least_known(fitted: Vocabulary) -> float:
     """The share of known tokens that is far under the fitted text's own.
 
-    That is four fifths of what new text of the same kind has. A vocabulary covers new text less
-    well than its own, and the more so the smaller it is, so its own coverage is squared.
+    A vocabulary covers new text less well than its own, and the more so the smaller it is. So its
+    own coverage is squared.
     """
-    return 0.8 * (fitted.coverage or UNRECORDED_COVERAGE) ** 2
+    return FAMILIAR_SHARE * (fitted.coverage or UNRECORDED_COVERAGE) ** 2
 
 
 def is_stemmed(fitted: Vocabulary, corpus: Corpus) -> np.ndarray:
@@ -79,7 +81,7 @@ def is_stemmed(fitted: Vocabulary, corpus: Corpus) -> np.ndarray:
     Stemming leaves short words as they are, so the known share alone does not show it.
     """
     words = fitted.words
-    stems = {word[:n] for word in words for n in range(SHORTEST_STEM, min(len(word), 20))}
+    stems = {word[:n] for word in words for n in range(SHORTEST_STEM, min(len(word), TOO_LONG))}
     stems |= {f"{word[:-1]}i" for word in words if word.endswith("y")}
     stems.difference_update(words)
     is_stem = np.array([word in stems for word in corpus.vocabulary.token_words])
@@ -109,8 +111,8 @@ def counts_by_document(corpus: Corpus, columns: np.ndarray) -> sparse.csr_array:
     def count(band: slice) -> sparse.csr_array:
         offsets = corpus.offsets[band.start : band.stop + 1]
         found = columns[corpus.tokens[offsets[0] : offsets[-1]]]
-        arrays = (found >= 0).astype(np.float32), found.clip(0), (offsets - offsets[0]).astype("i4")
-        counts = sparse.csr_array(arrays, (len(offsets) - 1, n_words))
+        is_known, starts = (found >= 0).astype(np.float32), (offsets - offsets[0]).astype(np.int32)
+        counts = sparse.csr_array((is_known, found.clip(0), starts), (len(offsets) - 1, n_words))
         counts.sum_duplicates()
         counts.eliminate_zeros()
         return counts

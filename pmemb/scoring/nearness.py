@@ -8,24 +8,15 @@ import numpy as np
 from scipy import sparse
 
 from pmemb.corpus.corpus import Corpus
-from pmemb.errors import (
-    InputError,
-    InputTypeError,
-)
+from pmemb.errors import InputError, InputTypeError, argument, wording
 from pmemb.queries.axes import held_out_margins, warn_if_astray
 from pmemb.queries.fit import Fit
 from pmemb.queries.info import Kind, ResultInfo
-from pmemb.queries.lookup import Resolver
-from pmemb.queries.queries import Words
-from pmemb.scoring import knownwords as matching
-from pmemb.scoring.measured import MeasuredDocuments, TokenSpread
-from pmemb.scoring.scores import N_DRAWS, Columns, Scores, named_poles
+from pmemb.queries.lookup import Resolver, Words
+from pmemb.scoring import knownwords
+from pmemb.scoring.measured import MeasuredDocuments
+from pmemb.scoring.scores import Columns, Scores, named_poles
 from pmemb.scoring.weights import TOO_FEW, Concept, choose_power
-
-NO_VECTOR_ERROR = (
-    "This fit has no intervals, so the scores' errors leave out that of the vectors, which is "
-    "often the larger part. Use fit_bootstrap."
-)
 
 
 def score_documents(
@@ -38,7 +29,7 @@ def score_documents(
     missing: str = "raise",
     client: Any = None,
     progressbar: bool | None = None,
-) -> "Scores":
+) -> Scores:
     r"""Score each document by how near its words are to some seed words.
 
     A score is the mean weight of the document's tokens that have a vector. With :math:`p_w` a
@@ -57,8 +48,9 @@ def score_documents(
     concept : sequence of str, or a tuple of two
         The seeds. Two lists make a scale: the first pole's weights minus the second's.
     power : float, optional
-        1 or more. By default the documents choose among 1, 1.5, 2, 3 and 4; under ten documents
-        take 4. Scores of different powers cannot be compared, so fix it to compare two batches.
+        The higher the power, the more a score rests on the seeds and the words nearest to them.
+        By default the documents choose among 1, 1.5, 2, 3 and 4; under ten documents take 4.
+        Scores of different powers cannot be compared, so fix it to compare two batches.
     min_known : float, optional
         A document gets no score if clearly less than this share of its tokens have a vector. By
         default it is 0.8 times the square of the fitted text's own share, and stemmed text gets
@@ -78,16 +70,17 @@ def score_documents(
             f"score_documents takes a plain fit, as from fit_bootstrap, not {type(fit).__name__}. "
             "Compare groups afterwards, with the scores' mean or regress."
         )
-    matching.require_corpus(corpus, "score_documents")
-    matching.require_same_spelling(fit.vocabulary, corpus)
+    knownwords.require_corpus(corpus, "score_documents")
+    knownwords.require_same_spelling(fit.vocabulary, corpus)
     _require_within("power", power, 1, 100)
     _require_within("min_known", min_known, 0, 1)
     resolver = Resolver(fit.vocabulary, missing)
     seeds = Concept(fit, _poles(concept, fit, resolver))
-    words, places = matching.word_columns(corpus, dict(zip(fit.spell(seeds.usable), seeds.usable)))
+    positions = dict(zip(fit.spell(seeds.usable), seeds.usable))
+    words, places = knownwords.word_columns(corpus, positions)
     if not len(words):
-        raise InputError("No word of this corpus has a vector in the fit. Check the two.")
-    count = partial(matching.counts_by_document, columns=places)
+        raise InputError("The fit knows no word of this corpus. Use a fit in the same language.")
+    count = partial(knownwords.counts_by_document, columns=places)
     columns, counts = Columns(fit.spell(words), seeds.signs(words), count), count(corpus)
     known = counts.sum(axis=1).astype(int)
     _empty_unfamiliar(counts, known, fit, corpus, min_known, resolver)
@@ -98,14 +91,17 @@ def score_documents(
     if reason == TOO_FEW:
         resolver.warn(
             f"The power is {power}: {reason}. To compare these scores with another batch's, give "
-            "both the same power=."
+            f"both the same {argument('power')}."
         )
     weights = seeds.weights(words, power, client, progressbar)
     in_fit = seeds.values(seeds.usable, power), fit.vocabulary.counts[seeds.usable]
-    measured = MeasuredDocuments.of(counts, weights, TokenSpread.of(*in_fit))
+    measured = MeasuredDocuments.of(counts, weights, at_large=in_fit)
 
     if fit.approximation is None:
-        resolver.warn(NO_VECTOR_ERROR)
+        resolver.warn(
+            "This fit has no intervals, so the scores' errors leave out that of the vectors, which "
+            f"is often the larger part. Use {wording('fit_bootstrap', '--method bootstrap')}."
+        )
     lists = dict(zip("ab", map(fit.spell, seeds.poles)))
     vectors = "the fit's and the pretrained vectors" if fit.is_pretrained else "the fit's vectors"
     details = {"power": float(power), "power_reason": reason, "nearness": vectors}
@@ -115,8 +111,7 @@ def score_documents(
         warn_if_astray(resolver, seeds.seeds, margins)
     settings, findings = fit.fit_settings(), resolver.findings()
     info = ResultInfo(Kind.SCORES, settings, "score", lists=lists, details=details, **findings)
-    shape = fit.approximation.shape if fit.approximation else (1, N_DRAWS)
-    return Scores(corpus, columns, measured, known, shape, info)
+    return Scores(corpus, columns, measured, known, info)
 
 
 def _poles(concept: Any, fit: Fit, resolver: Resolver) -> list[np.ndarray]:
@@ -126,7 +121,7 @@ def _poles(concept: Any, fit: Fit, resolver: Resolver) -> list[np.ndarray]:
     if shared := fit.spell(seeds[times > 1]):
         raise InputError(f"Both poles hold {shared}, which would cancel out. Keep each in one.")
     if stuck := fit.spell(seeds[~fit.vectors[seeds].any(axis=1)]):
-        raise InputError(f"The data are too few to give {stuck} a direction. Leave them out.")
+        raise InputError(f"The corpus holds too little about {stuck}. Leave these seeds out.")
     return poles
 
 
@@ -146,10 +141,10 @@ def _empty_unfamiliar(
 ) -> None:
     """Empty the rows of documents that the fit knows too little of, and say which have no score."""
     tokens = np.diff(corpus.offsets)
-    least = matching.least_known(fit.vocabulary) if min_known is None else min_known
-    is_unfamiliar = matching.is_clearly_under(least, known, tokens)
+    least = knownwords.least_known(fit.vocabulary) if min_known is None else min_known
+    is_unfamiliar = knownwords.is_clearly_under(least, known, tokens)
     if min_known is None:
-        is_unfamiliar |= matching.is_stemmed(fit.vocabulary, corpus)
+        is_unfamiliar |= knownwords.is_stemmed(fit.vocabulary, corpus)
     is_unfamiliar &= known > 0
     if n_unknown := np.count_nonzero(known == 0):
         resolver.warn(
@@ -162,7 +157,7 @@ def _empty_unfamiliar(
             f"In {is_unfamiliar.sum():,} of {corpus.n_documents:,} documents the fit knows only "
             f"{share:.0%} of the tokens, far fewer than in its own text. Their scores are NaN. If "
             "they are in another language, stemmed or lemmatised, score them with a fit of such "
-            "text. To score them anyway, pass min_known=0."
+            f"text. To score them anyway, pass {argument('min_known', 0)}."
         )
         counts.data[np.repeat(is_unfamiliar, np.diff(counts.indptr))] = 0
         counts.eliminate_zeros()

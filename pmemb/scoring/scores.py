@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,8 @@ import xarray as xr
 from scipy import sparse, special
 
 from pmemb.corpus.corpus import Corpus
-from pmemb.corpus.units import named_units
+from pmemb.corpus.dates import find_clocks
+from pmemb.corpus.variables import column
 from pmemb.corpus.wordlist import as_list
 from pmemb.errors import (
     InputError,
@@ -21,15 +22,14 @@ from pmemb.errors import (
     require_memory,
     warn,
 )
-from pmemb.parallel import parallel_map, slices
 from pmemb.queries.info import Kind, ResultInfo, to_attrs, with_info
 from pmemb.queries.posterior import keyed_noise
-from pmemb.queries.results import SAMPLE_DIMS, describe_interval, text_array
+from pmemb.queries.results import SAMPLE_DIMS, describe_interval, numbered, text_array
 from pmemb.scoring import summaries, validation
 from pmemb.scoring.measured import MeasuredDocuments
+from pmemb.scoring.summaries import UnitOption
 
-BAND = 2_000_000  # draws of scores that one thread holds at a time
-N_DRAWS = 1000  # where no fit has its own
+NOISE_KEY = 5
 
 
 def named_poles(concept: Any) -> dict[str, Any]:
@@ -84,12 +84,10 @@ class Scores:
         columns: Columns,
         measured: MeasuredDocuments,
         known: np.ndarray,
-        shape: tuple[int, int],
         info: ResultInfo,
     ) -> None:
         self.corpus, self._columns, self._measured = corpus, columns, measured
-        self._known, self._shape = known, shape
-        self._info, self.attrs = info, to_attrs(info)
+        self._known, self._info, self.attrs = known, info, to_attrs(info)
 
     @property
     def power(self) -> float | None:
@@ -112,14 +110,19 @@ class Scores:
         """
         require_between("prob", prob, 0, 1)
         estimate, se_tokens = self._measured.estimate, self._measured.se_tokens
-        se_vectors = np.sqrt(self._vector_variances[0])
+        se_vectors = np.sqrt(self._measured.vector_variances[0])
         se = np.hypot(se_tokens, np.nan_to_num(se_vectors))
         reach = special.ndtri((1 + prob) / 2) * se
-        columns = {"estimate": estimate, "se": se, "lower": estimate - reach}
-        columns |= {"upper": estimate + reach, "se_vectors": se_vectors, "se_tokens": se_tokens}
-        if self._is_rate:
-            columns["lower"] = columns["lower"].clip(0)
-        columns |= {"tokens": self._known, "known": self._known / np.diff(self.corpus.offsets)}
+        columns = {
+            "estimate": estimate,
+            "se": se,
+            "lower": (estimate - reach).clip(0 if self._is_rate else -np.inf),
+            "upper": estimate + reach,
+            "se_vectors": se_vectors,
+            "se_tokens": se_tokens,
+            "tokens": self._known,
+            "known": self._known / np.diff(self.corpus.offsets),
+        }
         frame = pd.DataFrame(columns).rename_axis("document")
         return self._result(frame, Kind.SCORES, interval=describe_interval(prob))
 
@@ -128,8 +131,8 @@ class Scores:
 
         Documents are labelled as the rows of the table that was read.
         """
-        measured, n_draws = self._measured, int(np.prod(self._shape))
-        n_documents = len(measured.estimate)
+        measured, shape = self._measured, self._measured.weights.shape
+        n_draws, n_documents = int(np.prod(shape)), len(measured.estimate)
         require_memory(
             20.0 * n_draws * n_documents,
             f"Holding {n_draws:,} draws of {n_documents:,} scores",
@@ -139,15 +142,13 @@ class Scores:
         if measured.has_vector_error:
             draws += (measured.shares @ measured.weights.errors).T
         if tokens:
-            draws += keyed_noise(draws.shape, self._info.settings.seed or 0, 5) * measured.se_tokens
-        coords = dict(zip(SAMPLE_DIMS, map(np.arange, self._shape)))
-        coords["document"] = self.corpus.row_labels.to_numpy()
-        draws = draws.reshape(*self._shape, -1)
-        return xr.DataArray(draws, coords, name="score", attrs={"method": "scores"})
+            noise = keyed_noise(draws.shape, self._info.settings.seed or 0, NOISE_KEY)
+            draws += noise * measured.se_tokens
+        labelled = xr.DataArray(draws.reshape(*shape, -1), dims=(*SAMPLE_DIMS, "document"))
+        labelled = numbered(labelled).assign_coords(document=self.corpus.row_labels.to_numpy())
+        return labelled.rename("score").assign_attrs(method="scores")
 
-    def mean(
-        self, by: Any, *, unit: str | Literal[False] | None = None, weights: Any = None
-    ) -> xr.DataTree:
+    def mean(self, by: Any, *, unit: UnitOption = None, weights: Any = None) -> xr.DataTree:
         """The mean score of each group's documents, as a query's result with the dim ``group``.
 
         The interval covers the vectors' error and the sampling of the units. A group of under three
@@ -161,18 +162,20 @@ class Scores:
             A column of survey weights, or a number for each document. A document of weight zero
             takes no part.
         """
-        estimates = summaries.group_means(self.corpus, self._measured, by, weights)
-        details = self._info.details | ({"at_least": 0.0} if self._is_rate else {})
-        info = replace(self._info, kind=Kind.SCORE_MEANS, details=details)
-        return summaries.result(estimates, unit, self._shape, info)
+        info = self._info
+        if self._is_rate:
+            info = replace(info, details=info.details | {"at_least": 0.0})
+        return summaries.means(self.corpus, self._measured, info, by, unit, weights)
 
-    def regress(
-        self, formula: str, *, unit: str | Literal[False] | None = None, weights: Any = None
-    ) -> xr.DataTree:
+    def regress(self, formula: str, *, unit: UnitOption = None, weights: Any = None) -> xr.DataTree:
         """Least squares of the scores on metadata, as a query's result with the dim ``term``.
 
-        A factor's levels are compared with its first. A number's slope is for one unit of it, and
-        a date's for one year. The interval covers the vectors' error and the sampling of the units.
+        A number's slope is for one unit of it, and a date's for one year. The interval covers the
+        vectors' error and the sampling of the units.
+
+        A factor's levels are compared with the one that has most documents, which the column
+        ``reference`` names. To choose another, write ``C(party, Treatment("Whig"))``. A pandas
+        categorical is compared with its first level, and True with False.
 
         Parameters
         ----------
@@ -181,14 +184,9 @@ class Scores:
         weights : str or array-like, optional
             As for `mean`.
         """
-        estimates = summaries.coefficients(self.corpus, self._measured, formula, weights)
-        settings = replace(self._info.settings, formula=formula)
-        info = replace(self._info, kind=Kind.SCORE_COEFFICIENTS, settings=settings)
-        return summaries.result(estimates, unit, self._shape, info)
+        return summaries.regression(self.corpus, self._measured, self._info, formula, unit, weights)
 
-    def validate(
-        self, ratings: Any, *, unit: str | Literal[False] | None = None, prob: float = 0.9
-    ) -> pd.DataFrame:
+    def validate(self, ratings: Any, *, unit: UnitOption = None, prob: float = 0.9) -> pd.DataFrame:
         """How well the scores agree with people's ratings, beside plain counts of the seeds.
 
         Parameters
@@ -217,21 +215,15 @@ class Scores:
             measures["counted seeds"] = uses / np.diff(self.corpus.offsets)
         kept = ~np.isnan(ratings) & (measured.tokens > 0)
         measures = {name: values[kept] for name, values in measures.items()}
-        validation.require_varied(ratings[kept])
-        rated = self.corpus if kept.all() else self.corpus.subset(kept)
-        units = (
-            summaries.unit_for(rated, ratings[kept], measures["score"])
-            if unit is None
-            else named_units(rated, unit or None)
-        )
+        units = validation.units_of(self.corpus, kept, ratings[kept], measures["score"], unit)
         frame = validation.agreement(measures, ratings[kept], units.codes, prob)
         warnings = []
         if n_lost := np.count_nonzero(~np.isnan(ratings) & ~kept):
             warnings.append(f"Dropped {n_lost:,} rated documents that have no score.")
         if frame["se"].isna().any():
             warnings.append(
-                "Some values are NaN, since the seeds or the ratings vary in at most one of the "
-                "rated units. Rate more documents."
+                "Some correlations or intervals are undefined (NaN), because the seed words occur, "
+                "or the ratings vary, in at most one of the rated units. Rate more documents."
             )
         for message in warnings:
             warn(message)
@@ -253,7 +245,7 @@ class Scores:
             if the other seeds would place it with the opposite pole.
         """
         if "margins" not in self._info.details:
-            raise InputError("Only score_documents with two poles has an axis to check.")
+            raise InputError("Only a score on two opposed word lists has seeds to check.")
         first, second = self._seeds
         columns = {"pole": ["a"] * len(first) + ["b"] * len(second)}
         columns["margin"] = self._info.details["margins"]
@@ -266,7 +258,7 @@ class Scores:
         if known.sum() < 2 or not (variance := self._measured.estimate[known].var()):
             return float("nan")
         # An error that moves all documents alike does not blur their differences.
-        of_vectors = np.nan_to_num(self._vector_variances[1][known]).mean()
+        of_vectors = np.nan_to_num(self._measured.vector_variances[1][known]).mean()
         of_tokens = self._measured.noise[known].mean() * (1 - 1 / known.sum())
         return float(max(1 - (of_vectors + of_tokens) / variance, 0))
 
@@ -298,36 +290,43 @@ class Scores:
         frame = pd.DataFrame(columns, pd.Index(text_array(self._columns.words)[top], name="word"))
         return self._result(frame, Kind.SCORE_WORDS)
 
-    def passages(self, k: int = 5, *, width: int = 40) -> pd.DataFrame:
+    def passages(self, k: int = 5, *, width: int = 40, label: Any = None) -> pd.DataFrame:
         """The `k` passages of up to `width` tokens with the highest sum of weights, and the lowest.
+
+        Parameters
+        ----------
+        k, width : int
+        label : str, optional
+            A metadata column to show beside each passage. By default it is the documents' date or
+            year, or else their ``file``.
 
         Returns
         -------
         pandas.DataFrame
-            Indexed by document: ``direction``, the passage's own ``score``, and its ``text``, which
-            is as written if the corpus was read with ``keep_text=True``.
+            Indexed by document: ``direction``, the passage's own ``score``, the `label`, and the
+            ``text``, which is as written if the corpus was read with ``keep_text=True``.
         """
-        k, blocks = require_integer("k", k), self.corpus.blocks(require_integer("width", width))
-        documents = self.corpus.offsets.searchsorted(blocks.offsets[:-1], "right") - 1
+        k, corpus = require_integer("k", k), self.corpus
+        blocks = corpus.blocks(require_integer("width", width))
+        documents = corpus.offsets.searchsorted(blocks.offsets[:-1], "right") - 1
         counts = self._columns.count(blocks)
         sums = counts @ self._measured.weights.values
         tokens = counts.sum(axis=1) * (self._measured.tokens[documents] > 0)
         order = np.flatnonzero(tokens)[np.argsort(-sums[tokens > 0], kind="stable")]
-        highest, lowest = (
-            order[: min(k, (len(order) + 1) // 2)],
-            order[::-1][: min(k, len(order) // 2)],
-        )
+        upper_half, lower_half = np.array_split(order, 2)
+        highest, lowest = upper_half[:k], lower_half[::-1][:k]
         if self._is_count:  # a passage without the words shows nothing
             highest, lowest = highest[sums[highest] > 0], lowest[sums[lowest] < 0]
         means = sums / tokens.clip(1)
         chosen = np.append(highest[np.argsort(-means[highest])], lowest[np.argsort(means[lowest])])
-        starts, stops = blocks.offsets[chosen], blocks.offsets[chosen + 1]
-        columns = {
-            "direction": ["highest"] * len(highest) + ["lowest"] * len(lowest),
-            "score": means[chosen],
-            "text": list(map(self.corpus.quote, starts, stops)),
-        }
-        frame = pd.DataFrame(columns, pd.Index(documents[chosen], name="document"))
+
+        frame = pd.DataFrame(index=pd.Index(documents[chosen], name="document"))
+        frame["direction"] = ["highest"] * len(highest) + ["lowest"] * len(lowest)
+        frame["score"] = means[chosen]
+        if (label := label_column(corpus.metadata) if label is None else label) is not None:
+            name = f"{label}_metadata" if label in ("direction", "score", "text") else label
+            frame[name] = column(corpus.metadata, label).array[documents[chosen]]
+        frame["text"] = list(map(corpus.quote, blocks.offsets[chosen], blocks.offsets[chosen + 1]))
         return self._result(frame, Kind.SCORE_PASSAGES)
 
     def __repr__(self) -> str:
@@ -336,14 +335,11 @@ class Scores:
         reliability = f"reliability: {self.reliability:.2f}"
         if self._is_count:
             return f"Uses per 1,000 tokens in {subject}\n  {reliability}"
-        lines = [
-            f"Scores of {subject}",
-            reliability
-            + ("" if self._measured.has_vector_error else ", without the vectors' error"),
-            f"power: {self.power:g}, {self._info.details['power_reason']}",
-            f"nearness: by {self._info.details['nearness']}",
-        ]
-        return "\n  ".join(lines)
+        if not self._measured.has_vector_error:
+            reliability += ", without the vectors' error"
+        power = f"power: {self.power:g}, {self._info.details['power_reason']}"
+        nearness = f"nearness: by {self._info.details['nearness']}"
+        return "\n  ".join([f"Scores of {subject}", reliability, power, nearness])
 
     @property
     def _is_count(self) -> bool:
@@ -361,19 +357,8 @@ class Scores:
     def _result(self, frame: pd.DataFrame, kind: Kind, **changes: Any) -> pd.DataFrame:
         return with_info(frame, replace(self._info, kind=kind, **changes))
 
-    @cached_property
-    def _vector_variances(self) -> np.ndarray:
-        """(2, documents): of each score, and of its distance from the documents' mean."""
-        measured, errors = self._measured, self._measured.weights.errors
-        if not measured.has_vector_error:
-            return np.full((2, len(measured.tokens)), 0 if self._is_count else np.nan)
-        shared = measured.shares.sum(axis=0) / max(np.count_nonzero(measured.tokens), 1) @ errors
 
-        def variances(rows: slice) -> np.ndarray:
-            own = measured.shares[rows] @ errors
-            squares = np.vecdot(own, own)
-            own -= shared
-            return np.array([squares, np.vecdot(own, own)], float) / (errors.shape[1] - 1)
-
-        bands = parallel_map(variances, slices(len(measured.tokens), 1 + BAND // errors.shape[1]))
-        return np.where(measured.tokens > 0, np.hstack(list(bands)), np.nan)
+def label_column(metadata: pd.DataFrame) -> str | None:
+    """The documents' date or file. No other column is shown unasked, since it may be personal."""
+    dates = [clock.name for clock in find_clocks(metadata) if clock.is_named]
+    return next((name for name in [*dates, "file"] if name in metadata), None)

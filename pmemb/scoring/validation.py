@@ -17,11 +17,17 @@ from scipy import special
 
 from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.formats.columns import MISSING_MARKS
+from pmemb.corpus.units import Units, named_units
 from pmemb.corpus.variables import column
 from pmemb.errors import InputError
 from pmemb.queries.quantities import FISHER_Z, PLAIN, Scale
+from pmemb.regression.design.matrix import Design
+from pmemb.regression.design.points import Unit
+from pmemb.regression.design.unitchoice import choose_unit
+from pmemb.scoring.sandwich import weighted
+from pmemb.scoring.summaries import UnitOption, subset
 
-FEWEST_UNITS = 4
+FEWEST_UNITS = 4  # with one left out, a correlation needs three to be other than ±1
 
 
 def read_ratings(corpus: Corpus, ratings: Any) -> np.ndarray:
@@ -52,7 +58,10 @@ def read_ratings(corpus: Corpus, ratings: Any) -> np.ndarray:
     return numbers
 
 
-def require_varied(ratings: np.ndarray) -> None:
+def units_of(
+    corpus: Corpus, kept: np.ndarray, ratings: np.ndarray, scores: np.ndarray, unit: UnitOption
+) -> Units | Unit:
+    """The units of the documents `kept`: by default, as in a regression of scores on ratings."""
     if len(ratings) < FEWEST_UNITS:
         raise InputError(
             f"{len(ratings)} documents have both a rating and a score. An interval needs "
@@ -60,6 +69,12 @@ def require_varied(ratings: np.ndarray) -> None:
         )
     if not np.ptp(ratings):
         raise InputError(f"Every rating is {ratings[0]:g}. Rate documents that differ.")
+    named = named_units(subset(corpus, kept), unit or None)
+    if unit is not None:
+        return named
+    outcome = weighted(scores[:, None], np.ones(len(scores)))
+    chosen, _ = choose_unit(Design.of_number("the rating", ratings), named, [outcome], True)
+    return chosen["the rating"]
 
 
 def agreement(

@@ -11,17 +11,6 @@ weight to the seeds and to the words that are clearly near them.
 
 A fit keeps only as much of its pretrained vectors as predicts its own corpus. So under that prior,
 the cosine is the mean of the fit's and the outside vectors'.
-
-The power of the cosine, chosen by the documents themselves.
-
-Long documents hold many seeds and need little help from other words, while sentences hold none.
-So split each document's tokens at random in two, and take the power whose score on one half
-correlates best with the seeds counted in the other.
-
-No split need be drawn. For a document of n tokens, with weights w and the seeds' signs s, the means
-over all splits are
-
-    E[score × count] = (Σw Σs - Σws) / (n (n - 1)),        E[score²] = mean(w)² + var(w) / n.
 """
 
 from collections.abc import Callable
@@ -32,17 +21,20 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from pmemb.errors import require_memory
+from pmemb.errors import argument, require_memory
 from pmemb.model.priors.pretrained import MatchedPretrained
 from pmemb.parallel import parallel_map, slices, track
 from pmemb.queries.directions import Trend, normalize, through_normalize
 from pmemb.queries.fit import Fit
-from pmemb.queries.quantities import Association, Quantity
+from pmemb.queries.quantities import Association, Quantity, slots_of
 from pmemb.scoring.measured import Weights
 
-HALVING_SHARE = 1e-3  # a
-SLOTS_A_PASS, DRAWS_A_PASS = 20_000, 4_000_000
-WORDS_A_PASS = 4096
+HALVING_SHARE = 1e-3  # a, which Arora, Liang and Ma put between 1e-4 and 1e-3
+POWERS = 1, 1.5, 2, 3, 4
+FEWEST_DOCUMENTS = 10  # to choose a power by
+MOSTLY = 0.5  # the share of documents that must hold a seed, for counting to be of use
+TOO_FEW = f"the default, since under {FEWEST_DOCUMENTS} documents are too few to choose one"
+WORDS_A_PASS, SLOTS_A_PASS, DRAWS_A_PASS = 4096, 20_000, 4_000_000  # these only bound the memory
 
 
 @dataclass(frozen=True)
@@ -51,7 +43,7 @@ class Nearness(Association):
 
     power: float = 1
 
-    def scores(self, targets: np.ndarray, attributes: np.ndarray) -> np.ndarray:
+    def by_target(self, targets: np.ndarray, attributes: np.ndarray) -> np.ndarray:
         return self._cosines(targets, attributes) ** self.power @ self._shares(attributes)
 
     def gradient(self, vectors: np.ndarray) -> np.ndarray:
@@ -111,7 +103,7 @@ class Concept:
         """The weights, without their errors."""
         nearness, seeds = Nearness(len(self.poles[0]), power=power), self.directions(self.seeds)
         parts = (words[part] for part in slices(len(words), WORDS_A_PASS))
-        found = [nearness.scores(self.directions(part), seeds) for part in parts]
+        found = [nearness.by_target(self.directions(part), seeds) for part in parts]
         return np.concatenate(found) * self._discounts(words)
 
     def weights(
@@ -119,20 +111,18 @@ class Concept:
     ) -> Weights:
         posterior, seeds = self.fit.approximation, self.seeds
         if posterior is None:
-            return Weights(self.values(words, power), np.empty((len(words), 0), np.float32))
+            return Weights.without_draws(self.values(words, power), exact=False)
         n_draws = int(np.prod(posterior.shape))
         require_memory(
             4.0 * len(words) * n_draws,
             f"Holding {n_draws:,} draws of {len(words):,} words' weights",
-            "Fit with draws=1000, which is enough for scores.",
+            f"Fit with {argument('draws', 1000)}, which is enough for scores.",
         )
         nearness = Nearness(len(self.poles[0]), power=power)
-        of_seeds = Quantity(nearness, seeds[None], trend=self._trend)
-        vectors = self.fit.vectors, self.fit.context_vectors
+        trend, vectors = self._trend, (self.fit.vectors, self.fit.context_vectors)
 
         def weigh(some: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            rows = np.column_stack([some, np.tile(seeds, (len(some), 1))])
-            quantity = replace(of_seeds, words=rows)
+            quantity = Quantity(nearness, slots_of(some, seeds), trend=trend)
             draws = posterior.draws(quantity).reshape(n_draws, -1)
             return posterior.estimate(quantity, *vectors), (draws - draws.mean(axis=0)).T
 
@@ -143,7 +133,7 @@ class Concept:
         for found, part in zip(track(weighed, "Weighing words", len(parts), progressbar), parts):
             values[part], errors[part] = found
         errors *= self._discounts(words)[:, None]
-        return Weights(values * self._discounts(words), errors)
+        return Weights(values * self._discounts(words), errors, posterior.shape)
 
     def _discounts(self, words: np.ndarray) -> np.ndarray:
         counts = self.fit.vocabulary.counts
@@ -154,9 +144,8 @@ class Concept:
     def _trend(self) -> Trend:
         # Without what all words share, an unrelated word's cosine is near zero.
         fit, prior = self.fit, self.fit.description.prior
-        trend = (
-            fit.trend.centred() if fit.trend else Trend.constant(fit.vectors, fit.vocabulary.counts)
-        )
+        counts = fit.vocabulary.counts
+        trend = fit.trend.centred() if fit.trend else Trend.constant(fit.vectors, counts)
         if not isinstance(prior, MatchedPretrained):
             return trend
         # Only cosines with the seeds matter, so a vector is cut to its parts in and off their span.
@@ -166,22 +155,22 @@ class Concept:
         return WithOutside(trend.powers, trend.weights, trend.sums, np.column_stack([inside, rest]))
 
 
-POWERS = 1, 1.5, 2, 3, 4
-FEWEST_DOCUMENTS = 10  # to choose by
-TOO_FEW = f"the default, since under {FEWEST_DOCUMENTS} documents are too few to choose one"
-
-
 def choose_power(
     counts: sparse.csr_array, signs: np.ndarray, weights_at: Callable[[float], np.ndarray]
 ) -> tuple[float, str]:
-    """The power and the reason for it, given the `counts` of words by document."""
+    """The power and the reason for it, given the `counts` of words by document.
+
+    Long documents hold many seeds and need little help from other words, while sentences hold none.
+    So split each document's tokens at random in two, and take the power whose score on one half
+    correlates best with the seeds counted in the other.
+    """
     can_split = counts.sum(axis=1) > 1
     if can_split.sum() < FEWEST_DOCUMENTS:
         return max(POWERS), TOO_FEW  # it is nearest to counting, and asks least of the vectors
     correlations = [split_half_correlation(counts, signs, weights_at(power)) for power in POWERS]
     is_noise = max(correlations) < 2 / np.sqrt(can_split.sum())  # two standard errors
     holds_seed = (counts @ abs(signs).astype(np.float32))[can_split] > 0
-    if is_noise and holds_seed.mean() < 0.5:  # so a score can only come from other words
+    if is_noise and holds_seed.mean() < MOSTLY:  # so a score can only come from other words
         return min(POWERS), "the lowest, since most documents hold no seed to count"
     best = POWERS[int(np.argmax(correlations))]
     return best, "chosen so that half of a document best predicts the seeds in the other half"
@@ -190,7 +179,13 @@ def choose_power(
 def split_half_correlation(
     counts: sparse.csr_array, signs: np.ndarray, weights: np.ndarray
 ) -> float:
-    """Between one half's score and the other's counted seeds, over documents and all splits."""
+    """Between one half's score and the other's counted seeds, over documents and all splits.
+
+    No split need be drawn. For a document of n tokens, with weights w and the seeds' signs s, the
+    means over all splits are
+
+        E[score × count] = (Σw Σs - Σws) / (n (n - 1)),        E[score²] = mean(w)² + var(w) / n.
+    """
     terms = [np.ones(len(signs)), weights, signs, weights**2, signs**2, weights * signs]
     sums = counts @ np.column_stack(terms).astype(np.float32)
     n, w, s, ww, ss, ws = sums[sums[:, 0] > 1].T.astype(float)

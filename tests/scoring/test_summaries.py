@@ -1,5 +1,6 @@
 """Means and regressions of scores: their units, their weights and their errors."""
 
+import arviz as az
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +8,7 @@ from scipy import signal, stats
 
 import pmemb
 from pmemb.corpus.units import named_units
+from pmemb.queries.info import info_of
 
 
 def rates(levels, **columns):
@@ -159,7 +161,7 @@ def test_weighted_means_agree_with_a_plain_loop(unit):
 def test_a_factor_of_many_levels_has_hc2s_error_and_its_degrees_of_freedom(monkeypatch):
     seen = []
     monkeypatch.setattr(
-        "pmemb.scoring.summaries.student_widths", lambda dof, *_: seen.append(dof) or 1
+        "pmemb.scoring.sandwich.student_widths", lambda dof, *_: seen.append(dof) or 1
     )
     scores = rates(np.random.default_rng(0).standard_normal(600), g=np.arange(600) % 50)
     table = pmemb.table(scores.regress("C(g)", unit=False))[1:]
@@ -175,5 +177,99 @@ def test_an_interaction_alone_fits_its_cells_and_a_random_effect_is_pointed_to_u
     means = scores.documents()["estimate"].groupby(list(map(np.array, cells.values()))).mean()
     assert len(table) == 6 and table["Intercept"] == pytest.approx(means["l", "a"])
     assert table["party[T.r]:era[c]"] == pytest.approx(means["r", "c"] - means["l", "c"])
-    with pytest.raises(pmemb.PmembError, match="unit='person'"):
+    with pytest.raises(pmemb.PmembError, match="unit=.person."):
         scores.regress("party + (1 | person)")
+
+
+def test_coefficients_and_their_errors_are_those_of_clustered_least_squares(unseen, scores):
+    table, data = pmemb.table(scores.regress("party + year", unit="author")), unseen.metadata
+    x = np.column_stack([np.ones(240), data["party"] == "right", data["year"]])
+    y = scores.documents()["estimate"].to_numpy()
+    parts = np.linalg.pinv(x) * (y - x @ np.linalg.pinv(x) @ y)
+    sandwich = np.sqrt(np.square(parts.reshape(3, 40, 6).sum(axis=2)).sum(axis=1))
+    assert list(table.index) == ["Intercept", "party[T.right]", "year"]
+    np.testing.assert_allclose(table["estimate"], np.linalg.pinv(x) @ y, rtol=1e-5)
+    np.testing.assert_allclose(table["se"], sandwich, rtol=0.15)
+    assert table["upper"]["party[T.right]"] < 0
+
+
+def test_means_agree_with_the_regression_and_choose_the_unit(unseen, scores):
+    means, slope = scores.mean("party"), pmemb.table(scores.regress("party")).iloc[1]
+    expected = scores.documents()["estimate"].groupby(unseen.metadata["party"]).mean()
+    np.testing.assert_allclose(pmemb.table(means)["estimate"], expected)
+    assert means.attrs["score_unit"] == slope["unit"] == "author"
+    gap = means["posterior"]["score"].diff("group")
+    assert float(gap.std()) == pytest.approx(slope["se"], rel=0.15)
+    assert len(az.summary(means, kind="stats")) == 2
+
+
+def test_a_mean_carries_the_error_that_its_documents_share(unseen, scores):
+    draws = scores.draws(tokens=False).values[0]
+    expected = draws[:, unseen.metadata["party"] == "left"].mean(axis=1).std(ddof=1)
+    assert pmemb.table(scores.mean("party"))["se_vectors"]["left"] == pytest.approx(expected, 1e-3)
+    assert expected > 3 * scores.documents()["se_vectors"].mean() / 120**0.5
+
+
+def test_groups_of_one_unit_speak_of_their_own_documents(scores):
+    with pytest.warns(pmemb.PmembWarning, match="these documents alone"):
+        table = pmemb.table(scores.mean(np.arange(240)))
+    np.testing.assert_allclose(table["se"], scores.documents()["se"], rtol=0.12)
+    with pytest.warns(pmemb.PmembWarning, match="no intervals"):
+        table = pmemb.table(scores.regress("C(author)", unit="author"))
+    assert table["few_units"].all() and table["lower"].isna().all()
+
+
+def test_labels_dealt_at_random_are_found_a_tenth_of_the_time(fit, unseen):
+    corpus, rng, found = unseen.subset(slice(None)), np.random.default_rng(0), []
+    scores = pmemb.score_documents(fit, corpus, (["t0w0", "t0w1", "t0w2"], ["t1w0", "t1w3"]))
+    for _ in range(100):
+        corpus.metadata["label"] = (rng.permutation(40) % 2).repeat(6)
+        row = pmemb.table(scores.regress("label")).loc["label"]
+        found.append(row["lower"] > 0 or row["upper"] < 0)
+    assert 0.04 <= np.mean(found) <= 0.17
+
+
+@pytest.fixture(scope="module")
+def parties():
+    party = np.array(["Federalist"] * 2 + ["Whig"] * 38 + ["Republican"] * 80)
+    noise = np.random.default_rng(0).normal(0, 0.5, 120)
+    return rates(noise + (party == "Whig"), party=party, at_war=np.arange(120) % 4 > 0)
+
+
+@pytest.mark.filterwarnings("ignore:The coefficients")
+@pytest.mark.parametrize(
+    ("formula", "reference"),
+    [
+        ("party", "Republican"),
+        ('C(party, Treatment("Whig"))', "Whig"),
+        ("C(`party`, Treatment(reference='Whig'))", "Whig"),
+        ("ordered", "Whig"),
+    ],
+)
+def test_the_reference_level_is_the_largest_unless_another_is_asked_for(
+    parties, formula, reference
+):
+    party = parties.corpus.metadata["party"]
+    order = ["Whig", "Federalist", "Republican"]
+    parties.corpus.metadata["ordered"] = pd.Categorical(party, order)
+    result = parties.regress(formula, unit=False)
+    table, means = pmemb.table(result), parties.documents()["estimate"].groupby(party).mean()
+    assert list(info_of(result).references.values()) == [reference]
+    assert list(table["reference"]) == ["", reference, reference]
+    assert table["estimate"]["Intercept"] == pytest.approx(means[reference])
+    for term, row in table[1:].iterrows():
+        level = term.split("[T.")[1].removesuffix("]")
+        assert row["estimate"] == pytest.approx(means[level] - means[reference])
+        assert np.isfinite(row["se"]) == (level != "Federalist")
+
+
+def test_no_comparison_with_a_reference_of_two_documents_has_an_interval(parties):
+    with pytest.warns(pmemb.PmembWarning, match="no intervals"):
+        table = pmemb.table(parties.regress('C(party, Treatment("Federalist"))', unit=False))
+    assert table["few_units"].all() and table["lower"].isna().all()
+
+
+def test_true_is_compared_with_false_and_an_unknown_reference_is_refused(parties):
+    assert slope(parties, "at_war", unit=False).name == "at_war[T.True]"
+    with pytest.raises(pmemb.PmembError, match="no level 'Tory'"):
+        parties.regress('C(party, Treatment("Tory"))')
