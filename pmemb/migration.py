@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pmemb.corpus.copies import find_copies
 from pmemb.model.counts.counting import Counting
 from pmemb.model.declaration import Description
 from pmemb.model.priors.prior import Normal
@@ -15,7 +16,8 @@ from pmemb.storage import Record
 
 def upgraded(record: Record, version: int) -> Record:
     """The record of a fit, of groups or of a regression, which was saved in this format."""
-    steps = [_from_format_1, _from_format_2, _from_format_3, _from_format_4, _from_format_5]
+    steps = [_from_format_1, _from_format_2, _from_format_3]
+    steps += [_from_format_4, _from_format_5, _from_format_6]
     for step in steps[version - 1 :]:
         record = step(record)
     return record
@@ -132,3 +134,15 @@ def _from_format_4(old: Record) -> Record:
 def _from_format_5(old: Record) -> Record:
     """Groups and regressions had no background directions, so those are found from their text."""
     return old if old["kind"] == "fit" else old | {"background_directions": None}
+
+
+def _from_format_6(old: Record) -> Record:
+    """Groups and regressions had no `copies`, and kept two of their facts in the diagnostics."""
+    if old["kind"] == "fit":
+        return old
+    diagnostics = old["shared"]["diagnostics"]
+    return old | {
+        "copies": find_copies(old["tokens"], old["offsets"]).near,
+        "design": old["design"] | {"formula": diagnostics.get("formula")},
+        "n_dropped": diagnostics["dropped_documents"],
+    }

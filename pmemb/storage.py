@@ -20,7 +20,7 @@ import numpy as np
 
 from pmemb.errors import FileAccessError, InputError, MissingFileError
 
-FORMAT_VERSION = 6
+FORMAT_VERSION = 7
 BLOCK = 256  # words of a `ByWord` array that are read, and have a checksum, together
 STORED_AS = {"bool": np.int8, "float16": np.uint16}  # netCDF has neither type
 

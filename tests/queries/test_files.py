@@ -69,7 +69,7 @@ def test_files_of_every_format_still_open_and_answer(path):
         np.testing.assert_allclose(table[column], values, rtol=1e-3)
 
 
-@pytest.mark.parametrize("path", sorted(DATA.glob("format-[1-5]*.nc")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(DATA.glob("format-[1-6]*.nc")), ids=lambda path: path.stem)
 def test_an_earlier_file_saves_again_with_nothing_lost(path, tmp_path):
     pmemb.load(path).save(tmp_path / "again.nc")
     fits = [pmemb.load(path), pmemb.load(tmp_path / "again.nc")]
