@@ -19,3 +19,16 @@ def test_retweets_make_no_discovery(speeches):
     groups = pmemb.fit_groups(pmemb.SGNS(corpus, 5, subsample=0), "side")
     ranking = groups.contrast("a", "b").differences()
     assert len(ranking) > 60 and ranking["q"].min() > 0.1
+
+
+def test_a_saved_result_weighs_its_documents_as_before(speeches, tmp_path):
+    """The file has one id for all rare words, by which these forms would be copies."""
+    blanks = speeches["text"][0].split()[:60]
+    forms = [" ".join(f"{word} name{n}x{i}" for i, word in enumerate(blanks)) for n in range(30)]
+    table = pd.concat([speeches, pd.DataFrame({"text": forms, "party": "left"})])
+    model = pmemb.SGNS(pmemb.read_corpus(table), 5, subsample=0)
+    groups = pmemb.fit_groups(model, "party", unit=False)
+    groups.save(tmp_path / "groups.nc")
+    pairs = [(blanks[0], "t1w0")]
+    loaded = pmemb.load(tmp_path / "groups.nc")
+    assert loaded.similarity(pairs).identical(groups.similarity(pairs))

@@ -179,14 +179,15 @@ class Design:
 
     def to_record(self) -> Record:
         covariates = [vars(covariate) for covariate in self.covariates]
-        return {"covariates": covariates, "terms": self.terms, "values": self.values}
+        others = {"terms": self.terms, "values": self.values, "formula": self.formula}
+        return {"covariates": covariates, **others}
 
     @classmethod
-    def from_record(cls, record: Record, formula: str | None) -> "Design":
-        """The terms are read as data. The `formula` is only a label, and is not parsed again."""
+    def from_record(cls, record: Record) -> "Design":
+        """The terms are read as data. The formula is only a label, and is not parsed again."""
         covariates = [Covariate(**covariate) for covariate in record["covariates"]]
         terms = [tuple(Factor(*factor) for factor in term) for term in record["terms"]]
-        return cls(covariates, terms, record["values"], formula)
+        return cls(covariates, terms, record["values"], record["formula"])
 
     @cached_property
     def pattern_values(self) -> np.ndarray:

@@ -12,7 +12,6 @@ import numpy as np
 import xarray as xr
 from scipy import sparse
 
-from pmemb.corpus.copies import find_copies
 from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.units import describe_units
 from pmemb.inference.engine.resampling import MAX_CLUSTERS
@@ -30,6 +29,7 @@ class Unit:
     codes: np.ndarray
     reason: str = ""
     effect: float = 1.0
+    are_periods: bool = False  # runs in time, of which there are few
 
     @property
     def count(self) -> int:
@@ -52,6 +52,8 @@ class Documents:
     Attributes
     ----------
     stream : TokenStream
+    copies : ndarray
+        A code for each document, which it shares with its copies and near-copies.
     origins : ndarray
         (documents, 2): in the corpus that the user gave, each document's number and its first
         token's position. They differ from its own where documents were dropped or cut up.
@@ -60,6 +62,7 @@ class Documents:
     """
 
     stream: TokenStream
+    copies: np.ndarray
     origins: np.ndarray
     corpus: Corpus | None = None
 
@@ -72,7 +75,7 @@ class Documents:
         numbers = np.flatnonzero(kept)[parents]
         first_tokens = corpus.offsets[numbers] + piece_starts - kept_starts[parents]
         stream = TokenStream(pieces.tokens, pieces.offsets, pieces.words)
-        return cls(stream, np.column_stack([numbers, first_tokens]), corpus)
+        return cls(stream, pieces.units(), np.column_stack([numbers, first_tokens]), corpus)
 
     @property
     def lengths(self) -> np.ndarray:
@@ -85,8 +88,7 @@ class Documents:
         Tests take a unit's variance to grow with its text. With n copies it grows as n², and one
         much-repeated post would pass for a difference between groups.
         """
-        copies = find_copies(self.stream.tokens, self.stream.offsets).near
-        return 1 / np.bincount(copies)[copies]
+        return 1 / np.bincount(self.copies)[self.copies]
 
     def offset_weights(self, weights: np.ndarray) -> np.ndarray:
         """(documents, offsets): the window's `weights`, made to mix near and far as in long text.

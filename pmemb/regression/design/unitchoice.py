@@ -82,7 +82,7 @@ def choose_unit(
         chosen[name] = unit
         warnings += notes
     for unit in {unit.name: unit for unit in chosen.values()}.values():
-        units = Units(base.corpus, unit.codes, unit.name, [])
+        units = Units(base.corpus, unit.codes, unit.name, [], unit.are_periods)
         warnings += base.warnings if unit is default else unit_warnings(units, named=True)
     return chosen, warnings
 
@@ -292,7 +292,8 @@ def _joined_in_runs(evidence: Evidence, clock: Clock, unit: Unit, base: np.ndarr
         if (evidence.clusters_by_level(codes) >= enough).all():
             reason = f"{evidence.name} changes slowly, and texts that are near in time are alike"
             effect = evidence.design_effect(codes)
-            joined = Unit(clock.describe(pd.Series(periods).nunique()), codes, reason, effect)
+            name = clock.describe(pd.Series(periods).nunique())
+            joined = Unit(name, codes, reason, effect, are_periods=True)
             if spans_time and not evidence.exceeds(joined, unit):
                 return None
             return replace(joined, effect=max(effect, unit.effect + missed))

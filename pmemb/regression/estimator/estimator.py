@@ -177,12 +177,14 @@ class Estimator(Linearization):
     def to_record(self) -> Record:
         shared, stream, design = self.shared, self.documents.stream, self.design
         return vars(self.settings) | {
-            "shared": shared.to_record() | {"diagnostics": self.diagnostics},
+            "shared": shared.to_record(),
             # One id for all the words that were left out, whose own ids hint at their spelling.
             "tokens": np.minimum(np.asarray(stream.tokens), len(shared.words)),
             "offsets": stream.offsets,
             "unit": asdict(self.unit),
             "tested_units": {str(design.index(n)): asdict(u) for n, u in self.units.items()},
+            "copies": self.documents.copies,
+            "n_dropped": self.n_dropped,
             "origins": self.documents.origins,
             "design": design.to_record(),
             "scales": self.scales,
@@ -193,17 +195,14 @@ class Estimator(Linearization):
     @classmethod
     def from_record(cls, record: Record, shared: Fit) -> Self:
         stream = TokenStream(record["tokens"], record["offsets"], shared.words)
-        documents, unit = Documents(stream, record["origins"]), Unit(**record["unit"])
-        design = Design.from_record(record["design"], shared.diagnostics.get("formula"))
+        documents = Documents(stream, record["copies"], record["origins"])
+        design, unit = Design.from_record(record["design"]), Unit(**record["unit"])
         settings = Settings(*(record[name] for name in Settings.__annotations__))
         background = record["background_directions"]
         if background is None:  # formats 1 to 5
             pooled = Linearization.pooled(shared, documents, unit, design)
             background = find_background(pooled, settings.background)
         units = {design.names[int(n)]: Unit(**each) for n, each in record["tested_units"].items()}
-        refits, n_dropped = (
-            ContextRefits(record["context_refits"]),
-            shared.diagnostics["dropped_documents"],
-        )
+        refits = ContextRefits(record["context_refits"])
         linear = shared, documents, unit, design, background
-        return cls(*linear, settings, record["scales"], refits, units, n_dropped)
+        return cls(*linear, settings, record["scales"], refits, units, record["n_dropped"])
