@@ -8,7 +8,7 @@ import lazy_loader
 
 from pmemb import machine as _machine
 
-__version__ = "0.2.1"
+__version__ = "0.3.0"
 
 _machine.find_room_to_compile()
 
