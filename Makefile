@@ -4,7 +4,7 @@ LOWEST := output/lowest
 
 QUICK := 1
 
-.PHONY: demo test lowest scripts lint docs notebooks
+.PHONY: demo test lowest scripts lint docs numbers notebooks
 
 demo: .venv/installed
 	$(BIN)/python models/demo.py
@@ -27,6 +27,10 @@ lint: .venv/installed
 
 docs: .venv/installed
 	$(BIN)/python -m sphinx --quiet --fresh-env --fail-on-warning docs output/site
+
+# Runs the manual's examples at full size, and compares the numbers that it prints beside them.
+numbers: .venv/installed
+	$(BIN)/python docs/check_numbers.py $(PAGES)
 
 notebooks: .venv/installed
 	PATH="$(CURDIR)/$(BIN):$$PATH" PMEMB_QUICK=$(QUICK) TQDM_DISABLE=1 jupyter-execute $(if $(QUICK),,--inplace) notebooks/*.ipynb
