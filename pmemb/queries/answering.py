@@ -9,7 +9,6 @@ import xarray as xr
 from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.model.counts.support import few_units_warning
-from pmemb.queries import recording
 from pmemb.queries.info import FitSettings, Kind, ResultInfo, to_attrs
 from pmemb.queries.lookup import Resolver
 from pmemb.queries.quantities import Quantity
@@ -116,7 +115,6 @@ class Source(ABC):
             resolver.warn(few_units_warning(thin))
         info |= {"quantity": name, **resolver.findings()}
         result = result_tree(measured, ResultInfo(Kind.ESTIMATES, self.fit_settings(), **info))
-        recording.record(recording.Asked(self, quantities, result))
         if self.log is not None:
             self.log.append(Asked(self, quantities, result))
         return result

@@ -12,7 +12,6 @@ from pmemb.queries import quantities as q
 from pmemb.queries.answering import Source
 from pmemb.queries.lookup import Resolver, Words
 from pmemb.queries.quantities import Quantity
-from pmemb.queries.recording import is_recording
 from pmemb.queries.results import text_array, unique_labels
 from pmemb.queries.wordchoice import widen
 
@@ -26,7 +25,7 @@ class ListQuery:
     def __init__(self, source: Source, missing: str, placebo: bool, resample_words: bool) -> None:
         self.source, self.resolver = source, Resolver(source.vocabulary, missing)
         self.resample_words = require_boolean("resample_words", resample_words)
-        self.estimate_only = source.log is not None or is_recording()  # `explain` needs no more
+        self.estimate_only = source.log is not None  # `explain` needs no more
         self.placebo = require_boolean("placebo", placebo) and not self.estimate_only
 
     def on_axis(

@@ -66,9 +66,12 @@ def score_documents(
     Scores
     """
     if not isinstance(fit, Fit):
+        remedy = wording(
+            "Use a fit by fit_bootstrap, and compare groups with the scores' mean or regress.",
+            "Run 'pmemb fit' without --by or --formula, and give those options to 'pmemb score'.",
+        )
         raise InputTypeError(
-            f"score_documents takes a plain fit, as from fit_bootstrap, not {type(fit).__name__}. "
-            "Compare groups afterwards, with the scores' mean or regress."
+            f"Scores need a plain fit of the whole corpus, not {type(fit).__name__}. {remedy}"
         )
     knownwords.require_corpus(corpus, "score_documents")
     knownwords.require_same_spelling(fit.vocabulary, corpus)
