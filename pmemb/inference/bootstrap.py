@@ -28,8 +28,8 @@ from pmemb import storage
 from pmemb.corpus.tokens import MOST_IN_MEMORY
 from pmemb.corpus.units import Units, choose_units
 from pmemb.errors import InputError, argument, require_integer, require_memory
+from pmemb.inference.engine import resampling
 from pmemb.inference.engine.blocks import diagonal_variances
-from pmemb.inference.engine.resampling import FAY_FACTOR, student_errors, unit_weights
 from pmemb.inference.map import find_mode, make_fit
 from pmemb.inference.newton import WeightedText, matched, matched_map, newton_steps
 from pmemb.inference.replicated import Moves, Replicated
@@ -150,7 +150,8 @@ def fit_bootstrap(
     others = None
     if mode.parameters is not None:
         # The draws are linear in the refits, so the identity's draws are their weights.
-        weights = student_errors(np.eye(n_refits) / FAY_FACTOR, draws, seed, posterior.n_units)
+        identity = np.eye(n_refits) / resampling.FAY_FACTOR
+        weights = resampling.student_errors(identity, draws, seed, posterior.n_units)
         shifts = refitted["parameters"] - mode.parameters
         others = Hyperparameters.around(model.solver().objective, mode.parameters, weights, shifts)
 
@@ -249,7 +250,7 @@ class Replicates:
         """Each unit's weight, scaled to keep the corpus's length, which alone moves cosines."""
         assert self.units is not None
         sizes = np.bincount(self.units.codes, np.diff(self.units.corpus.offsets))
-        weights = unit_weights(len(sizes), rng)
+        weights = resampling.unit_weights(len(sizes), rng)
         return weights * (sizes.sum() / (weights @ sizes))
 
     def _counts(self, number: int) -> Cells:
@@ -311,7 +312,8 @@ def _reweighted(cells: Cells, rng: np.random.Generator) -> Cells:
     """Give each observation a Gamma weight of mean one, so that a cell's sum is one Gamma draw."""
 
     def redraw(counts: sparse.csr_array) -> sparse.csr_array:
-        data = rng.gamma(counts.data / FAY_FACTOR**2, FAY_FACTOR**2).astype(counts.dtype)
+        variance = resampling.FAY_FACTOR**2
+        data = rng.gamma(counts.data / variance, variance).astype(counts.dtype)
         return sparse.csr_array((data, counts.indices, counts.indptr), counts.shape)
 
     positive, negative = redraw(cells.positive), cells.negative

@@ -12,7 +12,7 @@ import numpy as np
 
 from pmemb.errors import require_memory, warn
 from pmemb.inference.engine.blocks import Functionals, WordBlocks
-from pmemb.inference.engine.hessian import MAX_COMPLETE, MOST_NEGATIVE, Hessian
+from pmemb.inference.engine.hessian import MOST_NEGATIVE, Hessian, is_small
 from pmemb.inference.engine.linear import LinearPosterior
 from pmemb.model.counts.cells import Cells
 from pmemb.model.priors.wordprior import WordPrior
@@ -95,12 +95,12 @@ class Gaussian(LinearPosterior):
         return errors - self.stretched(self.alpha[contexts])
 
     def own_errors(self, side: int, words: np.ndarray, blocks: WordBlocks) -> np.ndarray:
-        """(words, draws, dim)."""
+        """(words, draws, dim), with the covariance B⁻¹."""
         noise = np.stack([self.noise(side, word) for word in words])
         return noise @ blocks.whiteners.astype(np.float32)
 
     def inherited_errors(self, words: np.ndarray, blocks: WordBlocks) -> np.ndarray:
-        """(words, draws, dim)."""
+        """(words, draws, dim): the words' response to the contexts' error."""
         if self.word_probes is None:
             return self.probe_noise @ blocks.response(self.probes).astype(np.float32)
         moves = self.word_probes.take(words, axis=1, mode="clip").swapaxes(0, 1)
@@ -161,14 +161,14 @@ class NormalPriorGaussian(Gaussian):
         return replace(self, solves=True)
 
     def unbounded_draws(self, quantity: Quantity) -> np.ndarray:
-        n_slots, dim = quantity.words.shape[1], self.alpha.shape[1]
-        per_item = 8 * n_slots * (len(self.alpha) + dim * dim) + 4 * self.n_draws
+        (core, dim), n_slots = self.alpha.shape, quantity.words.shape[1]
+        per_item = 8 * n_slots * (core + dim * dim) + 4 * self.n_draws
         parts = quantity.parts(min(PART_SIZE / per_item, max(len(quantity) / 2, 8)))
         show = None if len(parts) > 8 or self.solves else False
-        shared = quantity.words.size > SHARED_WORDS * len(np.unique(quantity.words))
         if self.solves:
             return self._solved_draws(parts, show)
-        if shared and quantity.contexts is None and self._collapsed is None:
+        shares_words = quantity.words.size > SHARED_WORDS * len(np.unique(quantity.words))
+        if shares_words and quantity.contexts is None and self._collapsed is None:
             return super().unbounded_draws(quantity)
         done = track(parallel_map(self._probed_draws, parts), "Drawing", len(parts), show)
         return np.hstack(list(done))
@@ -189,6 +189,7 @@ class NormalPriorGaussian(Gaussian):
         return posterior
 
     def _probed_draws(self, quantity: Quantity) -> np.ndarray:
+        """The words' own errors, plus the items' linear functions of δα = z @ probes - αS."""
         own, functionals = self._linearise(quantity)
         inherited = self.probe_noise @ functionals.at(self.probes).astype(np.float32)
         if self.stretch_curvature:
@@ -197,21 +198,22 @@ class NormalPriorGaussian(Gaussian):
         return own + inherited
 
     def _solved_draws(self, parts: list[Quantity], show: bool | None) -> np.ndarray:
-        n_items = sum(map(len, parts))
+        """With the items' linear functions of α as the rows of J, they inherit J H⁻¹ Jᵀ."""
+        n_items, size = sum(map(len, parts)), self.alpha.size
         require_memory(
-            16.0 * n_items * (self.alpha.size + n_items)
-            + 8.0 * self.alpha.size * self.alpha.shape[1],
+            16.0 * n_items * (size + n_items) + 8.0 * size * self.alpha.shape[1],
             f"Solving for {n_items:,} values at once",
             "Ask for fewer at a time, or query the fit without .exact().",
         )
         owns, functionals = zip(*map(self._linearise, parts))
-        flat = np.nan_to_num(np.vstack([part.dense() for part in functionals], dtype=float))
+        jacobian = np.nan_to_num(np.vstack([part.dense() for part in functionals], dtype=float))
         covariance, least = np.empty((n_items, n_items)), np.empty(n_items)
-        tolerance = FINE_TOLERANCE if self.alpha.size <= MAX_COMPLETE else SOLVE_TOLERANCE
+        tolerance = FINE_TOLERANCE if is_small(self.alpha) else SOLVE_TOLERANCE
         for item in track(range(n_items), "Solving", n_items, show):
-            target = np.stack([np.zeros(self.alpha.shape), flat[item].reshape(self.alpha.shape)])
+            target = np.zeros_like(self.theta)
+            target[1].flat = jacobian[item]
             solution, least[item] = self._hessian.solve(target, tolerance)
-            covariance[item] = flat @ solution[1].ravel()
+            covariance[item] = jacobian @ solution[1].ravel()
         if least.min() < MOST_NEGATIVE:
             warn(
                 "These intervals are unreliable, because the search for the best fit stopped "

@@ -17,10 +17,10 @@ import numpy as np
 from scipy import linalg
 
 from pmemb.errors import argument, require_integer, require_memory, wording
+from pmemb.inference import laplace_general
 from pmemb.inference.engine.blocks import WordBlocks
-from pmemb.inference.engine.hessian import MAX_COMPLETE, MOST_NEGATIVE, Hessian, working_type
+from pmemb.inference.engine.hessian import MOST_NEGATIVE, Hessian, is_small, working_type
 from pmemb.inference.gaussian import Gaussian, NormalPriorGaussian, Root
-from pmemb.inference.laplace_general import FLATTEST, MAX_DENSE, general_gaussian
 from pmemb.inference.map import find_mode, make_fit
 from pmemb.optimize.lanczos import Product, extreme_curvatures
 from pmemb.optimize.mode import MAX_ITERATIONS, Mode
@@ -104,10 +104,10 @@ def fit_laplace(
 
     posterior: Gaussian
     objective, others = model.solver().objective, None
-    energy = objective.with_counts(model.core_cells)
     if model.prior is None:
+        energy = objective.with_counts(model.core_cells)
         hessian = Hessian(energy.cells, mode.core, model.prior_scale**-2, None, progressbar)
-        exact = probes is None and mode.alpha.size <= MAX_COMPLETE
+        exact = probes is None and is_small(mode.alpha)
         damping = DAMPING * mode.diagnostics["core_error"]
         root = _exact_root(hessian, energy) if exact else _gibbs(hessian, n_probes, seed, damping)
         posterior = NormalPriorGaussian(
@@ -125,11 +125,11 @@ def fit_laplace(
         whiteners = hessian.whitening.whiteners[0].reshape(model.core, -1)
         prior_shares = hessian.precision * np.vecdot(whiteners, whiteners) / model.dim
     else:
-        exact = probes is None and len(mode.variables) <= MAX_DENSE
+        exact = probes is None and len(mode.variables) <= laplace_general.MAX_DENSE
         if probes is None and mode.coupled:
             n_probes = max(n_probes, FEWEST_COUPLED_PROBES)
         sampled = None if exact else n_probes
-        posterior, root = general_gaussian(model, mode, energy, sampled, draws, seed, progressbar)
+        posterior, root = laplace_general.at_mode(model, mode, sampled, draws, seed, progressbar)
         prior_shares = _prior_shares(model, mode)
         weights = posterior.probe_noise
         others = Hyperparameters.around(objective, mode.variables, weights, root.probes)
@@ -176,7 +176,7 @@ def _exact_root(hessian: Hessian, energy: Energy) -> Root:
         rotation[:, i], rotation[:, j] = theta[1, :, j], -theta[1, :, i]
     free = linalg.null_space(rotations.reshape(-1, size), rcond=1e-6) if dim > 1 else np.eye(size)
     curvatures, axes = np.linalg.eigh(free.T @ precision @ free)
-    floor = FLATTEST * hessian.precision
+    floor = laplace_general.FLATTEST * hessian.precision
     sd = np.maximum(abs(curvatures), floor) ** -0.5
     probes = (free @ axes * sd).T.reshape(-1, core, dim).astype(np.float32, order="C")
     return Root(probes, int((curvatures < -floor).sum()))

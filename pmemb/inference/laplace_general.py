@@ -26,17 +26,12 @@ MAX_THINNING = 12  # steps between two draws
 SEARCH_STEPS = 16  # of Lanczos's method, for the least and the greatest curvature
 
 
-def general_gaussian(
-    model: SGNS,
-    mode: Mode,
-    energy: Energy,
-    n_probes: int | None,
-    draws: int,
-    seed: int,
-    progressbar: bool | None,
+def at_mode(
+    model: SGNS, mode: Mode, n_probes: int | None, draws: int, seed: int, progressbar: bool | None
 ) -> tuple[Gaussian, Root]:
     """The posterior, and its probes in x. Without a number of probes, they are exact."""
     x, core = mode.variables, model.core
+    energy = model.solver().objective.with_counts(model.core_cells)
     if n_probes is None:
         root = _dense_root(energy, x, model.prior_scale**-2)
         word_probes = np.array([_push_forward(energy, x, probe)[0] for probe in root.probes], "f4")
@@ -109,7 +104,7 @@ def _langevin(
     y, momentum = rng.standard_normal((2, coordinates.size))
     least, greatest = extreme_curvatures(coordinates.product, y, SEARCH_STEPS)
     damping = max(error * coordinates.slowest, -2 * least)
-    h = 1.7 / math.sqrt(1.1 * greatest + damping)  # Lanczos finds a little less than λ_max
+    h = 1.7 / math.sqrt(1.1 * greatest + damping)  # within the bound, as `greatest` may fall short
     # A direction of curvature λ takes about 1 / (h sqrt(λ)) steps to forget its past.
     memory = 1 / (h * math.sqrt(coordinates.slowest))
     thinning = min(max(round(memory), 1), MAX_THINNING)

@@ -17,8 +17,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from pmemb.inference.engine import resampling
 from pmemb.inference.engine.linear import LinearPosterior
-from pmemb.inference.engine.resampling import FAY_FACTOR, student_errors
 from pmemb.model.counts.cells import Rows
 from pmemb.parallel import parallel_map, slices
 from pmemb.queries.quantities import Quantity
@@ -125,5 +125,7 @@ class Replicated(LinearPosterior):
         """Draws of the error, from the `values` after each step, x, and after each refit, y."""
         stepped, refitted = np.split(values.astype(float), [len(self.rho_moves.steps)])
         residuals = refitted - stepped[: len(refitted)] if len(refitted) else None
-        errors = student_errors(stepped, self.n_draws, self.seed, self.n_units, residuals)
-        return errors / FAY_FACTOR
+        errors = resampling.student_errors(
+            stepped, self.n_draws, self.seed, self.n_units, residuals
+        )
+        return errors / resampling.FAY_FACTOR

@@ -1,9 +1,12 @@
 """The parts of the Hessian that belong to a few words, computed when they are asked for.
 
-With residuals R = n⁺ - nσ(s) and weights W = nσ(s)σ(-s), the Hessian of minus the log-posterior
-has a block B_w = Σ_v W_wv α_v α_vᵀ + Λ_w for each word, where Λ_w is its prior precision, and a
-coupling C_wv = W_wv α_v ρ_wᵀ - R_wv·I between each word and context. The likelihood never couples
-two words.
+A cell with the logit s = ρ_w·α_v has the residual R = n⁺ - nσ(s) and the weight W = nσ(s)σ(-s).
+With Λ_w a word's prior precision, the Hessian of minus the log-posterior then has
+
+    a block for each word,                    B_w = Σ_v W_wv α_v α_vᵀ + Λ_w,
+    a coupling for each word and context,     C_wv = W_wv α_v ρ_wᵀ - R_wv·I.
+
+The likelihood never couples two words.
 """
 
 from functools import cached_property
@@ -26,10 +29,8 @@ class Functionals(NamedTuple):
     def plus_rows(self, contexts: np.ndarray, rows: np.ndarray) -> "Functionals":
         """Add to each item's matrix a row for one context."""
         chosen = contexts[:, None, None] == np.arange(self.left.shape[-1])
-        dtype = self.left.dtype
-        return Functionals(
-            np.hstack([self.left, chosen]), np.hstack([self.right, rows[:, None]], dtype=dtype)
-        )
+        right = np.hstack([self.right, rows[:, None]], dtype=self.left.dtype)
+        return Functionals(np.hstack([self.left, chosen]), right)
 
     def dense(self, contexts: slice = slice(None)) -> np.ndarray:
         """(items, contexts × dim)."""
@@ -39,10 +40,8 @@ class Functionals(NamedTuple):
         """The values (any, items) at `shifts` (any, contexts, dim), a cacheful at a time."""
         values = np.zeros((len(shifts), len(self.left)))
         for part in slices(shifts.shape[1], 128):
-            values += (
-                shifts[:, part].reshape(len(shifts), -1)
-                @ self.dense(part).astype("f4", copy=False).T
-            )
+            matrices = self.dense(part).astype(np.float32, copy=False)
+            values += shifts[:, part].reshape(len(shifts), -1) @ matrices.T
         return values
 
     def overlaps(self, alpha: np.ndarray) -> np.ndarray:
@@ -68,8 +67,7 @@ class WordBlocks:
     @cached_property
     def whiteners(self) -> np.ndarray:
         """For each word the triangular T with B⁻¹ = TᵀT, so that z @ T has covariance B⁻¹."""
-        blocks = self.likelihood_blocks() + self._precision
-        return np.stack([inverse_root(block) for block in blocks])
+        return inverse_root(self.likelihood_blocks() + self._precision)
 
     def solve(self, vectors: np.ndarray) -> np.ndarray:
         """B⁻¹ times (words, any, dim)."""

@@ -90,9 +90,14 @@ class Hessian:
         return self.symmetries.remove(vector) if self.word_prior is None else vector
 
 
+def is_small(alpha: np.ndarray) -> bool:
+    """Whether these contexts are few enough for their covariance to be found exactly."""
+    return alpha.size <= MAX_COMPLETE
+
+
 def working_type(theta: np.ndarray) -> type:
     """Single precision for a large core, where it halves the time and the memory."""
-    return np.float64 if theta[1].size <= MAX_COMPLETE else np.float32
+    return np.float64 if is_small(theta[1]) else np.float32
 
 
 class RoughWhitening:

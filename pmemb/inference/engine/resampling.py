@@ -7,6 +7,7 @@ from pmemb.queries.posterior import keyed_noise, student_widths
 
 # The standard deviation of a resampling weight. Under one, so that no rare word is lost.
 FAY_FACTOR = 0.9
+FEWEST_DOF = 2  # of Student's t, which has no mean with only one
 
 # Where signs are flipped, units beyond this many are merged into clusters. A merger of independent
 # units is independent too, and the cost of a test grows with the cube of their number. A prime
@@ -54,8 +55,8 @@ def student_errors(
     errors = sum(_normal_errors(part, n_draws, seed, key) for key, part in enumerate(parts))
     dof = np.asarray(len(values) - 1.0) if residuals is None else _satterthwaite(parts)
     if n_units is not None:
-        unit_dof = np.maximum(np.asarray(n_units) - 1, 2)
-        dof = np.maximum(1 / (1 / dof + 1 / unit_dof), 2)
+        unit_dof = np.maximum(np.asarray(n_units) - 1, FEWEST_DOF)
+        dof = np.maximum(1 / (1 / dof + 1 / unit_dof), FEWEST_DOF)
     return errors * student_widths(np.broadcast_to(dof, values.shape[1:]), n_draws, seed)
 
 
