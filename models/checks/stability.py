@@ -16,7 +16,6 @@ import pmemb
 from pmemb import stability
 from pmemb.errors import import_extra
 from pmemb.parallel import track
-from pmemb.reporting.figures.checks import plot_stability
 
 RUNS_AVERAGED = 5
 WORD_PAIRS = 100
@@ -68,7 +67,7 @@ def run_study(corpus: pmemb.Corpus, args: argparse.Namespace, prefix: str) -> No
         checkpoint=None if args.quick else f"{prefix}.checkpoint",
     )
     report(stability.summarize(result), f"{prefix}.csv")
-    plot_stability(result).savefig(f"{prefix}.png", dpi=80)
+    pmemb.plots.plot_stability(result).savefig(f"{prefix}.png", dpi=80)
 
 
 def compare_remedies(corpus: pmemb.Corpus, dim: int) -> pd.DataFrame:

@@ -20,7 +20,7 @@ import pmemb
 from models import common
 from pmemb.model.counts.cells import RankOne
 from pmemb.model.counts.windows import Occurrences
-from pmemb.queries import predictive
+from pmemb.queries import datatree
 
 N_WORDS, LIST = 60, 4  # a simulation's words with an outcome, and the words of each pole
 
@@ -56,7 +56,7 @@ def refitted_elpd(model: pmemb.SGNS, word: str, document: int) -> float:
     corpus, counts, row = model.data, model.counts, model.words.index(word)
     window = model.counting.window_over(corpus.word_counts, model.core, np.ones(corpus.n_documents))
     owners = np.unique(corpus.units(), return_index=True)[1][corpus.units()]
-    windows = predictive.Windows(
+    windows = datatree.Windows(
         Occurrences.of(corpus), owners, model.counting, window, corpus.word_counts
     )
     observed = windows.around(row)
@@ -68,8 +68,8 @@ def refitted_elpd(model: pmemb.SGNS, word: str, document: int) -> float:
     totals[row] -= left_out.negative.rows[0]
     rest = pmemb.PairCounts(positive, RankOne(totals, counts.negative.columns), corpus.vocabulary)
     refit = pmemb.fit_laplace(pmemb.SGNS(rest, model.dim, core=model.core), draws=4000)
-    (scores,) = predictive.score_draws(refit.approximation, np.array([row]), model.core)
-    draws = predictive.log_likelihood(left_out, scores.astype(float))
+    (logits,) = datatree.logit_draws(refit.approximation, np.array([row]), model.core)
+    draws = datatree.log_likelihood(left_out, logits.astype(float))
     return special.logsumexp(draws, b=1 / len(draws))
 
 
