@@ -87,8 +87,8 @@ class Windows:
         text, places = self.occurrences.text, self.occurrences.places(word)
         owners = self.owners[text.documents[places]]
         documents, sizes = np.unique(owners, return_counts=True)
-        by_document = places[np.argsort(owners, kind="stable")], np.cumsum([0, *sizes])
-        counted = self.window.count(text, *by_document)
+        by_document = places[np.argsort(owners, kind="stable")]
+        counted = self.window.count(text, by_document, np.cumsum([0, *sizes]))
         keep = np.full(len(documents), self.window.keep[word])
         cells = self.counting.cells(*counted, keep, self.frequencies)
 
@@ -128,7 +128,8 @@ def text_groups(
         f"Predicting the neighbours of {len(words):,} words",
         "Name the words that you need with words=, or fit with fewer draws.",
     )
-    owners = np.unique(units.codes, return_index=True)[1][units.codes]
+    _, first_copies = np.unique(units.codes, return_index=True)
+    owners = first_copies[units.codes]
     window = counting.window_over(frequencies, core, np.ones(len(owners)))
     windows = Windows(Occurrences.of(units.corpus), owners, counting, window, frequencies)
     log_base = np.log(np.maximum(counting.noise(frequencies) / window.keep, 1e-300))[:core]

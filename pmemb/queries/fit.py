@@ -29,7 +29,7 @@ from pmemb.queries.info import FitSettings
 from pmemb.queries.lookup import Resolver
 from pmemb.queries.neighbors import neighbor_table, shortlist, targets_of
 from pmemb.queries.placebo import moves_under_other_priors
-from pmemb.queries.posterior import NO_EXACT_SOLVE, Approximation, Posterior
+from pmemb.queries.posterior import NO_EXACT_SOLVE, Approximation, Posterior, Samples
 from pmemb.queries.quantities import Quantity
 from pmemb.queries.queries import Queries, Words
 from pmemb.queries.results import SAMPLE_DIMS, numbered, text_array
@@ -194,8 +194,8 @@ class Fit(Queries):
             rho, alpha = datatree.turned_draws(posterior, self.anchors, rows, columns)
             others = self.hyperparameters.labelled(columns, draws=True)
             groups["posterior"] = datatree.vectors_group(rho, alpha, coords).assign(others)
-            if stats := posterior.sampler_statistics():
-                groups["sample_stats"] = xr.Dataset({k: (SAMPLE_DIMS, v) for k, v in stats.items()})
+        if isinstance(posterior, Samples) and (stats := posterior.sample_stats):
+            groups["sample_stats"] = xr.Dataset({k: (SAMPLE_DIMS, v) for k, v in stats.items()})
         result = xr.DataTree.from_dict({name: numbered(group) for name, group in groups.items()})
         result.attrs["method"] = self.diagnostics["method"]
         return result
@@ -360,13 +360,14 @@ class Fit(Queries):
         )
 
     def fitted_part(self, corpus: Corpus) -> Corpus | None:
-        """A file of format 1 knows its text by the words' counts alone."""
         # Earlier releases fitted a subset with all its parent's words, so both forms are tried.
         if self._was_fitted(corpus):
             return corpus
-        return own if self._was_fitted(own := corpus.with_own_words()) else None
+        renumbered = corpus.with_own_words()
+        return renumbered if self._was_fitted(renumbered) else None
 
     def _was_fitted(self, corpus: Corpus) -> bool:
+        """A file of format 1 knows its text by the words' counts alone."""
         return (
             self.counting is not None
             and corpus.words == self.words

@@ -36,9 +36,7 @@ class Kind(StrEnum):
     EXPLANATION_PASSAGES = auto()
     ROBUSTNESS = auto()
     CALIBRATION = auto()
-    COMPARISON = auto()  # of models, on held-out text
     STABILITY = auto()
-    DISPLACEMENT = auto()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,23 +107,16 @@ class ResultInfo:
 
 
 # A netCDF attribute can hold no list of text, no dict and no None.
-AS_JSON = [
-    "fit_warnings",
-    "contrast",
-    "warnings",
-    "lists",
-    "dropped",
-    "left_out",
-    "references",
-    "margins",
-]
+_FIELDS = fields(FitSettings) + fields(ResultInfo)
+AS_JSON = {part.name for part in _FIELDS if part.default_factory in (list, dict)}
+AS_JSON = AS_JSON - {"details"} | {"margins"}
 WHEN_EMPTY = {
     **dict.fromkeys(["window", "negatives", "tokens", "unit", "seed"], "none"),
     **dict.fromkeys(["fit_warnings", "warnings", "dropped"], "[]"),
     "left_out": "{}",
 }
 # These rest on several fits, so a setting that they lack may apply all the same.
-STUDIES = {Kind.CALIBRATION, Kind.COMPARISON, Kind.STABILITY, Kind.DISPLACEMENT}
+STUDIES = {Kind.CALIBRATION, Kind.STABILITY}
 
 
 def with_info[R: (xr.DataTree, xr.Dataset, pd.DataFrame)](result: R, info: ResultInfo) -> R:
@@ -166,9 +157,10 @@ def from_attrs(attrs: Mapping[Any, Any]) -> ResultInfo:
     for name, value in attrs.items():
         if isinstance(value, np.generic):  # as netCDF gives a number back
             value = value.item()
-        if name in WHEN_EMPTY and value == WHEN_EMPTY[name]:
-            continue
-        values[name] = json.loads(value) if name in AS_JSON and isinstance(value, str) else value
+        if name in AS_JSON and isinstance(value, str):
+            value = json.loads(value)
+        if name not in WHEN_EMPTY or value != "none":
+            values[name] = value
 
     def take_fields_of(record: type) -> dict[str, Any]:
         names = values.keys() & {part.name for part in fields(record)} - {"settings", "details"}

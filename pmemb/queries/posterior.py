@@ -54,10 +54,6 @@ class Posterior(ABC):
         """Every word's counts, if it keeps them."""
         return None
 
-    def sampler_statistics(self) -> dict[str, np.ndarray]:
-        """ArviZ's ``sample_stats``, each (chain, draw)."""
-        return {}
-
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Approximation(Posterior):
@@ -116,9 +112,6 @@ class Samples(Posterior):
 
     def context_draws(self, contexts: np.ndarray) -> np.ndarray:
         return self.alpha[:, :, contexts]
-
-    def sampler_statistics(self) -> dict[str, np.ndarray]:
-        return self.sample_stats
 
     def to_record(self) -> Record:
         return dict(vars(self))

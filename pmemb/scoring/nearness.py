@@ -16,7 +16,7 @@ from pmemb.queries.lookup import Resolver, Words
 from pmemb.scoring import knownwords
 from pmemb.scoring.measured import MeasuredDocuments
 from pmemb.scoring.scores import Columns, Scores, named_poles
-from pmemb.scoring.weights import TOO_FEW, Concept, choose_power
+from pmemb.scoring.weights import Concept, choose_power
 
 
 def score_documents(
@@ -90,12 +90,8 @@ def score_documents(
 
     reason = "as given"
     if power is None:
-        power, reason = choose_power(counts, columns.signs, partial(seeds.values, words))
-    if reason == TOO_FEW:
-        resolver.warn(
-            f"The power is {power}: {reason}. To compare these scores with another batch's, give "
-            f"both the same {argument('power')}."
-        )
+        weights_at = partial(seeds.values, words)
+        power, reason = choose_power(counts, columns.signs, weights_at, resolver.warn)
     weights = seeds.weights(words, power, client, progressbar)
     in_fit = seeds.values(seeds.usable, power), fit.vocabulary.counts[seeds.usable]
     measured = MeasuredDocuments.of(counts, weights, at_large=in_fit)

@@ -12,6 +12,7 @@ from scipy import sparse, special
 
 from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.dates import find_clocks
+from pmemb.corpus.tokens import document_at
 from pmemb.corpus.variables import column
 from pmemb.corpus.wordlist import as_list
 from pmemb.errors import (
@@ -308,7 +309,7 @@ class Scores:
         """
         k, corpus = require_integer("k", k), self.corpus
         blocks = corpus.blocks(require_integer("width", width))
-        documents = corpus.offsets.searchsorted(blocks.offsets[:-1], "right") - 1
+        documents = document_at(corpus.offsets, blocks.offsets[:-1])
         counts = self._columns.count(blocks)
         sums = counts @ self._measured.weights.values
         tokens = counts.sum(axis=1) * (self._measured.tokens[documents] > 0)
@@ -323,7 +324,8 @@ class Scores:
         frame = pd.DataFrame(index=pd.Index(documents[chosen], name="document"))
         frame["direction"] = ["highest"] * len(highest) + ["lowest"] * len(lowest)
         frame["score"] = means[chosen]
-        if (label := label_column(corpus.metadata) if label is None else label) is not None:
+        label = label_column(corpus.metadata) if label is None else label
+        if label is not None:
             name = f"{label}_metadata" if label in ("direction", "score", "text") else label
             frame[name] = column(corpus.metadata, label).array[documents[chosen]]
         frame["text"] = list(map(corpus.quote, blocks.offsets[chosen], blocks.offsets[chosen + 1]))

@@ -33,7 +33,6 @@ HALVING_SHARE = 1e-3  # a, which Arora, Liang and Ma put between 1e-4 and 1e-3
 POWERS = 1, 1.5, 2, 3, 4
 FEWEST_DOCUMENTS = 10  # to choose a power by
 MOSTLY = 0.5  # the share of documents that must hold a seed, for counting to be of use
-TOO_FEW = f"the default, since under {FEWEST_DOCUMENTS} documents are too few to choose one"
 WORDS_A_PASS, SLOTS_A_PASS, DRAWS_A_PASS = 4096, 20_000, 4_000_000  # these only bound the memory
 
 
@@ -156,7 +155,10 @@ class Concept:
 
 
 def choose_power(
-    counts: sparse.csr_array, signs: np.ndarray, weights_at: Callable[[float], np.ndarray]
+    counts: sparse.csr_array,
+    signs: np.ndarray,
+    weights_at: Callable[[float], np.ndarray],
+    warn: Callable[[str], None],
 ) -> tuple[float, str]:
     """The power and the reason for it, given the `counts` of words by document.
 
@@ -166,7 +168,12 @@ def choose_power(
     """
     can_split = counts.sum(axis=1) > 1
     if can_split.sum() < FEWEST_DOCUMENTS:
-        return max(POWERS), TOO_FEW  # it is nearest to counting, and asks least of the vectors
+        reason = f"the default, since under {FEWEST_DOCUMENTS} documents are too few to choose one"
+        warn(
+            f"The power is {max(POWERS)}: {reason}. To compare these scores with another batch's, "
+            f"give both the same {argument('power')}."
+        )
+        return max(POWERS), reason  # it is nearest to counting, and asks least of the vectors
     correlations = [split_half_correlation(counts, signs, weights_at(power)) for power in POWERS]
     is_noise = max(correlations) < 2 / np.sqrt(can_split.sum())  # two standard errors
     holds_seed = (counts @ abs(signs).astype(np.float32))[can_split] > 0

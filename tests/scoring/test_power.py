@@ -32,7 +32,9 @@ def test_a_low_power_is_chosen_only_if_near_words_go_with_the_seeds(follows, exp
     theme, other = rng.random((2, 500))
     counts = rng.poisson(np.column_stack([4 * theme, 20 * (theme if follows else other)]))
     counts = sparse.csr_array(np.column_stack([counts, 100 - counts.sum(axis=1)]))
-    found = power.choose_power(counts, np.array([1, 0, 0]), np.array([1, 0.5, 0]).__pow__)
+    found = power.choose_power(
+        counts, np.array([1, 0, 0]), np.array([1, 0.5, 0]).__pow__, pytest.fail
+    )
     assert found[0] == expected
 
 
