@@ -339,7 +339,7 @@ def _shared(
         else:
             following = place + size
             surprise -= placing
-        for position in range(max(start, counted), stop):
+        for position in range(start if start > counted else counted, stop):
             n_shared += 1
             surprise += surprisal[tokens[position]]
         counted = stop

@@ -1,8 +1,9 @@
 """The text as it was written, and where each token stands in it."""
 
+import re
 from collections.abc import Callable, Iterable
-from functools import cache, lru_cache
-from itertools import pairwise
+from functools import lru_cache
+from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from pmemb.errors import warn, wording
 
 type Span = tuple[int, int]
 
-_CHUNK = regex.compile(r"[^\s\x1c-\x1f]+")  # what str.split leaves
+_SPACES = re.compile(r"(\s+)")  # those of str.split
 _WORDS = regex.compile(r"(?:[#@]|\P{P})(?:.*\P{P})?")  # a chunk without its outer punctuation
 # Quotation marks, full stops and the like, between a word and a space.
 _OPENING = regex.compile(r"(?r)(?<!\S)[\p{P}\p{Sc}]+")
@@ -65,9 +66,10 @@ def locate(
         n_lost += found is None and isinstance(piece, str)
         text = " ".join(tokens) if found is None else str(piece)
         texts.append(text if text[-1:].isspace() else text + "\n")
-        spans += found or _in_order(text, tokens) or []
+        found = _in_order(text, tokens) if found is None else found
+        spans.append(np.array(found, np.int64).reshape(-1, 2))
     starts = offsets_of(np.array([len(text) for text in texts]))[:-1].repeat(np.diff(offsets))
-    shifted = np.array(spans, np.int64).reshape(-1, 2) + starts[:, None]
+    shifted = np.concatenate(spans) + starts[:, None]
     return Written(whole_characters("".join(texts)), shifted, n_lost)
 
 
@@ -83,20 +85,22 @@ def concatenate(batches: list[Written]) -> Written:
     return Written("".join(batch.text for batch in batches), np.concatenate(spans))
 
 
-def _in_text(text: str, tokens: np.ndarray, in_chunk: Callable) -> list[Span] | None:
+def _in_text(text: str, tokens: np.ndarray, in_chunk: Callable) -> np.ndarray | list[Span] | None:
     """Tokenize again between spaces, which traces lemmas too; or else search for each token."""
-    spans = [
-        (chunk.start() + start, chunk.start() + stop)
-        for chunk in _CHUNK.finditer(text)
-        for start, stop in in_chunk(chunk[0])
-    ]
-    return spans if len(spans) == len(tokens) else _search(text, tokens)
+    parts = _SPACES.split(text)  # chunks, with the spaces between them
+    found = list(map(in_chunk, parts[::2]))
+    places = np.fromiter(accumulate(map(len, parts), initial=0), int)[::2]
+    spans = np.fromiter(chain.from_iterable(chain.from_iterable(found)), int).reshape(-1, 2)
+    if len(spans) != len(tokens):
+        return _search(text, tokens)
+    return spans + places.repeat(np.fromiter(map(len, found), int))[:, None]
 
 
 def _chunk_locator(tokenizer: Tokenizer) -> Callable[[str], list[Span]]:
     @lru_cache(maxsize=200_000)
     def in_chunk(chunk: str) -> list[Span]:
-        tokens = [t for t in tokenizer(chunk) if t.strip() and len(t) <= LONGEST_TOKEN]
+        found = tokenizer(chunk) if chunk else []
+        tokens = [t for t in found if t.strip() and len(t) <= LONGEST_TOKEN]
         spans = _search(chunk, tokens)
         is_stem = spans and chunk[spans[-1][1] :][:1].isalpha()
         if spans is not None and not is_stem:
@@ -108,7 +112,7 @@ def _chunk_locator(tokenizer: Tokenizer) -> Callable[[str], list[Span]]:
 
 
 _shared_locator = lru_cache(maxsize=1)(_chunk_locator)  # so that batches share what it has found
-_fold_character = cache(tokenize.fold)
+_fold = lru_cache(maxsize=200_000)(tokenize.fold)
 
 
 def _in_order(text: str, tokens: Iterable[str]) -> list[Span] | None:
@@ -124,10 +128,10 @@ def _in_order(text: str, tokens: Iterable[str]) -> list[Span] | None:
 
 def _search(text: str, tokens: Iterable[str]) -> list[Span] | None:
     """Like `_in_order`, whatever the case or spelling, which may change a text's length."""
-    folded = [tokenize.fold(token) or token for token in tokens]
+    folded = [_fold(token) or token for token in tokens]
     if text.isascii():
         return _in_order(text.lower(), folded)
-    letters = list(map(_fold_character, text))
+    letters = list(map(_fold, text))
     origin = [position for position, letter in enumerate(letters) for _ in letter]
     spans = _in_order("".join(letters), folded)
     return spans and [(origin[start], origin[stop - 1] + 1) for start, stop in spans]
