@@ -46,13 +46,8 @@ def named_units(corpus: Corpus, unit: str | None) -> Units:
 
 
 def describe_units(name: str, n_units: int) -> str:
-    """As in "39 units (president)". The name of a run of periods has their number already."""
-    return name if _are_periods(name, n_units) else f"{n_units:,} units ({name})"
-
-
-def _are_periods(name: str, n_units: int) -> bool:
-    """Whether the units are runs in time, as in "8 periods of about four years"."""
-    return name.startswith(f"{n_units:,} periods")
+    """As in "39 units (president)". A name that has their number already stands alone."""
+    return name if name.startswith(f"{n_units:,} periods") else f"{n_units:,} units ({name})"
 
 
 def choose_units(corpus: Corpus, unit: str | Literal[False] | None) -> Units:
@@ -84,11 +79,11 @@ def unit_warnings(units: Units, named: bool) -> list[str]:
             f"{argument('duplicates', 'drop')}, or pass {argument('unit', False)}."
         )
     # A few long periods are as many as a time series has, and Student's t allows for that.
-    is_of_periods = units.are_periods or _are_periods(units.name, units.codes.max() + 1)
-    if units.effective < (FEWEST_UNITS if is_of_periods else FEW_UNITS):
+    if units.effective < (FEWEST_UNITS if units.are_periods else FEW_UNITS):
         warnings.append(
-            f"Resampling by {units.name} gives in effect only {units.effective:.1f} units, so "
-            "intervals are rough and may be too narrow. Bring more, or choose a finer unit."
+            f"Resampling by {units.name} gives too few units: given their sizes, they count as "
+            f"only {units.effective:.1f}. So intervals are rough and may be too narrow. Bring more "
+            "text, or choose a finer unit."
         )
     return warnings
 
