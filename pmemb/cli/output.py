@@ -1,6 +1,5 @@
 """What a command gives: its answer in print, and the files that it writes."""
 
-import csv
 import json
 import os
 import re
@@ -19,8 +18,8 @@ from pmemb.corpus.formats.lexicons import split_name
 from pmemb.corpus.formats.registry import format_of
 from pmemb.errors import CONTROL, InputError, PmembError, printable
 from pmemb.queries.info import Kind, info_of
-from pmemb.queries.results import one_line
 from pmemb.reporting import flat as tables
+from pmemb.reporting.methods import settings_of
 from pmemb.storage import replacing, require_writable
 
 EXPORTED = "dim", "window", "prior", "unit", "formula", "seed", "version"
@@ -93,12 +92,11 @@ def show(answer: Answer, args: Arguments) -> None:
 
 
 def _print_table(frame: Any, form: str) -> None:
-    settings = {key: frame.attrs[key] for key in EXPORTED if key in tables.settings_of(frame.attrs)}
     if form in (None, "table"):
-        shown = tables.as_text(tables.without_unset_flags(tables.readable(frame)))
-        shown = shown.map(one_line).rename(columns=lambda name: one_line(str(name)))
-        print(shown.to_string(index=False) if len(shown) else "No rows.")
+        print(tables.for_terminal(frame))
         return
+    settings = settings_of(info) if (info := info_of(frame)) else {}
+    settings = {key: settings[key] for key in EXPORTED if key in settings}
     # A file outlives the command that made it, so each row says how it was made.
     frame = frame.assign(**{key: value for key, value in settings.items() if key not in frame})
     if form == "json":
@@ -110,21 +108,12 @@ def _print_table(frame: Any, form: str) -> None:
         text = json.dumps(records, ensure_ascii=False, indent=1)
         print(CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text))  # JSON's own escape
     else:
-        rows = tables.readable(frame).map(_inert).rename(columns=_inert)
-        text = rows.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-        print(printable(text.replace("\r\n", "\n")), end="")
-
-
-def _inert(cell: Any) -> Any:
-    """A leading apostrophe stops a spreadsheet from running a word as a formula."""
-    risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    risky = risky and not re.fullmatch(r"\s*[-+]?[\d.,]+([eE][-+]?\d+)?\s*", cell)  # a number
-    return f"'{cell}" if risky else cell
+        print(printable(tables.as_csv(frame).replace("\r\n", "\n")), end="")
 
 
 def write_csv(table: pd.DataFrame, path: str) -> None:
     """Excel needs the byte-order mark to take the file as UTF-8."""
-    cells = table.astype(object).map(_inert).rename(columns=_inert)
+    cells = table.astype(object).map(tables.inert).rename(columns=tables.inert)
     with replacing(path) as draft:
         cells.to_csv(draft, index=False, encoding="utf-8-sig")
 

@@ -1,7 +1,8 @@
 """Results as flat tables of plain cells, for a terminal, a CSV file, a page or a sheet."""
 
-import json
-from collections.abc import Mapping
+import csv
+import re
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,37 +10,15 @@ import pandas as pd
 import xarray as xr
 
 from pmemb.corpus.corpus import Corpus
-from pmemb.queries.results import table
+from pmemb.queries.info import Kind, ResultInfo, info_of
+from pmemb.queries.results import one_line, table
+from pmemb.reporting.wording import DAYS_IN, plain_text, spell_dates, spell_span, with_dates_spelt
 
-# The keys of a result's attrs that say how it was made, and what a reader calls each.
-SETTINGS = {
-    "method": "method",
-    "formula": "formula",
-    "dim": "dimensions",
-    "window": "window",
-    "negatives": "negative samples",
-    "prior": "prior",
-    "cosines": "cosines",
-    "core": "context words",
-    "words": "words in the vocabulary",
-    "tokens": "tokens of those words",
-    "power": "power of the cosine",
-    "nearness": "a score's nearness is by",
-    "unit": "unit of resampling",
-    "unit_reason": "why that unit",
-    "n_units": "units",
-    "score_unit": "unit of the scores",
-    "rating_unit": "unit of the ratings",
-    "weights": "survey weights",
-    "scheme": "bootstrap scheme",
-    "replicates": "replicates",
-    "moving": "words that vary",
-    "background": "background",
-    "trainer": "trainer",
-    "seed": "seed",
-    "version": "pmemb version",
-}
 FLAGS = "masked", "warnings", "few_units"  # columns that are worth showing only when they are set
+WHEN, SPAN = ["when", "when_lower", "when_upper"], ["span", "span_lower", "span_upper"]
+DAY = pd.Timedelta(days=1)
+LONG_STUDY = 730 * DAY  # over which a change is dated to the month, and not the day
+LEAST_DECIMAL = 0.0005  # a smaller number gets more decimals, so that it is never "0.000"
 
 
 def as_table(value: xr.DataTree | pd.DataFrame, prob: float) -> pd.DataFrame:
@@ -84,52 +63,84 @@ def readable(frame: pd.DataFrame) -> pd.DataFrame:
     return cells.map(lambda cell: cell if pd.api.types.is_scalar(cell) else plain_text(cell))
 
 
-def without_unset_flags(frame: pd.DataFrame) -> pd.DataFrame:
-    unset = [
-        name.startswith(FLAGS) and not column.fillna("").astype(bool).any()
-        for name, column in frame.astype(object).items()
+def as_csv(frame: pd.DataFrame) -> str:
+    """`readable`, with unrounded numbers, and text that no spreadsheet will run."""
+    cells = readable(frame).map(inert).rename(columns=inert)
+    return cells.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+
+
+def inert(cell: Any) -> Any:
+    """A leading apostrophe stops a spreadsheet from running a word as a formula."""
+    if not isinstance(cell, str) or re.fullmatch(r"\s*[-+]?[\d.,]+([eE][-+]?\d+)?\s*", cell):
+        return cell
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
+def for_readers(frame: pd.DataFrame) -> pd.DataFrame:
+    """`readable`, with spans of time in words, and without flags that no row has set."""
+    cells, info = readable(frame), info_of(frame)
+    if info and info.kind is Kind.CHANGES:
+        is_in_years = info.details["along"].lower() == "year"
+        for name in cells.columns.intersection(SPAN):
+            spell = partial(_spell_change, is_in_years=is_in_years, is_bound=name != "span")
+            cells[name] = cells[name].map(spell, na_action="ignore")
+    if info and info.kind is Kind.SCORE_PASSAGES:  # their label is as the corpus has it
+        for name in cells.columns.drop("text", errors="ignore"):
+            cells[name] = cells[name].map(lambda c: with_dates_spelt(c) if type(c) is str else c)
+    cells = cells.map(lambda c: spell_span(c / DAY) if isinstance(c, pd.Timedelta) else c)
+    is_unset = [
+        str(name).startswith(FLAGS) and not column.dropna().astype(bool).any()
+        for name, column in cells.items()
     ]
-    return frame.loc[:, ~np.array(unset, bool)]
+    return cells.loc[:, ~np.array(is_unset, bool)]
 
 
-def plain_text(value: Any) -> str:
-    """A list as "a, b", not as Python would print it."""
-    if isinstance(value, Mapping):
-        return "; ".join(f"{key}: {plain_text(item)}" for key, item in value.items())
-    if isinstance(value, list | tuple | set | frozenset | np.ndarray):
-        return ", ".join(map(plain_text, value))
-    return str(value)
+def as_text(cells: pd.DataFrame, info: ResultInfo | None) -> pd.DataFrame:
+    """The cells of `for_readers`, to read and not to compute with."""
+    texts, to_the_month = cells.map(spell_cell), False
+    if info and info.kind is Kind.CHANGES:
+        dates = cells.filter(WHEN).infer_objects().select_dtypes("datetime").stack()
+        to_the_month = dates.count() > 0 and dates.max() - dates.min() > LONG_STUDY
+    for place, (name, column) in enumerate(cells.infer_objects().items()):
+        if column.dtype.kind == "M":
+            texts.iloc[:, place] = spell_dates(pd.DatetimeIndex(column), to_the_month)
+        elif column.dtype.kind == "f" and info and name in ("p", "q"):
+            texts.iloc[(column < 0.001).to_numpy(), place] = "<0.001"
+        elif column.dtype.kind == "f" and column.max() > 1 and not (column.dropna() % 1).any():
+            texts.iloc[:, place] = texts.iloc[:, place].str.removesuffix(".000")
+    return texts
 
 
-def for_people(cell: Any) -> str:
-    """A cell to read, not to compute with: three decimals, and nothing for a missing value."""
+def for_terminal(frame: pd.DataFrame) -> str:
+    """Aligned columns, with a line for each row. A concordance's left side meets its word."""
+    cells, columns = for_readers(frame), []
+    texts = as_text(cells, info_of(frame))
+    for (name, column), dtype in zip(texts.items(), cells.infer_objects().dtypes):
+        lines = [one_line(text) for text in [str(name), *column]]
+        pad = str.rjust if dtype.kind in "iuf" or name == "left" else str.ljust
+        width = max(map(len, lines))
+        columns.append([pad(line, width) for line in lines])
+    return "\n".join("  ".join(row).rstrip() for row in zip(*columns)) if len(cells) else "No rows."
+
+
+def spell_cell(cell: Any) -> str:
+    """Three decimals for a number, and nothing for a missing value."""
     if pd.isna(cell):
         return ""
     if isinstance(cell, bool | np.bool_):
         return "yes" if cell else "no"
     if isinstance(cell, float | np.floating):
-        return (
-            f"{cell:.1e}" if 0 < abs(float(cell)) < 0.0005 else f"{cell:.3f}"
-        )  # a p is never "0.000"
-    return str(cell).removesuffix(" 00:00:00") if isinstance(cell, pd.Timestamp) else str(cell)
+        if 1e-6 < abs(float(cell)) < LEAST_DECIMAL:
+            return np.format_float_positional(cell, precision=2, fractional=False)
+        return f"{cell:.1e}" if 0 < abs(float(cell)) < LEAST_DECIMAL else f"{cell:.3f}"
+    return str(cell)
 
 
-def as_text(frame: pd.DataFrame) -> pd.DataFrame:
-    """`readable` cells `for_people`. Whole numbers stay whole beside missing ones."""
-    shown = frame.map(for_people)
-    for place, (_, column) in enumerate(frame.items()):
-        numbers = column.infer_objects()
-        if numbers.dtype.kind == "f" and numbers.max() > 1 and (numbers.dropna() % 1 == 0).all():
-            shown.iloc[:, place] = shown.iloc[:, place].str.removesuffix(".000")
-    return shown
-
-
-def settings_of(about: Mapping[Any, Any]) -> dict[str, Any]:
-    """The settings that a result's attrs hold."""
-    return {key: about[key] for key in SETTINGS if about.get(key, "none") != "none"}
-
-
-def warnings_of(about: Mapping[Any, Any]) -> list[str]:
-    """The fit's warnings and the query's. A DataTree holds each list as JSON."""
-    lists = [about.get(key, []) for key in ("fit_warnings", "warnings")]
-    return [text for each in lists for text in (json.loads(each) if type(each) is str else each)]
+def _spell_change(span: Any, is_in_years: bool, is_bound: bool) -> Any:
+    """How long a change took. Along a number that is not the year, that stays a number."""
+    if not (is_in_years or isinstance(span, pd.Timedelta)):
+        return span
+    days = span / DAY if isinstance(span, pd.Timedelta) else span * DAYS_IN["year"]
+    if is_bound:
+        return spell_span(days)
+    return f"about {spell_span(days)}" if days else "at once"

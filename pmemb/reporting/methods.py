@@ -1,186 +1,161 @@
-"""A methods paragraph, and a key to the columns, filled in from what the results carry."""
+"""A methods paragraph and a table of settings, filled in from the results' records."""
 
 from collections.abc import Iterable
 from typing import Any
 
 from pmemb.corpus.units import describe_units
+from pmemb.queries.info import FitSettings, Kind, ResultInfo
+from pmemb.reporting.wording import level_of
 
-FIXED_CONTEXTS = "against context vectors that were fitted to the whole corpus and then held fixed"
+# The settings and details that say how a result was made, and what a reader calls each.
+SETTINGS = {
+    "method": "method",
+    "formula": "formula",
+    "dim": "numbers in a word's vector",
+    "window": "words of context on each side",
+    "negatives": "negative samples",
+    "prior": "prior",
+    "cosines": "cosines",
+    "core": "words that serve as contexts",
+    "words": "words in the vocabulary",
+    "tokens": "uses of those words",
+    "power": "power of the cosine in a score",
+    "nearness": "a score's cosines come from",
+    "unit": "what is taken as independent",
+    "unit_reason": "why that unit",
+    "n_units": "number of such units",
+    "score_unit": "unit of the scores",
+    "rating_unit": "unit of the ratings",
+    "weights": "survey weights",
+    "scheme": "bootstrap scheme",
+    "replicates": "bootstrap replicates",
+    "moving": "words that vary",
+    "background": "background",
+    "trainer": "trainer",
+    "seed": "random seed",
+    "version": "pmemb version",
+}
+REWEIGHTING = "Intervals show how much a result varies when {units} are given random weights"
 OF_METHOD = {
-    "map": "Estimates are at the posterior mode, and have no intervals.",
-    "bootstrap": "Uncertainty comes from a bootstrap that reweights {units}.",
-    "laplace": "Uncertainty comes from a Laplace approximation to the posterior.",
-    "advi": "Uncertainty comes from a mean-field variational approximation to the posterior.",
-    "nuts": "The posterior was sampled with the No-U-Turn sampler.",
-    "groups": "Uncertainty comes from reweighting {units}.",
-    "regression": "Uncertainty comes from reweighting {units}.",
+    "map": "Estimates are the most probable values (the posterior mode), and have no intervals.",
+    "bootstrap": f"{REWEIGHTING}, which is a bootstrap.",
+    "laplace": "Intervals come from a Laplace approximation to the posterior distribution.",
+    "advi": "Intervals come from a mean-field variational approximation to the posterior.",
+    "nuts": "Intervals come from draws of the posterior, made by the No-U-Turn sampler.",
+    "groups": f"{REWEIGHTING}.",
+    "regression": f"{REWEIGHTING}.",
     "contrast": (
-        "A contrast subtracts the difference that noise alone would give. That, and its "
-        "uncertainty, come from giving random signs to the errors of {units}."
+        "A comparison subtracts the difference that chance alone would give. That difference and "
+        "the intervals are found by giving random signs to the errors of {units}."
     ),
 }
-COUNTED = (
-    "A document's score is its uses of the listed words per thousand tokens, less those of any "
-    "opposed list."
-)
-WEIGHED = (
-    "A document's score is the mean weight of its tokens. A word's weight is its mean positive "
-    "cosine to the seed words, by {nearness}, with each cosine raised to a power, and is "
-    "discounted for frequency. The power is {power:g}: {power_reason}."
-)
 OF_COLUMN = {
-    "margin": "Each seed was held out, to check that it falls on its own pole's side.",
-    "placebo_p": "The placebo replaces each target word by a random word of like frequency.",
+    "margin": "Each seed word was left out in turn, to check that it lies on its own pole's side.",
+    "placebo_p": "As a placebo, each target word was replaced by a random word that is as common.",
     "prior_alone": "In the placebo, a word keeps its pretrained prior and swaps its occurrences.",
     "permutation_p": "WEAT follows Caliskan, Bryson and Narayanan (2017).",
-    "shrunk_effect": "Effects were shrunk by empirical Bayes (Stephens, 2017).",
+    "shrunk_effect": (
+        "Sizes were discounted for their uncertainty by empirical Bayes (Stephens, 2017), so that "
+        "rare words do not lead a ranking by chance."
+    ),
     "q": "False discovery rates are by the method of Benjamini and Hochberg.",
     "sign_holds": "The model was fitted anew for each combination of the settings that vary.",
-    "change": "Influences are first-order approximations to leaving the text out.",
+    "change": "The effect of leaving a text out was approximated to first order, with no new fit.",
 }
-COLUMNS = {
-    "estimate": "The value for this corpus.",
-    "se": "Its standard error.",
-    "lower": "With upper, the ends of the interval.",
-    "p_positive": "The share of draws in which the difference is above zero.",
-    "size_effect": "The gap that unequal sizes alone would give. It is already subtracted.",
-    "shrunk_gap": "The gap between the curve's values, which are shrunk. The estimate is not.",
-    "unadjusted": "The estimate from plain cosines, in which rare words look alike.",
-    "prior_alone": "What the pretrained vectors give without this corpus's uses of the words.",
-    "placebo_mean": "The mean value for random words of like frequency.",
-    "placebo_lower": "With placebo_upper, the band that holds 90% of such random words.",
-    "placebo_p": "How often such random words give a value this extreme, on either side.",
-    "permutation_p": "WEAT's usual one-sided test, which deals the target words out anew.",
-    "similarity": "The cosine between two words' vectors: 1 if they are used alike.",
-    "p_top_k": "The chance that the word is among this many nearest neighbours.",
-    "effect": "One minus the cosine between the word's vectors, less what noise would give.",
-    "effect_lower": "With effect_upper, its 90% interval. A ranking's first rows are too large.",
-    "shrunk_effect": "The expected true effect, given all the words'. It orders the discoveries.",
-    "shrunk_lower": "With shrunk_upper, its 90% interval.",
-    "count_before": "With count_after, the word's uses on each side of when.",
-    "side": "The side of the contrast, or of the change, that the passage best shows.",
-    "null_mean": "What noise alone would give.",
-    "p": "The p-value of the test that the word does not differ.",
-    "q": "The share of false discoveries to expect, if words with this p or less are reported.",
-    "when": (
-        "The word's first use by which half of the change had happened, between when_lower and "
-        "when_upper at 90%."
+OF_DETAIL = {
+    "nearness": (
+        "A document's score is the mean weight of its words, and a word weighs more the closer it "
+        "is to the seed words. The weight is its mean positive cosine to them, by {nearness}, with "
+        "each cosine raised to a power, and with a discount for common words."
     ),
-    "span": "How long the change took, between span_lower and span_upper at 90%. A step has none.",
-    "nearer_a": "With nearer_b, the neighbours that are nearer on each side.",
-    "nearer_before": "With nearer_after, the neighbours that are nearer on each side.",
-    "change": "The estimate without this text, minus the estimate.",
-    "sign_holds": "Whether the estimate has the same sign under every setting.",
-    "always_excludes_zero": "Whether every setting's interval lies on that side of zero too.",
-    "coverage": "The share of word pairs for which the interval held.",
-    "width_factor": "How much wider the intervals would have to be to reach their stated level.",
-    "reliability": "The share of the scores' variance between documents that is not error.",
-    "se_vectors": "The part of the standard error that comes from the word vectors.",
-    "weight": "What one use of the word adds to a document's sum. The score is the mean.",
-    "share": "The word's part of the scores' variance between documents.",
-    "count": "How often the word occurs: in all, in the group, or near the value.",
-    "units": "How many independent units, such as documents or authors, hold the word.",
-    "few_units": "Whether those are too few for the interval to be trusted.",
-    "margin": "Negative if the other seeds would place this one with the opposite pole.",
-    "rated": "How many documents have both a rating and a score.",
-    "masked": "Why there is no value.",
+    "power": "The power is {power:g}: {power_reason}.",
+    "rating_unit": (
+        "Agreement with the ratings is Pearson's correlation, with jackknife errors by "
+        "{rating_unit}."
+    ),
+    "score_unit": (
+        "Means and coefficients of the scores have cluster-robust errors, by {score_unit}. They "
+        "include any error that the scores share through the word vectors."
+    ),
+    "weights": "Documents have survey weights ({weights}).",
+    "score_unit_reason": "That unit was chosen because {score_unit_reason}.",
 }
 
 
-def methods_paragraph(abouts: list[dict[Any, Any]], columns: Iterable[str]) -> str:
-    """For results of one fit, given their attrs and the columns of their tables."""
-    sentences = [_model(abouts[0])]
-    for about in abouts:
-        sentences += _variation(about)
-        if "estimate" not in about:  # an explanation has no interval
-            sentences += _uncertainty(about)
-        sentences += _scoring(about)
+def settings_of(info: ResultInfo) -> dict[str, Any]:
+    """Those of `SETTINGS` that apply to a result."""
+    values = vars(info.settings) | info.details
+    given = {name: values[name] for name in SETTINGS if values.get(name) is not None}
+    return given | {name: f"{given[name]:,}" for name in given.keys() & {"core", "words", "tokens"}}
+
+
+def methods_paragraph(infos: list[ResultInfo], columns: Iterable[str]) -> str:
+    """For results of one fit, given their records and the columns of their tables."""
+    sentences = _model(infos[0].settings)
+    for info in infos:
+        sentences += _variation(info.settings)
+        if info.kind not in (Kind.EXPLANATION, Kind.EXPLANATION_PASSAGES):  # it has no interval
+            sentences += _uncertainty(info)
+        details = info.details
+        sentences += [text.format(**details) for name, text in OF_DETAIL.items() if name in details]
     sentences += [OF_COLUMN[name] for name in columns if name in OF_COLUMN]
     return " ".join(dict.fromkeys(filter(None, sentences)))
 
 
-def key_to(columns: Iterable[str]) -> dict[str, str]:
-    """The meaning of each of these columns that has one. count_first counts as count."""
-    names = {name.split("[")[0].removesuffix("_first") for name in columns}
-    return {name: meaning for name, meaning in COLUMNS.items() if name in names}
-
-
-def _model(about: dict[Any, Any]) -> str:
-    if about.get("method") == "count":
-        return f"Words were counted in pmemb {about['version']}."
+def _model(fit: FitSettings) -> list[str]:
+    if fit.method == "count":
+        return [
+            f"Words were counted in pmemb {fit.version}. A document's score is its uses of the "
+            "listed words per thousand tokens (running words), less those of any opposed list."
+        ]
     phrases = {
-        "dim": "{} dimensions",
-        "window": "a window of {} words on each side",
-        "negatives": "{:g} negative samples",
-        "prior": "the prior {}",
-        "seed": "the seed {}",
+        "{} dimensions": fit.dim,
+        "a window of {} words on each side": fit.window,
+        "{:g} negative samples": fit.negatives,
+        "the prior {}": fit.prior,
+        "the random seed {}": fit.seed,
     }
-    known = [text.format(about[k]) for k, text in phrases.items() if about.get(k, "none") != "none"]
-    sentence = "Word vectors were estimated by skip-gram with negative sampling"
-    sentence += f" in pmemb {about['version']}" + (f", with {_joined(known)}." if known else ".")
-    if about.get("tokens", "none") != "none":
-        sentence += f" The vocabulary has {about['words']:,} words, in {about['tokens']:,} tokens."
-    if "core" in about:
-        sentence += f" The {about['core']:,} commonest words serve as contexts."
-    if about.get("cosines") == "adjusted":
-        sentence += (
-            " Cosines are of unit vectors from which a cubic trend in log count was removed."
+    known = [text.format(value) for text, value in phrases.items() if value is not None]
+    sentences = [
+        "Each word was given a vector, a list of numbers that predicts which words occur around "
+        f"it, by skip-gram with negative sampling (word2vec's model) in pmemb {fit.version}.",
+        f"The settings were {', '.join(known[:-1])} and {known[-1]}." if len(known) > 1 else "",
+    ]
+    if fit.tokens and fit.words:
+        sentences.append(f"The vocabulary has {fit.words:,} words, used {fit.tokens:,} times.")
+    if fit.core:
+        sentences.append(f"The {fit.core:,} commonest words serve as the surrounding words.")
+    if fit.cosines == "adjusted":
+        sentences.append(
+            "Rare words tend to look alike, so the effect of frequency (a cubic trend in log "
+            "count) was removed from the vectors' directions before they were compared."
         )
-    return sentence
+    return sentences
 
 
-def _variation(about: dict[Any, Any]) -> list[str]:
-    if "moving" not in about:
+def _variation(fit: FitSettings) -> list[str]:
+    if fit.moving is None:
         return []
-    sentences = [f"Each group has its own word vectors, {FIXED_CONTEXTS}."]
-    if "formula" in about:
-        sentences = [f"Word vectors depend on “{about['formula']}”, {FIXED_CONTEXTS}."]
-    if about.get("background") == "own":
-        sentences.append(
-            "The few directions in which all words move together were left out of each word's move."
-        )
-    if about["moving"] == "targets":
-        sentences.append("Only a query's target words vary; the others keep their pooled vectors.")
+    sentences = [
+        f"A word's vector may vary with {f'“{fit.formula}”' if fit.formula else 'the group'}.",
+        "The vectors of the surrounding words were fitted to the whole corpus, and held fixed.",
+    ]
+    if fit.background == "own":
+        sentences.append("Shifts that all words make together were left out of each word's own.")
+    if fit.moving == "targets":
+        sentences.append("Only the words asked about vary, and not those they are compared with.")
     return sentences
 
 
-def _scoring(about: dict[Any, Any]) -> list[str]:
-    if about.get("quantity") != "score":
-        return []
-    sentences, of_vectors = [COUNTED] if about["method"] == "count" else [], ""
-    if "power" in about:
-        sentences = [WEIGHED.format(**about)]
-        of_vectors = ", to which the error that the scores share through the vectors is added"
-    if unit := about.get("rating_unit"):
-        sentences.append(
-            f"Agreement with the ratings is Pearson's correlation, with jackknife errors by {unit}."
-        )
-    if unit := about.get("score_unit"):
-        sentences.append(
-            f"Means and coefficients have cluster-robust errors, by {unit}{of_vectors}."
-        )
-    if weights := about.get("weights"):
-        sentences.append(f"Documents have survey weights ({weights}).")
-    if reason := about.get("score_unit_reason"):
-        sentences.append(f"Those clusters were chosen because {reason}.")
+def _uncertainty(info: ResultInfo) -> list[str]:
+    fit, units = info.settings, "the units"
+    if fit.unit:
+        units = describe_units(fit.unit, fit.n_units) if fit.n_units else f"{units} ({fit.unit})"
+    sentences = [OF_METHOD.get(fit.method or "", "").format(units=units)]
+    if fit.unit_reason:
+        sentences.append(f"That unit was chosen because {fit.unit_reason}.")
+    if fit.replicates:
+        sentences.append(f"The bootstrap has {fit.replicates} replicates ({fit.scheme} scheme).")
+    if info.interval and fit.method != "map":
+        sentences.append(f"Intervals are at {level_of(info.interval)}, with equal tails.")
     return sentences
-
-
-def _uncertainty(about: dict[Any, Any]) -> list[str]:
-    units = "the units"
-    if about.get("unit", "none") != "none":
-        units = f"the units ({about['unit']})"
-        if "n_units" in about:
-            units = describe_units(about["unit"], about["n_units"])
-    sentences = [OF_METHOD.get(about.get("method", ""), "").format(units=units)]
-    if "unit_reason" in about:
-        sentences.append(f"That unit was chosen because {about['unit_reason']}.")
-    if "replicates" in about:
-        sentences.append(f"It has {about['replicates']} replicates ({about['scheme']} scheme).")
-    if "interval" in about:
-        sentences.append(f"Intervals are at {about['interval'].split()[0]}, with equal tails.")
-    return sentences
-
-
-def _joined(parts: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))

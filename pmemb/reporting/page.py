@@ -4,19 +4,27 @@ import base64
 import io
 import re
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import jinja2
 import pandas as pd
 from PIL import Image
 
-from pmemb.reporting.flat import as_text, for_people
-from pmemb.reporting.sections import DPI, Report
+from pmemb.reporting.flat import as_csv, as_text
+from pmemb.reporting.sections import DPI, PIXELS_PER_INCH, Report, Table
 
-CSS_PIXELS_PER_INCH = 96
+LEADING_ROWS, MOST_ROWS = 30, 1000  # that the page shows of a ranking, and of any other table
+# The columns that only the download holds.
+FOR_DOWNLOAD = re.compile("units_.*|size_effect|se_vectors")
+BEHIND_A_RANKING = re.compile("effect|effect_lower|distance|null_mean|z|p|count|units")
+UNDER = {"shrunk_effect": "shrunk_lower", "when": "when_lower", "span": "span_lower"}
+LONG_CELL = 22  # letters, from which a column holds prose, and wraps
 
-# Widths are in letters. A page is as many as fit a window of 1,280 pixels, and A4 in small type.
-PAGE_WIDTH, PADDING = 122, 2
-LONG_CELL = 18  # from which a column holds prose, and wraps down to this width
+
+class Column(NamedTuple):
+    heading: str
+    cells: list[str]
+    style: str
 
 
 def write_page(report: Report, path: Path) -> None:
@@ -27,57 +35,58 @@ def write_page(report: Report, path: Path) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"image": _image, "cells": _cells, "kinds": _kinds}
-    environment.filters |= {"parts": _parts, "pieces": _pieces}
+    environment.filters |= {"image": _image, "shown": _shown, "download": _download}
     page = environment.get_template("page.html").render(report=report)
     path.write_text(page, encoding="utf-8", errors="backslashreplace")
 
 
-def _image(png: bytes) -> dict[str, object]:
-    width = Image.open(io.BytesIO(png)).width * CSS_PIXELS_PER_INCH // DPI
+def _image(png: bytes) -> dict[str, Any]:
+    width = Image.open(io.BytesIO(png)).width * PIXELS_PER_INCH // DPI
     return {"src": f"data:image/png;base64,{base64.b64encode(png).decode()}", "width": width}
 
 
-def _parts(table: pd.DataFrame) -> list[pd.DataFrame]:
-    """The columns in as few tables as fit the page. Each starts with those that name the rows."""
-    widths = [_width(str(name), column) for name, column in as_text(table).items()]
-    if sum(widths) <= PAGE_WIDTH:
-        return [table]
-    n_keys = table.attrs.get("n_keys", 0)
-    if not n_keys or sum(widths[:n_keys]) > PAGE_WIDTH / 2:
-        table = table.copy()
-        table.insert(0, "row", range(1, len(table) + 1), allow_duplicates=True)
-        widths, n_keys = [_width("row", table.iloc[:, 0].astype(str)), *widths], 1
-    keys, parts = list(range(n_keys)), [list(range(n_keys))]
-    for place in range(n_keys, len(widths)):
-        # A pair of bounds stays with its estimate.
-        n_bounds = 2 * any(str(name).endswith("lower") for name in table.columns[place + 1 :][:1])
-        needed = sum(widths[place : place + 1 + n_bounds])
-        if sum(widths[each] for each in parts[-1]) + needed > PAGE_WIDTH:
-            parts.append(keys.copy())
-        parts[-1].append(place)
-    return [table.iloc[:, places] for places in parts]
+def _download(table: Table) -> str:
+    """A link that holds the whole table. Excel needs the byte-order mark to take it as UTF-8."""
+    content = as_csv(table.cells).encode("utf-8-sig", "backslashreplace")
+    return f"data:text/csv;base64,{base64.b64encode(content).decode()}"
 
 
-def _width(name: str, cells: pd.Series) -> int:
-    return PADDING + min(max(map(len, [*_pieces(name), *cells])), LONG_CELL)
+def _shown(table: Table) -> list[Column]:
+    """The columns that the page shows, in which a pair of bounds is one interval."""
+    cells, info = table.cells, table.info
+    is_ranking = info is not None and "shrunk_effect" in cells
+    cells = cells.head(LEADING_ROWS if is_ranking else MOST_ROWS)
+    styles = [_style(column) for _, column in cells.infer_objects().items()]
+    columns = list(map(Column, table.headings, as_text(cells, info).T.to_numpy().tolist(), styles))
+    if info is None or cells.columns.has_duplicates:
+        return columns
+    named = dict(zip(cells.columns, columns))
+    for name in cells.filter(regex="lower$"):
+        if upper := named.pop(name.replace("lower", "upper"), None):
+            intervals = map(_interval, named[name].cells, upper.cells)
+            named[name] = named[name]._replace(cells=list(intervals))
+    if is_ranking:
+        named = _as_ranking(named)
+    return [column for name, column in named.items() if not FOR_DOWNLOAD.fullmatch(name)]
 
 
-def _pieces(name: str) -> list[str]:
-    """A heading, cut where it may wrap."""
-    return re.findall(rf".[^_ \[]{{0,{LONG_CELL - 2}}}[_ ]?", name, re.DOTALL) or [""]
+def _as_ranking(columns: dict[str, Column]) -> dict[str, Column]:
+    """Each interval goes under its value, so that the table fits the page. The size leads."""
+    for name, bounds in UNDER.items():
+        if name in columns and (under := columns.pop(bounds, None)):
+            heading, values, _ = columns[name]
+            both = [value and f"{value}\n({ends})" for value, ends in zip(values, under.cells)]
+            columns[name] = Column(f"{heading}\n({under.heading})", both, "stacked")
+    order = dict.fromkeys([next(iter(columns)), "shrunk_effect", *columns])
+    return {name: columns[name] for name in order if not BEHIND_A_RANKING.fullmatch(name)}
 
 
-def _cells(table: pd.DataFrame) -> list[list[str]]:
-    return as_text(table).to_numpy().tolist()
+def _interval(lower: str, upper: str) -> str:
+    return lower if lower == upper else f"{lower} to {upper}"
 
 
-def _kinds(table: pd.DataFrame) -> list[str]:
-    """Each column's class in the style sheet."""
-
-    def kind(column: pd.Series) -> str:
-        if column.infer_objects().dtype.kind in "iuf":
-            return "number"
-        return "prose" if any(len(for_people(cell)) > LONG_CELL for cell in column) else "word"
-
-    return [kind(column) for _, column in table.items()]
+def _style(column: pd.Series) -> str:
+    """The column's class in the style sheet."""
+    if column.dtype.kind in "iuf":
+        return "number"
+    return "prose" if any(len(str(cell)) > LONG_CELL for cell in column) else "word"

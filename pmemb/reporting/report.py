@@ -9,14 +9,15 @@ import xarray as xr
 
 from pmemb import storage
 from pmemb.errors import InputError, InputTypeError, import_extra, require_between, require_integer
-from pmemb.reporting.flat import SETTINGS, plain_text, settings_of, warnings_of
-from pmemb.reporting.methods import key_to, methods_paragraph
+from pmemb.reporting.columns import key_to
+from pmemb.reporting.methods import SETTINGS, methods_paragraph, settings_of
 from pmemb.reporting.page import write_page
-from pmemb.reporting.sections import Report, Section, filled
+from pmemb.reporting.sections import Report, Section, Table, fill
+from pmemb.reporting.wording import plain_text
 from pmemb.reporting.workbook import write_workbook
 
 WRITERS = {".html": write_page, ".htm": write_page, ".xlsx": write_workbook}
-OF_ONE_FIT = "dim", "window", "negatives", "prior", "core", "tokens", "formula", "seed", "version"
+OF_ONE_FIT = "dim", "window", "negatives", "prior", "core", "tokens", "seed", "version"
 N_PASSAGES = 5
 
 
@@ -67,24 +68,16 @@ def report(
     shown = [columns] if isinstance(columns, str) else list(map(str, columns))
     if passages is not None and passages is not False:
         passages = N_PASSAGES if passages is True else require_integer("passages", passages, 0)
-    sections = [
-        filled(Section(plain_text(heading), shown, passages), value, prob)
-        for heading, value in results.items()
-    ]
+    sections = [Section(plain_text(heading), prob, shown, passages) for heading in results]
     concerned: dict[str, list[str]] = {}
-    for section in sections:
-        for warning in dict.fromkeys(warnings_of(section.about)):
+    for section, value in zip(sections, results.values()):
+        fill(section, value)
+        for warning in dict.fromkeys(section.info.all_warnings if section.info else []):
             concerned.setdefault(warning, []).append(section.heading)
     for warning in [warnings] if isinstance(warnings, str) else warnings:
         concerned.setdefault(str(warning), [])
-    content = Report(
-        Path(path).stem if title is None else str(title),
-        sections,
-        concerned,
-        _methods(sections),
-        _settings(sections),
-        key_to(_columns(sections)),
-    )
+    title, key = Path(path).stem if title is None else str(title), key_to(_columns(sections))
+    content = Report(title, sections, concerned, _methods(sections), _settings(sections), key)
     with storage.replacing(path) as draft:
         WRITERS[Path(path).suffix.lower()](content, draft)
 
@@ -103,22 +96,23 @@ def _methods(sections: list[Section]) -> list[str]:
     """A paragraph for each fit. If there are several, each names the headings that it is for."""
     by_fit: dict[tuple, list[Section]] = {}
     for section in sections:
-        if "version" in (about := section.about):
-            method = about.get("method")
-            kind = "varying" if method in ("groups", "regression", "contrast") else method
-            fit = kind, *(str(about.get(name)) for name in OF_ONE_FIT)
-            by_fit.setdefault(fit, []).append(section)
+        if section.info:
+            fit = section.info.settings
+            # A contrast goes with its groups, and a regression of scores with its plain fit.
+            method = ("varying", fit.formula) if fit.moving else fit.method
+            same = method, *(getattr(fit, name) for name in OF_ONE_FIT)
+            by_fit.setdefault(same, []).append(section)
     paragraphs = []
     for shared in by_fit.values():
-        text = methods_paragraph([section.about for section in shared], _columns(shared))
+        text = methods_paragraph([each.info for each in shared if each.info], _columns(shared))
         headings = ", ".join(f"“{section.heading}”" for section in shared)
         paragraphs.append(f"For {headings}: {text}" if len(by_fit) > 1 else text)
     return paragraphs
 
 
-def _settings(sections: list[Section]) -> pd.DataFrame:
+def _settings(sections: list[Section]) -> Table:
     """A row for each value of each setting, with the headings that have it unless all do."""
-    described = {s.heading: found for s in sections if (found := settings_of(s.about))}
+    described = {each.heading: settings_of(each.info) for each in sections if each.info}
     rows = []
     for key, name in SETTINGS.items():
         headings: dict[str, list[str]] = {}
@@ -126,12 +120,13 @@ def _settings(sections: list[Section]) -> pd.DataFrame:
             if key in settings:
                 headings.setdefault(plain_text(settings[key]), []).append(heading)
         for value, having in headings.items():
-            rows.append(
-                (name, value, "all" if len(having) == len(described) else "; ".join(having))
-            )
-    return pd.DataFrame(rows, columns=["setting", "value", "results"])
+            results = "all" if len(having) == len(described) else "; ".join(having)
+            rows.append((name, value, results))
+    names = ["setting", "value", "results"]
+    return Table("", pd.DataFrame(rows, columns=names), names, None)
 
 
 def _columns(sections: list[Section]) -> list[str]:
     """Those of pmemb's own tables. A user's column may have the same name and another meaning."""
-    return [name for s in sections if s.about for table in s.tables.values() for name in table]
+    tables = [table for section in sections if section.info for table in section.tables]
+    return [name for table in tables for name in table.cells]

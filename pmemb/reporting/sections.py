@@ -1,10 +1,9 @@
 """What a report says about each kind of result, whatever the file's format."""
 
 import io
-import json
-from collections.abc import Collection
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import matplotlib.pyplot as plt
 import pandas as pd
@@ -15,36 +14,60 @@ from pmemb.corpus.corpus import Corpus
 from pmemb.diagnostics.explanation import Explanation
 from pmemb.diagnostics.stability_measures import summarize
 from pmemb.errors import InputError, InputTypeError
+from pmemb.queries.info import Kind, ResultInfo, info_of
 from pmemb.queries.queries import Queries
+from pmemb.regression.answers.ranking import DISCOVERY
 from pmemb.regression.answers.regression import Regression
-from pmemb.reporting.figures.checks import plot_robustness, plot_stability
-from pmemb.reporting.figures.intervals import plot_intervals, plot_validation
-from pmemb.reporting.figures.ranked import plot_calibration, plot_neighbors, plot_ranking
-from pmemb.reporting.figures.wording import describe_contrast
-from pmemb.reporting.flat import (
-    as_table,
-    largest_changes,
-    plain_text,
-    readable,
-    with_table_rows,
-    without_unset_flags,
-)
+from pmemb.reporting import wording
+from pmemb.reporting.columns import heading_of
+from pmemb.reporting.figures.checks import plot_calibration, plot_robustness, plot_stability
+from pmemb.reporting.figures.intervals import plot_intervals
+from pmemb.reporting.figures.ranked import plot_neighbors, plot_ranking
+from pmemb.reporting.figures.scored import plot_scores, plot_validation
+from pmemb.reporting.flat import as_table, for_readers, largest_changes, with_table_rows
+from pmemb.reporting.wording import plain_text
 from pmemb.scoring.scores import Scores
 
-DPI = 160
+DPI, PIXELS_PER_INCH = 160, 96  # of a figure, and of a screen
+PLOTS: dict[Kind, Callable[[pd.DataFrame], Figure]] = {
+    Kind.NEIGHBORS: plot_neighbors,
+    Kind.DIFFERENCES: plot_ranking,
+    Kind.CHANGES: plot_ranking,
+    Kind.VALIDATION: plot_validation,
+    Kind.ROBUSTNESS: plot_robustness,
+    Kind.CALIBRATION: plot_calibration,
+}
+MEANINGS = {
+    "similarity": "A cosine similarity is 1 for words that are used alike, and near 0 for others.",
+    "association": "An association is a word's mean cosine to list a, less that to list b.",
+    "projection": "A projection is a word's place on the axis that runs from list b up to list a.",
+    "weat": "A WEAT is above zero if list x leans toward a, and away from b, more than y does.",
+    "drift": "Drift is one minus the cosine to the word's earlier vector, less what chance gives.",
+}
 UNUSED = "Metadata that was not named is left out, since it may be personal."
+SEEDS = "Whether each seed word belongs to its pole"
+
+
+class Table(NamedTuple):
+    """The cells keep their columns' names, and `headings` are those names in plain words."""
+
+    caption: str
+    cells: pd.DataFrame
+    headings: list[str]
+    info: ResultInfo | None
 
 
 @dataclass
 class Section:
-    """One heading's content. `about` holds the result's attrs, and `tables` are by caption."""
+    """One heading's content. `info` is None for what the user made."""
 
     heading: str
-    columns: Collection[str] = ()  # of metadata, that the user asked to show
-    passages: int | None = None  # how many the user asked to quote, for each side of a result
-    about: dict[Any, Any] = field(default_factory=dict)
+    prob: float
+    columns: Collection[str]  # of metadata, that the user asked to show
+    passages: int | None  # how many the user asked to quote, for each side of a result
+    info: ResultInfo | None = None
     paragraphs: list[str] = field(default_factory=list)
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    tables: list[Table] = field(default_factory=list)
     png: bytes | None = None
 
     def add_table(self, frame: pd.DataFrame, caption: str = "") -> None:
@@ -52,152 +75,176 @@ class Section:
         is_unused = frame.columns.map(str).isin(unused)
         if is_unused.any() and UNUSED not in self.paragraphs:
             self.paragraphs.append(UNUSED)
-        cells = readable(frame.loc[:, ~is_unused])
-        self.tables[caption] = without_unset_flags(cells)
-        self.tables[caption].attrs = {"n_keys": cells.shape[1] - (~is_unused).sum()}
+        cells, info = for_readers(frame.loc[:, ~is_unused]), self.info
+        # The user's own column may have the name of one of pmemb's, and another meaning.
+        own = {*self.columns, *frame.index.names} - {"first", "second", "stratum"}
+        headings = [heading_of(name, info) if info and name not in own else name for name in cells]
+        self.tables.append(Table(caption, cells, headings, info))
+
+    def add_figure(self, value: Any) -> None:
+        try:
+            with plt.ioff():
+                figure = figure_of(value, self.prob)
+        except (InputError, InputTypeError) as error:  # too many rows, or too few columns
+            self.paragraphs.append(f"There is no figure. {error}")
+            return
+        if figure is not None:
+            self.png = _png(figure)
+            plt.close(figure)
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(NamedTuple):
     """All that a file holds. `warnings` maps each to the headings that it concerns."""
 
     title: str
     sections: list[Section]
     warnings: dict[str, list[str]]
     methods: list[str]
-    settings: pd.DataFrame
+    settings: Table
     key: dict[str, str]
 
 
-def filled(section: Section, value: Any, prob: float) -> Section:
+def fill(section: Section, value: Any) -> None:
+    section.info = info_of(value)
     match value:
         case str():
             section.paragraphs = value.split("\n\n")
         case Figure():
             section.png = _png(value)
         case Corpus():
-            section.paragraphs = [
-                repr(value).removeprefix("Corpus\n").replace("\n  ", "\n").strip()
-            ]
+            section.paragraphs = [repr(value).removeprefix("Corpus\n").strip()]
         case Queries() | Regression():
-            section.about = (value.at() if isinstance(value, Regression) else value).settings()
+            fit = value.at() if isinstance(value, Regression) else value
+            section.info = ResultInfo(Kind.ESTIMATES, fit.fit_settings())
             section.paragraphs = [repr(value)]
         case Explanation():
             _add_explanation(section, value)
         case Scores():
-            _add_scores(section, value, prob)
-        case pd.Series():
-            return filled(section, value.to_frame(), prob)
+            _add_scores(section, value)
         case xr.Dataset():
             section.add_table(summarize(value))
-            section.about = dict(value.attrs)
-            _add_figure(section, value, prob)
+            section.add_figure(value)
+        case pd.Series():
+            section.add_table(value.to_frame())
         case xr.DataTree() | pd.DataFrame():
-            _add_result(section, value, prob)
+            _add_result(section, value)
         case _:
             raise InputTypeError(
                 f"{section.heading!r} is a {type(value).__name__}. A report takes the results of "
                 "queries and analyses, DataFrames, figures, fits, scores, corpora and text."
             )
-    return section
 
 
 def figure_of(value: Any, prob: float) -> Figure | None:
     """The figure that suits a result, or None for a table that has none."""
-    if isinstance(value, xr.DataTree):
-        return plot_intervals(value, prob)
-    if isinstance(value, xr.Dataset):
-        return plot_stability(value)
-    # A table without attrs is the user's own, whatever its columns are called.
-    columns = set(value.columns) if value.attrs else set()
-    if {"estimate", "sign_holds"} <= columns:
-        return plot_robustness(value)
-    if {"coverage", "nominal", "se"} <= columns:
-        return plot_calibration(value)
-    if {"estimate", "rated"} <= columns:
-        return plot_validation(value)
-    if {"effect", "q"} <= columns and "word" in value.index.names:
-        return plot_ranking(value)
-    if "similarity" in columns and "word" in value.index.names:
-        return plot_neighbors(value)
-    return None
+    match value:
+        case xr.DataTree():
+            return plot_intervals(value, prob)
+        case xr.Dataset():
+            return plot_stability(value)
+        case Scores():
+            return plot_scores(value, prob)
+    info = info_of(value)
+    return PLOTS[info.kind](value) if info and info.kind in PLOTS else None
 
 
-def _add_result(section: Section, value: xr.DataTree | pd.DataFrame, prob: float) -> None:
-    frame = as_table(value, prob)
-    about = section.about = dict(frame.attrs)
-    if about and "interval" in frame and len(frame):
-        about["interval"] = frame["interval"].iloc[0]
-    if isinstance(value, xr.DataTree):  # these are the same on every row, and are said once
-        frame = frame.drop(columns=["method", "interval"], errors="ignore")
-        if "interval" in about:
-            section.paragraphs.append(f"Intervals are {about['interval']}.")
-    if contrast := describe_contrast(about):
-        section.paragraphs.append(f"Compared: {contrast}.")
-    if nearby := about.get("nearby"):
-        section.paragraphs.append(nearby)
-    if at := about.get("at"):
-        section.paragraphs.append(f"At {at}.")
-    section.paragraphs += _lists_of(about)
-    for name, words in json.loads(about.get("left_out", "{}")).items():
-        section.paragraphs.append(
-            f"Left out of {name}, as too rare somewhere: {plain_text(words)}."
-        )
-    if one_sided := about.get("one_sided"):
-        section.paragraphs.append(
-            f"Left out, as one side nearly owns them: {plain_text(one_sided)}"
-        )
+def _add_result(section: Section, value: xr.DataTree | pd.DataFrame) -> None:
+    frame = as_table(value, section.prob)
+    if info := info_of(frame):
+        section.info, section.paragraphs = info, _introduction(frame, info)
+        # Where these are the same on every row, the report gives them once.
+        n_values = frame.filter(["method", "interval", "warnings"]).nunique()
+        frame = frame.drop(columns=n_values.index[n_values < 2])
+        if info.kind is Kind.SCORE_COEFFICIENTS and frame.index.names == ["term"]:
+            frame = frame.rename(wording.spell_term)
+        if info.quantity == "weat" and "measure" in frame.index.names:
+            frame = frame.rename(wording.WEAT_MEASURES, level="measure")
     section.add_table(frame)
-    if isinstance(value, xr.DataTree) and "leave_one_out" in value.children:
-        without = value["leave_one_out"].to_dataset().to_dataframe()
-        section.add_table(without, "The result without each word in turn")
-    if isinstance(value, xr.DataTree) and "poles" in value.children:
-        section.add_table(value["poles"].to_dataset().to_dataframe(), "Each seed, held out")
-    _add_figure(section, value, prob)
+    if info and (owners := info.details.get("one_sided")):
+        words = pd.Series(list(owners), name="words").groupby(list(owners.values())).agg(list)
+        caption = "Words that were left out, since nearly all their uses are on one side"
+        section.add_table(words.rename_axis("side").to_frame(), caption)
+    checks = {"leave_one_out": "The result without each word in turn", "poles": SEEDS}
+    for name, caption in checks.items():
+        if isinstance(value, xr.DataTree) and name in value.children:
+            section.add_table(value[name].to_dataset().to_dataframe(), caption)
+    section.add_figure(value)
+
+
+def _introduction(frame: pd.DataFrame, info: ResultInfo) -> list[str]:
+    """What was asked, and how to read the answer."""
+    details, fit = info.details, info.settings
+    sentences = [MEANINGS.get(info.quantity or "")]
+    if contrast := wording.describe_contrast(info):
+        sentences.append(f"The comparison is {contrast}.")
+    if info.kind in (Kind.CHANGES, Kind.DIFFERENCES) and "q" in frame:
+        verb = "change" if info.kind is Kind.CHANGES else "differ"
+        sentences.append(
+            f"Of {len(frame):,} words, {(frame['q'] < DISCOVERY).sum():,} {verb} more than chance "
+            f"would explain. Up to {DISCOVERY:.0%} of such discoveries are expected to be false. A "
+            "size is 0 for a word that is used in the same way, and 1 for wholly unrelated uses."
+        )
+    if info.kind is Kind.PASSAGES:
+        turn = (
+            f" of its change, which was half done by {details['when']}" if "when" in details else ""
+        )
+        turn = wording.with_dates_spelt(turn)
+        sentences.append(f"These uses of “{details['word']}” best show each side{turn}.")
+    if info.kind is Kind.SCORE_COEFFICIENTS:
+        sentences.append(wording.describe_coefficients(info))
+    sentences += [fit.at and f"The values are for {fit.at}.", fit.nearby]
+    paragraphs = [" ".join(filter(None, sentences)), _lists(info)]
+    for name, words in info.left_out.items():
+        paragraphs.append(f"Left out of list {name}, as too rare somewhere: {plain_text(words)}.")
+    return list(filter(None, paragraphs))
 
 
 def _add_explanation(section: Section, explanation: Explanation) -> None:
-    units, corpus = explanation.units, explanation.corpus
+    units, corpus, info = explanation.units, explanation.corpus, info_of(explanation.units)
+    assert info is not None
     # Its unit is the one that it sums by, which need not be the one that the fit resampled.
-    section.about = {
-        k: v for k, v in units.attrs.items() if k not in ("unit", "n_units", "unit_reason")
-    }
-    section.paragraphs = [f"The estimate is {units.attrs['estimate']:.3f}."]
+    settings = replace(info.settings, unit=None, n_units=None, unit_reason=None)
+    section.info = replace(info, settings=settings)
+    section.paragraphs = [
+        f"The {wording.describe_quantity(info)} is {explanation.estimate:.3f}. A text that pushes "
+        "it up has a negative change, since the estimate would fall without that text."
+    ]
     if (k := 10 if section.passages is None else section.passages) > 0:
         passages = with_table_rows(explanation.passages(k), corpus)
         section.add_table(passages, "The passages that move it most")
-    section.add_table(
-        with_table_rows(largest_changes(units), corpus), "The units that move it most"
-    )
+    largest = with_table_rows(largest_changes(units), corpus)
+    section.add_table(largest, "The units that move it most")
 
 
-def _add_scores(section: Section, scores: Scores, prob: float) -> None:
-    section.about, n_scored = dict(scores.attrs), scores.documents()["estimate"].count()
-    section.paragraphs = [f"{n_scored:,} documents were scored.", *_lists_of(section.about)]
-    section.add_table(pd.DataFrame({"reliability": [scores.reliability]}))
-    section.add_table(scores.words(prob=prob), "The words that carry the score")
-    if "margins" in scores.attrs:
-        section.add_table(scores.seeds(), "Each seed, held out")
+def _add_scores(section: Section, scores: Scores) -> None:
+    documents = scores.documents(section.prob)
+    info = section.info = info_of(documents)
+    assert info is not None
+    summary = f"{documents['estimate'].count():,} documents were scored."
+    if scores.reliability >= 0:  # it may be NaN
+        summary += (
+            f" Their reliability is {scores.reliability:.2f}: that share of the variance between "
+            "their scores is not error."
+        )
+    section.paragraphs = [summary, _lists(info)]
+    section.add_figure(scores)
+    section.add_table(scores.words(prob=section.prob), "The words that carry the score")
+    if "margins" in info.details:
+        section.add_table(scores.seeds(), SEEDS)
     if section.passages:
-        passages = with_table_rows(scores.passages(section.passages), scores.corpus)
+        passages, metadata = scores.passages(section.passages), scores.corpus.metadata
+        for name in section.columns:
+            if name in metadata and name not in passages:
+                passages.insert(2, name, metadata[name].array[passages.index])
+        passages = with_table_rows(passages, scores.corpus)
         section.add_table(passages, "The passages that score highest and lowest")
 
 
-def _lists_of(about: dict[Any, Any]) -> list[str]:
-    lists = json.loads(about.get("lists", "{}"))
-    return [f"List {name}: {plain_text(words)}." for name, words in lists.items()]
-
-
-def _add_figure(section: Section, value: Any, prob: float) -> None:
-    try:
-        with plt.ioff():
-            figure = figure_of(value, prob)
-    except InputError as error:  # too many rows or panels to draw; the table has them all
-        section.paragraphs.append(f"There is no figure. {error}")
-        return
-    if figure is not None:
-        section.png = _png(figure)
-        plt.close(figure)
+def _lists(info: ResultInfo) -> str:
+    roles = {"a": "a, which raises the score", "b": "b, which lowers it"}
+    roles = roles if info.quantity == "score" else {"words": "of targets"}
+    lines = [f"List {roles.get(k, k)}: {plain_text(words)}." for k, words in info.lists.items()]
+    return "\n".join(lines)
 
 
 def _png(figure: Figure) -> bytes:

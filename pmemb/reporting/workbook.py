@@ -4,7 +4,7 @@ import io
 import math
 import re
 import tempfile
-from datetime import datetime
+from datetime import datetime, time
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -13,14 +13,15 @@ import numpy as np
 import pandas as pd
 
 from pmemb.errors import InputError, warn
-from pmemb.reporting.flat import for_people
-from pmemb.reporting.sections import DPI, Report, Section
+from pmemb.reporting.flat import LEAST_DECIMAL, spell_cell
+from pmemb.reporting.sections import DPI, PIXELS_PER_INCH, Report, Section
+from pmemb.reporting.wording import spell_values
 
 # Excel's limits.
 MOST_ROWS, MOST_COLUMNS, MOST_LETTERS, MOST_TITLE_LETTERS = 1_048_576, 16_384, 32_767, 31
 MOST_DIGITS, FIRST_YEAR = 15, 1900
-PIXELS_PER_INCH = 96
 WIDEST_COLUMN = 70  # letters
+BOUNDS = {"lower": "start of ", "upper": "end of "}
 # What XML cannot hold, and the start of any text that Excel would take for an escape of it.
 ESCAPED = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[\dA-Fa-f]{4}_)")
 
@@ -51,7 +52,7 @@ def _write_about(sheet: Any, report: Report) -> None:
     blocks = {
         "Warnings": [[text, "; ".join(headings)] for text, headings in report.warnings.items()],
         "Methods": [[paragraph] for paragraph in report.methods],
-        "Corpus and settings": report.settings.to_numpy().tolist(),
+        "Corpus and settings": report.settings.cells.to_numpy().tolist(),
         "What the columns mean": [[f"{name}: {meaning}"] for name, meaning in report.key.items()],
     }
     for heading, rows in blocks.items():
@@ -67,26 +68,25 @@ def _write_section(sheet: Any, section: Section) -> None:
     from openpyxl.drawing.image import Image
     from openpyxl.utils import get_column_letter
 
-    if sum(len(table) + 3 for table in section.tables.values()) >= MOST_ROWS:
+    n_rows = sum(len(table.cells) + 3 for table in section.tables)
+    if n_rows >= MOST_ROWS or any(len(table.headings) > MOST_COLUMNS for table in section.tables):
         raise InputError(
-            f"{section.heading!r} has more than a sheet's {MOST_ROWS:,} rows. Select fewer."
-        )
-    if any(table.shape[1] > MOST_COLUMNS for table in section.tables.values()):
-        raise InputError(
-            f"{section.heading!r} has more than a sheet's {MOST_COLUMNS:,} columns. Select fewer, "
-            "or write an .html report."
+            f"{section.heading!r} does not fit on a sheet, which has {MOST_ROWS:,} rows and "
+            f"{MOST_COLUMNS:,} columns. Select fewer, or write an .html report."
         )
     _append(sheet, [section.heading], bold=True)
     widths: dict[int, int] = {}
-    for caption, table in section.tables.items():
+    for caption, cells, headings, info in section.tables:
         if caption:
             _append(sheet, [caption], bold=True)
-        _append(sheet, list(table.columns), bold=True)
-        for row in table.to_numpy():
+        ends = [BOUNDS.get(name.split("_")[-1], "") if info else "" for name in cells]
+        headings = [end + heading for end, heading in zip(ends, headings)]
+        _append(sheet, headings, bold=True)
+        for row in cells.to_numpy():
             _append(sheet, row)
         _append(sheet, [""])
-        for place, (name, column) in enumerate(table.items(), 1):
-            letters = max(map(len, [str(name), *map(for_people, column)]))
+        for place, (heading, (_, column)) in enumerate(zip(headings, cells.items()), 1):
+            letters = max(map(len, [heading, *map(spell_cell, column)]))
             widths[place] = max(widths.get(place, 0), min(letters + 2, WIDEST_COLUMN))
     for line in "\n".join(section.paragraphs).splitlines():
         _append(sheet, [line])
@@ -110,7 +110,9 @@ def _append(sheet: Any, row: Any, bold: bool = False) -> None:
             if len(cell.value) > WIDEST_COLUMN and sheet.title == "About":
                 cell.alignment = Alignment(wrap_text=True)
         elif isinstance(cell.value, float) and cell.value % 1:
-            cell.number_format = "0.000" if abs(cell.value) >= 0.0005 else "0.0E+00"
+            cell.number_format = "0.000" if abs(cell.value) >= LEAST_DECIMAL else "0.0E+00"
+        elif isinstance(cell.value, datetime):
+            cell.number_format = "d mmmm yyyy" + ", hh:mm" * (cell.value.time() != time())
         if bold:
             cell.font = Font(bold=True)
     sheet.append(cells)
@@ -128,7 +130,8 @@ def _storable(value: Any) -> Any:
         return float(value)
     if isinstance(value, datetime) and value.tzinfo is None and value.year > FIRST_YEAR:
         return value
-    text = ESCAPED.sub(lambda match: f"_x{ord(match[0]):04X}_", for_people(value))
+    text = spell_values([value])[0] if isinstance(value, datetime) else spell_cell(value)
+    text = ESCAPED.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
     if len(text) > MOST_LETTERS:
         warn(f"A cell was cut to Excel's {MOST_LETTERS:,} letters. An .html report holds it whole.")
     return text

@@ -5,8 +5,8 @@ import pytest
 from scipy.spatial.distance import pdist
 
 import pmemb
-from pmemb.plots import plot_groups, plot_intervals, plot_map
-from pmemb.reporting.figures.layout import label
+from pmemb.plots import plot_groups, plot_intervals, plot_map, plot_scores
+from pmemb.reporting.figures.layout import MARKERS, label
 from pmemb.reporting.figures.maps import map_positions
 
 PAIRS = [("t0w0", "t0w1"), ("t0w0", "t1w1")]
@@ -28,8 +28,9 @@ def crossed(text_model):
         return pmemb.fit_groups(text_model, [party, "era"], resamples=5)
 
 
-def series(axes):
-    return [line for line in axes.lines if line.get_label() == "series"]
+def series(axes, linestyle="None"):
+    marked = [line for line in axes.lines if line.get_marker() in MARKERS]
+    return [line for line in marked if line.get_linestyle() == linestyle]
 
 
 def has_zero_line(axes):
@@ -72,7 +73,7 @@ def test_crossed_groups_get_a_line_each_and_masked_cells_a_reason(crossed):
     figure, expected = plot_intervals(result), pmemb.table(result)["estimate"].to_numpy()
     figure.canvas.draw()  # "$a_$" is not valid mathtext
     assert [text.get_text() for text in figure.legends[0].get_texts()] == ["$a_$", "_b"]
-    drawn = [[line.get_ydata() for line in series(axes)] for axes in figure.axes]
+    drawn = [[line.get_ydata() for line in series(axes, "-")] for axes in figure.axes]
     np.testing.assert_array_equal(np.transpose(drawn, (1, 2, 0)).ravel(), expected)
     assert np.isnan(expected).sum() == 2 and "in 2 units" in " ".join(
         figure.get_supxlabel().split()
@@ -83,7 +84,7 @@ def test_unordered_groups_are_not_joined_and_a_contrast_is_drawn(text_model):
     groups = pmemb.fit_groups(text_model, [f"party {n % 20}" for n in range(120)], resamples=5)
     (axes,) = plot_groups(groups.similarity(PAIRS[:1])).axes
     assert [label.get_text() for label in axes.get_xticklabels()] == groups.labels
-    assert series(axes)[0].get_linestyle() == "None"
+    assert series(axes) and not series(axes, "-")
     figure = plot_groups(groups.contrast("party 2", "party 1").similarity(PAIRS))
     assert figure.get_suptitle() == "party 2 minus party 1" and has_zero_line(figure.axes[0])
 
@@ -132,3 +133,24 @@ def test_the_placebo_band_leaves_out_the_words_that_its_p_value_rejects(text_fit
     inside = table["estimate"].between(table["placebo_lower"], table["placebo_upper"])
     assert inside[table["placebo_p"] > 0.16].all() and not inside[table["placebo_p"] < 0.1].any()
     assert not inside.all()
+
+
+def test_an_axis_names_its_poles_in_the_direction_of_their_sign(text_fit):
+    result = text_fit.association(["t0w0"], *LISTS[2:])
+    assert pmemb.table(result)["estimate"].item() > 0
+    assert plot_intervals(result).axes[0].get_xlabel() == "association\n← t1w2… | t0w2… →"
+    weat = plot_intervals(text_fit.weat(*LISTS, placebo=False)).axes[0].get_xlabel()
+    assert weat == "WEAT: nearer t0w2… than t1w2…\n← t1w0… | t0w0… →"
+
+
+def test_scores_run_along_a_column_that_is_called_year_or_is_named(speeches):
+    years = 1900 + np.arange(len(speeches))
+    scores = pmemb.count_words(pmemb.read_corpus(speeches.assign(year=years)), ["t0w0"])
+    x, y = plot_scores(scores).axes[0].lines[0].get_data()
+    np.testing.assert_allclose([x, y], [years, scores.documents()["estimate"]])
+
+    scores = pmemb.count_words(pmemb.read_corpus(speeches.assign(born=years)), ["t0w0"])
+    assert sum(bar.get_height() for bar in plot_scores(scores).axes[0].patches) == len(speeches)
+    assert plot_scores(scores, along="born").axes[0].get_xlabel() == "born"
+    with pytest.raises(pmemb.PmembError, match="no column 'party' of dates"):
+        plot_scores(scores, along="party")

@@ -13,6 +13,9 @@ import pytest
 from openpyxl.utils.escape import unescape
 
 import pmemb
+from pmemb.queries.info import FitSettings, Kind, ResultInfo, with_info
+from pmemb.reporting.flat import for_terminal
+from pmemb.reporting.wording import spell_dates
 
 ODD = ["<b>", "=1+1", "$x$", "#N/A", '"><script>', "война"]
 
@@ -28,6 +31,14 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         self.texts.append(data)
+
+    def count(self, name):
+        return sum(tag == name for tag, _ in self.tags)
+
+    def downloads(self):
+        links = [attrs["href"] for _, attrs in self.tags if "download" in attrs]
+        files = [base64.b64decode(link.removeprefix("data:text/csv;base64,")) for link in links]
+        return [pd.read_csv(io.BytesIO(file), keep_default_na=False) for file in files]
 
 
 @pytest.fixture(scope="module")
@@ -48,11 +59,12 @@ def test_the_page_holds_words_as_text_and_loads_nothing(results, tmp_path):
     figures = plt.get_fignums()
     pmemb.report(results, tmp_path / "a.html", title="</title><b>", prob=0.8)
     page = Page(tmp_path / "a.html")
-    lower = pmemb.table(results["<i>pairs</i>"], 0.8)["lower"].iloc[0]
-    assert {*ODD, *results, "</title><b>", "<b>, b", f"{lower:.3f}"} <= set(page.texts)
+    row = pmemb.table(results["<i>pairs</i>"], 0.8).iloc[0]
+    interval = f"{row['lower']:.3f} to {row['upper']:.3f}"
+    assert {*ODD, *results, "</title><b>", "<b>, b", "80% interval", interval} <= set(page.texts)
     assert not {"b", "i", "script", "link"} & {tag for tag, _ in page.tags}
     links = [attrs[name] for _, attrs in page.tags for name in ("src", "href") if name in attrs]
-    (image,) = [link for link in links if not link.startswith("#")]
+    (image,) = [link for link in links if not link.startswith(("#", "data:text/csv;"))]
     png = base64.b64decode(image.removeprefix("data:image/png;base64,"))
     assert plt.imread(io.BytesIO(png)).std() > 0
     assert re.search("2 dimensions.*seed 7.*Laplace.*80%", " ".join(page.texts))
@@ -105,6 +117,7 @@ def test_an_explanation_reports_only_the_columns_that_were_named(speeches, text_
     results = {"All": result, "Some": result.passages(2), "Lines": corpus.concordance("t0w0")}
     pmemb.report(results, tmp_path / "a.html")
     page = (tmp_path / "a.html").read_text("utf-8")
+    assert not any("email" in table for table in Page(tmp_path / "a.html").downloads())
     assert "email" in result.units and "@x.org" not in page and ">author<" in page
     pmemb.report(results, tmp_path / "a.html", columns=["email"])
     assert (tmp_path / "a.html").read_text("utf-8").count(">email<") == 4
@@ -130,10 +143,74 @@ def test_a_table_too_wide_for_a_sheet_is_told(tmp_path):
         pmemb.report({"Wide": pd.DataFrame([range(16_385)])}, tmp_path / "a.xlsx")
 
 
-def test_a_wide_table_is_cut_into_parts_that_each_name_their_rows(tmp_path):
-    columns = [f"measure{number}" for number in range(30)]
-    wide = pd.DataFrame(0.5, pd.Index(["war", "peace"], name="word"), columns)
-    pmemb.report({"Wide": wide}, tmp_path / "wide.html")
-    tables = (tmp_path / "wide.html").read_text(encoding="utf-8").split("<table>")[1:]
-    assert len(tables) == 3 and all(">peace<" in table for table in tables)
-    assert all(sum(f">{name}<" in table for table in tables) == 1 for name in columns)
+def test_a_download_holds_every_row_and_runs_no_formula(tmp_path):
+    words = [*ODD, "-1.5", " @a", "+x", 'a,"b"\nc'] + ["w"] * 1000
+    own = pd.DataFrame({"=name": words, "lower": 1 / 3, "upper": 2**60 + 1})
+    pmemb.report({"Own": own}, tmp_path / "a.html")
+    page = Page(tmp_path / "a.html")
+    assert page.count("tr") == 1 + 1000 and "first 1,000 of 1,010 rows" in " ".join(page.texts)
+    assert {"=name", "lower", "upper"} <= set(page.texts)  # the user's own columns keep their names
+    (table,) = page.downloads()
+    assert table["'=name"].str.removeprefix("'").tolist() == words
+    assert [word for word in table["'=name"] if word.startswith("'")] == ["'=1+1", "' @a", "'+x"]
+    assert (table["lower"] == 1 / 3).all() and (table["upper"] == 2**60 + 1).all()
+
+
+@pytest.fixture
+def changes():
+    """A ranking of 50 words, as `Regression.changes` gives one along dates."""
+    when, span = pd.Timestamp("2013-03-20"), pd.Timedelta("4183 days 14:24:00")
+    columns = {"effect": 0.6, "q": np.linspace(1e-9, 0.2, 50), "when": when}
+    columns |= {"when_lower": when - span, "when_upper": when}
+    columns |= {"span": span, "span_lower": 0 * span, "span_upper": 2 * span}
+    columns |= {"nearer_before": [["=a", "b"]] * 50, "shrunk_effect": 0.5}
+    frame = pd.DataFrame(columns, pd.Index([f"w{n}" for n in range(50)], name="word"))
+    return with_info(frame, ResultInfo(Kind.CHANGES, FitSettings(), details={"along": "date"}))
+
+
+def test_a_ranking_is_one_table_of_its_leading_rows(changes, tmp_path):
+    pmemb.report({"Changes": changes}, tmp_path / "a.html")
+    page = Page(tmp_path / "a.html")
+    assert {"w0", "w29", "size", "neighbours before", "<0.001"} <= set(page.texts)
+    assert "w30" not in page.texts and "0.600" not in page.texts
+    assert "March 2013\n(October 2001 to March 2013)" in page.texts
+    assert "about 11 years\n(0 to 23 years)" in page.texts
+    assert "Of 50 words, 25 change" in " ".join(page.texts)
+    (table,) = page.downloads()
+    assert table.columns.tolist() == ["word", *changes] and len(table) == 50
+
+
+def test_dates_and_spans_are_a_readers_in_the_workbook_and_the_terminal(changes, tmp_path):
+    pmemb.report({"Changes": changes[["when", "span"]]}, tmp_path / "a.xlsx")
+    _, when, span = openpyxl.load_workbook(tmp_path / "a.xlsx").worksheets[1][3]
+    assert (when.value, when.number_format) == (pd.Timestamp("2013-03-20"), "d mmmm yyyy")
+    assert span.value == "about 11 years"
+    assert re.search("March 2013 .* about 11 years", for_terminal(changes))
+    in_years = changes.assign(when=1933, span=[11.4, 0] * 25)[["when", "span"]]
+    in_years.attrs["along"] = "year"
+    assert re.search("1933 +about 11 years\n.*at once", for_terminal(in_years))
+
+
+@pytest.mark.parametrize(
+    ("dates", "expected"),
+    [
+        (["1601-01-01", None, "2020-01-01"], ["1601", "", "2020"]),
+        (["2013-03-01", "2014-01-01"], ["March 2013", "January 2014"]),
+        (["2013-01-01"], ["1 January 2013"]),
+        (["2013-03-20", "2013-03-20 09:05"], ["20 March 2013, 00:00", "20 March 2013, 09:05"]),
+    ],
+)
+def test_a_date_loses_only_the_parts_that_say_nothing(dates, expected):
+    assert spell_dates(pd.to_datetime(dates, format="ISO8601")) == expected
+
+
+def test_scores_have_a_figure_dated_passages_and_a_named_reference(speeches, tmp_path):
+    dates = pd.date_range("2001-01-15", periods=len(speeches), freq="30D")
+    corpus = pmemb.read_corpus(speeches.assign(date=dates.astype(str), email="a@x.org"))
+    scores = pmemb.count_words(corpus, (["t0w0"], ["t1w0"]))
+    results = {"Scores": scores, "Terms": scores.regress("party", unit=False)}
+    pmemb.report(results, tmp_path / "a.html", passages=1, columns=["era"])
+    page, first = Page(tmp_path / "a.html"), dates[scores.passages(1).index[0]]
+    assert page.count("img") == 2 and "a@x.org" not in page.texts
+    assert {f"{first.day} {first:%B %Y}", "era", "party: right"} <= set(page.texts)
+    assert "party is compared with “left”" in " ".join(page.texts)

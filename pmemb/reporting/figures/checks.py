@@ -1,9 +1,5 @@
-"""The specification curve of Simonsohn, Simmons and Nelson (2020).
+"""Figures of the checks on a result: its robustness, its calibration and its stability."""
 
-Boxplots of a stability study.
-"""
-
-import math
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -14,16 +10,23 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pmemb.diagnostics.stability_measures import require_study
-from pmemb.errors import InputError, InputTypeError
+from pmemb.reporting import wording
 from pmemb.reporting.figures import layout
-from pmemb.reporting.figures.layout import LITERAL, MAX_PANELS
-from pmemb.reporting.figures.wording import describe_axis, describe_contrast
+from pmemb.reporting.figures.layout import GREY, LITERAL
+
+STABILITY_PANELS = {
+    "distance": "Displacement\n(L2, over words)",
+    "cosine": "Cosine between runs\n(over words)",
+    "diffusion_distance": "Diffusion distance\n(between histograms)",
+    "symmetric_kl": "Symmetric KL\n(between histograms)",
+}
 
 
 def plot_robustness(grid: pd.DataFrame) -> Figure:
     """Draw each item's estimates in rising order, over dots that mark each one's settings.
 
-    A hollow point's interval holds zero.
+    This is the specification curve of Simonsohn, Simmons and Nelson (2020). A hollow point's
+    interval holds zero.
 
     Parameters
     ----------
@@ -34,82 +37,70 @@ def plot_robustness(grid: pd.DataFrame) -> Figure:
     -------
     matplotlib.figure.Figure
     """
-    if not isinstance(grid, pd.DataFrame) or "varied" not in grid.attrs:
-        raise InputTypeError("This plot takes the DataFrame from pmemb.robustness.")
-    items = list(grid.groupby(grid.attrs["items"], sort=False, dropna=False))
-    if not 0 < len(items) <= MAX_PANELS:
-        raise InputError(
-            f"That would be {len(items)} curves. Select the rows of 1 to {MAX_PANELS}."
-        )
-    choices = [(name, value) for name in grid.attrs["varied"] for value in grid[name].unique()]
-    n_columns = 2 if len(items) == 4 else min(len(items), 3)
-    n_rows = math.ceil(len(items) / n_columns)
-    width = np.clip(2.2 + 0.22 * len(items[0][1]), 4.4, 9)
-    heights = [2.4, 0.2 + 0.22 * len(choices)]
-    figure, panels = plt.subplots(
-        2 * n_rows,
-        n_columns,
-        figsize=(width * n_columns, (sum(heights) + 0.7) * n_rows + 0.3),
-        height_ratios=heights * n_rows,
-        squeeze=False,
-        layout="constrained",
-    )
-    for number, (curve, dots) in enumerate(zip(panels[::2].flat, panels[1::2].flat)):
-        if number >= len(items):
-            curve.remove()
-            dots.remove()
-            continue
-        item, rows = items[number]
-        rows = rows.sort_values("estimate")
-        _curve(curve, rows)
-        _dots(dots, rows, choices)
-        curve.set_title(layout.label(" – ".join(map(str, item)), 34), fontsize="medium", **LITERAL)
-        if number % n_columns == 0:
-            curve.set_ylabel(describe_axis(grid.attrs))
-    caption = "Settings are in order of their estimates."
-    if "interval" in grid:
-        caption += f" Bars are {grid['interval'].iloc[0]} intervals; hollow if they hold zero."
-    if title := describe_contrast(grid.attrs):
-        layout.add_title(figure, title)
-    layout.add_caption(figure, [caption])
-    return figure
+    info = layout.info_for_plot(grid, ["estimate", "sign_holds"], "pmemb.robustness")
+    items = list(grid.groupby(info.details["items"], sort=False, dropna=False))
+    choices = [(name, value) for name in info.details["varied"] for value in grid[name].unique()]
+    width, depth = np.clip(2.2 + 0.22 * len(items[0][1]), 4.4, 9), 0.22 * len(choices)
+    titles = [" – ".join(map(str, item)) for item, _ in items]
+    figure, panels = layout.panels(titles, (width, 3 + depth))
+    layout.name_axes(panels, y=wording.describe_axis(info))
+    for axes, (_, rows) in zip(panels, items):
+        rows, places = rows.sort_values("estimate"), np.arange(len(rows))
+        layout.draw_points(axes, places, rows.filter(["estimate", "lower", "upper"]), upright=True)
+        if "lower" in rows:
+            fills = np.where((rows["lower"] <= 0) & (rows["upper"] >= 0), "white", "C0")
+            axes.scatter(places, rows["estimate"], s=8, c=fills, zorder=3)
+        axes.axhline(0, **layout.ZERO_LINE)
+        axes.set(xticks=[], xlim=(-0.5, len(rows) - 0.5))
+        top, bottom = axes.get_subplotspec().subgridspec(2, 1, height_ratios=[2.4, depth])
+        axes.set_subplotspec(top)
+        _mark_settings(figure.add_subplot(bottom, sharex=axes), rows, choices)
+    sentences = ["Each point is a new fit, with the settings that are marked under it."]
+    if "lower" in grid:
+        level = wording.level_of(info.interval)
+        sentences.append(f"Bars are {level} intervals. A point is hollow if its bar holds zero.")
+    if grid["estimate"].isna().any():
+        sentences.append("A cross marks too little text.")
+    return layout.captioned(figure, wording.describe_contrast(info), sentences)
 
 
-def _curve(axes: Axes, rows: pd.DataFrame) -> None:
-    places, clear = np.arange(len(rows)), np.ones(len(rows), bool)
-    if "lower" in rows:
-        axes.vlines(places, rows["lower"], rows["upper"], color="C0")
-        clear = ((rows["lower"] > 0) | (rows["upper"] < 0)).to_numpy()
-    fills = np.where(clear, "C0", "white")
-    axes.scatter(places, rows["estimate"], c=fills, edgecolors="C0", zorder=3)
-    axes.axhline(0, color="grey", linewidth=0.8)
-    for place in places[rows["estimate"].isna()]:
-        axes.text(
-            place, 0.5, "masked", rotation=90, ha="center", transform=axes.get_xaxis_transform()
-        )
-    axes.set(xticks=[], xlim=(-0.5, len(rows) - 0.5))
-
-
-def _dots(axes: Axes, rows: pd.DataFrame, choices: list[tuple[str, Any]]) -> None:
-    names = list(dict.fromkeys(name for name, _ in choices))
+def _mark_settings(axes: Axes, rows: pd.DataFrame, choices: list[tuple[str, Any]]) -> None:
     for height, (name, value) in enumerate(choices):
         places = np.flatnonzero(rows[name] == value)
-        axes.axhline(height, color="0.9", linewidth=0.8, zorder=1)
-        axes.scatter(
-            places, np.full(len(places), height), 18, f"C{1 + names.index(name)}", zorder=2
-        )
-    labels = [f"{name} = {value!s:.24}" for name, value in choices]
+        axes.axhline(height, color="0.9", linewidth=0.8)
+        axes.plot(places, np.full(len(places), height), "o", color="0.25", markersize=4)
+    labels = [layout.label(f"{name} = {value}", 34, lines=1) for name, value in choices]
     axes.set_yticks(range(len(choices)), labels, **LITERAL)
-    axes.set(xticks=[], xlim=(-0.5, len(rows) - 0.5), ylim=(len(choices) - 0.5, -0.5))
-    axes.grid(False)
+    axes.set_ylim(len(choices) - 0.5, -0.5)
+    axes.set_frame_on(False)
 
 
-_PANELS = {
-    "distance": "Displacement\n(L2, over words)",
-    "cosine": "Cosine between runs\n(over words)",
-    "diffusion_distance": "Diffusion distance\n(between histograms)",
-    "symmetric_kl": "Symmetric KL\n(between histograms)",
-}
+def plot_calibration(calibration: pd.DataFrame) -> Figure:
+    """Draw each stratum's coverage, with two standard errors, against the nominal level.
+
+    Parameters
+    ----------
+    calibration : pandas.DataFrame
+        From `check_calibration`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
+    info = layout.info_for_plot(calibration, ["coverage", "se", "nominal"], "check_calibration")
+    coverage, margin = 100 * calibration["coverage"], 200 * calibration["se"]
+    lower, upper = coverage - margin, (coverage + margin).clip(upper=100)
+    rows = pd.DataFrame({"estimate": coverage, "lower": lower, "upper": upper})
+    strata = wording.spell_points(calibration.index.to_frame())
+    figure, (axes,) = layout.row_panels([("", rows.set_axis(strata))])
+    nominal = 100 * calibration["nominal"].iloc[0]
+    axes.axvline(nominal, color=GREY, linestyle="--")
+    axes.set_xlim(min(lower.min() - 2, nominal - 10), 100.5)
+    axes.set_xlabel("pairs of words whose interval holds (%)")
+    test = "Growth" if info.details.get("test") == "growth" else "Split-half"
+    title = f"{test} test of {nominal:g}% {info.settings.method or ''} intervals"
+    caption = "Bars reach two standard errors to each side. The dashed line is the aim."
+    return layout.captioned(figure, title, [caption])
 
 
 def plot_stability(result: xr.Dataset) -> Figure:
@@ -130,21 +121,20 @@ def plot_stability(result: xr.Dataset) -> Figure:
     """
     require_study(result)
     rows = result["alignment"].to_numpy()
-    mosaic: Any = [[*(f"{row} {name}" for name in _PANELS), "overlap"] for row in rows]
-    size = 4.5 * max(3, result.sizes["case"]), 1 + 2.6 * len(rows)
+    mosaic: Any = [[*(f"{row} {name}" for name in STABILITY_PANELS), "overlap"] for row in rows]
+    size = 4.5 * max(3, result.sizes["case"]), 0.6 + 2.6 * len(rows)
     figure, axes = plt.subplot_mosaic(mosaic, figsize=size, layout="constrained")
     for row in rows:
         axes[f"{row} distance"].set_ylabel(row, fontsize="large", fontweight="bold")
-        for name, title in _PANELS.items():
+        for name, title in STABILITY_PANELS.items():
             _boxes(axes[f"{row} {name}"], result[name].sel(alignment=row), title)
     _boxes(axes["overlap"], result["overlap"], f"Top-{result.k} neighbour overlap\n(over words)")
-    figure.suptitle(_title(result), parse_math=False, usetex=False)
-    figure.supxlabel(
-        "What differs between the two runs. Boxes are quartiles, whiskers the 5th and 95th "
-        "percentiles.",
-        fontsize="medium",
-    )
-    return figure
+    sentences = [
+        f"A case names what differs between two runs, and has {result.sizes['pair']} such pairs.",
+        f"They are compared on {result.sizes['word']:,} words, in {result.dim} dimensions.",
+        "Boxes are quartiles, and whiskers the 5th and 95th percentiles.",
+    ]
+    return layout.captioned(figure, f"Stability of {result.trainer:.60}", sentences)
 
 
 def _boxes(axes: Axes, values: xr.DataArray, title: str) -> None:
@@ -167,10 +157,3 @@ def _boxes(axes: Axes, values: xr.DataArray, title: str) -> None:
     axes.ticklabel_format(axis="y", useOffset=False)
     if values.name != "cosine":
         axes.set_ylim(0, 1.04 * axes.get_ylim()[1])
-
-
-def _title(result: xr.Dataset) -> str:
-    return (
-        f"Stability of {result.attrs['trainer'][:60]} (dim {result.attrs['dim']}, "
-        f"words {result.sizes['word']:,}, pairs a case {result.sizes['pair']})"
-    )

@@ -21,7 +21,7 @@ from pmemb.regression.answers.levels import Levels
 from pmemb.regression.answers.regression import Regression
 from pmemb.reporting.figures import layout
 from pmemb.reporting.figures.layout import LITERAL
-from pmemb.reporting.figures.readings import spell
+from pmemb.reporting.wording import spell_values
 
 FEWEST_WORDS, MOST_WORDS = 3, 100
 DIRECTIONS = [(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)]
@@ -62,17 +62,15 @@ def plot_map(fit: Fit, words: Words, prob: float = 0.9, *, missing: str = "raise
     points, draws, shares = map_positions(fit, [*map(fit.vocabulary.as_query, names)])
 
     side = float(np.clip(4 + len(names) / 10, 5, 10))
-    figure, (axes,) = layout.panels(1, (1.25 * side, side))
+    figure, axes = _plane(1.25 * side, side)
     for cloud in draws.swapaxes(0, 1) if len(draws) else []:
         axes.add_patch(ellipse(cloud, prob))
     axes.plot(*points.T, "o", color="C0", markersize=4)
-    axes.set_aspect("equal", adjustable="datalim")
-    axes.margins(0.12)
     axes.set_xlabel(f"first component ({shares[0]:.0%} of the variance)")
     axes.set_ylabel(f"second component ({shares[1]:.0%})")
     regions = f"Ellipses hold {100 * prob:g}% of each word's draws." if len(draws) else ""
     hidden = f"The map hides {max(1 - shares.sum(), 0):.0%} of the variance between these words."
-    layout.add_caption(figure, [regions, hidden])
+    layout.captioned(figure, None, [regions, hidden])
     name_points(figure, axes, points, names)
     return figure
 
@@ -98,6 +96,14 @@ def map_positions(fit: Fit, words: list[str]) -> tuple[np.ndarray, np.ndarray, n
     inverse_root = turns / np.sqrt(scales)[:, None] @ turns.mT
     places = centred @ leading @ inverse_root
     return places[0], places[1:], variances[:-3:-1] / variances.sum()
+
+
+def _plane(width: float, height: float) -> tuple[Figure, Axes]:
+    """A panel on which a distance is the same in every direction."""
+    figure, (axes,) = layout.panels([""], (width, height))
+    axes.set_aspect("equal", adjustable="datalim")
+    axes.margins(0.12)
+    return figure, axes
 
 
 def ellipse(cloud: np.ndarray, prob: float) -> Ellipse:
@@ -203,7 +209,7 @@ def plot_trajectory(
     levels = regression.at(**{along: values}).of_targets()
     path = path_of(levels, found, require_integer("k", k, least=3))
 
-    figure, (axes,) = layout.panels(1, (7.5, 5.6))
+    figure, axes = _plane(7.5, 5.6)
     colors = matplotlib.colormaps["viridis"](np.linspace(0.05, 0.8, len(values)))
     for cloud, color in zip(path.draws.swapaxes(0, 1), colors):
         axes.add_patch(ellipse(cloud, prob)).set_color(color)
@@ -212,18 +218,15 @@ def plot_trajectory(
         axes.annotate("", end, start, arrowprops=arrow)
     axes.scatter(path.stops[:, 0], path.stops[:, 1], s=45, c=colors, marker="D", zorder=3)
     axes.scatter(path.places[:, 0], path.places[:, 1], s=14, c=colors[path.nearest_at])
-    axes.set_aspect("equal", adjustable="datalim")
-    axes.margins(0.12)
     axes.set(xticks=[], yticks=[])
     axes.spines[:].set_visible(False)
-    layout.add_title(figure, f"“{levels.spell(found)[0]}” along {along}")
     sentences = [
         f"Ellipses hold {100 * prob:g}% of the draws at each stop.",
         "A neighbour has the colour of the stop that is nearest to it in all dimensions.",
         f"The plane shows {path.shown:.0%} of the word's movement.",
     ]
-    layout.add_caption(figure, sentences)
-    names = [*map(spell, values), *path.neighbors]
+    layout.captioned(figure, f"“{levels.spell(found)[0]}” along {along}", sentences)
+    names = [*spell_values(values, to_the_month=at is None), *path.neighbors]
     name_points(figure, axes, np.vstack([path.stops, path.places]), names, n_bold=len(values))
     return figure
 

@@ -1,17 +1,22 @@
-"""Figures of the analyses that answer in a table: neighbours, rankings and calibration."""
+"""Figures of words in order: a word's neighbours, and the words that differ or change most."""
 
-import numpy as np
+from typing import Any
+
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pmemb.errors import InputError, require_integer
+from pmemb.errors import require_integer
+from pmemb.queries.info import Kind, ResultInfo
 from pmemb.regression.answers.ranking import DISCOVERY
+from pmemb.reporting import wording
+from pmemb.reporting.columns import heading_of
 from pmemb.reporting.figures import layout
-from pmemb.reporting.figures.layout import GREY, LITERAL
-from pmemb.reporting.figures.wording import describe_contrast
+from pmemb.reporting.figures.curves import mark_scale
+from pmemb.reporting.figures.layout import GREY, LITERAL, ZERO_LINE
 
 EFFECT = {"shrunk_effect": "estimate", "shrunk_lower": "lower", "shrunk_upper": "upper"}
+WHEN = {"when": "estimate", "when_lower": "lower", "when_upper": "upper"}
 N_NEARER, NEARER_LETTERS = 3, 44  # beside a word of a ranking
 
 
@@ -28,38 +33,28 @@ def plot_neighbors(neighbors: pd.DataFrame) -> Figure:
     -------
     matplotlib.figure.Figure
     """
-    layout.require_column(neighbors, "similarity", "fit.neighbors(word)")
-    about, is_contrast = neighbors.attrs, "p_positive" in neighbors
-    rows = neighbors.rename(columns={"similarity": "estimate"})
-    points = rows.index.to_frame(index=False).drop(columns="word")
-    titles = [", ".join(map(str, values)) for values in points.to_numpy(object)]
-    parts = list(rows.groupby(np.array(titles), sort=False))
-    words = sorted(rows.index.get_level_values("word"), key=len, reverse=True)
-    n_rows = max((len(part) for _, part in parts), default=0)
-    figure, grid = layout.row_panels(len(parts), words[:n_rows], sharex=True)
-    for axes, (title, part) in zip(grid, parts):
-        layout.draw_rows(axes, part)
-        layout.name_rows(axes, part.index.get_level_values("word"))
-        axes.set_title(layout.label(title, 34), fontsize="medium", **LITERAL)
+    info = layout.info_for_plot(neighbors, ["similarity"], "fit.neighbors(word)")
+    keys = neighbors.index.to_frame(index=False)
+    rows = neighbors.rename(columns={"similarity": "estimate"}).set_axis(keys.pop("word"))
+    parts = list(rows.groupby(wording.spell_points(keys).to_numpy(), sort=False))
+    figure, grid = layout.row_panels(parts, sharex=True)
+    for axes, (_, part) in zip(grid, parts):
         if "p_top_k" in part:
             side = axes.secondary_yaxis("right")
             side.set_ticks(range(len(part)), [f"{p:.0%}" for p in part["p_top_k"]], color=GREY)
             side.tick_params(length=0)
             side.spines["right"].set_visible(False)
-        if is_contrast:
-            axes.axvline(0, color=GREY, linewidth=0.8)
-    layout.name_axes(grid, x="difference in " * is_contrast + "cosine similarity")
-    title = f"Neighbours of “{about.get('word', '')}”"
-    layout.add_title(figure, ": ".join(filter(None, [title, describe_contrast(about)])))
-    sentences = []
-    if "lower" in rows:
-        sentences.append(f"Bars are {about.get('interval', 'the')} intervals.")
+        if info.settings.contrast:
+            axes.axvline(0, **ZERO_LINE)
+    layout.name_axes(grid, x=wording.describe_axis(info))
+    sentences = [f"Bars are {wording.level_of(info.interval)} intervals."] * ("lower" in rows)
     if "p_top_k" in rows:
-        sentences.append(f"Percentages are chances of being in the top {about.get('k', 'k')}.")
-    if masked := about.get("masked"):
-        sentences.append(f"Left out, for too little text: {', '.join(map(str, masked)):.200}.")
-    layout.add_caption(figure, sentences)
-    return figure
+        k = info.details["k"]
+        sentences.append(f"A percentage is the word's chance of being among the {k} nearest.")
+    if masked := info.details.get("masked"):
+        sentences.append(f"There is too little text for {wording.plain_text(list(masked)):.200}.")
+    title = [f"Neighbours of “{info.details['word']}”", wording.describe_contrast(info)]
+    return layout.captioned(figure, ": ".join(filter(None, title)), sentences)
 
 
 def plot_ranking(ranking: pd.DataFrame, k: int = 20) -> Figure:
@@ -77,84 +72,46 @@ def plot_ranking(ranking: pd.DataFrame, k: int = 20) -> Figure:
     -------
     matplotlib.figure.Figure
     """
-    layout.require_column(ranking, "shrunk_effect", "differences() or changes()")
-    rows, about = ranking.head(require_integer("k", k)), ranking.attrs
-    if rows.empty:
-        raise InputError("The ranking has no rows to draw. Select some.")
-    figure, grid = layout.row_panels(1 + ("when" in rows), rows.index, sharey=True)
-    places, found = np.arange(len(rows)), (rows["q"] < DISCOVERY).to_numpy()
-    layout.draw_rows(grid[0], rows.filter(EFFECT).rename(columns=EFFECT))
-    grid[0].plot(rows["shrunk_effect"][~found], places[~found], "o", color="white", markersize=3)
-    grid[0].axvline(0, color=GREY, linewidth=0.8)
-    grid[0].set_xlabel("shrunk effect: 1 − cosine, net of noise")
-    layout.name_rows(grid[0], rows.index)
-    sentences = ["Bars are 90% intervals."] if "shrunk_lower" in rows else []
-    sentences += [] if found.all() else [f"A hollow point may be chance (q ≥ {DISCOVERY})."]
-    if "when" in rows:
-        dated = rows[found]
-        grid[1].hlines(places[found], dated["when_lower"], dated["when_upper"], color="C0")
-        grid[1].plot(dated["when"].to_numpy(), places[found], "o", markersize=5)
-        ends = rows["when_lower"].min(), rows["when_upper"].max()
-        if ends[0] < ends[1]:  # the span of all these words, in case few are dated
-            grid[1].plot(ends, [0, 0], linestyle="")
-        grid[1].set_xlabel(f"{layout.label(about.get('along', 'time'))} of the change", **LITERAL)
-        grid[1].tick_params(axis="x", labelrotation=30, labelbottom=found.any())
-        grid[1].tick_params(axis="y", length=0)
-        sentences.append("A change is dated by when half of it was done.")
-    sentences += [about.get("nearby", ""), about.get("note", "")]
-    _list_neighbors(figure, grid[-1], rows)
-    if rows["shrunk_effect"].isna().any():
-        sentences.append("A cross marks a word with too little text.")
-    if title := describe_contrast(about):
-        layout.add_title(figure, title)
-    layout.add_caption(figure, sentences)
-    return figure
+    info = layout.info_for_plot(ranking, ["shrunk_effect", "q"], "differences() or changes()")
+    rows = ranking.head(require_integer("k", k))
+    is_found = (rows["q"] < DISCOVERY).to_numpy()
+    is_dated = set(WHEN) <= set(rows) and is_found.any()
+    parts = [("", rows.filter(EFFECT).rename(columns=EFFECT))]
+    if is_dated:
+        dates = rows.filter(WHEN).rename(columns=WHEN)
+        parts.append(("", dates.where(rows["q"] < DISCOVERY, axis=0)))
+    figure, grid = layout.row_panels(parts, sharey=True)
+    doubtful = rows["shrunk_effect"].where(~is_found).to_numpy()
+    grid[0].plot(doubtful, range(len(rows)), "o", color="white", markersize=3)
+    grid[0].axvline(0, **ZERO_LINE)
+    grid[0].set_xlabel(f"size of the {'change' if info.kind is Kind.CHANGES else 'difference'}")
+    sentences = ["A size is one minus a cosine, less what chance gives. Bars are 90% intervals."]
+    if is_dated:
+        mark_scale(grid[1], rows["when"], rows["when"])
+        grid[1].set_xlabel(layout.label(f"{info.details['along']} when half done"), **LITERAL)
+    if not is_found.all():
+        sentences.append(f"A hollow point may be chance (q ≥ {DISCOVERY}).")
+    if any(part["estimate"].isna().any() for _, part in parts):
+        sentences.append("A cross marks a word with too little evidence for a value.")
+    _list_neighbors(figure, grid[-1], rows, info)
+    remarks = [info.settings.nearby, info.note]
+    title = " against ".join(wording.sides_of(info)) or wording.describe_contrast(info)
+    return layout.captioned(figure, title, [*sentences, *remarks])
 
 
-def _list_neighbors(figure: Figure, axes: Axes, rows: pd.DataFrame) -> None:
+def _list_neighbors(figure: Figure, axes: Axes, rows: pd.DataFrame, info: ResultInfo) -> None:
     """A column of text for each side of a ranking, to the right of `axes`."""
-    sides = {"nearer_before": "before", "nearer_after": "after"}
-    sides |= {f"nearer_{side}": f"for {rows.attrs.get(side, side)}" for side in "ab"}
-    start, transform = 0.15, axes.get_yaxis_transform()
-    for column, side in sides.items():
-        if column not in rows or not rows[column].map(len).any():
+    start = 0.15
+    style: dict[str, Any] = {"xycoords": axes.get_yaxis_transform(), "textcoords": "offset points"}
+    style |= {"va": "center", "size": "small", "annotation_clip": False, **LITERAL}
+    for name, lists in rows.filter(like="nearer_").items():
+        if not lists.map(len).any():
             continue
-        cells = [", ".join(words[:N_NEARER]) for words in rows[column]]
-        texts = [layout.label(cell, NEARER_LETTERS, lines=1) for cell in [f"nearer {side}", *cells]]
+        cells = [heading_of(str(name), info), *(", ".join(words[:N_NEARER]) for words in lists)]
+        texts = [layout.label(cell, NEARER_LETTERS, lines=1) for cell in cells]
         for place, text in enumerate(texts, start=-1):
-            style = {"va": "center", "size": "small", "weight": "bold" if place < 0 else "normal"}
-            offset = {"xytext": (72 * start, 0), "textcoords": "offset points"}
-            note = {"xycoords": transform, "annotation_clip": False, **offset, **style, **LITERAL}
-            axes.annotate(text, (1, place), **note)
+            weight = "bold" if place < 0 else "normal"
+            axes.annotate(text, (1, place), (72 * start, 0), weight=weight, **style)
         width = 0.2 + layout.SMALL_LETTER_WIDTH * max(map(len, texts))
         layout.enlarge(figure, width=width)
         start += width
-
-
-def plot_calibration(calibration: pd.DataFrame) -> Figure:
-    """Draw each stratum's coverage, with two standard errors, against the nominal level.
-
-    Parameters
-    ----------
-    calibration : pandas.DataFrame
-        From `check_calibration`.
-
-    Returns
-    -------
-    matplotlib.figure.Figure
-    """
-    layout.require_column(calibration, "coverage", "pmemb.check_calibration(model, method)")
-    coverage, margin = 100 * calibration["coverage"], 200 * calibration["se"]
-    nominal, about = 100 * calibration["nominal"].iloc[0], calibration.attrs
-    lower, upper = coverage - margin, (coverage + margin).clip(upper=100)
-    strata = calibration.index.to_frame().astype(str).agg(", ".join, axis=1)
-    figure, (axes,) = layout.row_panels(1, strata)
-    layout.draw_rows(axes, pd.DataFrame({"estimate": coverage, "lower": lower, "upper": upper}))
-    layout.name_rows(axes, strata)
-    axes.axvline(nominal, color=GREY, linestyle="--")
-    axes.set_xlim(min(lower.min() - 2, nominal - 10), 100.5)
-    axes.set_xlabel("pairs whose interval holds (%)")
-    test = "Growth" if about.get("test") == "growth" else "Split-half"
-    layout.add_title(figure, f"{test} test of {nominal:g}% {about.get('method', '')} intervals")
-    layout.add_caption(figure, ["Bars are ± 2 standard errors. The dashed line is the aim."])
-    return figure
