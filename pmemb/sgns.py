@@ -1,6 +1,11 @@
-"""A model: its description, its data, and what is computed from them once.
+"""A model: its settings, its data, and what is computed from them once.
 
-Checking and settling the arguments of `SGNS`.
+A model reaches its mode in four steps, each of which is made on first use:
+
+1. `SGNS.count` turns the text into pair counts (model/counts/).
+2. `SGNS.solver` learns the prior, if it has settings to choose (model/priors/).
+3. `SGNS.spectral_start` estimates the vectors roughly (optimize/spectral.py).
+4. That solver's `fit_core` and `fold_in` find the mode from there (optimize/mode.py).
 """
 
 import threading
@@ -21,13 +26,14 @@ from pmemb.errors import (
     require_integer,
     require_memory,
     warn,
+    wording,
 )
 from pmemb.model.counts.cells import Cells, information
 from pmemb.model.counts.counting import Counting
 from pmemb.model.counts.pairs import PairCounts
-from pmemb.model.declaration import Description, declare_prior, fingerprint, observe
+from pmemb.model.declaration import Description, building_graphs, declare_prior, fingerprint
 from pmemb.model.kernels import LIKELIHOODS, choose_likelihood
-from pmemb.model.priors.prior import Function, Normal, Prior
+from pmemb.model.priors.prior import Function, Normal, Prior, PriorFamily
 from pmemb.model.symmetry import choose_anchors
 from pmemb.optimize.mode import Solver
 from pmemb.optimize.pilot import PilotFits
@@ -36,7 +42,10 @@ from pmemb.optimize.spectral import spectral_estimate
 if TYPE_CHECKING:
     import pymc as pm
 
-
+SMALLEST_CORE, LARGEST_CORE, CORE_COUNT = 2048, 10_240, 100
+FEWEST_TOKENS = 10_000
+SMALL_CORPUS, VARIED_WORDS = 250_000, 1000  # so few tokens over so many words need outside help
+MOST_ABSENT, LEAST_COVERAGE = 0.1, 0.8  # of a subset's contexts, beside those it would choose
 POINTER = "Declare your own prior in a function, and pass it as pmemb.SGNS(data, prior=...)."
 
 
@@ -84,7 +93,8 @@ class SGNS:
         Whether anchor words fix the rotation, which the data leave free. Only the Normal prior
         is sure to leave it free too, so any other is unconstrained.
     core : int or "all", optional
-        By default the words seen 100 times or more, but at least 2,048 and at most 10,240.
+        How many of the commonest words serve as contexts. By default they are the words seen
+        100 times or more, but at least 2,048 and at most 10,240.
     likelihood : {"auto", "binomial", "kernel"}
         See `sgns_likelihood`.
     **counting
@@ -109,7 +119,7 @@ class SGNS:
     core: int
     likelihood: str
     counting: Counting | None
-    prior: Prior | None
+    prior: Prior | PriorFamily | None
     _computed: _Computed
 
     def __init__(
@@ -117,22 +127,22 @@ class SGNS:
         data: Corpus | PairCounts,
         dim: int = 100,
         *,
-        prior: Prior | Callable[[list[str]], Any] | None = None,
+        prior: Prior | PriorFamily | Callable[[list[str]], Any] | None = None,
         prior_scale: float = 0.4,
         constraint: str = "triangular",
         core: int | str | None = None,
         likelihood: str = "auto",
         **counting: Any,
     ) -> None:
-        settings = counting_of(data, counting)
+        settings = _counting_of(data, counting)
         data = data.with_own_words()  # or a saved fit would name the words of excluded documents
         dim = require_integer("dim", dim)
         require_between("prior_scale", prior_scale, 0)
         require_choice("constraint", constraint, ["triangular", "none"])
         require_choice("likelihood", likelihood, LIKELIHOODS)
-        core = core_size(data, core, dim)
+        core = _core_size(data, core, dim)
         if isinstance(data, PairCounts) and core < data.shape[1]:
-            data = commonest_first(data)
+            data = data.commonest_first()
         for warning in data_warnings(data, core, prior):
             warn(warning)
         vars(self).update(  # past the frozen dataclass's __setattr__
@@ -143,13 +153,13 @@ class SGNS:
             core=core,
             likelihood=likelihood,
             counting=settings,
-            prior=as_prior(prior),
+            prior=_as_prior(prior),
             _computed=_Computed(),
         )
         require_memory(
             self.bytes_to_fit(),
-            f"Fitting {len(self.words):,} words with core={core:,} and dim={dim:,}",
-            "Lower core or dim, or raise min_count.",
+            f"Fitting {len(self.words):,} words against {core:,} contexts in {dim:,} dimensions",
+            wording("Lower core or dim, or raise min_count.", "Lower --core or --dim."),
         )
         if likelihood == "binomial":
             choose_likelihood(self.counts, likelihood)
@@ -192,9 +202,8 @@ class SGNS:
     @cached_property
     def spectral_start(self) -> np.ndarray:
         """A rough θ, from the counts alone; or the one that learning the prior has left."""
-        if self.prior is not None and self.description.prior.start is not None:
-            return self.description.prior.start
-        return np.stack(spectral_estimate(self.core_cells, self.dim))
+        start = self.description.prior.start
+        return spectral_estimate(self.core_cells, self.dim) if start is None else start
 
     @property
     def pymc_model(self) -> "pm.Model":
@@ -221,10 +230,14 @@ class SGNS:
 
     def declare(self, prior_model: Any = None) -> "pm.Model":
         """A new ``pm.Model`` of the core."""
-        if prior_model is None:
-            anchors = self.anchors if self.constraint == "triangular" else None
-            prior_model = declare_prior(self.description, self.contexts, anchors)
-        return observe(prior_model, self.core_cells, self.likelihood)
+        from pmemb.model.components import sgns_likelihood
+
+        anchors = self.anchors if self.constraint == "triangular" else None
+        model = prior_model or declare_prior(self.description, self.contexts, anchors)
+        vectors = model["rho"], model["alpha"]
+        with building_graphs(), model:
+            sgns_likelihood("pairs", *vectors, self.core_cells, likelihood=self.likelihood)
+        return model
 
     def count(self, client: Any = None, progressbar: bool | None = None) -> PairCounts:
         """Count on first use, where the caller says how."""
@@ -237,18 +250,11 @@ class SGNS:
         """What finds this model's mode. The prior is learnt on first use."""
         with self._computed.lock:
             if self._computed.solver is None:
-                description = Description(
-                    self.dim,
-                    self.prior_scale,
-                    self.constraint,
-                    self.core,
-                    self.likelihood,
-                    self.counting,
-                    Normal(),
-                )
-                if self.prior is not None:
-                    pilot = PilotFits(description, self.data, self.count, progressbar)
-                    description = replace(description, prior=self.prior.learn(pilot))
+                settings = {each.name: getattr(self, each.name) for each in fields(Description)}
+                default, prior = Description(**settings | {"prior": Normal()}), self.prior
+                if isinstance(prior, PriorFamily):
+                    prior = prior.learn(PilotFits(default, self.data, self.count, progressbar))
+                description = replace(default, prior=prior or Normal())
                 self._computed.solver = Solver(description, self.words)
             return self._computed.solver
 
@@ -333,46 +339,40 @@ def require_model(model: object, edits_allowed: bool = False) -> None:
         model.require_unedited()
 
 
-SMALLEST_CORE, LARGEST_CORE, CORE_COUNT = 2048, 10_240, 100
-FEWEST_TOKENS = 10_000
-SMALL_CORPUS, VARIED_WORDS = 250_000, 1000  # so few tokens over so many words need outside help
-
-
 def data_warnings(data: Corpus | PairCounts, core: int, prior: object) -> list[str]:
     """What is wrong with any fit to this text. Bare counts do not say how much text they are."""
-    counts = data.vocabulary.counts
+    counts, n_tokens = data.vocabulary.counts, data.vocabulary.counts.sum()
     if isinstance(data, PairCounts) and data.counting is None:
         return []
-    if counts.sum() < FEWEST_TOKENS:
+    if n_tokens < FEWEST_TOKENS:
         return [
-            f"With only {counts.sum():,} tokens in the vocabulary, the answer would be mostly "
-            "prior, whatever dim and min_count are. Embeddings need 100,000 tokens or more."
+            f"The vocabulary's words occur only {n_tokens:,} times in all, so under any settings "
+            "the answer would be mostly prior. Embeddings need 100,000 tokens or more."
         ]
-    small = counts.sum() < SMALL_CORPUS and np.count_nonzero(counts) >= VARIED_WORDS
-    if small and prior is None:
+    if prior is None and n_tokens < SMALL_CORPUS and np.count_nonzero(counts) >= VARIED_WORDS:
         return [
-            f"With {counts.sum():,} tokens in the vocabulary, most words are seen too seldom to "
-            "move far from the prior. Lend them what a large corpus knows, with "
-            "prior=pmemb.priors.Pretrained(), or ask only about the commonest words."
+            f"With {n_tokens:,} tokens, most words are seen too seldom to be placed well. Ask only "
+            "about the commonest words, or start from what a large corpus knows, with "
+            + wording("prior=pmemb.priors.Pretrained().", "--pretrained.")
         ]
     # A subset keeps its parent's order of words, and so its parent's core.
-    n_absent, best = int((counts[:core] == 0).sum()), np.sort(counts)[-core:]
-    wasted = n_absent - (best == 0).sum() > core / 10
-    if wasted or counts[:core].sum() < 0.8 * best.sum():
+    own, best = counts[:core], np.sort(counts)[-core:]
+    n_absent, n_unavoidable = (own == 0).sum(), (best == 0).sum()
+    if n_absent - n_unavoidable > MOST_ABSENT * core or own.sum() < LEAST_COVERAGE * best.sum():
         return [
             f"The contexts are the {core:,} commonest words of the corpus that this subset came "
-            f"from, and suit it badly: {n_absent:,} never occur in it, and they cover "
-            f"{counts[:core].sum() / counts.sum():.0%} of its tokens where its own commonest "
-            f"would cover {best.sum() / counts.sum():.0%}. Read these documents afresh with "
+            f"from, and they suit it badly. Of them, {n_absent:,} never occur in it. They make up "
+            f"{own.sum() / n_tokens:.0%} of its tokens, where its own commonest words would make "
+            f"up {best.sum() / n_tokens:.0%}. Read these documents afresh with "
             "pmemb.read_corpus(subset.documents()), or raise core."
         ]
     return []
 
 
-def as_prior(prior: Any) -> Prior | None:
-    if prior is None or isinstance(prior, Prior):
+def _as_prior(prior: Any) -> Prior | PriorFamily | None:
+    if prior is None or isinstance(prior, Prior | PriorFamily):
         return prior
-    if isinstance(prior, type) and issubclass(prior, Prior):
+    if isinstance(prior, type) and issubclass(prior, Prior | PriorFamily):
         raise InputTypeError(f"prior must be an instance: pmemb.priors.{prior.__name__}(...).")
     if not callable(prior):
         raise InputTypeError(
@@ -382,7 +382,7 @@ def as_prior(prior: Any) -> Prior | None:
     return Function(getattr(prior, "__name__", type(prior).__name__), prior)
 
 
-def counting_of(data: Any, keywords: dict[str, Any]) -> Counting | None:
+def _counting_of(data: Any, keywords: dict[str, Any]) -> Counting | None:
     known = [setting.name for setting in fields(Counting)]
     if unknown := sorted(set(keywords) - set(known)):
         raise InputTypeError(f"SGNS has no option {unknown}. Its counting options are {known}.")
@@ -400,7 +400,7 @@ def counting_of(data: Any, keywords: dict[str, Any]) -> Counting | None:
     return Counting(**keywords)
 
 
-def core_size(data: Corpus | PairCounts, core: Any, dim: int) -> int:
+def _core_size(data: Corpus | PairCounts, core: Any, dim: int) -> int:
     n_words = len(data.words)
     if core is None:
         frequent = int((data.vocabulary.counts >= CORE_COUNT).sum())
@@ -411,16 +411,8 @@ def core_size(data: Corpus | PairCounts, core: Any, dim: int) -> int:
     core = min(core, data.shape[1] if isinstance(data, PairCounts) else n_words)
     if dim > core:
         raise InputError(
-            f"dim={dim} is more than the {core:,} words in the core (the vocabulary has "
-            f"{n_words:,}). Lower dim, or bring in more words through core, min_count or more text."
+            f"Vectors of {dim} dimensions need as many contexts, but there are only {core:,}, in a "
+            f"vocabulary of {n_words:,} words. Lower {wording('dim', '--dim')}, or bring in "
+            + wording("more words through core, min_count or more text.", "more text.")
         )
     return int(core)
-
-
-def commonest_first(counts: PairCounts) -> PairCounts:
-    """The core is the leading words, and a user's own counts may come in any order."""
-    order = np.argsort(-counts.vocabulary.counts, kind="stable")
-    if counts.counting is not None or (order == np.arange(len(order))).all():
-        return counts
-    positive, negative = (part[order, :][:, order] for part in (counts.positive, counts.negative))
-    return PairCounts.from_arrays(positive, negative, [counts.words[i] for i in order])

@@ -1,7 +1,4 @@
-"""The two pieces that SGNS is built from, for use inside any ``pm.Model``.
-
-The kernels as PyTensor Ops, differentiable twice.
-"""
+"""The two pieces that SGNS is built from, for any ``pm.Model``; and the kernels as Ops."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -107,34 +104,37 @@ def sgns_likelihood(
         pm.Data(f"{name}_{key}", values.astype(np.int32), dims=dims)
         for key, values in [("position", flat), ("trials", pattern.data), ("positives", positives)]
     )
-    scores = (rho @ alpha.T).ravel()[position]
-    return pm.Binomial(name, n=trials, logit_p=scores, observed=observed, dims=dims)
+    logits = (rho @ alpha.T).ravel()[position]
+    return pm.Binomial(name, n=trials, logit_p=logits, observed=observed, dims=dims)
 
 
 class KernelOp(Op):
-    """An Op on a kernel's counts.
+    """A kernel's method as a PyTensor Op, whose first `n_arrays` inputs are matrices.
 
     A ``pm.Model`` holds its counts, so there the kernel belongs to the Op. A compiled objective
     takes new counts at each call, so there the Op has none, and the kernel is its last input.
     """
 
     n_arrays: int
+    evaluate: Callable[..., tuple]
 
     def __init__(self, kernel: Kernel | None = None) -> None:
         self._kernel = kernel
 
-    def evaluate(self, kernel: Kernel, *arrays: np.ndarray) -> tuple[np.ndarray, ...]:
-        raise NotImplementedError
-
-    def run(self, *inputs: Any) -> tuple[np.ndarray, ...]:
+    def run(self, inputs: Sequence[Any]) -> tuple[np.ndarray, ...]:
         kernel, (rho, alpha) = self._kernel or inputs[-1], inputs[:2]
         if (len(rho), len(alpha)) != kernel.shape:  # the kernels do not check bounds
             raise ValueError(f"The counts are {kernel.shape}, not {len(rho), len(alpha)}.")
-        return self.evaluate(kernel, *inputs[: self.n_arrays])
+        results = self.evaluate(kernel, *inputs[: self.n_arrays])
+        return tuple(np.asarray(result, float) for result in results)
 
     def perform(self, node: Apply, inputs: Sequence[Any], outputs: list[list[Any]]) -> None:
-        for output, value in zip(outputs, self.run(*inputs)):
+        for output, value in zip(outputs, self.run(inputs)):
             output[0] = value
+
+    def infer_shape(self, *arguments: Any) -> list[Any]:
+        *_, node, (rho, alpha, *_) = arguments
+        return [rho, alpha] if len(node.outputs) == 2 else [(), rho, alpha]
 
     def connection_pattern(self, node: Apply) -> list[list[bool]]:
         return [[place < self.n_arrays] * len(node.outputs) for place in range(len(node.inputs))]
@@ -149,13 +149,9 @@ class LogLikelihood(KernelOp):
         rho, alpha = (pt.as_tensor(vectors).astype("float64") for vectors in (rho, alpha))
         return Apply(self, [rho, alpha, *kernel], [pt.dscalar(), rho.type(), alpha.type()])
 
-    def evaluate(self, kernel: Kernel, *arrays: np.ndarray) -> tuple[np.ndarray, ...]:
-        rho, alpha = arrays
+    def evaluate(self, kernel: Kernel, rho: np.ndarray, alpha: np.ndarray) -> tuple:
         values, by_rho, by_alpha = kernel.gradient(rho, alpha)
-        return np.asarray(values.sum()), np.asarray(by_rho, float), np.asarray(by_alpha, float)
-
-    def infer_shape(self, *arguments: Any) -> list[Any]:
-        return [(), *arguments[-1][:2]]
+        return values.sum(), by_rho, by_alpha
 
     def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
         rho, alpha, *kernel = inputs
@@ -180,38 +176,19 @@ class HessianProduct(KernelOp):
     def make_node(self, *inputs: Any) -> Apply:
         return Apply(self, list(inputs), [inputs[0].type(), inputs[1].type()])
 
-    def evaluate(self, kernel: Kernel, *arrays: np.ndarray) -> tuple[np.ndarray, ...]:
-        return tuple(np.asarray(part, float) for part in kernel.hessian_product(*arrays))
-
-    def infer_shape(self, *arguments: Any) -> list[Any]:
-        return arguments[-1][:2]
+    def evaluate(self, kernel: Kernel, *vectors: np.ndarray) -> tuple:
+        return kernel.hessian_product(*vectors)
 
 
-# PyMC compiles to numba by default. The kernels run their own threads, so these step out to Python.
-_SCALAR, _MATRIX = (numba.types.Array(numba.float64, ndim, "C") for ndim in (0, 2))
+@numba_funcify.register(KernelOp)
+def _in_numba(op: KernelOp, node: Apply, **_: Any) -> Callable[..., Any]:
+    """PyMC compiles to numba. The kernels run their own threads, so this steps out to Python."""
+    types = numba.types.Tuple([numba.types.Array(numba.float64, v.ndim, "C") for v in node.outputs])
+    run = op.run
 
-
-@numba_funcify.register(LogLikelihood)
-def _log_likelihood_in_numba(op: LogLikelihood, **_: Any) -> Callable[..., Any]:
-    def evaluate(rho: np.ndarray, alpha: np.ndarray) -> Any:
-        return op.run(rho, alpha)
-
-    def call(rho: np.ndarray, alpha: np.ndarray) -> Any:
-        with numba.objmode(value=_SCALAR, by_rho=_MATRIX, by_alpha=_MATRIX):
-            value, by_rho, by_alpha = evaluate(rho, alpha)
-        return value, by_rho, by_alpha
-
-    return numba_njit(call)
-
-
-@numba_funcify.register(HessianProduct)
-def _hessian_product_in_numba(op: HessianProduct, **_: Any) -> Callable[..., Any]:
-    def product(*vectors: np.ndarray) -> Any:
-        return op.run(*vectors)
-
-    def call(rho: np.ndarray, alpha: np.ndarray, d_rho: np.ndarray, d_alpha: np.ndarray) -> Any:
-        with numba.objmode(by_rho=_MATRIX, by_alpha=_MATRIX):
-            by_rho, by_alpha = product(rho, alpha, d_rho, d_alpha)
-        return by_rho, by_alpha
+    def call(*inputs: np.ndarray) -> Any:
+        with numba.objmode(outputs=types):
+            outputs = run(inputs)
+        return outputs
 
     return numba_njit(call)

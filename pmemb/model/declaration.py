@@ -1,9 +1,4 @@
-"""A model's settings, as a value that can be saved without its counts or compiled code.
-
-The one definition of the model in PyMC. Every method takes its log-density from here.
-
-A few words' vectors against fixed contexts, as a PyMC model.
-"""
+"""A model's settings, and its one definition in PyMC. Every method takes its density from here."""
 
 import threading
 from collections.abc import Iterator
@@ -16,25 +11,17 @@ import numpy as np
 from pmemb.errors import InputError
 from pmemb.model.counts.cells import Cells
 from pmemb.model.counts.counting import Counting
-from pmemb.model.priors.graph import MatchedGraph
-from pmemb.model.priors.hierarchical import LearntNormal
-from pmemb.model.priors.pretrained import MatchedPretrained
-from pmemb.model.priors.prior import CONTEXT_DIMS, WORD_DIMS, Function, Normal, Prior
+from pmemb.model.priors import SAVED_PRIORS
+from pmemb.model.priors.prior import CONTEXT_DIMS, WORD_DIMS, Normal, Prior
 from pmemb.model.priors.wordprior import WordPrior
 from pmemb.storage import Attributes, Record
 
-SAVED_PRIORS: dict[str, type[Prior]] = {
-    "Normal": Normal,
-    "Function": Function,
-    "Graph": MatchedGraph,
-    "Hierarchical": LearntNormal,
-    "Pretrained": MatchedPretrained,
-}
+_ONE_AT_A_TIME = threading.RLock()
 
 
 @dataclass(frozen=True)
 class Description:
-    """The arguments of `SGNS`, with every default settled and the prior learnt."""
+    """The arguments of `SGNS`, with every default settled and the prior learnt. It is saved."""
 
     dim: int
     prior_scale: float
@@ -63,9 +50,6 @@ class Description:
         settings["prior"] = SAVED_PRIORS[settings.pop("prior_kind")].from_record(record["prior"])
         settings["counting"] = record["counting"] and Counting(**record["counting"])
         return cls(**settings)
-
-
-_ONE_AT_A_TIME = threading.RLock()
 
 
 @contextmanager
@@ -100,15 +84,6 @@ def declare_prior(
         else:
             triangular_embedding("rho", scale=scale, anchors=anchors, dims=WORD_DIMS)
             pm.Normal("alpha", 0, scale, dims=CONTEXT_DIMS)
-    return model
-
-
-def observe(model: Any, cells: Cells, likelihood: str) -> Any:
-    """Add the likelihood of `cells` to what `declare_prior` made."""
-    from pmemb.model.components import sgns_likelihood
-
-    with building_graphs(), model:
-        sgns_likelihood("pairs", model["rho"], model["alpha"], cells, likelihood=likelihood)
     return model
 
 
@@ -181,9 +156,9 @@ def conditional_model(
             for name, counts in [("positive", cells.positive), ("negative", cells.negative)]
         )
         rho = declare_words(prior)
-        scores = rho @ pm.Data("alpha", alpha.astype(float), dims=CONTEXT_DIMS).T
+        logits = rho @ pm.Data("alpha", alpha.astype(float), dims=CONTEXT_DIMS).T
         # n⁺ log σ(s) + n⁻ log σ(-s), with one logarithm.
-        terms = positive * scores - (positive + negative) * pt.softplus(scores)
+        terms = positive * logits - (positive + negative) * pt.softplus(logits)
         pm.Potential("pairs", terms.sum(axis=1), dims="word")
     return model
 

@@ -15,7 +15,7 @@ import numpy as np
 from scipy import special
 
 from pmemb.errors import InputError, require_choice
-from pmemb.jit import fast_loop
+from pmemb.jit import fast_loop, jit
 from pmemb.model.counts.cells import Cells, RankOne
 from pmemb.parallel import parallel_map, slices
 
@@ -90,7 +90,7 @@ class TiledKernel:
             by_alpha = np.empty_like(alpha[: 0 if rows_only else None])
             for columns, counts in self._tiles(rows):
                 tile = rho[rows] @ alpha[columns].T
-                _to_residuals(tile, values[rows], *counts)
+                _to_residuals(tile, values[rows], counts)
                 by_rho[rows] += tile @ alpha[columns]
                 if not rows_only:
                     np.matmul(tile.T, rho[rows], out=by_alpha[columns])
@@ -121,7 +121,7 @@ class TiledKernel:
                 reach = np.sqrt(3 * left[rows] @ right[columns].T)
                 low, high = middle - reach, middle + reach
                 for tile, at_node in zip([middle, low, high], values):
-                    _to_residuals(tile, at_node[rows], *counts)
+                    _to_residuals(tile, at_node[rows], counts)
                 by_mean, by_variance = 4 * middle + low + high, (high - low) / reach
                 by_rho[rows] += by_mean @ alpha[columns] / 6
                 by_alpha[columns] = by_mean.T @ rho[rows] / 6
@@ -147,7 +147,7 @@ class TiledKernel:
             by_alpha = np.empty_like(alpha)
             for columns, counts in self._tiles(rows):
                 tile, change = rho[rows] @ alpha[columns].T, left[rows] @ right[columns].T
-                _to_curvature(tile, change, *counts)
+                _to_curvature(tile, change, counts)
                 by_rho[rows] += tile @ d_alpha[columns] - change @ alpha[columns]
                 by_alpha[columns] = tile.T @ d_rho[rows] - change.T @ rho[rows]
             return by_alpha
@@ -159,18 +159,17 @@ class TiledKernel:
         rho, alpha = _single(rho, alpha)
         residuals, weights = rho @ alpha.T, np.ones(self.shape, f4)
         for _, counts in self._tiles(slice(0, len(rho)), width=len(alpha)):
-            _to_curvature(residuals, weights, *counts)
+            _to_curvature(residuals, weights, counts)
         return residuals, weights
 
     def _tiles(self, rows: slice, width: int = TILE_COLUMNS) -> Iterator[tuple[slice, tuple]]:
-        """The tiles of a band, left to right, with their counts and some room to work in."""
+        """The tiles of a band, left to right, with their counts."""
         bounds = self._positive.indptr[rows.start : rows.stop + 1].astype(np.int64)
         starts, ends = bounds[:-1], bounds[1:]
         for columns in slices(self.shape[1], width):
             stops = np.empty_like(starts)  # a pass over this tile finds where the next one starts
             stored = self._positive.data, self._positive.indices, starts, stops, ends, columns.start
-            room = tuple(np.empty((3, columns.stop - columns.start), f4))
-            yield columns, ((stored, self._row_totals[rows], self._shares[columns]), room)
+            yield columns, (stored, self._row_totals[rows], self._shares[columns])
             starts = stops
 
 
@@ -229,10 +228,11 @@ def _double(*arrays: np.ndarray) -> tuple[np.ndarray, ...]:
     return tuple(np.require(array, float, ["C", "W"]) for array in arrays)
 
 
-@fast_loop
-def _to_residuals(tile: np.ndarray, values: np.ndarray, counts: tuple, room: tuple) -> None:
+@jit(fastmath=True, error_model="numpy")
+def _to_residuals(tile: np.ndarray, values: np.ndarray, counts: tuple) -> None:
     """Replace each logit by its residual, and add each row's log-likelihood to `values`."""
-    (stored, row_totals, shares), (positives, e, logs) = counts, room
+    stored, row_totals, shares = counts
+    positives, e, logs = np.empty_like(shares), np.empty_like(shares), np.empty_like(shares)
     for row in range(len(tile)):
         logits, row_total, value = tile[row], row_totals[row], f4(0)
         _densify(positives, stored, row)
@@ -246,10 +246,11 @@ def _to_residuals(tile: np.ndarray, values: np.ndarray, counts: tuple, room: tup
         values[row] += value
 
 
-@fast_loop
-def _to_curvature(tile: np.ndarray, change: np.ndarray, counts: tuple, room: tuple) -> None:
+@jit(fastmath=True, error_model="numpy")
+def _to_curvature(tile: np.ndarray, change: np.ndarray, counts: tuple) -> None:
     """Replace each logit by its residual, and multiply `change` by its weight."""
-    (stored, row_totals, shares), (positives, e, _) = counts, room
+    stored, row_totals, shares = counts
+    positives, e = np.empty_like(shares), np.empty_like(shares)
     for row in range(len(tile)):
         logits, changes, row_total = tile[row], change[row], row_totals[row]
         _densify(positives, stored, row)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from pmemb.jit import fast_loop
-from pmemb.model.counts.cells import Cells, RankOne
+from pmemb.model.counts.cells import Cells, RankOne, information
 from pmemb.model.kernels import exp_minus_abs, f4, sigmoid
 from pmemb.optimize.lbfgs import Solve
 from pmemb.parallel import slices
@@ -58,7 +58,7 @@ class SharedCurvature:
         return lambda gradient: scales * solve(scales * gradient)
 
 
-def applies(cells: Cells, dtype: type | np.dtype) -> bool:
+def has_surrogate(cells: Cells, dtype: type | np.dtype) -> bool:
     """A surrogate is in float32. And with sparse negatives, the energy itself is as cheap."""
     return dtype == np.float32 and isinstance(cells.negative, RankOne)
 
@@ -80,9 +80,10 @@ class Surrogate:
     informations: np.ndarray
 
     @classmethod
-    def of(cls, cells: Cells, informations: np.ndarray, axis: int = 1) -> Self:
+    def of(cls, cells: Cells, axis: int = 1) -> Self:
         """For the words, or with ``axis=0`` for the contexts."""
-        positive, negative, informations = cells.positive, cells.negative, informations.astype(f4)
+        positive, negative = cells.positive, cells.negative
+        informations = information(cells, axis).astype(f4)
         assert isinstance(negative, RankOne)
         least = HEAVY / cells.shape[axis] * informations
         least = least.repeat(np.diff(positive.indptr)) if axis else least[positive.indices]

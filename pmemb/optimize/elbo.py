@@ -17,10 +17,9 @@ import scipy
 from pmemb.model.counts.cells import Cells, information
 from pmemb.model.kernels import TiledKernel
 from pmemb.optimize.curvature import SharedCurvature
-from pmemb.optimize.lbfgs import Inverses, Minimum, minimize
-from pmemb.optimize.mode import Search
+from pmemb.optimize.lbfgs import Inverses, Minimum, Search, minimize
 from pmemb.optimize.normal_solver import SHARE
-from pmemb.parallel import serial_blas, track
+from pmemb.parallel import serial_blas
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +38,7 @@ class Elbo:
         free = self._free(x.shape[1:])
         mean, log_sd = x * free
         variance = np.exp(2 * log_sd) * free
-        value, by_mean, by_variance = self._kernel.expected_gradient(mean, variance)
+        value, by_mean, by_variance = TiledKernel(self.cells).expected_gradient(mean, variance)
         value += (log_sd - self.precision / 2 * (mean**2 + variance)).sum(dtype=float)
         by_mean -= self.precision * mean
         by_log_sd = (2 * by_variance - self.precision) * variance + 1
@@ -59,7 +58,7 @@ class Elbo:
     def best_axes(self, theta: np.ndarray) -> np.ndarray:
         """(ρA, αA⁻ᵀ), for the A under which independent entries lose least.
 
-        No score depends on A, so L-BFGS would crawl toward it. With each word's block taken to be
+        No logit depends on A, so L-BFGS would crawl toward it. With each word's block taken to be
         i_w M + λI, as in `SharedCurvature`, the best σ give a side the cheap loss
 
             λ/2 tr(AᵀθᵀθA) + ½ Σ_w Σ_k log(i_w (AᵀMA)_kk + λ),
@@ -98,34 +97,30 @@ class Elbo:
 
     def maximize(self, mean: np.ndarray, sd: np.ndarray, search: Search) -> Minimum:
         """From this start, until the root-mean-square gradient, in units of σ, is in tolerance."""
-        shape, free = (2, *mean.shape), self._free(mean.shape)
+        free = self._free(mean.shape)
 
-        def objective(x: np.ndarray, _: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            value, gradient = self.value_and_gradient(x.reshape(shape))
-            return np.array([-value]), -gradient.reshape(1, -1)
+        def loss(x: np.ndarray) -> tuple[float, np.ndarray]:
+            value, gradient = self.value_and_gradient(x)
+            return -value, -gradient
 
-        def preconditioner(x: np.ndarray, _: np.ndarray) -> Inverses:
-            mean, log_sd = x.reshape(shape)
-            variance = np.exp(2 * log_sd)
+        def inverses(x: np.ndarray) -> Inverses:
+            mean, variance = x[0], np.exp(2 * x[1])
 
             def measure(gradient: np.ndarray) -> np.ndarray:
-                by_mean, by_log_sd = gradient.reshape(shape)
                 # The two errors' squares add, where `minimize` would take their mean.
-                return np.stack([2 * variance * by_mean, by_log_sd / 2]).reshape(1, -1)
+                return np.stack([2 * variance * gradient[0], gradient[1] / 2])
 
             def step(gradient: np.ndarray) -> np.ndarray:
-                by_mean, by_log_sd = gradient.reshape(shape)
-                means = [self._newton_step(i, by_mean[i], mean, variance) for i in (0, 1)]
-                return SHARE * np.stack([means * free, by_log_sd / 2]).reshape(1, -1)
+                means = [self._newton_step(i, gradient[0, i], mean, variance) for i in (0, 1)]
+                return SHARE * np.stack([means * free, gradient[1] / 2])
 
             return Inverses(measure, step)
 
-        start = np.stack([mean, np.log(sd)], dtype=np.float32).reshape(1, -1)
-        steps = track(iter(range(search.max_iterations)), "ADVI's start", show=search.progressbar)
+        start = np.stack([mean, np.log(sd)], dtype=np.float32)
         with serial_blas():
-            minimum = minimize(objective, preconditioner, start, search.tolerance, steps)
-        mean, log_sd = minimum.x.reshape(shape).astype(float)
-        return minimum._replace(x=np.stack([mean, np.exp(log_sd)]))
+            top = minimize(loss, inverses, start, search.tolerance, search.steps("ADVI's start"))
+        mean, log_sd = top.x.astype(float)
+        return top._replace(x=np.stack([mean, np.exp(log_sd)]))
 
     def _newton_step(
         self, side: int, gradient: np.ndarray, mean: np.ndarray, variance: np.ndarray
@@ -144,10 +139,6 @@ class Elbo:
     @cached_property
     def _informations(self) -> np.ndarray:
         return np.stack([information(self.cells), information(self.cells, axis=0)])
-
-    @cached_property
-    def _kernel(self) -> TiledKernel:
-        return TiledKernel(self.cells)
 
 
 def lognormal(mean: np.ndarray, sd: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,8 +9,8 @@ import numpy as np
 from pmemb.model.counts.cells import NO_INFORMATION, Cells, Rows, information
 from pmemb.model.kernels import gradient_at_one_vector, kernel_for
 from pmemb.model.priors.wordprior import WordPrior
-from pmemb.optimize.curvature import SharedCurvature, Surrogate, applies
-from pmemb.optimize.lbfgs import Inverses, Minimum, minimize
+from pmemb.optimize.curvature import SharedCurvature, Surrogate, has_surrogate
+from pmemb.optimize.lbfgs import Inverses, Minimum, minimize_each
 from pmemb.parallel import parallel_map, slices, track
 
 SMALLEST_BAND, LARGEST_BAND = 64, 2048  # words that advance together
@@ -45,11 +45,7 @@ class FoldIn:
     extrapolate: bool = False
 
     def __call__(
-        self,
-        cells: Cells,
-        start: np.ndarray,
-        client: Any = None,
-        progressbar: bool | None = False,
+        self, cells: Cells, start: np.ndarray, client: Any = None, progressbar: bool | None = False
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each word's vector and remaining error. `start` has a row a word, or one for all."""
         n_words, dim = cells.shape[0], self.alpha.shape[1]
@@ -94,7 +90,7 @@ class FoldIn:
         def cells_of(rows: np.ndarray) -> Cells:
             return cells if len(rows) == len(start) else cells.take(rows)
 
-        def objective(rho: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        def energy(rho: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             own = cells_of(rows)
             if len(rho) > 1 and (rho == rho[0]).all():  # a shared start
                 log_likelihood, gradient = gradient_at_one_vector(own, rho[0], self.alpha)
@@ -103,16 +99,15 @@ class FoldIn:
             penalty, penalty_gradient = prior.take(rows).penalty(rho)
             return penalty - log_likelihood, (penalty_gradient - gradient).astype(rho.dtype)
 
-        def preconditioner(rho: np.ndarray, rows: np.ndarray) -> Inverses:
+        def inverses(rho: np.ndarray, rows: np.ndarray) -> Inverses:
             def close(gradient: np.ndarray) -> np.ndarray:
-                surrogate = Surrogate.of(cells_of(rows), informations[rows])
+                surrogate = Surrogate.of(cells_of(rows))
                 settings = curvature, precision[rows], SURROGATE_STEPS
                 return surrogate.solve(gradient, rho, self._alpha_along_axes, *settings)
 
             rough = curvature.solver(informations[rows], precision[rows])
             return Inverses(rough, close if by_surrogate else None)
 
-        by_surrogate = applies(cells, start.dtype)
+        by_surrogate = has_surrogate(cells, start.dtype)
         first_rate = (SURROGATE_RATE if by_surrogate else 1) if self.extrapolate else None
-        steps = range(MAX_STEPS)
-        return minimize(objective, preconditioner, start, self.tolerance, steps, first_rate)
+        return minimize_each(energy, inverses, start, self.tolerance, range(MAX_STEPS), first_rate)

@@ -1,21 +1,17 @@
-"""Compiling a graph to NumPy calls: the kernels do the heavy work, so no compiler is waited for.
-
-Choosing the parameters in which a declared prior is optimised.
+"""Minus the declared model's log-density, and its derivatives, compiled by PyTensor.
 
 The solvers know the Hessian's blocks in terms of ρ and α, so they do best when those are the
 parameters. A non-centred ρ = b + a·z is therefore rewritten with z = (ρ - b) / a. That only renames
 points, with no Jacobian, so the mode and the Laplace approximation stay the declared model's.
 A bounded variable, which PyMC maps to the whole line, is mapped back in the same way.
-
-Minus the declared model's log-density, and its derivatives, compiled by PyTensor.
 """
 
 import math
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
-from itertools import chain, islice, permutations
+from functools import cache
+from itertools import chain, islice, pairwise, permutations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,8 +24,137 @@ from pmemb.model.kernels import Kernel, kernel_for
 AFTER_THE_REST = 48.9  # in PyTensor's order of rewrites; any earlier, and it would undo ours
 
 
+class Objective:
+    """A model's compiled functions of x, the flat vector of its unconstrained parameters.
+
+    The likelihood is the kernel form, which differs from the Binomial by a constant, and its
+    counts are an argument. Each function is compiled when it is first used.
+
+    Parameters
+    ----------
+    prior_model : pymc.Model
+        From `declare_prior`, without the triangle: that would slow the optimiser, and its Chi
+        terms would make the mode depend on the anchors.
+
+    Attributes
+    ----------
+    shape : tuple
+        That of θ, which is ρ stacked on α: (2, core, dim).
+    n_direct : int
+        The size of θ if x starts with θ, as it does for most priors; otherwise zero.
+    initial : ndarray
+        PyMC's initial point, as x.
+    """
+
+    def __init__(self, prior_model: Any) -> None:
+        from pytensor.link.c.type import generic
+
+        from pmemb.model.components import LogLikelihood
+
+        self.prior_model = prior_model
+        self.shape = 2, len(prior_model.coords["word"]), len(prior_model.coords["dim"])
+        with building_graphs():
+            self._graph = graph = _parameterize(prior_model, self.shape[1:])
+            x, kernel = graph.inputs, generic("kernel")
+            energy = graph.prior_energy - LogLikelihood()(*graph.vectors, kernel)[0]
+            direction, by_theta = [each.type() for each in x], [v.type() for v in graph.vectors]
+        self.n_direct = math.prod(self.shape) if graph.direct else 0
+        self.initial = _flatten(graph.initial)
+
+        def derivatives(value: Any) -> tuple[_Compiled, _Compiled]:
+            return (
+                _Compiled([*x, kernel], lambda: [value, *_grad(value, x)]),
+                _Compiled([*x, *direction, kernel], lambda: _vjp(_grad(value, x), direction, x)),
+            )
+
+        self._prior_gradient, self._prior_product = derivatives(graph.prior_energy)
+        self._gradient, self._product = derivatives(energy)
+        self._vectors = _Compiled(x, lambda: graph.vectors)
+        self._pull_back = _Compiled([*x, *by_theta], lambda: _vjp(graph.vectors, by_theta, x))
+        self._values = _Compiled(x, graph.values.values)
+        self._others = _Compiled(x, graph.others.values)
+
+    def with_counts(self, cells: Cells) -> "Energy":
+        """The objective for these counts of the core. Nothing is compiled again."""
+        return Energy(self, cells, kernel_for(cells))
+
+    def energy(self, x: np.ndarray, kernel: Kernel | None = None) -> tuple[float, np.ndarray]:
+        """Minus the log-posterior and its gradient; without a kernel, minus the log-prior."""
+        function = self._gradient if kernel else self._prior_gradient
+        value, *gradients = function(*self._split(x), kernel)
+        return float(value), _flatten(gradients, x.dtype).reshape(x.shape)
+
+    def hessian_product(
+        self, x: np.ndarray, step: np.ndarray, kernel: Kernel | None = None
+    ) -> np.ndarray:
+        """The Hessian of `energy` at x, times `step`."""
+        function = self._product if kernel else self._prior_product
+        products = function(*self._split(x), *self._split(step), kernel)
+        return _flatten(products, step.dtype).reshape(step.shape)
+
+    def vectors(self, x: np.ndarray) -> np.ndarray:
+        """θ at x."""
+        if self.n_direct:
+            return x[: self.n_direct].reshape(self.shape)
+        return np.stack(self._vectors(*self._split(x)))
+
+    def pull_back(self, x: np.ndarray, by_theta: np.ndarray) -> np.ndarray:
+        """A gradient in θ as a gradient in x."""
+        return _flatten(self._pull_back(*self._split(x), *by_theta))
+
+    def value_variables(self, x: np.ndarray) -> dict[str, np.ndarray]:
+        """x as a point of the ``pm.Model``."""
+        return dict(zip(self._graph.values, self._values(*self._split(x))))
+
+    def other_variables(self, x: np.ndarray) -> dict[str, np.ndarray]:
+        """The prior's variables and deterministics, but for the vectors themselves."""
+        others = self._graph.others
+        return dict(zip(others, self._others(*self._split(x)))) if others else {}
+
+    def parts(self) -> dict[str, slice]:
+        """Where each variable lies in x."""
+        edges = np.cumsum([0, *(value.size for value in self._graph.initial)])
+        return {v.name: slice(*ends) for v, ends in zip(self._graph.inputs, pairwise(edges))}
+
+    def _split(self, x: np.ndarray) -> list[np.ndarray]:
+        values = self._graph.initial
+        parts = np.split(np.asarray(x, float).ravel(), np.cumsum([value.size for value in values]))
+        return [part.reshape(value.shape) for part, value in zip(parts, values)]
+
+
+@dataclass(frozen=True, eq=False)
+class Energy:
+    """Minus the log-posterior for one set of counts. Results take the shape of the argument."""
+
+    objective: Objective
+    cells: Cells
+    kernel: Kernel
+
+    def value_and_gradient(self, x: np.ndarray) -> tuple[float, np.ndarray]:
+        return self.objective.energy(x, self.kernel)
+
+    def hessian_product(self, x: np.ndarray, direction: np.ndarray) -> np.ndarray:
+        return self.objective.hessian_product(x, direction, self.kernel)
+
+
+class _Compiled:
+    """A function that is built and compiled on first use, and that any thread may call."""
+
+    def __init__(self, inputs: list[Any], build_outputs: Callable[[], Any]) -> None:
+        self.function = cache(lambda: compile_quickly(inputs, list(build_outputs())))
+        self._thread = threading.local()
+
+    def __call__(self, *arguments: Any) -> list[np.ndarray]:
+        if not hasattr(self._thread, "copy"):  # it keeps its working arrays, so each needs a copy
+            with building_graphs():
+                self._thread.copy = self.function().copy()
+        # A line search may try a point of zero density, and then steps back.
+        with np.errstate(all="ignore"):
+            return self._thread.copy(*arguments)
+
+
 def compile_quickly(inputs: list[Any], outputs: list[Any]) -> Callable[..., Any]:
-    """A function of arrays."""
+    """A function in NumPy calls: the kernels do the heavy work, so no compiler is waited for."""
     import pymc as pm
 
     with building_graphs():
@@ -59,6 +184,27 @@ def numpy_mode() -> Any:
     return mode.register((in2out(in_numpy_terms), AFTER_THE_REST))
 
 
+def _grad(value: Any, inputs: list[Any]) -> list[Any]:
+    from pytensor.gradient import NullTypeGradError, grad
+
+    try:
+        return grad(value, inputs, disconnected_inputs="ignore")
+    except (NotImplementedError, NullTypeGradError) as error:
+        raise InputError(
+            f"PyTensor cannot differentiate this prior twice: {error} Write it with smooth "
+            "functions that have gradients."
+        ) from error
+
+
+def _vjp(outputs: list[Any], weights: list[Any], inputs: list[Any]) -> list[Any]:
+    """The vector-Jacobian product: the gradient of the weighted sum of the `outputs`."""
+    return _grad(sum((output * weight).sum() for output, weight in zip(outputs, weights)), inputs)
+
+
+def _flatten(arrays: list[np.ndarray], dtype: Any = float) -> np.ndarray:
+    return np.concatenate([np.ravel(array) for array in arrays], dtype=dtype)
+
+
 class Parameters(NamedTuple):
     """A prior's PyTensor graphs, as functions of `inputs`.
 
@@ -81,27 +227,24 @@ class Parameters(NamedTuple):
     others: dict[str, Any]
 
 
-def parameterize(model: Any) -> Parameters:
+def _parameterize(model: Any, shape: tuple[int, ...]) -> Parameters:
     """The graphs of a prior's ``pm.Model``, in terms of ρ and α where that is possible."""
     from pymc.initial_point import make_initial_point_fn
 
     point = make_initial_point_fn(model=model, return_transformed=True)(0)
-    shape = len(model.coords["word"]), len(model.coords["dim"])
     declared = _graphs(model, point, [])
+    rvs, own = model.free_RVs, [model["rho"], model["alpha"]]
     places = [place for place, value in enumerate(declared.initial) if value.shape == shape]
     # The variables that are themselves ρ and α come first, and need no rewriting.
-    own = [model["rho"], model["alpha"]]
-    for pair in sorted(
-        permutations(places, 2), key=lambda p: [model.free_RVs[i] for i in p] != own
-    ):
-        bounded = [model.free_RVs[i] for i in pair if _is_bounded(model, model.free_RVs[i])]
+    for pair in sorted(permutations(places, 2), key=lambda pair: [rvs[i] for i in pair] != own):
+        bounded = [rvs[i] for i in pair if is_bounded(model, rvs[i])]
         graphs = _graphs(model, point, bounded) if bounded else declared
         if direct := _solved_for([graphs.inputs[i] for i in pair], graphs, shape):
             return direct
     return declared
 
 
-def _is_bounded(model: Any, rv: Any) -> bool:
+def is_bounded(model: Any, rv: Any) -> bool:
     return getattr(model.rvs_to_transforms[rv], "name", None) in ("interval", "log", "logodds")
 
 
@@ -209,170 +352,3 @@ def _solved_for(pair: list[Any], declared: Parameters, shape: tuple) -> Paramete
         dict(zip(declared.values, substitute(list(declared.values.values()), solved))),
         dict(zip(others, substitute(list(others.values()), solved))),
     )
-
-
-type Compiled = Callable[..., list[np.ndarray]]
-
-
-class Objective:
-    """A model's compiled functions of x, the flat vector of its unconstrained parameters.
-
-    The likelihood is the kernel form, which differs from the Binomial by a constant, and its
-    counts are an argument. Each function is compiled when it is first used.
-
-    Parameters
-    ----------
-    prior_model : pymc.Model
-        From `declare_prior`, without the triangle: that would slow the optimiser, and its Chi
-        terms would make the mode depend on the anchors.
-
-    Attributes
-    ----------
-    shape : tuple
-        That of θ, which is ρ stacked on α: (2, core, dim).
-    n_direct : int
-        The size of θ if x starts with θ, as it does for most priors; otherwise zero.
-    initial : ndarray
-        PyMC's initial point, as x.
-    """
-
-    def __init__(self, prior_model: Any) -> None:
-        from pytensor.link.c.type import generic
-
-        from pmemb.model.components import LogLikelihood
-
-        self.shape = 2, len(prior_model.coords["word"]), len(prior_model.coords["dim"])
-        self._copies = threading.local()
-        with building_graphs():
-            self._graph = graph = parameterize(prior_model)
-            self._kernel = generic("kernel")
-            self._energy = graph.prior_energy - LogLikelihood()(*graph.vectors, self._kernel)[0]
-        self.n_direct = math.prod(self.shape) if graph.direct else 0
-        self.initial = _flatten(graph.initial)
-        self._shapes = [value.shape for value in graph.initial]
-        self._cuts = np.cumsum([value.size for value in graph.initial])[:-1]
-        self.prior_model = prior_model
-        self._gradient, self._product = cache(self._compile_gradient), cache(self._compile_product)
-
-    def with_counts(self, cells: Cells) -> "Energy":
-        """The objective for these counts of the core. Nothing is compiled again."""
-        return Energy(self, cells, kernel_for(cells))
-
-    def vectors(self, x: np.ndarray) -> np.ndarray:
-        """θ at x."""
-        if self.n_direct:
-            return x[: self.n_direct].reshape(self.shape)
-        return np.stack(self._call(self._vectors, x))
-
-    def pull_back(self, x: np.ndarray, by_theta: np.ndarray) -> np.ndarray:
-        """A gradient in θ as a gradient in x."""
-        return _flatten(self._call(self._pull_back, x, also=list(by_theta)))
-
-    def value_variables(self, x: np.ndarray) -> dict[str, np.ndarray]:
-        """x as a point of the ``pm.Model``."""
-        return dict(zip(self._graph.values, self._call(self._value_variables, x)))
-
-    def other_variables(self, x: np.ndarray) -> dict[str, np.ndarray]:
-        """The prior's variables and deterministics, but for the vectors themselves."""
-        others = self._graph.others
-        return dict(zip(others, self._call(self._other_variables, x))) if others else {}
-
-    def parts(self) -> dict[str, slice]:
-        """Where each variable lies in x."""
-        edges = [0, *self._cuts, len(self.initial)]
-        return {v.name: slice(*ends) for v, *ends in zip(self._graph.inputs, edges, edges[1:])}
-
-    def energy(self, x: np.ndarray, kernel: Kernel | None = None) -> tuple[float, np.ndarray]:
-        """Minus the log-posterior and its gradient; without a kernel, minus the log-prior."""
-        value, *gradients = self._call(self._gradient(kernel is not None), x, also=[kernel])
-        return float(value), _flatten(gradients, x.dtype)
-
-    def hessian_product(
-        self, x: np.ndarray, direction: np.ndarray, kernel: Kernel | None = None
-    ) -> np.ndarray:
-        """The Hessian of `energy` at x, times `direction`."""
-        products = self._call(self._product(kernel is not None), x, direction, also=[kernel])
-        return _flatten(products, direction.dtype)
-
-    def _call(self, function: Compiled, *flats: np.ndarray, also: Any = ()) -> list[np.ndarray]:
-        arrays = [
-            part.reshape(shape)
-            for flat in flats
-            for part, shape in zip(np.split(np.asarray(flat, float), self._cuts), self._shapes)
-        ]
-        # A line search may try a point of zero density, and then steps back.
-        with np.errstate(all="ignore"):
-            return self._own_copy(function)(*arrays, *also)
-
-    def _own_copy(self, function: Any) -> Compiled:
-        """A compiled function keeps its working arrays, so each thread needs its own."""
-        copies = vars(self._copies).setdefault("of", {})
-        if function not in copies:
-            with building_graphs():
-                copies[function] = function.copy()
-        return copies[function]
-
-    @cached_property
-    def _vectors(self) -> Compiled:
-        return compile_quickly(self._graph.inputs, self._graph.vectors)
-
-    @cached_property
-    def _value_variables(self) -> Compiled:
-        return compile_quickly(self._graph.inputs, list(self._graph.values.values()))
-
-    @cached_property
-    def _other_variables(self) -> Compiled:
-        return compile_quickly(self._graph.inputs, list(self._graph.others.values()))
-
-    @cached_property
-    def _pull_back(self) -> Compiled:
-        with building_graphs():
-            by_theta = [vectors.type() for vectors in self._graph.vectors]
-            overlap = sum((a * b).sum() for a, b in zip(self._graph.vectors, by_theta))
-            return compile_quickly([*self._graph.inputs, *by_theta], self._derive(overlap))
-
-    def _compile_gradient(self, with_likelihood: bool) -> Compiled:
-        energy = self._energy if with_likelihood else self._graph.prior_energy
-        with building_graphs():
-            inputs = [*self._graph.inputs, self._kernel]
-            return compile_quickly(inputs, [energy, *self._derive(energy)])
-
-    def _compile_product(self, with_likelihood: bool) -> Compiled:
-        energy = self._energy if with_likelihood else self._graph.prior_energy
-        with building_graphs():
-            direction = [variable.type() for variable in self._graph.inputs]
-            slope = sum((a * b).sum() for a, b in zip(self._derive(energy), direction))
-            inputs = [*self._graph.inputs, *direction, self._kernel]
-            return compile_quickly(inputs, self._derive(slope))
-
-    def _derive(self, value: Any) -> list[Any]:
-        from pytensor.gradient import NullTypeGradError, grad
-
-        try:
-            return grad(value, self._graph.inputs, disconnected_inputs="ignore")
-        except (NotImplementedError, NullTypeGradError) as error:
-            raise InputError(
-                f"PyTensor cannot differentiate this prior twice: {error} Write it with smooth "
-                "functions that have gradients."
-            ) from error
-
-
-@dataclass(frozen=True, eq=False)
-class Energy:
-    """Minus the log-posterior for one set of counts. Results take the shape of the argument."""
-
-    objective: Objective
-    cells: Cells
-    kernel: Kernel
-
-    def value_and_gradient(self, x: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient = self.objective.energy(x.ravel(), self.kernel)
-        return value, gradient.reshape(x.shape)
-
-    def hessian_product(self, x: np.ndarray, direction: np.ndarray) -> np.ndarray:
-        product = self.objective.hessian_product(x.ravel(), direction.ravel(), self.kernel)
-        return product.reshape(direction.shape)
-
-
-def _flatten(arrays: list[np.ndarray], dtype: Any = float) -> np.ndarray:
-    return np.concatenate([np.ravel(array) for array in arrays], dtype=dtype)

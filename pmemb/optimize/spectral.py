@@ -4,15 +4,15 @@ import numpy as np
 from scipy import sparse
 
 from pmemb.jit import loop
-from pmemb.model.counts.cells import Cells, RankOne, information
+from pmemb.model.counts.cells import Cells, RankOne, information, replace_data, take_rows
 from pmemb.parallel import parallel_map, serial_blas, slices
 
 FLOOR = 0.25  # an unseen pair is given this share of the average odds
-PASSES = 3
+PASSES, EXTRA_COLUMNS = 3, 12  # of the randomised SVD
 
 
-def spectral_estimate(cells: Cells, dim: int) -> tuple[np.ndarray, np.ndarray]:
-    """Factor the smoothed log-odds of square counts by a randomised SVD (Halko et al., 2011)."""
+def spectral_estimate(cells: Cells, dim: int) -> np.ndarray:
+    """θ from the smoothed log-odds of square counts, by a randomised SVD (Halko et al., 2011)."""
     log_odds, offset = _log_odds(cells)
     weights = np.sqrt(information(cells))[:, None]
     bands = slices(cells.shape[0], 1024)
@@ -36,7 +36,7 @@ def spectral_estimate(cells: Cells, dim: int) -> tuple[np.ndarray, np.ndarray]:
 
     # The seed is fixed so that a default fit depends on nothing but the counts.
     rng = np.random.default_rng(0)
-    right = rng.standard_normal((cells.shape[1], min(dim + 12, cells.shape[1])))
+    right = rng.standard_normal((cells.shape[1], min(dim + EXTRA_COLUMNS, cells.shape[1])))
     with serial_blas():
         for _ in range(PASSES):
             left = np.linalg.qr(times(right))[0]
@@ -45,8 +45,7 @@ def spectral_estimate(cells: Cells, dim: int) -> tuple[np.ndarray, np.ndarray]:
         root = np.sqrt(singular[:dim])
         rho, alpha = left @ u[:dim].T * root / weights, v[:, :dim] * root / weights
     # A dimension that starts at exactly zero is stationary, and would stay there.
-    jitter = 1e-3 * rng.standard_normal((2, *rho.shape))
-    return rho + jitter[0], alpha + jitter[1]
+    return np.stack([rho, alpha]) + 1e-3 * rng.standard_normal((2, *rho.shape))
 
 
 @loop
@@ -69,14 +68,13 @@ def _log_odds(cells: Cells) -> tuple[sparse.csr_array, float]:
     if not isinstance(negative, RankOne):
         return (2 * positive).log1p() - (2 * negative).log1p(), 0.0
     floor = FLOOR * positive.data.sum(dtype=float) / (negative.rows.sum() * negative.columns.sum())
-    odds = np.empty(positive.nnz, np.float32)
+    odds = replace_data(positive, np.empty(positive.nnz, np.float32))
     row_floors, shares = (floor * negative.rows).astype("f4"), negative.columns.astype("f4")
 
     def fill(rows: slice) -> None:
-        bounds = positive.indptr[rows.start : rows.stop + 1]
-        stored = slice(bounds[0], bounds[-1])
-        expected = np.repeat(row_floors[rows], np.diff(bounds)) * shares[positive.indices[stored]]
-        odds[stored] = np.log1p(positive.data[stored] / expected)
+        band = take_rows(positive, rows)
+        expected = row_floors[rows].repeat(np.diff(band.indptr)) * shares[band.indices]
+        take_rows(odds, rows).data[:] = np.log1p(band.data / expected)
 
     list(parallel_map(fill, slices(cells.shape[0], 256)))
-    return sparse.csr_array((odds, positive.indices, positive.indptr), cells.shape), np.log(floor)
+    return odds, np.log(floor)

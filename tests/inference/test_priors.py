@@ -235,6 +235,16 @@ def test_a_faulty_prior_is_refused_at_once(truth, prior, message):
         pmemb.SGNS(truth.counts, 2, prior=prior)
 
 
+def test_a_start_that_the_prior_rules_out_is_not_taken_for_the_mode(truth):
+    def walled(words):
+        rho, alpha = shifted(words)
+        pm.Potential("wall", pt.switch(abs(rho).max() < 0.01, 0, -np.inf))
+        return rho, alpha
+
+    with pytest.raises(pmemb.PmembError, match="rules out"):
+        pmemb.fit_map(pmemb.SGNS(truth.counts, 2, prior=walled))
+
+
 def test_a_graphs_scale_follows_the_data():
     truth = pmemb.simulate(40, 2, 4000, scale=1.5)
     distances = np.linalg.norm(truth.rho[:, None] - truth.rho, axis=-1) + 99 * np.eye(40)

@@ -25,7 +25,7 @@ def rare_words(seed, spread=0.3):
 
 def step(cells, rho, alpha, gradient):
     curvature = SharedCurvature(alpha, information(cells, axis=0))
-    model = Surrogate.of(cells, information(cells))
+    model = Surrogate.of(cells)
     return -model.solve(
         gradient.astype("f4"), rho, alpha @ curvature.axes, curvature, PRECISION, 30
     )
@@ -47,7 +47,7 @@ def test_the_heavy_cells_are_those_of_a_dense_mask(axis, monkeypatch):
     positive, negative = turned.positive.toarray(), turned.negative.toarray()
     heavy = positive > 10 * information(cells, axis)[:, None] / positive.shape[1]
     assert 0 < heavy.sum() < cells.positive.nnz
-    trials = Surrogate.of(cells, information(cells, axis), axis).trials
+    trials = Surrogate.of(cells, axis).trials
     np.testing.assert_allclose(trials.toarray(), (positive + negative) * heavy, rtol=1e-6)
 
 

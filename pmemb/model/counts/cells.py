@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+NO_INFORMATION = 0.25  # what `information` gives a word without data
+
 type Rows = slice | np.ndarray
 
 
@@ -56,7 +58,7 @@ class Cells:
 
     def take(self, rows: Rows) -> "Cells":
         """The cells of some words."""
-        return Cells(_take(self.positive, rows), _take(self.negative, rows))
+        return Cells(take_rows(self.positive, rows), take_rows(self.negative, rows))
 
     def transposed(self) -> "Cells":
         """Contexts by words. The likelihood treats the two sides alike."""
@@ -85,9 +87,7 @@ class Cells:
     def observed(self) -> tuple[sparse.csr_array, np.ndarray]:
         """With sparse negatives: each non-empty cell's trials, and its positives in that order."""
         both = self._observed
-        trials = both.data.real + both.data.imag
-        pattern = sparse.csr_array((trials, both.indices, both.indptr), shape=both.shape)
-        return pattern, both.data.real.copy()
+        return replace_data(both, both.data.real + both.data.imag), both.data.real.copy()
 
     def to_record(self) -> dict[str, Any]:
         """Plain arrays, for saving."""
@@ -99,10 +99,21 @@ class Cells:
         return Cells(_from_record(record["positive"]), _from_record(record["negative"]))
 
 
-def _take(counts: Any, rows: Rows) -> Any:
+def information(cells: Cells, axis: int = 1) -> np.ndarray:
+    """Roughly the summed cell weight nσ(s)σ(-s) of each word, or with ``axis=0`` each context."""
+    positive, negative = (totals + 0.5 for totals in cells.totals(axis))
+    return np.asarray(positive * negative / (positive + negative), float)
+
+
+def replace_data(counts: sparse.csr_array, data: np.ndarray) -> sparse.csr_array:
+    """The same cells, with other values."""
+    return sparse.csr_array((data, counts.indices, counts.indptr), counts.shape)
+
+
+def take_rows(counts: Any, rows: Rows) -> Any:
+    """Some rows of a matrix. A range of them is a view, where SciPy would make a copy."""
     if isinstance(counts, RankOne) or not isinstance(rows, slice):
         return counts[rows, :]
-    # SciPy would copy a range of rows; this is a view.
     start, stop, _ = rows.indices(counts.shape[0])
     stored = slice(counts.indptr[start], counts.indptr[stop])
     view = sparse.csr_array((stop - start, counts.shape[1]), dtype=counts.dtype)
@@ -123,12 +134,3 @@ def _from_record(record: dict[str, Any]) -> Any:
         return RankOne(record["rows"], record["columns"])
     arrays = record["data"], record["indices"].astype(np.int32), record["indptr"]
     return sparse.csr_array(arrays, shape=tuple(record["shape"]))
-
-
-NO_INFORMATION = 0.25  # what `information` gives a word without data
-
-
-def information(cells: Cells, axis: int = 1) -> np.ndarray:
-    """Roughly the summed cell weight nσ(s)σ(-s) of each word, or with ``axis=0`` each context."""
-    positive, negative = (totals + 0.5 for totals in cells.totals(axis))
-    return np.asarray(positive * negative / (positive + negative), float)

@@ -15,10 +15,11 @@ from pmemb.errors import (
     require_boolean,
     require_choice,
     require_integer,
+    wording,
 )
 from pmemb.jit import loop
-from pmemb.model.counts.cells import Cells, RankOne
-from pmemb.model.counts.windows import IndexedText, Shard, Window, shards
+from pmemb.model.counts.cells import Cells, RankOne, take_rows
+from pmemb.model.counts.windows import Counted, IndexedText, Shard, Window, shards
 from pmemb.parallel import parallel_map, slices, track
 
 
@@ -78,11 +79,12 @@ class Counting:
             )
         else:
             parts = parallel_map(window.count_words, shards(corpus, self.window), client)
-        sums, totals = add_up(track(parts, "Counting pairs", show=progressbar))
+        sums, totals = _add_up(track(parts, "Counting pairs", show=progressbar))
         if not np.any(totals):
             raise InputError(
                 "No two vocabulary words stand together in a document, so there are no pairs to "
-                "count. Give whole sentences or documents, not a word each, or lower min_count."
+                "count. Give whole sentences or documents, not a word each, or lower "
+                + wording("min_count.", "--min-count.")
             )
         cells = self.cells(sums, totals, window.keep, frequencies)
         negative = _sample(cells.negative, self.seed) if self.sample_negatives else cells.negative
@@ -117,19 +119,18 @@ class Counting:
         column_keep = self.keep(frequencies)
 
         def scale(rows: slice) -> None:
-            bounds = sums.indptr[rows.start : rows.stop + 1]
-            stored = slice(bounds[0], bounds[-1])
-            row_scale = np.repeat(row_keep[rows] / self.window, np.diff(bounds))
-            sums.data[stored] *= row_scale * column_keep[sums.indices[stored]]
+            band = take_rows(sums, rows)
+            row_scale = np.repeat(row_keep[rows] / self.window, np.diff(band.indptr))
+            band.data *= row_scale * column_keep[band.indices]
 
         list(parallel_map(scale, slices(sums.shape[0], 1024)))
         row_totals = self.negatives * totals * row_keep / self.window
         return Cells(sums, RankOne(row_totals, self.noise(frequencies)[: sums.shape[1]]))
 
 
-def add_up(parts: Iterable[tuple[Any, np.ndarray]]) -> tuple[Any, np.ndarray]:
+def _add_up(parts: Iterable[Counted]) -> Counted:
     """Sum the shards' counts, like sizes first, so that few additions touch the large total."""
-    stack: list[tuple[Any, np.ndarray]] = []
+    stack: list[Counted] = []
 
     def merge_top() -> None:
         (sums, totals), (more_sums, more_totals) = stack.pop(), stack.pop()
@@ -141,7 +142,7 @@ def add_up(parts: Iterable[tuple[Any, np.ndarray]]) -> tuple[Any, np.ndarray]:
             merge_top()
     while len(stack) > 1:
         merge_top()
-    return stack[0] if stack else (None, np.zeros(0))
+    return stack[0] if stack else (sparse.csr_array((0, 0)), np.zeros(0))
 
 
 @loop

@@ -41,9 +41,9 @@ def count_pairs(
     ----------
     corpus : Corpus
     window : int
-        :math:`M`, the reach on each side.
+        How many words on each side of a word are its context. It is :math:`M` above.
     negatives : float
-        :math:`k`, negative examples for each positive one.
+        The negative examples for each positive one. It is :math:`k` above.
     negative_power : float
         :math:`q_v` is proportional to the count of :math:`v` to this power.
     subsample : float
@@ -64,9 +64,7 @@ def count_pairs(
     PairCounts
     """
     if not isinstance(corpus, Corpus):
-        raise InputTypeError(
-            "count_pairs takes a Corpus: call pmemb.read_corpus on the text first."
-        )
+        raise InputTypeError("count_pairs takes a Corpus: call pmemb.read_corpus on the text.")
     counting = Counting(
         window, negatives, negative_power, subsample, weighting, sample_negatives, seed
     )
@@ -136,6 +134,14 @@ class PairCounts(Cells):
         if sparse.issparse(negative):
             negative.sort_indices()
         return PairCounts(positive.sorted_indices(), negative, vocabulary, self.counting)
+
+    def commonest_first(self) -> "PairCounts":
+        """A model's core is the leading words, and a user's own counts may come in any order."""
+        order = np.argsort(-self.vocabulary.counts, kind="stable")
+        if self.counting is not None or (order == np.arange(len(order))).all():
+            return self
+        positive, negative = (part[order, :][:, order] for part in (self.positive, self.negative))
+        return PairCounts.from_arrays(positive, negative, [self.words[word] for word in order])
 
     @classmethod
     def from_arrays(

@@ -41,7 +41,7 @@ class Support:
         last_seen = np.full(n_words, -1), np.zeros(n_words)
         text = np.asarray(corpus.tokens), corpus.offsets, codes
         for documents in np.array_split(order, corpus.n_tokens // BLOCK + 1):
-            _tally(*text, documents, *last_seen, n_units, squares)
+            _tally(text, documents, last_seen, (n_units, squares))
             release(corpus.tokens)
         effective = np.square(corpus.word_counts, dtype=float) / np.maximum(squares, 1)
         return cls(n_units, effective.astype(np.float32), checksum)
@@ -66,24 +66,16 @@ def few_units_warning(words: list[str]) -> str:
     """What a query says of its words whose support is thin."""
     more = f" and {len(words) - 5:,} more" if len(words) > 5 else ""
     return (
-        f"Too few units hold {words[:5]}{more}: under {FEWEST_UNITS}, or one or two "
-        "hold nearly all occurrences. The result describes those few, and its interval may be too "
-        "narrow. See the columns units and few_units, and bring more varied text."
+        f"Too few units hold {words[:5]}{more}. Each occurs in under {FEWEST_UNITS} units, or "
+        "nearly always in one or two. So the result describes those few, and its interval may be "
+        "too narrow. The columns units and few_units mark such words. Bring more varied text."
     )
 
 
 @loop
-def _tally(
-    tokens: np.ndarray,
-    offsets: np.ndarray,
-    codes: np.ndarray,
-    documents: np.ndarray,
-    last_unit: np.ndarray,
-    in_unit: np.ndarray,
-    n_units: np.ndarray,
-    squares: np.ndarray,
-) -> None:
+def _tally(text: tuple, documents: np.ndarray, last_seen: tuple, sums: tuple) -> None:
     """Add to each word's number of units and Σ n². A unit's documents must come together."""
+    (tokens, offsets, codes), (last_unit, in_unit), (n_units, squares) = text, last_seen, sums
     for document in documents:
         for word in tokens[offsets[document] : offsets[document + 1]]:
             if word >= len(n_units):

@@ -1,7 +1,8 @@
 """A prior that draws linked words together."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,12 @@ import pandas as pd
 from scipy import sparse
 
 from pmemb.errors import InputError, InputTypeError, require_between
-from pmemb.model.priors.prior import Normal, Pilot, Prior
+from pmemb.model.priors.prior import Normal, Pilot, Prior, PriorFamily
 
 SCALES = 8, 4, 2, 1, 0.5, 0.25  # tried in turn, as multiples of prior_scale
 
 
-class Graph(Prior):
+class Graph(PriorFamily):
     r"""Pairs of words whose vectors should be close, such as synonyms or spelling variants.
 
     The Normal prior gains a term for each edge (Yrjänäinen and Magnusson, 2022):
@@ -38,10 +39,9 @@ class Graph(Prior):
         self.edges, self.scale = _pairs(edges), scale
 
     def learn(self, pilot: Pilot) -> Prior:
-        rows = {word: pilot.vocabulary.find(word) for edge in self.edges for word in edge}
-        ends = [(rows[first], rows[second]) for first, second in self.edges]
-        known = [sorted(edge) for edge in ends if None not in edge and edge[0] != edge[1]]  # type: ignore[type-var]
-        edges = np.unique(np.array(known, np.int64).reshape(-1, 2), axis=0)
+        ends = [(pilot.vocabulary.find(a), pilot.vocabulary.find(b)) for a, b in self.edges]
+        known = [(a, b) for a, b in ends if a is not None and b is not None and a != b]
+        edges = np.unique(np.sort(np.array(known, np.int64).reshape(-1, 2)), axis=0)
         inside = edges[edges[:, 1] < pilot.core]
         if not len(inside):
             raise InputError(
@@ -49,13 +49,8 @@ class Graph(Prior):
                 f"{len(edges):,} join two words of the vocabulary. Check their spelling, or "
                 'raise core, for instance with core="all".'
             )
-        matched = MatchedGraph(inside, len(self.edges), len(edges) - len(inside), 1.0)
-        scales = [pilot.prior_scale * multiple for multiple in SCALES]
-        scale = self.scale or pilot.best_scale(lambda s: replace(matched, scale=s), scales)
-        return replace(matched, scale=float(scale))
-
-    def declare(self, words: list[str], prior_scale: float) -> tuple[Any, Any]:
-        raise InputError("A graph must be matched to a vocabulary first: give it to SGNS.")
+        prior_at = partial(MatchedGraph, inside, len(self.edges), len(edges) - len(inside))
+        return prior_at(float(self.scale or pilot.best_scale(prior_at, SCALES)[0]))
 
     def __repr__(self) -> str:
         return f"Graph({len(self.edges):,} edges, scale={self.scale})"

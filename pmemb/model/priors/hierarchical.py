@@ -1,18 +1,17 @@
 """A prior that is learnt from the better-observed words."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import scipy
 
-from pmemb.errors import InputError
 from pmemb.model.counts.cells import NO_INFORMATION, Cells, information
 from pmemb.model.kernels import kernel_for
-from pmemb.model.priors.prior import CONTEXT_DIMS, WORD_DIMS, Pilot, Prior
+from pmemb.model.priors.prior import CONTEXT_DIMS, WORD_DIMS, Pilot, Prior, PriorFamily
 from pmemb.model.priors.wordprior import WordPrior
 from pmemb.parallel import parallel_map, slices
-from pmemb.storage import Record
 
 # Positive pairs, which some 15 occurrences give. With fewer, a word's likelihood is far from
 # Normal. A higher bar leaves mostly core words, which vary too much, because the contexts were
@@ -22,7 +21,7 @@ WORDS_A_DIMENSION, MOST_WORDS = 5, 6000  # the fewest and the most words to lear
 EM_STEPS = 20
 
 
-class Hierarchical(Prior):
+class Hierarchical(PriorFamily):
     r"""Learn the prior from the better-observed words, and give it to all.
 
     .. math:: \rho_w \sim N(\mu, \operatorname{diag}(s^2)), \qquad
@@ -33,7 +32,7 @@ class Hierarchical(Prior):
     """
 
     def learn(self, pilot: Pilot) -> Prior:
-        counts = pilot.counts
+        counts = pilot.count()
         words = _better_observed(counts, pilot.dim)
         theta, rho = pilot.default_mode(words)
         precision, by_context = pilot.prior_scale**-2, counts.take(slice(pilot.core)).transposed()
@@ -46,15 +45,8 @@ class Hierarchical(Prior):
         # The rotation is free, so take the one that makes the words' covariance diagonal.
         variances, axes = variances[::-1], axes[:, ::-1]
         context_variances = np.diag(axes.T @ context_covariance @ axes)
-        return LearntNormal(
-            np.stack([mean, context_mean]) @ axes,
-            np.sqrt([variances, context_variances]),
-            len(words),
-            theta @ axes,
-        )
-
-    def declare(self, words: list[str], prior_scale: float) -> tuple[Any, Any]:
-        raise InputError("A hierarchical prior must be learnt first: give it to SGNS.")
+        means, sds = np.stack([mean, context_mean]) @ axes, np.sqrt([variances, context_variances])
+        return LearntNormal(means, sds, len(words), theta @ axes)
 
     def __repr__(self) -> str:
         return "Hierarchical()"
@@ -71,17 +63,13 @@ class LearntNormal(Prior):
     n_words : int
         How many words it was learnt from.
     start : ndarray
-        The core's mode under the default prior, in this prior's axes. It is not saved.
+        The core's mode under the default prior, in this prior's axes.
     """
 
     means: np.ndarray
     sds: np.ndarray
     n_words: int
     start: np.ndarray | None = None
-
-    @property
-    def word_prior(self) -> WordPrior:
-        return WordPrior(self.means[0], self.sds[:1] ** -2)
 
     def declare(self, words: list[str], prior_scale: float) -> tuple[Any, Any]:
         import pymc as pm
@@ -91,7 +79,7 @@ class LearntNormal(Prior):
         return rho, alpha
 
     def outside_core(self, default: WordPrior, variables: dict[str, np.ndarray]) -> WordPrior:
-        return self.word_prior
+        return WordPrior(self.means[0], self.sds[:1] ** -2)
 
     def diagnostics(self) -> dict[str, Any]:
         return {
@@ -99,9 +87,6 @@ class LearntNormal(Prior):
             "prior_mean_length": float(np.linalg.norm(self.means[0])),
             "prior_sd_range": [float(self.sds[0].min()), float(self.sds[0].max())],
         }
-
-    def to_record(self) -> Record:
-        return {name: value for name, value in vars(self).items() if name != "start"}
 
     def __repr__(self) -> str:
         return "Hierarchical()"
@@ -113,7 +98,7 @@ def _better_observed(cells: Cells, dim: int) -> np.ndarray:
     enough = max((positives >= WELL_OBSERVED).sum(), WORDS_A_DIMENSION * dim)
     n_seen = (information(cells) > NO_INFORMATION).sum()
     ranked = np.argsort(-positives, kind="stable")[: min(enough, max(n_seen, 1))]
-    return np.sort(ranked[:: -(-len(ranked) // MOST_WORDS)])
+    return np.sort(ranked[:: math.ceil(len(ranked) / MOST_WORDS)])
 
 
 def _empirical_bayes(

@@ -6,10 +6,12 @@ Given θ, the best M is a ridge regression. With that put in, minus the log-prio
 Λθ = d (θ - F M). It is as blind to rotation as the default prior, and so takes the same optimiser.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
+
+from pmemb.model.priors.wordprior import WordPrior
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,9 +23,7 @@ class Mapped:
     map_precisions: np.ndarray
 
     def astype(self, dtype: type) -> "Mapped":
-        return Mapped(
-            *(a.astype(dtype) for a in (self.features, self.precisions, self.map_precisions))
-        )
+        return Mapped(*(getattr(self, field.name).astype(dtype) for field in fields(self)))
 
     def maps(self, theta: np.ndarray) -> np.ndarray:
         """The best M for each side of θ."""
@@ -38,9 +38,11 @@ class Mapped:
         scaled, explained = self.precisions**0.5 * side, self._whitened @ side
         return scaled.T @ scaled - explained.T @ explained
 
-    @cached_property
-    def squared_features(self) -> np.ndarray:
-        return np.square(self.features)
+    def word_prior(self, word_map: np.ndarray) -> WordPrior:
+        """The prior of the core's ρ, given its map."""
+        means = self.features @ word_map
+        precisions = np.broadcast_to(self.precisions, means.shape)
+        return WordPrior(means, precisions, np.arange(len(means)))
 
     @cached_property
     def _root(self) -> np.ndarray:

@@ -2,19 +2,19 @@
 
 import os
 import unicodedata
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pmemb.corpus.formats import hub
 from pmemb.corpus.formats.vectors import read_vectors
 from pmemb.corpus.vocabulary import Vocabulary
-from pmemb.errors import InputError, require_between, warn
+from pmemb.errors import InputError, argument, require_between, warn, wording
 from pmemb.model.priors.mapped import Mapped
-from pmemb.model.priors.prior import CONTEXT_DIMS, WORD_DIMS, Pilot, Prior
+from pmemb.model.priors.prior import CONTEXT_DIMS, WORD_DIMS, Pilot, Prior, PriorFamily
 from pmemb.model.priors.wordprior import WordPrior
-from pmemb.storage import Record
 
 SCALES = 1, 0.7, 0.49, 0.34, 0.24, 0.17, 0.12  # tried in turn, as multiples of prior_scale
 FEWEST_MATCHES, SMALLEST_SHARE, GOOD_SHARE = 10, 0.1, 0.5  # of the core's words
@@ -25,7 +25,17 @@ MOST_PIECES = 3  # to a token. A model needs one or two in a language that it kn
 ENGLISH_WORDS, ENGLISH_SHARE = ("the", "and", "of", "to", "that", "with", "it", "this", "you"), 0.1
 
 
-class Pretrained(Prior):
+class _Outside(NamedTuple):
+    """Which of a vocabulary's `words` have an outside vector, and those vectors."""
+
+    words: list[str]
+    matched: np.ndarray
+    vectors: np.ndarray
+    examples: list[str]  # the first of a file's own words, for a message
+    model: dict[str, str]  # its name and revision, if the vectors are a model's
+
+
+class Pretrained(PriorFamily):
     r"""Let a small corpus start from vectors that were trained on a large one.
 
     With :math:`g_w` a word's outside vector, normalised and whitened, beside a constant and its
@@ -64,66 +74,30 @@ class Pretrained(Prior):
         if revision is not None and not is_of_hub:
             raise InputError("A revision is a version of a model on the hub. Leave it out.")
         self.vectors, self.scale, self.revision = vectors, scale, revision
-        self._model: hub.Model | None = None
-        self._keys: list[str] = []  # the first of the source's words, for a message
-        self._read: tuple[list[str], np.ndarray, np.ndarray] | None = None
+        self._outside: _Outside | None = None  # kept, so that the source is read once
 
     def learn(self, pilot: Pilot) -> Prior:
-        words, counts = pilot.vocabulary.words, pilot.vocabulary.counts
-        matched, outside = self._match(pilot.vocabulary)
+        vocabulary = pilot.vocabulary
+        if self._outside is None or self._outside.words != vocabulary.words:
+            if self.vectors is None or hub.names_model(self.vectors):
+                self._outside = _from_model(self.vectors, self.revision, vocabulary)
+            else:
+                self._outside = _from_vectors(self.vectors, vocabulary.words)
+        words, matched, vectors, examples, model = self._outside
         n_core = int(matched[: pilot.core].sum())
         if n_core < max(FEWEST_MATCHES, SMALLEST_SHARE * pilot.core):
-            examples = [word for word, found in zip(words[:200], matched) if not found][:5]
-            theirs = f", and the vectors' own words are such as {self._keys}" * bool(self._keys)
+            lacking = [word for word, found in zip(words[:200], matched) if not found][:5]
+            theirs = f", and the vectors' own words are such as {examples}" if examples else ""
             raise InputError(
-                f"Only {n_core:,} of the {pilot.core:,} commonest words have a pretrained vector; "
-                f"{examples} have none{theirs}. Use vectors of the corpus's language, with words "
-                "spelt and split in the same way; or rename them, and pass a DataFrame."
+                f"Only {n_core:,} of the {pilot.core:,} commonest words have a pretrained vector. "
+                f"For instance {lacking} have none{theirs}. Use vectors of the corpus's language, "
+                "with words spelt and split in the same way."
+                + wording(" Or rename their words, and pass a DataFrame.")
             )
-        features = _features(outside, matched, counts, max(n_core // WORDS_A_FEATURE, 1))
-        source = (self._model.name, self._model.revision) if self._model else ()
-        prior = MatchedPretrained(features, matched, pilot.core, 1.0, *source)
-        scales = [pilot.prior_scale * multiple for multiple in SCALES]
-        scale = self.scale or pilot.best_scale(lambda s: replace(prior, scale=s), scales)
-        return replace(prior, scale=float(scale), start=pilot.best_start)
-
-    def declare(self, words: list[str], prior_scale: float) -> tuple[Any, Any]:
-        raise InputError("Pretrained vectors must be matched to a vocabulary: give them to SGNS.")
-
-    def _match(self, vocabulary: Vocabulary) -> tuple[np.ndarray, np.ndarray]:
-        """Which words have an outside vector, and those vectors. The source is read once."""
-        if self._read is None or self._read[0] != vocabulary.words:
-            if self.vectors is None or hub.names_model(self.vectors):
-                found = self._from_model(vocabulary)
-            else:
-                found = self._from_vectors(vocabulary.words)
-            self._read = list(vocabulary.words), *found
-        return self._read[1:]
-
-    def _from_model(self, vocabulary: Vocabulary) -> tuple[np.ndarray, np.ndarray]:
-        self._model = hub.Model.find(self.vectors or _model_for(vocabulary), self.revision)
-        vectors, n_pieces = self._model.vectors(vocabulary.words)
-        if (pieces := np.average(n_pieces, weights=vocabulary.counts)) > MOST_PIECES:
-            warn(
-                f"{self._model.name} cuts this corpus's words into {pieces:.1f} pieces each, so it "
-                f"knows little but their spelling. Name a model of their language, such as "
-                f"{hub.MULTILINGUAL}."
-            )
-        matched = vectors.any(axis=1)
-        return matched, vectors[matched]
-
-    def _from_vectors(self, words: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        wanted = set(map(_folded, words))
-
-        def is_wanted(word: str) -> bool:
-            self._keys += [word] if len(self._keys) < 5 else []
-            return _folded(word) in wanted
-
-        theirs, vectors = read_vectors(self.vectors, is_wanted)
-        usable = [(word, row) for row, word in enumerate(theirs) if vectors[row].any()]
-        exact, alike = dict(usable), {_folded(word): row for word, row in reversed(usable)}
-        rows = np.array([exact.get(word, alike.get(_folded(word), -1)) for word in words])
-        return rows >= 0, vectors[rows[rows >= 0]]
+        features = _features(vectors, matched, vocabulary.counts, max(n_core // WORDS_A_FEATURE, 1))
+        prior_at = partial(MatchedPretrained, features, matched, pilot.core, **model)
+        scale, start = (self.scale, None) if self.scale else pilot.best_scale(prior_at, SCALES)
+        return prior_at(float(scale), start=start)
 
     def __repr__(self) -> str:
         return f"Pretrained(scale={self.scale})"
@@ -167,14 +141,9 @@ class MatchedPretrained(Prior):
         return Mapped(features, sd**-2, (lengths / (MEAN_SCALE * prior_scale)) ** 2)
 
     def outside_core(self, default: WordPrior, variables: dict[str, np.ndarray]) -> WordPrior:
-        precisions = np.vstack(
-            [default.precisions, np.full_like(default.precisions, self.scale**-2)]
-        )
+        precisions = np.vstack([default.precisions, np.full(default.mean.shape, self.scale**-2)])
         means = self.features[self.core :] @ variables["word_map"]
         return WordPrior(means, precisions, self.matched[self.core :].astype(int))
-
-    def to_record(self) -> Record:
-        return {name: value for name, value in vars(self).items() if name != "start"}
 
     def diagnostics(self) -> dict[str, Any]:
         source = {"model": self.model, "revision": self.revision} if self.model else {}
@@ -199,6 +168,33 @@ class MatchedPretrained(Prior):
         return f"Pretrained({source}{matched}, scale={self.scale:.2g})"
 
 
+def _from_model(name: Any, revision: str | None, vocabulary: Vocabulary) -> _Outside:
+    model = hub.Model.find(name or _model_for(vocabulary), revision)
+    vectors, n_pieces = model.vectors(vocabulary.words)
+    if (pieces := np.average(n_pieces, weights=vocabulary.counts)) > MOST_PIECES:
+        warn(
+            f"{model.name} cuts this corpus's words into {pieces:.1f} pieces each, so it knows "
+            f"only their spelling. Name a model of their language, such as {hub.MULTILINGUAL}."
+        )
+    matched, source = vectors.any(axis=1), {"model": model.name, "revision": model.revision}
+    return _Outside(list(vocabulary.words), matched, vectors[matched], [], source)
+
+
+def _from_vectors(source: Any, words: list[str]) -> _Outside:
+    wanted, examples = set(map(_folded, words)), list[str]()
+
+    def is_wanted(word: str) -> bool:
+        if len(examples) < 5:
+            examples.append(word)
+        return _folded(word) in wanted
+
+    theirs, vectors = read_vectors(source, is_wanted)
+    usable = [(word, row) for row, word in enumerate(theirs) if vectors[row].any()]
+    exact, alike = dict(usable), {_folded(word): row for word, row in reversed(usable)}
+    rows = np.array([exact.get(word, alike.get(_folded(word), -1)) for word in words])
+    return _Outside(list(words), rows >= 0, vectors[rows[rows >= 0]], examples, {})
+
+
 def _model_for(vocabulary: Vocabulary) -> str:
     """The hub's model for the corpus's language. Only English is recognised without being told."""
     if language := vocabulary.spelling and vocabulary.spelling.language:
@@ -208,7 +204,7 @@ def _model_for(vocabulary: Vocabulary) -> str:
         return hub.ENGLISH
     raise InputError(
         "Pretrained vectors are chosen by the corpus's language, which is not known. Read it with "
-        f'language="en", language="de" or the like; or name a model, such as {hub.MULTILINGUAL}.'
+        f"{argument('language', 'de')} or the like, or name a model such as {hub.MULTILINGUAL}."
     )
 
 

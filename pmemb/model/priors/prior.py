@@ -1,9 +1,4 @@
-"""What a prior must say about itself, and what it may ask of the data.
-
-The default prior.
-
-A prior that the user declares in PyMC.
-"""
+"""What a prior must say about itself, what it may ask of the data, and the two plainest priors."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -22,25 +17,6 @@ from pmemb.storage import Record
 WORD_DIMS, CONTEXT_DIMS = ("word", "dim"), ("context", "dim")
 
 
-class Pilot(Protocol):
-    """The data, as a prior sees them while it learns its own settings."""
-
-    vocabulary: Vocabulary
-    core: int
-    dim: int
-    prior_scale: float
-    best_start: np.ndarray | None  # the θ of the best trial of `best_scale`
-
-    @property
-    def counts(self) -> Cells: ...
-
-    def default_mode(self, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Under the default prior: the core's θ, and ρ of `words`."""
-
-    def best_scale(self, prior_at: Callable[[float], "Prior"], scales: Sequence[float]) -> float:
-        """The scale, among these in order, whose prior best predicts held-out data."""
-
-
 class Prior(ABC):
     """A prior on the core's ρ and α.
 
@@ -49,15 +25,11 @@ class Prior(ABC):
     """
 
     start: np.ndarray | None = None
-    """A θ to start from, if learning has left one."""
+    """A θ to start from, if learning has left one. It is not saved."""
 
     @abstractmethod
     def declare(self, words: list[str], prior_scale: float) -> tuple[Any, Any]:
         """Declare the variables in the current ``pm.Model``, and return ρ and α."""
-
-    def learn(self, pilot: Pilot) -> "Prior":
-        """This prior, matched to the vocabulary and with every setting chosen."""
-        return self
 
     def mapped(self, prior_scale: float) -> Mapped | None:
         """The same prior in closed form, if it has this one. It is fitted far sooner."""
@@ -77,11 +49,35 @@ class Prior(ABC):
 
     def to_record(self) -> Record:
         """The arrays and plain values that `from_record` needs."""
-        return dict(vars(self))
+        return {name: value for name, value in vars(self).items() if name != "start"}
 
     @classmethod
     def from_record(cls, record: Record) -> "Prior":
         return cls(**record)
+
+
+class PriorFamily(ABC):
+    """A prior as the user gives it, before it has seen the vocabulary and the counts."""
+
+    @abstractmethod
+    def learn(self, pilot: "Pilot") -> Prior:
+        """The prior that is matched to the vocabulary, and has every setting chosen."""
+
+
+class Pilot(Protocol):
+    """The data, as a `PriorFamily` sees them. optimize/pilot.py makes its trial fits."""
+
+    vocabulary: Vocabulary
+    core: int
+    dim: int
+    prior_scale: float
+    count: Callable[[], Cells]
+
+    def default_mode(self, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Under the default prior: the core's θ, and ρ of `words`."""
+
+    def best_scale(self, prior_at: Callable[[float], Prior], multiples: Sequence[float]) -> tuple:
+        """The scale whose prior best predicts held-out data, and the θ of the best trial."""
 
 
 @dataclass(frozen=True)
