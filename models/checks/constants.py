@@ -33,6 +33,20 @@ CONSTANTS = {
         "inference.engine.resampling": "FAY_FACTOR",
     },
     "few_documents": {"corpus.units": "FEW_DOCUMENTS N_BLOCKS SHORTEST_BLOCK"},
+    "few_units": {"inference.engine.resampling": "FEWEST_DOF"},
+    "laplace": {
+        "inference.laplace": """PROBE_BUDGET FEWEST_PROBES MOST_PROBES DAMPING BURN_IN
+            OVERRELAXATION""",
+        "inference.engine.hessian": "MAX_COMPLETE",
+    },
+    "exact_laplace": {"inference.gaussian": "SOLVE_TOLERANCE"},
+    "tied_words": {
+        "inference.laplace": "FEWEST_COUPLED_PROBES",
+        "inference.laplace_general": "MAX_DENSE FLATTEST BURN_IN MAX_THINNING",
+    },
+    "advi": {"inference.advi": "FINEST_START CHECK_PRECISION FEWEST_STEPS FINISHING_RATE"},
+    "advi_on_counts": {"inference.advi": "FIRST_RATE DECAY ROUND_STEPS MOMENTUM LARGEST_GRADIENT"},
+    "latent": {"queries.latent": "N_SIZES N_SCALES"},
     "cosines": {"queries.directions": "COMMONEST WELL_OBSERVED NARROWEST"},
     "neighbors": {"queries.neighbors": "SHORTLIST"},
     "word_placebos": {"queries.placebo": "MATCHES_PER_WORD"},
@@ -65,6 +79,7 @@ CONSTANTS = {
         "regression.estimator.estimator": "N_REFITS",
         "regression.estimator.scales": "N_FOLDS N_WORDS WELL_OBSERVED",
     },
+    "curves_by_party": {"regression.design.matrix": "N_COSINES_IN_INTERACTION"},
     "changes": {
         "regression.estimator.estimator": "TESTED_SCALE",
         "regression.answers.changes": "KEPT_VARIANCE",
@@ -73,6 +88,8 @@ CONSTANTS = {
     "explanations": {
         "diagnostics.influence": "TOLERANCE LEAST_DAMPING MOST_DAMPING DAMPING_PER_TOLERANCE"
     },
+    "calibration": {"diagnostics.calibration": "MIN_COUNT"},
+    "stability": {"diagnostics.stability_measures": "_BINS _TOP_QUANTILE"},
     "copies": {
         "corpus.copies": """SHARED SHARED_OF_LONGER MARGIN SHINGLE_MARGIN SHORTEST_SHINGLE
             LONGEST_SHINGLE SMALLEST_SKETCH LARGEST_SKETCH TOKENS_PER_HASH HASHES_PER_VOTE"""
@@ -89,6 +106,10 @@ CONSTANTS = {
 
 # A share cannot pass one, so its odds are halved and doubled, to two or three figures.
 OTHER_STEPS = {
+    "_TOP_QUANTILE": (0.998, 0.9995),
+    "DECAY": (0.33, 0.67),
+    "MOMENTUM": (0.67, 0.89),
+    "OVERRELAXATION": (0.33, 0.67),
     "EXPLAINED": (0.9, 0.975),
     "FAMILIAR_SHARE": (0.67, 0.89),
     "FAY_FACTOR": (0.82, 0.95),
@@ -307,9 +328,57 @@ class Jobs:
 
     def few_documents(self) -> Outcome:
         fit = pmemb.fit_bootstrap(self.new_model(self.corpus.subset(slice(-15, None))))
-        return Outcome(pmemb.table(fit.similarity(self.common_pairs(fit.words))))
+        return self.common_similarities(fit)
+
+    def few_units(self) -> Outcome:
+        """The units are the two kinds of address: spoken and written."""
+        return self.similarities(pmemb.fit_bootstrap(self.model, unit="sotu_type"))
+
+    @cached_property
+    def small_corpus(self) -> pmemb.Corpus:
+        return pmemb.read_corpus(self.speeches[::4], max_vocab=400)
+
+    def small_model(self, **options) -> pmemb.SGNS:
+        """For the slower methods. It is just too large for an exact covariance."""
+        return pmemb.SGNS(self.small_corpus, dim=10, core=250, **options)
+
+    def common_similarities(self, fit: pmemb.Fit, n: int = 200) -> Outcome:
+        return Outcome(pmemb.table(fit.similarity(self.common_pairs(fit.words)[:n])))
+
+    def laplace(self) -> Outcome:
+        return self.common_similarities(pmemb.fit_laplace(self.small_model()))
+
+    def exact_laplace(self) -> Outcome:
+        return self.common_similarities(pmemb.fit_laplace(self.small_model()).exact(), 10)
+
+    def tied_words(self) -> Outcome:
+        """Each singular is tied to its plural."""
+        words = self.small_corpus.words
+        prior = pmemb.priors.Graph([(w, f"{w}s") for w in words if f"{w}s" in words], scale=0.2)
+        return self.common_similarities(pmemb.fit_laplace(self.small_model(prior=prior)))
+
+    def advi(self) -> Outcome:
+        return self.common_similarities(pmemb.fit_advi(self.small_model()))
+
+    @cached_property
+    def simulated_model(self) -> pmemb.SGNS:
+        truth = pmemb.simulate(20, 2, 20_000)
+        return pmemb.SGNS(truth.counts, 2, prior_scale=truth.prior_scale)
+
+    def advi_on_counts(self) -> Outcome:
+        return self.common_similarities(pmemb.fit_advi(self.simulated_model))
 
     # Queries
+
+    def latent(self) -> Outcome:
+        """The distribution that `latent` gives 60 words' associations."""
+        import pymc as pm
+
+        result = self.fit().association(self.ranked[:60], WAR, PEACE, placebo=False)
+        with pm.Model():
+            draws = pm.draw(pmemb.latent("x", result), 4000, random_seed=0)
+        lower, estimate, upper = np.quantile(draws, [0.05, 0.5, 0.95], axis=0)
+        return Outcome(pd.DataFrame({"estimate": estimate, "lower": lower, "upper": upper}))
 
     def cosines(self) -> Outcome:
         return self.similarities(self.fit())
@@ -434,6 +503,15 @@ class Jobs:
         table = pmemb.table(self.over_time().at(year=[1820, 1900, 1980]).similarity(pairs))
         return Outcome(table, {"values": table["estimate"].notna().sum()})
 
+    def curves_by_party(self) -> Outcome:
+        is_republican = self.corpus.metadata["party"] == "Republican"
+        self.corpus.metadata["republican"] = is_republican
+        regression = pmemb.fit_regression(
+            self.model, "smooth(year, by=republican)", unit="president"
+        )
+        curves = regression.at(year=[1900, 1980], republican=True)
+        return Outcome(pmemb.table(curves.similarity(self.common_pairs(self.corpus.words)[:30])))
+
     def changes(self) -> Outcome:
         ranking = self.over_time().changes(self.ranked, along="year").sort_index()
         return Outcome(intervals(ranking, "shrunk_effect", "shrunk"), discoveries(ranking))
@@ -452,6 +530,17 @@ class Jobs:
         change = why.units["change"].sort_index()
         half = 1.645 * change.std()
         return Outcome(pd.DataFrame({"estimate": change, "lower": -half, "upper": half}))
+
+    # Diagnostics
+
+    def calibration(self) -> Outcome:
+        check = pmemb.check_calibration(self.model, "bootstrap", splits=1)
+        return Outcome(counts={"coverage of rare words": check.loc["rare", "coverage"]})
+
+    def stability(self) -> Outcome:
+        corpus = self.small_corpus.subset(slice(10))
+        summary = pmemb.stability.summarize(pmemb.stability.study(corpus, "cbow", dim=8, n_pairs=3))
+        return Outcome(counts=dict(summary[["diffusion_distance", "symmetric_kl"]].mean()))
 
     # Reading
 
