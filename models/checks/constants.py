@@ -63,13 +63,14 @@ CONSTANTS = {
     },
     "chosen_units": {"regression.design.unitchoice": "IN_ORDER MOST_CONTRASTS FEWEST_RUNS"},
     "differences": {
-        "regression.design.points": "MIN_COUNT MIN_UNITS OWNED",
+        "regression.design.points": "MIN_COUNT MIN_UNITS",
         "regression.estimator.linearization": "CORRELATION COMMONEST SIDE_TOLERANCE",
         "regression.estimator.background": "N_WORDS EXPLAINED MOST_DIMENSIONS",
         "regression.estimator.fitting": "N_WORDS",
         "regression.estimator.comparison": "MOST_LOST",
         "regression.answers.ranking": "PRIOR_WORDS",
     },
+    "one_sided_words": {"regression.design.points": "OWNED"},
     "contrasts": {
         "inference.engine.resampling": "MAX_CLUSTERS",
         "regression.estimator.estimator": "HELD_SCALE",
@@ -122,6 +123,12 @@ OTHER_STEPS = {
     "START_SHARE": (0.43, 0.75),
     "MAX_CLUSTERS": (63, 255),  # one less than a power of two
     "POWERS": ((1, 1.5, 2), (1, 1.5, 2, 3, 4, 6, 8)),  # the highest is halved and doubled
+}
+
+# These modules copy a constant when they are imported, and the copy may keep the usual value.
+HARMLESS_USES = {
+    ("pmemb.scoring.weights", "FEWEST_DOCUMENTS"),  # in the text of a message
+    ("pmemb.regression.answers.gaps", "MAX_CLUSTERS"),  # as the number of random draws of signs
 }
 
 WAR, PEACE = ["war", "army", "military"], ["peace", "trade", "commerce"]
@@ -207,7 +214,7 @@ def fails_without(job, module: str, name: str) -> bool:
 
 @contextmanager
 def changed(module: str, name: str, value) -> Iterator[None]:
-    """Give a constant another value: also where it was imported, compiled in or derived from."""
+    """Give a constant another value: also where it was imported, or compiled into a loop."""
     with ExitStack() as patches:
         for holder in holders(module, name):
             patches.enter_context(mock.patch.object(holder, name, value))
@@ -215,9 +222,6 @@ def changed(module: str, name: str, value) -> Iterator[None]:
                 source = getattr(function, "py_func", None)
                 if source and name in source.__code__.co_names:
                     patches.enter_context(mock.patch.object(holder, label, numba.njit(source)))
-            for assignment in uses_on_import(holder.__name__, name):
-                derived = eval(ast.unparse(assignment.value), vars(holder))
-                patches.enter_context(changed(holder.__name__, assignment.targets[0].id, derived))
         yield
 
 
@@ -235,8 +239,8 @@ def holders(module: str, name: str) -> list:
         if name in [alias.name for alias in node.names]
     ]
     for each in [module, *importers]:
-        if not all(isinstance(use, ast.Assign) for use in uses_on_import(each, name)):
-            raise RuntimeError(f"{name} is a default in {each}, so a change would not reach it.")
+        if reads_on_import(sources()[each], name) and (each, name) not in HARMLESS_USES:
+            raise RuntimeError(f"{each} reads {name} on import, so a change would not reach it.")
     return [home, *map(importlib.import_module, importers)]
 
 
@@ -249,16 +253,13 @@ def sources() -> dict[str, ast.Module]:
     }
 
 
-def uses_on_import(module: str, name: str) -> list[ast.stmt]:
-    """The module's statements that read the name outside any function's body."""
-
-    def reads(node: ast.AST) -> bool:
-        if isinstance(node, ast.Name):
-            return node.id == name and isinstance(node.ctx, ast.Load)
-        is_function = isinstance(node, ast.FunctionDef | ast.Lambda)
-        return any(map(reads, [node.args] if is_function else ast.iter_child_nodes(node)))
-
-    return list(filter(reads, sources()[module].body))
+def reads_on_import(node: ast.AST, name: str) -> bool:
+    """Whether the name is read outside any function's body, as in a default argument."""
+    if isinstance(node, ast.Name):
+        return node.id == name and isinstance(node.ctx, ast.Load)
+    is_function = isinstance(node, ast.FunctionDef | ast.Lambda)
+    children = [node.args] if is_function else ast.iter_child_nodes(node)
+    return any(reads_on_import(child, name) for child in children)
 
 
 def intervals(table: pd.DataFrame, estimate: str, prefix: str) -> pd.DataFrame:
@@ -486,8 +487,12 @@ class Jobs:
 
     def differences(self) -> Outcome:
         ranking = self.eras().contrast(True, False).differences(self.ranked)
-        counts = discoveries(ranking) | {"one-sided": len(ranking.attrs["one_sided"])}
-        return Outcome(intervals(ranking, "shrunk_effect", "shrunk").sort_index(), counts)
+        ranking = ranking.sort_index()
+        return Outcome(intervals(ranking, "shrunk_effect", "shrunk"), discoveries(ranking))
+
+    def one_sided_words(self) -> Outcome:
+        ranking = self.eras().contrast(True, False).differences()
+        return Outcome(counts={"listed": sum(map(len, ranking.attrs["one_sided"].values()))})
 
     def contrasts(self) -> Outcome:
         regression = pmemb.fit_regression(self.model, "party + smooth(year)", unit=False)
