@@ -10,7 +10,7 @@ from pmemb.errors import InputError, require_boolean
 from pmemb.queries import placebo
 from pmemb.queries import quantities as q
 from pmemb.queries.answering import Source
-from pmemb.queries.lookup import Resolver, Words
+from pmemb.queries.lookup import Resolver, Words, name_some
 from pmemb.queries.quantities import Quantity
 from pmemb.queries.results import text_array, unique_labels
 from pmemb.queries.wordchoice import widen
@@ -241,7 +241,7 @@ def warn_if_astray(resolver: Resolver, seeds: np.ndarray, margins: np.ndarray) -
     if len(astray) >= max(TOO_MANY_ASTRAY * n_tested, 2):
         resolver.warn(
             f"The poles do not hold together: {len(astray):,} of the {n_tested:,} seed words are "
-            f"nearer the opposite list than the rest of their own, above all {astray[:8]}. The "
-            "axis may not mean what its words do, however narrow the intervals are. Add words, "
-            "and replace those that this corpus uses in another sense."
+            "nearer the opposite list than the rest of their own, above all "
+            f"{name_some(astray[:8])}. The axis may not mean what its words do, however narrow the "
+            "intervals are. Add words, and replace those that this corpus uses in another sense."
         )

@@ -148,5 +148,6 @@ class Resolver:
 
 
 def name_some(words: list[Any], most: int = MOST_NAMED) -> str:
-    rest = len(words) - most
-    return f"{words[:most]} and {rest:,} more" if rest > 0 else str(words)
+    """The first few, in quotation marks, for a message."""
+    listed, rest = ", ".join(map(repr, words[:most])), len(words) - most
+    return f"{listed} and {rest:,} more" if rest > 0 else listed

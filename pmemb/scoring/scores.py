@@ -286,10 +286,11 @@ class Scores:
         if measured.has_vector_error:
             ends = np.quantile(weights.errors[top], [(1 - prob) / 2, (1 + prob) / 2], axis=1)
             columns["lower"], columns["upper"] = weights.values[top] + ends
+        interval = describe_interval(prob) if measured.has_vector_error else None
         columns |= {"count": counts[top], "seed": self._columns.signs[top] != 0}
         columns["share"] = parts[top] / (parts.sum() or np.nan)
         frame = pd.DataFrame(columns, pd.Index(text_array(self._columns.words)[top], name="word"))
-        return self._result(frame, Kind.SCORE_WORDS)
+        return self._result(frame, Kind.SCORE_WORDS, interval=interval)
 
     def passages(self, k: int = 5, *, width: int = 40, label: Any = None) -> pd.DataFrame:
         """The `k` passages of up to `width` tokens with the highest sum of weights, and the lowest.

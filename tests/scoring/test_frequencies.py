@@ -52,9 +52,9 @@ def test_words_and_passages_are_the_lists_own(topics):
 
 
 def test_entries_that_never_occur_or_cancel_are_told(topics):
-    with pytest.warns(pmemb.PmembWarning, match=r"never occur.*\['nowhere', 'x\*'\]"):
+    with pytest.warns(pmemb.PmembWarning, match=r"never occur.*'nowhere', 'x\*'"):
         pmemb.count_words(topics, ["t0w0", "nowhere", "x*"])
-    with pytest.warns(pmemb.PmembWarning, match=r"Both lists hold \['t0w0'\]"):
+    with pytest.warns(pmemb.PmembWarning, match=r"Both lists hold 't0w0'"):
         pmemb.count_words(topics, (["t0*"], ["t0w0"]))
     with pytest.raises(pmemb.PmembError, match="'t0w0x' is unseen.*Close spellings"):
         pmemb.count_words(topics, ["t0w0x"])
