@@ -73,13 +73,18 @@ def explain(
         by_token = mode_influence(source, fitted, item, gradient[0])
     else:
         by_token = _varying_influence(source, corpus, fitted, item, point)
-    by_document = np.add.reduceat(by_token, corpus.offsets[:-1])
     words = item.words if item.contexts is None else np.append(item.words, item.contexts)
     # A fit of a subset numbers its words afresh.
     vocabulary, spelt = corpus.vocabulary, [fitted.words[word] for word in words.ravel()]
     ids = [vocabulary.token_id(vocabulary.as_query(word)) for word in spelt]
     positions = np.flatnonzero(np.isin(corpus.tokens, np.array(ids)))
     uses = pd.Series(-by_token[positions], positions)
+    by_document = {
+        "change": -np.add.reduceat(by_token, corpus.offsets[:-1]),
+        "tokens": np.diff(corpus.offsets),
+        "uses": np.diff(positions.searchsorted(corpus.offsets)),
+    }
+    units = _by_unit(pd.DataFrame(by_document), corpus.metadata, unit, codes)
     info, unused = from_attrs(result.attrs), _unused_columns(source, corpus.metadata, unit)
     info = replace(
         info,
@@ -88,7 +93,7 @@ def explain(
         note=None,
         details=info.details | {"estimate": estimate, "unused_columns": unused},
     )
-    return Explanation(corpus, _units(corpus, codes, unit, -by_document, positions), uses, info)
+    return Explanation(corpus, units, uses, info)
 
 
 def _unused_columns(source: Any, metadata: pd.DataFrame, unit: Hashable | None) -> list[str]:
@@ -106,15 +111,12 @@ def _varying_influence(
     source: VaryingQueries, corpus: Corpus, fitted: Corpus, item: Quantity, point: int
 ) -> np.ndarray:
     """The influence of each of the corpus's tokens."""
-    documents, weights = source.estimator.documents, np.arange(len(source.points.labels)) == point
-    if isinstance(source, Contrast):
-        weights = source.weights
-    own, numbers = source.influence(item, weights), documents.origins[:, 0]
-    kept = np.repeat(np.isin(np.arange(corpus.n_documents), numbers), np.diff(corpus.offsets))
+    is_asked = np.arange(len(source.points.labels)) == point
+    own = source.influence(item, source.weights if isinstance(source, Contrast) else is_asked)
+    through_shared = mode_influence(source.estimator.shared, fitted, item, own.gradient)
+    is_fitted = np.isin(np.arange(corpus.n_documents), source.estimator.documents.origins[:, 0])
     by_token = np.zeros(corpus.n_tokens)
-    by_token[kept] = own.by_token + mode_influence(
-        source.estimator.shared, fitted, item, own.gradient
-    )
+    by_token[np.repeat(is_fitted, np.diff(corpus.offsets))] = own.by_token + through_shared
     return by_token
 
 
@@ -207,7 +209,7 @@ def _one_value(asked: list[Asked], result: Any) -> tuple[Any, Quantity, int, flo
             "ranking and neighbours cannot be explained."
         )
     source, quantities, whole = asked[0]
-    name = whole.attrs["quantity"]
+    name = from_attrs(whole.attrs).quantity
     value, everything = result["estimate"][name], whole["estimate"][name]
     if value.sizes.get("measure") == 2:
         value = value.sel(measure="effect_size")
@@ -221,31 +223,20 @@ def _one_value(asked: list[Asked], result: Any) -> tuple[Any, Quantity, int, flo
         why = wording("pmemb.table(result)", "The query's own command")
         raise InputError(f"This result has no value, so it cannot be explained. {why} says why.")
     if dropped := set(everything.dims) - set(value.coords):
-        raise InputError(
-            f"Choose the {dropped.pop()} without drop=True, so that it is known which."
-        )
+        raise InputError(f"Choose the {dropped.pop()} without drop=True, which discards its label.")
     items = [item for quantity in quantities for item in quantity.parts(1)]
-    places = {
-        dim: everything.get_index(dim).get_loc(value[dim].values.flat[0]) for dim in everything.dims
-    }
+    # One dim, if any, runs over the items. The others run over the groups or covariates' values.
+    labels = {dim: value[dim].values.flat[0] for dim in everything.dims}
+    places = {dim: everything.get_index(dim).get_loc(label) for dim, label in labels.items()}
     item = next((places.pop(dim) for dim in ("pair", "word", "measure") if dim in places), 0)
     point = np.ravel_multi_index(list(places.values()), [everything.sizes[dim] for dim in places])
     return source, items[item], int(point), value.item()
 
 
-def _units(
-    corpus: Corpus,
-    codes: np.ndarray,
-    unit: Hashable | None,
-    changes: np.ndarray,
-    positions: np.ndarray,
+def _by_unit(
+    frame: pd.DataFrame, metadata: pd.DataFrame, unit: Hashable | None, codes: np.ndarray
 ) -> pd.DataFrame:
-    by_document = {
-        "change": changes,
-        "tokens": np.diff(corpus.offsets),
-        "uses": np.diff(np.sort(positions).searchsorted(corpus.offsets)),
-    }
-    frame, metadata = pd.DataFrame(by_document), corpus.metadata
+    """The documents' rows summed within each unit, with the metadata that does not vary there."""
     if unit is None:
         return _with_metadata(frame, metadata).rename_axis("document")
     first = np.unique(codes, return_index=True)[1]

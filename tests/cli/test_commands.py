@@ -239,7 +239,7 @@ def test_fitting_options_reach_the_fit(text_fit):
     assert "t0w2" not in fit.words and os.path.exists("run.nc")
     for option, name in {"--prior hierarchical": "Hier", "--pretrained vectors.txt": "Pre"}.items():
         assert main(f"{common} --method map {option}".split()) == 0
-        assert pmemb.load("b.nc").settings()["prior"].startswith(name)
+        assert pmemb.load("b.nc").fit_settings().prior.startswith(name)
 
 
 def test_language_metadata_and_wildcards_in_the_shell(capsys):
