@@ -25,7 +25,8 @@ from pmemb.inference.meanfield import MeanField
 from pmemb.inference.programs import Normals
 from pmemb.model.counts.cells import RankOne
 from pmemb.optimize.elbo import Elbo
-from pmemb.optimize.mode import Mode, Search
+from pmemb.optimize.lbfgs import Search
+from pmemb.optimize.mode import Mode
 from pmemb.optimize.objective import numpy_mode
 from pmemb.parallel import serial_blas, track
 from pmemb.queries.fit import Fit
@@ -133,7 +134,7 @@ def _from_mode(model: SGNS, mode: Mode, seed: int, search: Search) -> Outcome:
 def _from_quadrature(model: SGNS, mode: Mode, seed: int, search: Search) -> Outcome:
     """Climb to twice the mode's own tolerance, or half of ADVI's. Then let PyMC finish."""
     elbo = Elbo(model.core_cells, model.prior_scale**-2, _anchors(model))
-    near = min(max(2 * mode.diagnostics["tolerance"], FINEST_START), search.tolerance / 2)
+    near = min(max(2 * mode.tolerance, FINEST_START), search.tolerance / 2)
     mean, sd = programs.default_normals(model, elbo.best_axes(mode.core))
     top = elbo.maximize(mean, sd, search._replace(tolerance=near))
     # So few steps are left that a compiler would cost more than it saved.

@@ -33,7 +33,7 @@ from pmemb.inference.engine.blocks import diagonal_variances
 from pmemb.inference.map import find_mode, make_fit
 from pmemb.inference.newton import WeightedText, matched, matched_map, newton_steps
 from pmemb.inference.replicated import Moves, Replicated
-from pmemb.model.counts.cells import Cells, RankOne
+from pmemb.model.counts.cells import Cells, RankOne, replace_data
 from pmemb.model.counts.pairs import PairCounts
 from pmemb.model.counts.windows import IndexedText
 from pmemb.model.symmetry import procrustes
@@ -117,7 +117,7 @@ def fit_bootstrap(
 
     # The estimate.
     mode = find_mode(model, client=client, progressbar=progressbar)
-    if "collapsed_scale" in mode.diagnostics:  # there is no estimate to resample
+    if mode.collapsed_scale:  # there is no estimate to resample
         return make_fit(model, "bootstrap", mode)
     fast = fast and not mode.coupled  # a Newton step moves each word on its own
     n_refits = N_FAST_REFITS if fast else n_replicates
@@ -166,7 +166,7 @@ def fit_bootstrap(
         "scheme": "fast" if fast else "full",
         "replicates": n_replicates,
         "refits": n_refits,
-        "converged": bool(mode.diagnostics["converged"] and not n_failed),
+        "converged": mode.converged and not n_failed,
     }
     return make_fit(model, "bootstrap", mode, diagnostics, warnings, posterior, others, units)
 
@@ -207,8 +207,7 @@ class Replicates:
         mode = self.model.solver().fold_in(self._fit_core(counts, start), counts, start.rho[core:])
         rotation = procrustes(mode.alpha, self.mode.alpha)
         rho, alpha = ((side @ rotation).astype(np.float32) for side in (mode.rho, mode.alpha))
-        converged = mode.diagnostics["converged"]
-        return _estimates(mode) | {"rho": rho, "alpha": alpha, "converged": converged}
+        return _estimates(mode) | {"rho": rho, "alpha": alpha, "converged": mode.converged}
 
     def contexts(self, number: int) -> np.ndarray:
         """The α of `refit`, which needs only the core."""
@@ -262,7 +261,7 @@ class Replicates:
         return counting.count(self.units.corpus, self.model.core, weights, index=self._text)
 
     def _fit_core(self, counts: Cells, start: Mode) -> Mode:
-        tolerance = max(REFIT_TOLERANCE, self.mode.diagnostics["tolerance"])
+        tolerance = max(REFIT_TOLERANCE, self.mode.tolerance)
         return self.model.solver().fit_core(counts.take(slice(self.model.core)), start, tolerance)
 
 
@@ -313,8 +312,8 @@ def _reweighted(cells: Cells, rng: np.random.Generator) -> Cells:
 
     def redraw(counts: sparse.csr_array) -> sparse.csr_array:
         variance = resampling.FAY_FACTOR**2
-        data = rng.gamma(counts.data / variance, variance).astype(counts.dtype)
-        return sparse.csr_array((data, counts.indices, counts.indptr), counts.shape)
+        data = rng.gamma(counts.data / variance, variance)
+        return replace_data(counts, data.astype(counts.dtype))
 
     positive, negative = redraw(cells.positive), cells.negative
     if not isinstance(negative, RankOne):

@@ -91,15 +91,14 @@ def fit_laplace(
     n_probes = probes or int(np.clip(PROBE_BUDGET // model.core, FEWEST_PROBES, MOST_PROBES))
     held = n_probes if model.prior is None else 3 * max(n_probes, FEWEST_COUPLED_PROBES)
     bootstrap = wording("fit_bootstrap", "--method bootstrap")
+    blocks_and_probes = 4.0 * model.core * model.dim * (2 * model.dim + max(held, model.dim / 2))
     require_memory(
-        4.0 * model.core * model.dim * (2 * model.dim + max(held, model.dim / 2))
-        + model.bytes_to_fit()
-        + 16.0 * draws * (model.dim**2 + n_probes),
+        model.bytes_to_fit() + blocks_and_probes + 16.0 * draws * (model.dim**2 + n_probes),
         f"The Laplace step with core={model.core:,} and dim={model.dim:,}",
         f"Lower {argument('core')}, {argument('dim')} or {argument('draws')}, or use {bootstrap}.",
     )
     mode = find_mode(model, tolerance, max_iterations, client, progressbar)
-    if "collapsed_scale" in mode.diagnostics:  # the density has no peak to approximate
+    if mode.collapsed_scale:  # the density has no peak to approximate
         return make_fit(model, "laplace", mode)
 
     posterior: Gaussian
@@ -108,7 +107,7 @@ def fit_laplace(
         energy = objective.with_counts(model.core_cells)
         hessian = Hessian(energy.cells, mode.core, model.prior_scale**-2, None, progressbar)
         exact = probes is None and is_small(mode.alpha)
-        damping = DAMPING * mode.diagnostics["core_error"]
+        damping = DAMPING * mode.core_error
         root = _exact_root(hessian, energy) if exact else _gibbs(hessian, n_probes, seed, damping)
         posterior = NormalPriorGaussian(
             rho=mode.rho,
@@ -142,7 +141,7 @@ def fit_laplace(
         "damping": root.damping,
     }
     warnings = mode.warnings
-    if root.negative_curvatures and mode.diagnostics["converged"]:  # or that warning says enough
+    if root.negative_curvatures and mode.converged:  # or that warning says enough
         warnings.append(
             "The intervals are unreliable, because the search for the best fit stopped at a saddle "
             f"point and not at a peak. Use {bootstrap}{wording(', or a lower tolerance=')}."

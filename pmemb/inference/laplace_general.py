@@ -39,8 +39,7 @@ def at_mode(
     else:
         with serial_blas():
             coordinates = _Coordinates(energy, x, progressbar)
-            error = mode.diagnostics["core_error"]
-            root, word_probes = _langevin(coordinates, n_probes, seed, error, progressbar)
+            root, word_probes = _langevin(coordinates, n_probes, seed, mode.core_error, progressbar)
         coupled, rare = np.flatnonzero(~coordinates.local), mode.word_prior.take(slice(core, None))
         prior = coordinates.prior.followed_by(rare, (core, len(mode.rho) - core))
     gaussian = Gaussian(

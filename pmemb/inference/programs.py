@@ -52,7 +52,7 @@ def compiled[T](
 def starting_mode(model: SGNS, client: Any, progressbar: bool | None) -> Mode:
     """The core's mode; or, where a learnt scale collapses there, the spectral estimate."""
     mode = find_core(model, None, MAX_ITERATIONS, client, progressbar)
-    if "collapsed_scale" not in mode.diagnostics:
+    if not mode.collapsed_scale:
         return in_reporting_form(model, mode)
     solver = model.solver()
     energy = solver.objective.with_counts(model.core_cells)

@@ -123,9 +123,7 @@ class Replicated(LinearPosterior):
 
     def _errors(self, values: np.ndarray) -> np.ndarray:
         """Draws of the error, from the `values` after each step, x, and after each refit, y."""
-        stepped, refitted = np.split(values.astype(float), [len(self.rho_moves.steps)])
-        residuals = refitted - stepped[: len(refitted)] if len(refitted) else None
-        errors = resampling.student_errors(
-            stepped, self.n_draws, self.seed, self.n_units, residuals
-        )
+        x, y = np.split(values.astype(float), [len(self.rho_moves.steps)])
+        e = y - x[: len(y)] if len(y) else None
+        errors = resampling.student_errors(x, self.n_draws, self.seed, self.n_units, residuals=e)
         return errors / resampling.FAY_FACTOR
