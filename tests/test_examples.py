@@ -99,6 +99,7 @@ From 0 to 1, *war* has −0.43 in 1,494 uses, or 76%.
         ("76%", "78%"),
         ("*war*", "*peace*"),
         ("< 0", "> 0"),
+        ("as pd", "as pd, pmemb, warnings; warnings.warn('Too few.', pmemb.PmembWarning)"),
         ("<!-- check: table -->\n", ""),
     ],
 )
