@@ -9,7 +9,7 @@ import xarray as xr
 from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.vocabulary import Vocabulary
 from pmemb.model.counts.support import few_units_warning
-from pmemb.queries.info import FitSettings, Kind, ResultInfo, to_attrs
+from pmemb.queries.info import FitSettings, Kind, ResultInfo
 from pmemb.queries.lookup import Resolver
 from pmemb.queries.quantities import Quantity
 from pmemb.queries.results import pair_coords, result_tree
@@ -46,13 +46,6 @@ class Source(ABC):
     @abstractmethod
     def fit_settings(self) -> FitSettings:
         """How it was fitted, which every result records."""
-
-    def settings(self) -> dict[str, Any]:
-        """The old form of `fit_settings`, until its callers have moved."""
-        attrs = to_attrs(ResultInfo(Kind.ESTIMATES, self.fit_settings()))
-        return {
-            k: v for k, v in attrs.items() if k not in ["kind", "warnings", "dropped", "left_out"]
-        }
 
     @property
     def words(self) -> list[str]:

@@ -74,7 +74,7 @@ def test_bounded_and_logistic_priors_take_the_quick_path_to_the_declared_mode(tr
     fit, objective = pmemb.fit_map(model), model.solver().objective
     assert objective.n_direct
     # Any other function would be called once for each entry, in Python.
-    for node in objective._gradient(True).maker.fgraph.toposort():
+    for node in objective._gradient.function().maker.fgraph.toposort():
         function = getattr(node.op, "scalar_op", Identity())
         assert isinstance(function, Identity | Cast | Second) or function.nfunc_spec
     point = objective.value_variables(np.ravel([fit.vectors, fit.context_vectors]))

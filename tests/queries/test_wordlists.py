@@ -75,9 +75,9 @@ def test_equal_lists_are_refused_and_overlapping_ones_are_told(text_fit):
             text_fit.weat(*lists)
     with pytest.raises(pmemb.PmembError, match="same words"):
         text_fit.projection(X, (A, A[::-1]))
-    with pytest.warns(pmemb.PmembWarning, match="a and b overlap in .'t0w0'"):
+    with pytest.warns(pmemb.PmembWarning, match="a and b overlap in 't0w0'"):
         text_fit.association(X, A, [*B, A[0]])
-    with pytest.warns(pmemb.PmembWarning, match="x and a overlap in .'t0w1'"):
+    with pytest.warns(pmemb.PmembWarning, match="x and a overlap in 't0w1'"):
         text_fit.weat(X, Y, [*A, X[0]], B)
 
 
