@@ -106,7 +106,8 @@ def score(args: Arguments, fit: Any) -> Answer:
     if args.validate is not None:
         return Answer(scores.validate(args.validate, prob=args.prob, **options), behind=behind)
     if args.passages and not args.report:
-        return Answer(with_table_rows(scores.passages(args.passages), corpus))
+        quoted = with_table_rows(scores.passages(args.passages), corpus)
+        return Answer(scores, quoted, {"Passages": quoted})
     shown = scores.words(prob=args.prob) if args.output else scores.documents(args.prob)
     return Answer(scores, with_table_rows(shown, corpus), {"Corpus": corpus})
 
@@ -119,8 +120,6 @@ def _check(args: Arguments) -> None:
         raise InputError(f"{summaries[0]} and --passages each give a table. --report holds both.")
     if args.weights and not (args.by or args.formula):
         raise InputError("--weights is for means or a regression. Add --by COLUMN or --formula.")
-    if args.plot and not summaries:
-        raise InputError("--plot draws a summary. Add --by COLUMN, --formula or --validate COLUMN.")
     if args.output and not args.output.lower().endswith(".csv"):
         raise InputError(f"The scores are written as CSV. End {args.output} in .csv.")
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -11,7 +10,6 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from pmemb.cli.commands import Arguments
-from pmemb.cli.options import METHODS
 from pmemb.cli.values import FILE
 from pmemb.corpus.formats.files import find_files
 from pmemb.corpus.formats.lexicons import split_name
@@ -19,7 +17,6 @@ from pmemb.corpus.formats.registry import format_of
 from pmemb.errors import CONTROL, InputError, PmembError, printable
 from pmemb.queries.info import Kind, info_of
 from pmemb.reporting import flat as tables
-from pmemb.reporting.methods import settings_of
 from pmemb.storage import replacing, require_writable
 
 EXPORTED = "dim", "window", "prior", "unit", "formula", "seed", "version"
@@ -35,45 +32,8 @@ class Answer(NamedTuple):
     passages: int | None = None  # how many a report quotes, for a command without --passages
 
 
-# An argument of Python's, bare or with a literal value; not a column's value, as in unit=army.
-_ARGUMENT = re.compile(
-    r"(?<![\w(.'-])(text|format|encoding|metadata|language|lemmatize|phrases|replace|"
-    r"stopwords|min_count|max_vocab|duplicates|unit|dim|core|prior_scale|background|moving|"
-    r"missing|power|min_known|refits|draws|within|near)=(?:[\"']([\w-]+)[\"']|(\d+(?:\.\d+)?|False)|True|(?!\w))"
-)
-_FLAGS = {"format": "input-format", "phrases": "phrase", "replace": "lemmas"}
-_IN_THE_SHELL = {
-    "--unit False": "--by-document",
-    "; corpus.units() shows which go together": "",
-    " corpus.metadata lists the rest.": "",
-    " (in the command, --missing drop)": "",
-    ", or a tokenizer=": "",
-    'pmemb.fit_regression(model, "smooth(x)")': "--formula 'smooth(x)'",
-    "a column of corpus.metadata": "a column of the table",
-    "a column to corpus.metadata": "a column to the table",
-    "prior=pmemb.priors.Pretrained()": "--pretrained",
-    **{f"fit_{method}": f"--method {method}" for method in METHODS},
-}
-
-
 def say(message: str) -> None:
-    print(printable(f"pmemb: {with_flags(message)}"), file=sys.stderr)
-
-
-def with_flags(message: str) -> str:
-    """A message whose advice names the command's flags, and not Python's arguments.
-
-    A last sentence that starts "In Python," is left out.
-    """
-
-    def flag(match: re.Match[str]) -> str:
-        name = _FLAGS.get(match[1], match[1].replace("_", "-"))
-        return f"--{name} {match[2] or match[3] or ''}".strip()
-
-    message = _ARGUMENT.sub(flag, message.partition(" In Python, ")[0])
-    for in_python, in_shell in _IN_THE_SHELL.items():
-        message = message.replace(in_python, in_shell)
-    return message
+    print(printable(f"pmemb: {message}"), file=sys.stderr)
 
 
 def show(answer: Answer, args: Arguments) -> None:
@@ -88,27 +48,26 @@ def show(answer: Answer, args: Arguments) -> None:
             say(f"warning: {reason}")
         if info.kind is Kind.NEIGHBORS and "lower" in frame:
             frame = frame.assign(interval=info.interval)
-    _print_table(frame, args.form)
-
-
-def _print_table(frame: Any, form: str) -> None:
-    if form in (None, "table"):
+    if args.form not in ("csv", "json"):
         print(tables.for_terminal(frame))
         return
-    settings = settings_of(info) if (info := info_of(frame)) else {}
-    settings = {key: settings[key] for key in EXPORTED if key in settings}
-    # A file outlives the command that made it, so each row says how it was made.
-    frame = frame.assign(**{key: value for key, value in settings.items() if key not in frame})
-    if form == "json":
-        rows = tables.flat(frame)
-        records = json.loads(rows.to_json(orient="records", date_format="iso"))
-        for name, column in rows.select_dtypes("floating").items():  # pandas has rounded these
-            for record, value in zip(records, column):
-                record[name] = None if record[name] is None else float(value)
-        text = json.dumps(records, ensure_ascii=False, indent=1)
-        print(CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text))  # JSON's own escape
+    if info:  # a file outlives the command that made it, so each row says how it was made
+        settings = {name: getattr(info.settings, name) for name in EXPORTED if name not in frame}
+        frame = frame.assign(**{key: value for key, value in settings.items() if value is not None})
+    if args.form == "json":
+        print(_as_json(frame))
     else:
         print(printable(tables.as_csv(frame).replace("\r\n", "\n")), end="")
+
+
+def _as_json(frame: pd.DataFrame) -> str:
+    rows = tables.flat(frame)
+    records = json.loads(rows.to_json(orient="records", date_format="iso"))
+    for name, column in rows.select_dtypes("floating").items():  # pandas has rounded these
+        for record, value in zip(records, column):
+            record[name] = None if record[name] is None else float(value)
+    text = json.dumps(records, ensure_ascii=False, indent=1)
+    return CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text)  # JSON's own escape
 
 
 def write_csv(table: pd.DataFrame, path: str) -> None:

@@ -169,7 +169,7 @@ def _shown_warnings() -> Iterator[list[str]]:
     said: set[str] = set()
 
     def show(message: Warning | str, category: type[Warning], *_: Any) -> None:
-        text = output.with_flags(str(message))
+        text = str(message)
         if text not in said and not re.match(r"Glyph \d+ .* missing", text):  # pmemb has said so
             said.add(text)
             output.say(f"warning: {text}")

@@ -5,12 +5,15 @@ test asks whether the intervals from a part hold the value in the rest. Both rep
 each stratum, which is a class of items, such as pairs of rare words.
 """
 
+import re
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from more_itertools import unique_everseen
 
 from pmemb.corpus.corpus import Corpus
 from pmemb.corpus.units import Units, choose_units
@@ -165,7 +168,8 @@ def check_calibration(
                     outcomes.append(outcome.assign(split=split, **dict(zip(levels, stratum))))
         part, tested = ("an eighth", fits[:1]) if is_growth else ("a half", fits)
         notes += [f"In {part}: {note}" for each in tested for note in each.diagnostics["warnings"]]
-    notes = list(dict.fromkeys(notes))
+    # Every part draws the same warnings, but for their numbers.
+    notes = list(unique_everseen(notes, key=partial(re.sub, r"\d[\d,.]*", "")))
     for note in notes[:MOST_WARNINGS]:
         warn(note)
     fitted = fits[0].fit_settings()

@@ -104,7 +104,7 @@ def test_groups_are_plotted_in_order_with_literal_labels(text_model):
         ("fit nope.txt -o fit.nc", "nope.txt"),
         ("fit nope.txt -o missing/fit.nc", "create the folder"),
         ("fit in.csv -o in.csv", "overwritten"),
-        ("fit in.csv -o fit.nc --dim 500", "Lower dim"),
+        ("fit in.csv -o fit.nc --dim 500", "--dim"),
         ("fit in.csv -o fit.nc --method laplace --unit author", "--method bootstrap"),
         ("fit in.csv -o fit.nc --method map --checkpoint run.nc", "no --checkpoint"),
         ("similarity in.csv a b", "not a whole pmemb fit"),

@@ -15,7 +15,7 @@ import pytest
 
 import pmemb
 from pmemb.cli import main, values
-from pmemb.cli.commands import COMMANDS, parse
+from pmemb.cli.commands import COMMANDS, _parser, parse
 from pmemb.cli.options import take
 from pmemb.errors import argument, in_shell, wording
 
@@ -186,6 +186,13 @@ def test_where_takes_whole_periods_of_dates(chosen, rows, capsys):
     assert not rows or [row["document"] for row in json.loads(capsys.readouterr().out)] == rows
 
 
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_option_has_help_that_suits_a_terminal(command):
+    for action in _parser(command)._actions:
+        assert re.match(r"[\w\"]", action.help), action.dest
+        assert not re.search(r"`|:math:|\b(None|True|False|lambda)\b|\w\(\w+,", action.help)
+
+
 def test_an_option_is_its_functions_argument():
     def read(*, min_count: int = 7, how: str = "a", lemmatize: bool = False):
         """Read.
@@ -275,6 +282,13 @@ def test_a_ranking_quotes_its_words_only_on_request(command):
             assert main([*words.split(), *asked]) == 0
             quotations = re.findall(r">(t\dw\d+ ){8}", Path("r.html").read_text("utf-8"))
             assert len(quotations) == (4 if asked else 0)
+
+
+def test_scores_are_drawn_while_their_passages_are_printed(capsys):
+    command = "count in.csv -a t0w0 --passages 1 --plot s.png --format json"
+    assert main(command.split()) == 0
+    assert all(row["text"] for row in json.loads(capsys.readouterr().out))
+    assert plt.imread("s.png").std() > 0
 
 
 def test_the_command_quotes_a_words_passages(capsys):
