@@ -81,10 +81,8 @@ CONSTANTS = {
         "regression.estimator.scales": "N_FOLDS N_WORDS WELL_OBSERVED",
     },
     "curves_by_party": {"regression.design.matrix": "N_COSINES_IN_INTERACTION"},
-    "changes": {
-        "regression.estimator.estimator": "TESTED_SCALE",
-        "regression.answers.changes": "KEPT_VARIANCE",
-    },
+    "contrasts_in_time": {"regression.estimator.estimator": "TESTED_SCALE"},
+    "changes": {"regression.answers.changes": "KEPT_VARIANCE"},
     "dates": {"regression.answers.dating": "LEAST_VARIANCE N_STRETCHES"},
     "explanations": {
         "diagnostics.influence": "TOLERANCE LEAST_DAMPING MOST_DAMPING DAMPING_PER_TOLERANCE"
@@ -122,6 +120,7 @@ OTHER_STEPS = {
     "SHARED": (0.54, 0.82),
     "START_SHARE": (0.43, 0.75),
     "MAX_CLUSTERS": (63, 255),  # one less than a power of two
+    "N_STRETCHES": (3, 10),  # it has to be over two
     "POWERS": ((1, 1.5, 2), (1, 1.5, 2, 3, 4, 6, 8)),  # the highest is halved and doubled
 }
 
@@ -492,7 +491,7 @@ class Jobs:
 
     def one_sided_words(self) -> Outcome:
         ranking = self.eras().contrast(True, False).differences()
-        return Outcome(counts={"listed": sum(map(len, ranking.attrs["one_sided"].values()))})
+        return Outcome(counts={"listed": len(ranking.attrs["one_sided"])})
 
     def contrasts(self) -> Outcome:
         regression = pmemb.fit_regression(self.model, "party + smooth(year)", unit=False)
@@ -502,6 +501,11 @@ class Jobs:
 
     def over_time(self) -> pmemb.Regression:
         return pmemb.fit_regression(self.model, "smooth(year)", unit="president")
+
+    def contrasts_in_time(self) -> Outcome:
+        gap = self.over_time().contrast({"year": 1980}, {"year": 1820})
+        table = pmemb.table(gap.similarity(self.common_pairs(self.corpus.words)[:60]))
+        return Outcome(table, excluding_zero(table))
 
     def curves(self) -> Outcome:
         pairs = self.pairs[:30] + self.common_pairs(self.corpus.words)[:30]
