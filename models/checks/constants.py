@@ -6,6 +6,7 @@ constant that it uses. The table compares each run with the first.
 
 import argparse
 import ast
+import csv
 import importlib
 import warnings
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from unittest import mock
 import numba
 import numpy as np
 import pandas as pd
+import pymc as pm
 import sotu
 
 import pmemb
@@ -27,6 +29,22 @@ from models import common
 # unless it is in OTHER_STEPS.
 CONSTANTS = {
     "default_core": {"sgns": "SMALLEST_CORE CORE_COUNT"},
+    "optimiser": {
+        "optimize.spectral": "FLOOR PASSES",
+        "optimize.curvature": "HEAVY REDUCTION LEAST_REST",
+        "optimize.normal_solver": "RIDGE SHARE SURROGATE_STEPS",
+        "optimize.foldin": "SURROGATE_STEPS",
+        "optimize.lbfgs": "MEMORY",
+    },
+    "hierarchical": {
+        "model.priors.hierarchical": "WELL_OBSERVED WORDS_A_DIMENSION MOST_WORDS EM_STEPS"
+    },
+    "pretrained": {
+        "model.priors.pretrained": "MEAN_SCALE WORDS_A_FEATURE",
+        "optimize.pilot": "HELD_OUT TOLERANCE",
+    },
+    "graph": {"optimize.general_solver": "LOOSE_SD"},
+    "own_prior": {"optimize.general_solver": "FLATTEST"},
     "bootstrap": {
         "inference.bootstrap": "N_REPLICATES N_FAST_REFITS REFIT_TOLERANCE START_SHARE",
         "inference.newton": "POOLED_WORDS DRIFT_WORDS",
@@ -117,6 +135,7 @@ OTHER_STEPS = {
     "MAX_LEVERAGE": (0.82, 0.95),
     "MOST_LOST": (0.33, 0.67),
     "MOSTLY": (0.33, 0.67),
+    "SHARE": (0.43, 0.75),
     "SHARED": (0.54, 0.82),
     "START_SHARE": (0.43, 0.75),
     "MAX_CLUSTERS": (63, 255),  # one less than a power of two
@@ -323,6 +342,44 @@ class Jobs:
     def default_core(self) -> Outcome:
         return self.similarities(pmemb.fit_bootstrap(self.new_model(core=None)))
 
+    optimiser = default_core  # a smaller core would not use all of its constants
+
+    @cached_property
+    def recent_speeches(self) -> pmemb.Corpus:
+        """Few enough for a prior to matter."""
+        return pmemb.read_corpus(self.speeches[-30:])
+
+    def under_prior(self, prior) -> Outcome:
+        fit = pmemb.fit_bootstrap(self.new_model(self.recent_speeches, prior=prior))
+        pairs = self.common_pairs(fit.words) + self.common_pairs(fit.words[::8])
+        return Outcome(pmemb.table(fit.similarity(pairs)))
+
+    def hierarchical(self) -> Outcome:
+        return self.under_prior(pmemb.priors.Hierarchical())
+
+    @cached_property
+    def glove(self) -> pd.DataFrame:
+        options = {"sep": " ", "header": None, "skiprows": 1, "quoting": csv.QUOTE_NONE}
+        return pd.read_csv(self.data / "glove50.txt.xz", index_col=0, na_filter=False, **options)
+
+    def pretrained(self) -> Outcome:
+        return self.under_prior(pmemb.priors.Pretrained(self.glove))
+
+    def plurals(self) -> pmemb.SGNS:
+        """A model in which each singular is tied to its plural."""
+        words = self.small_corpus.words
+        edges = [(word, f"{word}s") for word in words if f"{word}s" in words]
+        return self.small_model(prior=pmemb.priors.Graph(edges, scale=0.1))
+
+    def graph(self) -> Outcome:
+        return self.common_similarities(pmemb.fit_bootstrap(self.plurals()))
+
+    def own_prior(self) -> Outcome:
+        def heavy_tails(name: str, dims: tuple[str, str]):
+            return pm.StudentT(name, nu=4, sigma=0.3, dims=dims)
+
+        return self.common_similarities(pmemb.fit_bootstrap(self.small_model(prior=heavy_tails)))
+
     def bootstrap(self) -> Outcome:
         return self.similarities(pmemb.fit_bootstrap(self.model))
 
@@ -352,10 +409,7 @@ class Jobs:
         return self.common_similarities(pmemb.fit_laplace(self.small_model()).exact(), 10)
 
     def tied_words(self) -> Outcome:
-        """Each singular is tied to its plural."""
-        words = self.small_corpus.words
-        prior = pmemb.priors.Graph([(w, f"{w}s") for w in words if f"{w}s" in words], scale=0.2)
-        return self.common_similarities(pmemb.fit_laplace(self.small_model(prior=prior)))
+        return self.common_similarities(pmemb.fit_laplace(self.plurals()))
 
     def advi(self) -> Outcome:
         return self.common_similarities(pmemb.fit_advi(self.small_model()))
@@ -372,8 +426,6 @@ class Jobs:
 
     def latent(self) -> Outcome:
         """The distribution that `latent` gives 60 words' associations."""
-        import pymc as pm
-
         result = self.fit().association(self.ranked[:60], WAR, PEACE, placebo=False)
         with pm.Model():
             draws = pm.draw(pmemb.latent("x", result), 4000, random_seed=0)
