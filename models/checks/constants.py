@@ -375,8 +375,10 @@ class Jobs:
         return self.common_similarities(pmemb.fit_bootstrap(self.plurals()))
 
     def own_prior(self) -> Outcome:
-        def heavy_tails(name: str, dims: tuple[str, str]):
-            return pm.StudentT(name, nu=4, sigma=0.3, dims=dims)
+        def heavy_tails(words: list[str]):
+            rho = pm.StudentT("rho", nu=4, sigma=0.3, dims=("word", "dim"))
+            alpha = pm.StudentT("alpha", nu=4, sigma=0.3, dims=("context", "dim"))
+            return rho, alpha
 
         return self.common_similarities(pmemb.fit_bootstrap(self.small_model(prior=heavy_tails)))
 
