@@ -10,8 +10,8 @@ A model reaches its mode in four steps, each of which is made on first use:
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -49,20 +49,22 @@ MOST_ABSENT, LEAST_COVERAGE = 0.1, 0.8  # of a subset's contexts, beside those i
 POINTER = "Declare your own prior in a function, and pass it as pmemb.SGNS(data, prior=...)."
 
 
-@dataclass
-class _Computed:
-    """What a model works out on first use. Only `counts` and `solver` travel to a worker."""
+class _Computed(dict[str, Any]):
+    """What a model works out on first use. Only its counts and its solver travel to a worker."""
 
-    counts: PairCounts | None = None
-    solver: Solver | None = None
-    pymc_model: Any = None
-    fingerprint: list[Any] | None = None
-    prior_model: Any = None
-    programs: dict[str, Any] = field(default_factory=dict)
-    lock: Any = field(default_factory=threading.RLock)
+    def __init__(self, **values: Any) -> None:
+        super().__init__(values)
+        self._lock = threading.RLock()
+
+    def once[T](self, name: str, compute: Callable[[], T]) -> T:
+        with self._lock:
+            if name not in self:
+                self[name] = compute()
+            return self[name]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Computed, (self.counts, self.solver)
+        kept = {name: self[name] for name in ("counts", "solver") if name in self}
+        return partial(_Computed, **kept), ()
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
@@ -165,7 +167,7 @@ class SGNS:
             choose_likelihood(self.counts, likelihood)
         if isinstance(self.prior, Function):
             # Call it now: its mistakes show at once, and the variables it closes over may change.
-            self._computed.prior_model = declare_prior(self.description, self.contexts)
+            self._computed["prior_model"] = declare_prior(self.description, self.contexts)
             _ = self.solver().objective
 
     @property
@@ -207,18 +209,18 @@ class SGNS:
 
     @property
     def pymc_model(self) -> "pm.Model":
-        computed = self._computed
-        with computed.lock:
-            if computed.pymc_model is None:
-                computed.pymc_model = self.declare(computed.prior_model)
-                computed.fingerprint = fingerprint(computed.pymc_model)
-        return computed.pymc_model
+        def declare() -> "pm.Model":
+            model = self.declare(self._computed.get("prior_model"))
+            self._computed["fingerprint"] = fingerprint(model)
+            return model
+
+        return self._computed.once("pymc_model", declare)
 
     @property
     def is_edited(self) -> bool:
         """Whether `pymc_model` has been changed since it was made."""
-        declared = self._computed.pymc_model
-        return declared is not None and fingerprint(declared) != self._computed.fingerprint
+        declared = self._computed.get("pymc_model")
+        return declared is not None and fingerprint(declared) != self._computed["fingerprint"]
 
     def require_unedited(self) -> None:
         """Refuse to go on where an edit to `pymc_model` would be lost."""
@@ -241,29 +243,15 @@ class SGNS:
 
     def count(self, client: Any = None, progressbar: bool | None = None) -> PairCounts:
         """Count on first use, where the caller says how."""
-        with self._computed.lock:
-            if self._computed.counts is None:
-                self._computed.counts = self._counted(client, progressbar)
-            return self._computed.counts
+        return self._computed.once("counts", lambda: self._counted(client, progressbar))
 
     def solver(self, progressbar: bool | None = None) -> Solver:
         """What finds this model's mode. The prior is learnt on first use."""
-        with self._computed.lock:
-            if self._computed.solver is None:
-                settings = {each.name: getattr(self, each.name) for each in fields(Description)}
-                default, prior = Description(**settings | {"prior": Normal()}), self.prior
-                if isinstance(prior, PriorFamily):
-                    prior = prior.learn(PilotFits(default, self.data, self.count, progressbar))
-                description = replace(default, prior=prior or Normal())
-                self._computed.solver = Solver(description, self.words)
-            return self._computed.solver
+        return self._computed.once("solver", lambda: Solver(self._learnt(progressbar), self.words))
 
     def program[T](self, name: str, compile_program: Callable[[], T]) -> T:
         """A sampler's compiled code, made once."""
-        with self._computed.lock:
-            if name not in self._computed.programs:
-                self._computed.programs[name] = compile_program()
-            return self._computed.programs[name]
+        return self._computed.once("programs", _Computed).once(name, compile_program)
 
     def replace(self, **changes: Any) -> "SGNS":
         """A model that differs in these arguments of `SGNS`, and shares what it can with this.
@@ -277,12 +265,13 @@ class SGNS:
         if self.counting and not isinstance(changes.get("data", self.data), PairCounts):
             arguments |= vars(self.counting)
         other = SGNS(**arguments | changes)
-        if other.data is self.data and (other.counting, other.core) == (self.counting, self.core):
-            other._computed.counts = self._computed.counts
+        same_counts = (other.counting, other.core) == (self.counting, self.core)
+        if other.data is self.data and same_counts and "counts" in self._computed:
+            other._computed["counts"] = self.counts
         both_default = self.prior is None and other.prior is None
         if both_default and other.description == self.description and other.words == self.words:
-            other._computed.solver = self._computed.solver
-            other._computed.programs = self._computed.programs
+            programs = self._computed.once("programs", _Computed)
+            other._computed.update(solver=self.solver(), programs=programs)
         return other
 
     def on(self, corpus: Corpus) -> "SGNS":
@@ -305,7 +294,15 @@ class SGNS:
         positive, negative = data.positive[columns], data.negative[columns]
         return PairCounts(positive, negative, data.vocabulary, data.counting)
 
+    def _learnt(self, progressbar: bool | None) -> Description:
+        settings = self.dim, self.prior_scale, self.constraint, self.core, self.likelihood
+        default, prior = Description(*settings, self.counting, Normal()), self.prior
+        if isinstance(prior, PriorFamily):
+            prior = prior.learn(PilotFits(default, self.data, self.count, progressbar))
+        return default if prior is None else replace(default, prior=prior)
+
     def bytes_to_fit(self) -> float:
+        """A rough estimate of the memory that finding the mode takes."""
         optimiser, vectors = 500 * self.core * self.dim, 12 * len(self.words) * self.dim
         if isinstance(self.data, PairCounts) or self.counting is None:
             return optimiser + vectors

@@ -72,8 +72,11 @@ def starting_point(energy: Energy, theta: np.ndarray) -> np.ndarray:
         _, gradient = objective.energy(_within_bounds(objective, np.zeros(theta.shape)))
         toward_mean = np.nan_to_num(-objective.vectors(gradient), posinf=0, neginf=0)
         if toward_mean.any():
-            theta = theta @ procrustes(np.vstack(theta), np.vstack(toward_mean))
-    x = (_within_bounds if objective.n_direct else _fit_to_vectors)(objective, theta)
+            dim = theta.shape[-1]
+            theta = theta @ procrustes(theta.reshape(-1, dim), toward_mean.reshape(-1, dim))
+        x = _within_bounds(objective, theta)
+    else:
+        x = _fit_to_vectors(objective, theta)
     if not np.isfinite(objective.energy(x)[0]):
         raise InputError(
             "The prior rules out the vectors that the fit starts from. State any limit through a "

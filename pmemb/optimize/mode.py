@@ -166,8 +166,19 @@ class Solver:
         if description.has_default_prior:
             theta = _with_exact_zeros(theta, supported, cells)
         (rho, alpha), error = theta.astype(search.dtype), float(minimum.error[0])
-        outcome = minimum.n_evaluations, error, error, tolerance, supported.shape[1], collapsed
-        return Mode(rho, alpha, prior, coupled, parameters, *outcome)
+        return Mode(
+            rho,
+            alpha,
+            prior,
+            coupled,
+            parameters,
+            iterations=minimum.n_evaluations,
+            error=error,
+            core_error=error,
+            tolerance=tolerance,
+            effective_rank=supported.shape[1],
+            collapsed_scale=collapsed,
+        )
 
     def fold_in(
         self,

@@ -153,7 +153,7 @@ class _Compiled:
             return self._thread.copy(*arguments)
 
 
-def compile_quickly(inputs: list[Any], outputs: list[Any]) -> Callable[..., Any]:
+def compile_quickly(inputs: list[Any], outputs: list[Any]) -> Any:
     """A function in NumPy calls: the kernels do the heavy work, so no compiler is waited for."""
     import pymc as pm
 

@@ -36,13 +36,11 @@ class Counting:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        checked = {
-            "window": require_integer("window", self.window),
-            "seed": require_integer("seed", self.seed, least=0),
-            "sample_negatives": require_boolean("sample_negatives", self.sample_negatives),
-        }
-        for name, value in checked.items():
-            object.__setattr__(self, name, value)
+        vars(self).update(  # past the frozen dataclass's __setattr__
+            window=require_integer("window", self.window),
+            seed=require_integer("seed", self.seed, least=0),
+            sample_negatives=require_boolean("sample_negatives", self.sample_negatives),
+        )
         require_between("negatives", self.negatives, 0)
         require_between("negative_power", self.negative_power, -10, 10)
         require_choice("weighting", self.weighting, ["linear", "flat"])
@@ -62,15 +60,14 @@ class Counting:
 
         To count one corpus under many weights, pass the same `index` of it each time.
         """
-        frequencies = corpus.word_counts
-        if weights is not None:
-            text = (part.text for part in index) if index else shards(corpus, 1)
-            frequencies = np.zeros(len(frequencies))
-            for shard in text:
+        if weights is None:
+            frequencies, weights = corpus.word_counts, np.ones(corpus.n_documents)
+        else:
+            frequencies = np.zeros(len(corpus.words))
+            for shard in (part.text for part in index) if index else shards(corpus, 1):
                 in_shard = np.zeros_like(frequencies)
                 _add_words(shard, weights, in_shard)
                 frequencies += in_shard
-        weights = np.ones(corpus.n_documents) if weights is None else weights
         window = self.window_over(frequencies, n_contexts, weights)
         if client is None:  # the threads share each shard
             parts: Iterable = (

@@ -2,6 +2,7 @@
 
 import os
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -32,7 +33,7 @@ class _Outside(NamedTuple):
     matched: np.ndarray
     vectors: np.ndarray
     examples: list[str]  # the first of a file's own words, for a message
-    model: dict[str, str]  # its name and revision, if the vectors are a model's
+    model: dict[str, Any]  # its name and revision, if the vectors are a model's
 
 
 class Pretrained(PriorFamily):
@@ -95,7 +96,7 @@ class Pretrained(PriorFamily):
                 + wording(" Or rename their words, and pass a DataFrame.")
             )
         features = _features(vectors, matched, vocabulary.counts, max(n_core // WORDS_A_FEATURE, 1))
-        prior_at = partial(MatchedPretrained, features, matched, pilot.core, **model)
+        prior_at: Callable = partial(MatchedPretrained, features, matched, pilot.core, **model)
         scale, start = (self.scale, None) if self.scale else pilot.best_scale(prior_at, SCALES)
         return prior_at(float(scale), start=start)
 

@@ -71,7 +71,10 @@ class Pilot(Protocol):
     core: int
     dim: int
     prior_scale: float
-    count: Callable[[], Cells]
+
+    @property
+    def count(self) -> Callable[[], Cells]:
+        """Gives every word's counts. A prior that needs none is spared the counting."""
 
     def default_mode(self, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Under the default prior: the core's θ, and ρ of `words`."""
