@@ -135,7 +135,7 @@ def test_a_line_is_masked_far_past_its_partys_text(text_model):
         regression.at(party="Whig", year=[1850, 2020]).similarity([("t0w0", "t0w1")])
     )
     assert rows["estimate"].isna().tolist() == [False, True]
-    assert "0 times near 'party=Whig, year=2020'" in rows["masked"].iloc[1]
+    assert "0 uses near 'party=Whig, year=2020'" in rows["masked"].iloc[1]
 
 
 @pytest.mark.filterwarnings("ignore::pmemb.PmembWarning")

@@ -82,7 +82,7 @@ def test_the_seed_hardly_moves_a_contrast(text_model):
 def test_a_thin_cell_is_masked_and_the_others_answer(planted):
     table = pmemb.table(planted.similarity([("t4w9", "t4w0"), PAIRS[1]]))
     assert table["estimate"].isna().tolist() == [True, False, False, False]
-    assert "'t4w9' occurs 0 times" in table["masked"].iloc[0]
+    assert "'t4w9' has 0 uses" in table["masked"].iloc[0]
     alone = pmemb.table(planted.similarity(PAIRS[1:]))
     np.testing.assert_allclose(table["se"].iloc[[1, 3]], alone["se"], rtol=0.1)
     contrast = planted.contrast("left", "right")
@@ -150,7 +150,7 @@ def test_a_context_that_a_group_lacks_is_masked(speeches):
     groups, pair = pmemb.fit_groups(model, "party", moving="all"), ("t4w1", "t4w0")
     assert pmemb.table(groups.cooccurrence(pair))["upper"].isna().tolist() == [True, False]
     row = pmemb.table(groups.contrast("left", "right").cooccurrence(pair)).iloc[0]
-    assert np.isnan(row["estimate"]) and "'t4w0' occurs 0 times" in row["masked"]
+    assert np.isnan(row["estimate"]) and "'t4w0' has 0 uses" in row["masked"]
 
 
 @pytest.mark.parametrize(
@@ -159,7 +159,7 @@ def test_a_context_that_a_group_lacks_is_masked(speeches):
         (lambda groups, model: groups.contrast("left", "centre"), "no group 'centre'"),
         (lambda groups, model: groups.contrast("left", "left"), "different groups"),
         (lambda groups, model: groups.contrast({"left": 1, "right": 1}), "sum to zero"),
-        (lambda groups, model: groups.contrast("left", "right").neighbors("t4w9"), "0 times"),
+        (lambda groups, model: groups.contrast("left", "right").neighbors("t4w9"), "0 uses"),
         (lambda groups, model: pmemb.fit_groups(model, "parti"), "'party'"),
         (lambda groups, model: pmemb.fit_groups(model, model.data.metadata.era[::-1]), "reordered"),
         (lambda groups, model: pmemb.fit_groups(model, ["a"] * 120), "two values"),

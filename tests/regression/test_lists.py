@@ -47,7 +47,7 @@ def test_a_list_uses_the_same_words_at_every_point_and_names_the_rest(sources, n
 
 def test_a_masked_value_gives_its_own_count(sources):
     row = pmemb.table(sources["curve"].similarity([("t1w3", "t1w0")])).iloc[0]
-    assert row["count_first"] == 0 and "occurs 0 times near 'year=0'" in row["masked"]
+    assert row["count_first"] == 0 and "has 0 uses near 'year=0'" in row["masked"]
 
 
 def test_the_cosine_of_two_axes_and_its_error_match_a_function_of_ones_own(text_fit):

@@ -100,7 +100,10 @@ def test_a_contrast_on_a_line_counts_the_text_near_each_value(model, table):
     gap = pmemb.fit_regression(model, "year", unit=False).contrast({"year": 1980}, {"year": 1960})
     result, near = gap.similarity(PAIR), table["text"][table["year"] < 1968]
     assert pmemb.table(result)["count_first[year=1960]"].item() == near.str.count("t0w2").sum()
-    assert f"year=1960, {480 * len(near):,} tokens in {len(near)} units" in result.attrs["nearby"]
+    assert (
+        f"year=1960 there are {480 * len(near):,} tokens in {len(near)} units"
+        in result.attrs["nearby"]
+    )
 
 
 def test_discoveries_come_first_by_their_size(regression):

@@ -35,9 +35,9 @@ def test_labels_dealt_by_author_find_nothing_unless_documents_are_forced(model, 
     assert [groups.diagnostics["unit"] for groups in (chosen, forced)] == ["author", "document"]
     honest, rash = (groups.contrast(0, 1).differences()["p"] for groups in (chosen, forced))
     assert (honest < 0.1).mean() < 0.2 and (rash < 0.1).mean() > 0.3
-    assert "(author), chosen because its design effect" in repr(chosen)
+    assert "(author), chosen because texts with the same author are alike" in repr(chosen)
     pmemb.report({"Gap": chosen.contrast(0, 1).similarity(PAIR)}, tmp_path / "report.html")
-    assert "its design effect" in (tmp_path / "report.html").read_text()
+    assert "same author are alike" in (tmp_path / "report.html").read_text()
 
 
 def test_each_term_is_tested_by_its_own_unit_also_after_saving(model, tmp_path):
@@ -52,7 +52,7 @@ def test_too_few_clusters_are_told(model):
     few = model.data.subset(model.data.metadata["author"].isin(list("0123"))).blocks(60)
     with pytest.warns(pmemb.PmembWarning) as caught:
         groups = pmemb.fit_groups(model.on(few), "party")
-    assert any("too few values of author (4)" in str(each.message) for each in caught)
+    assert any("only 4 values of author" in str(each.message) for each in caught)
     assert any("too few values" in warning for warning in groups.diagnostics["warnings"])
 
 

@@ -18,7 +18,7 @@ from pmemb.regression.answers.ranking import (
     nearer,
     ranked,
 )
-from pmemb.regression.design.points import MIN_COUNT, MIN_UNITS
+from pmemb.regression.design.points import MIN_COUNT, MIN_UNITS, describe_uses
 from pmemb.regression.estimator.comparison import Distance, Parts, distance, sign_flip_p
 from pmemb.regression.estimator.estimator import Estimator
 from pmemb.regression.estimator.wordregression import WordGradients, WordRegression
@@ -68,13 +68,10 @@ class Changes(Ranking):
         frame = self.effects(words, [*WHEN, *SPAN, *COUNTS, "masked"], client)
         tallies = self._everywhere.tallies(words)
         frame["count"], frame["units"] = tallies.occurrences[0], tallies.units[0]
-        too_rare = [
-            f"{word!r} occurs {count} times, in {units} units; it needs {2 * MIN_COUNT} uses in "
-            f"{2 * MIN_UNITS} units"
-            for word, count, units in zip(
-                estimator.shared.spell(words), frame["count"], frame["units"]
-            )
-        ]
+        needs = describe_uses(2 * MIN_COUNT, 2 * MIN_UNITS)
+        has = map(describe_uses, frame["count"], frame["units"])
+        spelt = estimator.shared.spell(words)
+        too_rare = [f"{word!r} has {uses}; it needs {needs}" for word, uses in zip(spelt, has)]
         frame["masked"] = frame["masked"].where(frame["masked"].notna(), too_rare).astype("str")
         if asked is None and (frame["masked"] != "").all():
             raise InputError(

@@ -176,8 +176,8 @@ class Contrast(VaryingQueries):
         if np.array_equal(self.points.close, self.points.members):
             return None
         amounts = zip(self.labels, *self.points.text_nearby())
-        listed = "; ".join(f"{label}, {n:,} tokens in {k:,} units" for label, n, k in amounts)
-        return f"Text within {NEARBY:.0%} of the range of each value: {listed}."
+        listed = [f"Near {label} there are {n:,} tokens in {k:,} units." for label, n, k in amounts]
+        return " ".join([*listed, f"Near means within {NEARBY:.0%} of the whole range."])
 
     @cached_property
     def _differences(self) -> Differences:

@@ -219,14 +219,14 @@ class Points:
         for point, column in zip(*np.nonzero(~usable)):
             word, label = self.documents.stream.words[words[column]], self.labels[point]
             counts, owner = tallies.occurrences[:, column], owners[point, column]
-            found = f"{counts[point]} times, in {tallies.units[point, column]} units"
-            needs = f"it needs {MIN_COUNT} uses in {MIN_UNITS} units"
+            found = describe_uses(counts[point], tallies.units[point, column])
+            needs = f"it needs {describe_uses(MIN_COUNT, MIN_UNITS)}"
             if np.array_equal(self.nearby[point], self.members[point]):
-                why = f"{word!r} occurs {found}, in {label!r}; {needs}"
+                why = f"in {label!r}, {word!r} has {found}; {needs}"
             else:
                 why = (
-                    f"{word!r} occurs {near[point, column]} times near {label!r}, and {found}, "
-                    f"along the whole curve; {needs} there, and one use nearby"
+                    f"{word!r} has {describe_uses(near[point, column])} near {label!r}, and "
+                    f"{found} along the whole curve; {needs} there, and one use nearby"
                 )
             if owner >= 0:
                 why += (
@@ -255,3 +255,11 @@ class Points:
                 sums[power, row] = np.bincount(by_unit.indices, by_unit.data**power, len(distinct))
         units, total, squares = sums[:, rows.ravel()][:, :, columns]
         return Tallies(total.astype(int), units.astype(int), total**2 / np.maximum(squares, 1))
+
+
+def describe_uses(n_uses: int, n_units: int | None = None) -> str:
+    """As in "12 uses in 1 unit"."""
+    uses = "1 use" if n_uses == 1 else f"{n_uses:,} uses"
+    if n_units is None:
+        return uses
+    return f"{uses} in 1 unit" if n_units == 1 else f"{uses} in {n_units:,} units"

@@ -65,7 +65,7 @@ def choose_unit(
         LeastSquares(sums, shares, patterns[rows], base.codes[rows], matrix, variances=variances)
         for rows, sums, shares, variances in outcomes
     ]
-    default = Unit(base.name, base.codes, "no column of the metadata has a clear design effect")
+    default = Unit(base.name, base.codes, "no column of the metadata marks texts that are alike")
     chosen, warnings, labels = {}, [], _label_columns(metadata, clocks)
     for name in design.names:
         evidence = Evidence(design, name, base.codes, outcomes, fits)
@@ -240,7 +240,7 @@ def _largest_effect(
         if codes.max() >= default.codes.max() or np.sum(counts > 1) < 2:
             continue  # an id, or the covariate itself under another name
         effect = evidence.design_effect(codes)
-        reason = f"its design effect for {name}, {effect:.1f}, is the clearest of any column"
+        reason = f"texts with the same {column} are alike (a design effect of {effect:.1f})"
         unit = Unit(column, codes, reason, effect)
         if not evidence.exceeds(unit, default):
             continue
@@ -290,7 +290,8 @@ def _joined_in_runs(evidence: Evidence, clock: Clock, unit: Unit, base: np.ndarr
         periods = runs(times, n_runs)
         codes = _codes(periods, base)
         if (evidence.clusters_by_level(codes) >= enough).all():
-            reason = f"{evidence.name} changes slowly, and texts that are near in time are alike"
+            what = "the group" if evidence.name == "group" else evidence.name
+            reason = f"{what} changes slowly, and texts that are near in time are alike"
             effect = evidence.design_effect(codes)
             name = clock.describe(pd.Series(periods).nunique())
             joined = Unit(name, codes, reason, effect, are_periods=True)
