@@ -11,7 +11,7 @@ import pmemb
 from pmemb.cli import values
 from pmemb.cli.commands import Arguments
 from pmemb.cli.documents import read_corpus
-from pmemb.cli.of_fit import Question
+from pmemb.cli.of_fit import question
 from pmemb.cli.options import BY_LANGUAGE
 from pmemb.cli.output import Answer
 from pmemb.errors import InputError, flag, require_choice, require_integer
@@ -35,14 +35,14 @@ def robustness(args: Arguments, _: None) -> Answer:
         name.replace("-", "_"): values.several_values(text)
         for name, text in values.assignments(args.vary, "--vary").items()
     }
-    method, question = _method(args, *FITTING), Question.of(args)
+    method, query = _method(args, *FITTING), question(args)
     if "prior" in settings:
         settings["prior"] = [_named_prior(name) for name in settings["prior"]]
     # The model starts at the first value of a varied setting, as the default may not suit it.
     first = {name: settings[name][0] for name in MODELLING if settings.get(name)}
     model, corpus = _model(args, **args.given(*MODELLING) | first)
     options = args.given("prob", "client")
-    result = pmemb.robustness(model, question, method=method, **options, **settings)
+    result = pmemb.robustness(model, query, method=method, **options, **settings)
     return Answer(result, behind={"Corpus": corpus})
 
 
@@ -64,8 +64,8 @@ def stability(args: Arguments, _: None) -> Answer:
 
 def explain(args: Arguments, saved: Any) -> Answer:
     top = [] if args.top is None else [require_integer("top", args.top)]
-    question, corpus = Question.of(args), read_corpus(args, keep_text=True)
-    result = pmemb.explain(saved, corpus, question, unit=args.unit)
+    query, corpus = question(args), read_corpus(args, keep_text=True)
+    result = pmemb.explain(saved, corpus, query, unit=args.unit)
     print(result, file=sys.stderr)
     if args.show == "units":
         shown, n_passages = largest_changes(result.units, *top), 0

@@ -3,7 +3,6 @@
 import inspect
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from operator import methodcaller
 from typing import Any
@@ -34,29 +33,20 @@ LISTS = {
 OPTIONS = "k", "average", "missing", "placebo", "resample_words"
 
 
-@dataclass(frozen=True)
-class Question:
-    """Maps a fit to a result, as `explain` and `robustness` need. It can travel to a cluster."""
-
-    ask: Callable[[Any], Any]
-    contrast: list[str] | None
-    at: list[str] | None
-
-    @classmethod
-    def of(cls, args: Arguments) -> "Question":
-        if args.contrast and args.at:
-            raise InputError(
-                "Give --at or --contrast, not both. To fix another column in a contrast, add it to "
-                "each side, as in party=Whig,year=1850."
-            )
-        return cls(_asker(args), args.contrast, args.at)
-
-    def __call__(self, fit: Any) -> Any:
-        return self.ask(_contrast(fit, self.contrast) if self.contrast else _at(fit, self.at))
+def question(args: Arguments) -> Callable[[Any], Any]:
+    """The function that maps a fit to the result, as `explain` and `robustness` take it."""
+    sides, at = args.contrast, args.at
+    if sides and at:
+        raise InputError(
+            "Give --at or --contrast, not both. To fix another column in a contrast, add it to "
+            "each side, as in party=Whig,year=1850."
+        )
+    ask = _asker(args)
+    return lambda fit: ask(_contrast(fit, sides) if sides else _at(fit, at))
 
 
 def query(args: Arguments, fit: Any) -> Answer:
-    return Answer(Question.of(args)(fit))
+    return Answer(question(args)(fit))
 
 
 def draw_map(args: Arguments, fit: Any) -> Answer:
