@@ -209,7 +209,7 @@ def _one_value(asked: list[Asked], result: Any) -> tuple[Any, Quantity, int, flo
             "ranking and neighbours cannot be explained."
         )
     source, quantities, whole = asked[0]
-    name = from_attrs(whole.attrs).quantity
+    name = str(from_attrs(whole.attrs).quantity)
     value, everything = result["estimate"][name], whole["estimate"][name]
     if value.sizes.get("measure") == 2:
         value = value.sel(measure="effect_size")
