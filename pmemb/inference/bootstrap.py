@@ -27,7 +27,7 @@ from scipy import sparse
 from pmemb import storage
 from pmemb.corpus.tokens import MOST_IN_MEMORY
 from pmemb.corpus.units import Units, choose_units
-from pmemb.errors import InputError, argument, require_integer, require_memory
+from pmemb.errors import InputError, argument, require_integer, require_memory, wording
 from pmemb.inference.engine import resampling
 from pmemb.inference.engine.blocks import diagonal_variances
 from pmemb.inference.map import find_mode, make_fit
@@ -187,10 +187,11 @@ class Replicates:
         """The first-order step of ρ in each of the first replicates."""
         model, units = self.model, self.units
         assert units is not None and model.counting is not None
-        weights = [self._weights(self._rng(number)) for number in range(n_replicates)]
-        columns = np.stack([np.ones_like(weights[0]), *weights], axis=1, dtype=np.float32)
+        weights = np.ones((units.codes.max() + 1, 1 + n_replicates), np.float32)
+        for number in range(n_replicates):
+            weights[:, 1 + number] = self._weights(self._rng(number))
         window = model.counting.window_over(model.vocabulary.counts, model.core, np.ones(0))
-        text = WeightedText(self._text, units.codes, window, columns)
+        text = WeightedText(self._text, units.codes, window, weights)
         return newton_steps(model, self.mode, text, progressbar)
 
     def refit(self, number: int, step: np.ndarray | None = None) -> Record:
@@ -327,11 +328,13 @@ def _shrinkage_warnings(model: SGNS, mode: Mode) -> list[str]:
     """Pair counts allow no split-half test, so say when the refits miss most of the error."""
     precision = mode.word_prior.diagonals()
     variances = diagonal_variances(model.counts, mode.rho, mode.alpha, precision)
-    warning = (
+    if np.median(precision * variances) <= MOST_PRIOR_SHARE:
+        return []
+    others = wording("fit_laplace or fit_nuts", "--method laplace or nuts")
+    return [
         "The prior rivals the data for most words. The bootstrap does not see how far it has "
-        "shrunk them, so its intervals are too narrow. Use fit_laplace or fit_nuts."
-    )
-    return [warning] if np.median(precision * variances) > MOST_PRIOR_SHARE else []
+        f"shrunk them, so its intervals are too narrow. Use {others}."
+    ]
 
 
 class _Checkpoint:

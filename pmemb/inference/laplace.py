@@ -94,7 +94,7 @@ def fit_laplace(
     blocks_and_probes = 4.0 * model.core * model.dim * (2 * model.dim + max(held, model.dim / 2))
     require_memory(
         model.bytes_to_fit() + blocks_and_probes + 16.0 * draws * (model.dim**2 + n_probes),
-        f"The Laplace step with core={model.core:,} and dim={model.dim:,}",
+        f"A Laplace fit with {argument('core', model.core)} and {argument('dim', model.dim)}",
         f"Lower {argument('core')}, {argument('dim')} or {argument('draws')}, or use {bootstrap}.",
     )
     mode = find_mode(model, tolerance, max_iterations, client, progressbar)
@@ -148,7 +148,7 @@ def fit_laplace(
         )
     if not root.mixed:
         warnings.append(
-            "The Laplace step could not explore the flattest directions of this prior, so its "
+            "The Laplace fit could not explore the flattest directions of this prior, so its "
             "intervals may be too narrow. That happens with very tight ties between words, and "
             "when rho or alpha is not a variable of its own shape, shifted and scaled. Loosen "
             f"the ties or declare the vectors directly; or use {bootstrap}."

@@ -213,5 +213,5 @@ def test_one_long_document_is_cut_into_blocks(speeches):
 
 
 def test_few_units_are_warned_of(text_model):
-    with pytest.warns(pmemb.PmembWarning, match="only 3.0 units"):
+    with pytest.warns(pmemb.PmembWarning, match="only 3.0"):
         pmemb.fit_bootstrap(text_model, unit="era", refits=5)
