@@ -77,7 +77,7 @@ def inert(cell: Any) -> Any:
 
 
 def for_readers(frame: pd.DataFrame) -> pd.DataFrame:
-    """`readable`, with spans of time in words, and without flags that no row has set."""
+    """`readable`, with a change's span in words, and without flags that no row has set."""
     cells, info = readable(frame), info_of(frame)
     if info and info.kind is Kind.CHANGES:
         is_in_years = info.details["along"].lower() == "year"
@@ -87,7 +87,6 @@ def for_readers(frame: pd.DataFrame) -> pd.DataFrame:
     if info and info.kind is Kind.SCORE_PASSAGES:  # their label is as the corpus has it
         for name in cells.columns.drop("text", errors="ignore"):
             cells[name] = cells[name].map(lambda c: with_dates_spelt(c) if type(c) is str else c)
-    cells = cells.map(lambda c: spell_span(c / DAY) if isinstance(c, pd.Timedelta) else c)
     is_unset = [
         str(name).startswith(FLAGS) and not column.dropna().astype(bool).any()
         for name, column in cells.items()
@@ -95,27 +94,30 @@ def for_readers(frame: pd.DataFrame) -> pd.DataFrame:
     return cells.loc[:, ~np.array(is_unset, bool)]
 
 
-def as_text(cells: pd.DataFrame, info: ResultInfo | None) -> pd.DataFrame:
-    """The cells of `for_readers`, to read and not to compute with."""
-    texts, to_the_month = cells.map(spell_cell), False
+def as_text(cells: pd.DataFrame, info: ResultInfo | None) -> list[list[str]]:
+    """Each column of `for_readers`, to read and not to compute with."""
+    cells, to_the_month, columns = cells.infer_objects(), False, []
     if info and info.kind is Kind.CHANGES:
-        dates = cells.filter(WHEN).infer_objects().select_dtypes("datetime").stack()
+        dates = cells.filter(WHEN).select_dtypes("datetime").stack()
         to_the_month = dates.count() > 0 and dates.max() - dates.min() > LONG_STUDY
-    for place, (name, column) in enumerate(cells.infer_objects().items()):
+    for name, column in cells.items():
         if column.dtype.kind == "M":
-            texts.iloc[:, place] = spell_dates(pd.DatetimeIndex(column), to_the_month)
+            texts = spell_dates(pd.DatetimeIndex(column), to_the_month)
         elif column.dtype.kind == "f" and info and name in ("p", "q"):
-            texts.iloc[(column < 0.001).to_numpy(), place] = "<0.001"
+            texts = ["<0.001" if p < 0.001 else spell_cell(p) for p in column]
         elif column.dtype.kind == "f" and column.max() > 1 and not (column.dropna() % 1).any():
-            texts.iloc[:, place] = texts.iloc[:, place].str.removesuffix(".000")
-    return texts
+            texts = [spell_cell(whole).removesuffix(".000") for whole in column]
+        else:
+            texts = list(map(spell_cell, column))
+        columns.append(texts)
+    return columns
 
 
 def for_terminal(frame: pd.DataFrame) -> str:
     """Aligned columns, with a line for each row. A concordance's left side meets its word."""
     cells, columns = for_readers(frame), []
     texts = as_text(cells, info_of(frame))
-    for (name, column), dtype in zip(texts.items(), cells.infer_objects().dtypes):
+    for (name, dtype), column in zip(cells.infer_objects().dtypes.items(), texts):
         lines = [one_line(text) for text in [str(name), *column]]
         pad = str.rjust if dtype.kind in "iuf" or name == "left" else str.ljust
         width = max(map(len, lines))
@@ -129,6 +131,10 @@ def spell_cell(cell: Any) -> str:
         return ""
     if isinstance(cell, bool | np.bool_):
         return "yes" if cell else "no"
+    if isinstance(cell, pd.Timestamp):
+        return spell_dates(pd.DatetimeIndex([cell]))[0]
+    if isinstance(cell, pd.Timedelta):
+        return f"about {spell_span(cell / DAY)}" if cell else "0"
     if isinstance(cell, float | np.floating):
         if 1e-6 < abs(float(cell)) < LEAST_DECIMAL:
             return np.format_float_positional(cell, precision=2, fractional=False)

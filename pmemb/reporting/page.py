@@ -57,7 +57,7 @@ def _shown(table: Table) -> list[Column]:
     is_ranking = info is not None and "shrunk_effect" in cells
     cells = cells.head(LEADING_ROWS if is_ranking else MOST_ROWS)
     styles = [_style(column) for _, column in cells.infer_objects().items()]
-    columns = list(map(Column, table.headings, as_text(cells, info).T.to_numpy().tolist(), styles))
+    columns = list(map(Column, table.headings, as_text(cells, info), styles))
     if info is None or cells.columns.has_duplicates:
         return columns
     named = dict(zip(cells.columns, columns))

@@ -122,7 +122,7 @@ def _settings(sections: list[Section]) -> Table:
         for value, having in headings.items():
             results = "all" if len(having) == len(described) else "; ".join(having)
             rows.append((name, value, results))
-    names = ["setting", "value", "results"]
+    names = ["setting", "value", "for the results"]
     return Table("", pd.DataFrame(rows, columns=names), names, None)
 
 

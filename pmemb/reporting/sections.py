@@ -185,15 +185,13 @@ def _introduction(frame: pd.DataFrame, info: ResultInfo) -> list[str]:
             "size is 0 for a word that is used in the same way, and 1 for wholly unrelated uses."
         )
     if info.kind is Kind.PASSAGES:
-        turn = (
-            f" of its change, which was half done by {details['when']}" if "when" in details else ""
-        )
-        turn = wording.with_dates_spelt(turn)
-        sentences.append(f"These uses of “{details['word']}” best show each side{turn}.")
+        sentences.append(f"These uses of “{details['word']}” best show each side.")
+    if "when" in details:
+        sentences.append(f"Half of its change had happened by {details['when']}.")
     if info.kind is Kind.SCORE_COEFFICIENTS:
         sentences.append(wording.describe_coefficients(info))
-    sentences += [fit.at and f"The values are for {fit.at}.", fit.nearby]
-    paragraphs = [" ".join(filter(None, sentences)), _lists(info)]
+    sentences += [fit.at and f"The values are for {fit.at}.", fit.nearby, info.note]
+    paragraphs = [wording.with_dates_spelt(" ".join(filter(None, sentences))), _lists(info)]
     for name, words in info.left_out.items():
         paragraphs.append(f"Left out of list {name}, as too rare somewhere: {plain_text(words)}.")
     return list(filter(None, paragraphs))

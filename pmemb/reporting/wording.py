@@ -29,11 +29,11 @@ def plain_text(value: Any) -> str:
     return str(value)
 
 
-def spell_values(values: Any, to_the_month: bool = False) -> list[str]:
+def spell_values(values: Any) -> list[str]:
     """Groups, numbers or dates, as labels."""
     index = pd.Index(values).infer_objects()
     if isinstance(index, pd.DatetimeIndex):
-        return spell_dates(index, to_the_month)
+        return spell_dates(index)
     return [f"{value:.10g}" if isinstance(value, float) else str(value) for value in index]
 
 
@@ -56,12 +56,12 @@ def spell_dates(dates: pd.DatetimeIndex, to_the_month: bool = False) -> list[str
 
 
 def with_dates_spelt(text: str) -> str:
-    """A label such as "date=2013-03-20", with "20 March 2013" in it."""
+    """With "20 March 2013" for "2013-03-20", or for a label such as "date=2013-03-20"."""
 
     def spelt(match: re.Match[str]) -> str:
-        return spell_dates(pd.to_datetime([match[0]], errors="coerce"))[0] or match[0]
+        return spell_dates(pd.to_datetime([match[1]], errors="coerce"))[0] or match[0]
 
-    return re.sub(r"\b\d{4}-\d\d-\d\d\b", spelt, text)
+    return re.sub(r"\b(?:date=)?(\d{4}-\d\d-\d\d)\b", spelt, text)
 
 
 def spell_span(days: float) -> str:
@@ -116,7 +116,7 @@ def describe_lists(info: ResultInfo) -> str:
         return f"mean of {first} and {len(others)} more" if others else first
     if "x" in info.lists:
         return "{x}–{y} and {a}–{b}".format(**_first_words(info))
-    return " against ".join(_first_words(info).values()) or str(info.quantity)
+    return " against ".join(_first_words(info).values()) or info.quantity or ""
 
 
 def describe_contrast(info: ResultInfo) -> str:

@@ -4,7 +4,7 @@ import io
 import math
 import re
 import tempfile
-from datetime import datetime, time
+from datetime import datetime, time, timedelta
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -13,15 +13,14 @@ import numpy as np
 import pandas as pd
 
 from pmemb.errors import InputError, warn
-from pmemb.reporting.flat import LEAST_DECIMAL, spell_cell
+from pmemb.reporting.flat import LEAST_DECIMAL, as_text, spell_cell
 from pmemb.reporting.sections import DPI, PIXELS_PER_INCH, Report, Section
-from pmemb.reporting.wording import spell_values
 
 # Excel's limits.
 MOST_ROWS, MOST_COLUMNS, MOST_LETTERS, MOST_TITLE_LETTERS = 1_048_576, 16_384, 32_767, 31
 MOST_DIGITS, FIRST_YEAR = 15, 1900
 WIDEST_COLUMN = 70  # letters
-BOUNDS = {"lower": "start of ", "upper": "end of "}
+BOUNDS = {"lower": "lower end of ", "upper": "upper end of "}
 # What XML cannot hold, and the start of any text that Excel would take for an escape of it.
 ESCAPED = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[\dA-Fa-f]{4}_)")
 
@@ -85,8 +84,8 @@ def _write_section(sheet: Any, section: Section) -> None:
         for row in cells.to_numpy():
             _append(sheet, row)
         _append(sheet, [""])
-        for place, (heading, (_, column)) in enumerate(zip(headings, cells.items()), 1):
-            letters = max(map(len, [heading, *map(spell_cell, column)]))
+        for place, (heading, texts) in enumerate(zip(headings, as_text(cells, None)), 1):
+            letters = max(map(len, [heading, *texts]))
             widths[place] = max(widths.get(place, 0), min(letters + 2, WIDEST_COLUMN))
     for line in "\n".join(section.paragraphs).splitlines():
         _append(sheet, [line])
@@ -130,8 +129,9 @@ def _storable(value: Any) -> Any:
         return float(value)
     if isinstance(value, datetime) and value.tzinfo is None and value.year > FIRST_YEAR:
         return value
-    text = spell_values([value])[0] if isinstance(value, datetime) else spell_cell(value)
-    text = ESCAPED.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
+    if isinstance(value, timedelta) and value.days >= 0:
+        return value
+    text = ESCAPED.sub(lambda match: f"_x{ord(match[0]):04X}_", spell_cell(value))
     if len(text) > MOST_LETTERS:
         warn(f"A cell was cut to Excel's {MOST_LETTERS:,} letters. An .html report holds it whole.")
     return text

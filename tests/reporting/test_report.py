@@ -180,6 +180,14 @@ def test_a_ranking_is_one_table_of_its_leading_rows(changes, tmp_path):
     assert table.columns.tolist() == ["word", *changes] and len(table) == 50
 
 
+def test_a_ranking_that_the_user_has_reshaped_keeps_its_table(changes, tmp_path):
+    results = {"Reset": changes.reset_index().assign(mine="note"), "Empty": changes[:0]}
+    pmemb.report(results, tmp_path / "a.html")
+    page = Page(tmp_path / "a.html")
+    assert {"mine", "note", "w0"} <= set(page.texts) and not page.count("img")
+    assert [len(table) for table in page.downloads()] == [50, 0]
+
+
 def test_dates_and_spans_are_a_readers_in_the_workbook_and_the_terminal(changes, tmp_path):
     pmemb.report({"Changes": changes[["when", "span"]]}, tmp_path / "a.xlsx")
     _, when, span = openpyxl.load_workbook(tmp_path / "a.xlsx").worksheets[1][3]

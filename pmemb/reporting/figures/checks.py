@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pmemb.diagnostics.stability_measures import require_study
+from pmemb.errors import InputTypeError
 from pmemb.reporting import wording
 from pmemb.reporting.figures import layout
 from pmemb.reporting.figures.layout import GREY, LITERAL
@@ -38,6 +39,8 @@ def plot_robustness(grid: pd.DataFrame) -> Figure:
     matplotlib.figure.Figure
     """
     info = layout.info_for_plot(grid, ["estimate", "sign_holds"], "pmemb.robustness")
+    if "varied" not in info.details:
+        raise InputTypeError("This table has lost its attrs. Take it from pmemb.robustness again.")
     items = list(grid.groupby(info.details["items"], sort=False, dropna=False))
     choices = [(name, value) for name in info.details["varied"] for value in grid[name].unique()]
     width, depth = np.clip(2.2 + 0.22 * len(items[0][1]), 4.4, 9), 0.22 * len(choices)

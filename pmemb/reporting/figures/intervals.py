@@ -168,9 +168,10 @@ def _captioned(
         sentences.append(f"The {placebo} is the mean result for random words that are as common.")
     if "placebo_lower" in rows:
         sentences.append("The grey band holds 90% of such words.")
-    sentences.append(info.settings.nearby or "")
+    sentences.append(wording.with_dates_spelt(info.settings.nearby or ""))
     if len(masked := rows[rows["estimate"].isna()]):
         sentences.append(f"A cross on the axis marks too little text ({len(masked):,} in all).")
         if "masked" in rows:
             sentences.append(f"For example, {masked['masked'].iloc[0].partition('; ')[0]:.200}.")
-    return layout.captioned(figure, wording.describe_contrast(info) or info.settings.at, sentences)
+    title = wording.describe_contrast(info) or wording.with_dates_spelt(info.settings.at or "")
+    return layout.captioned(figure, title, sentences)

@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from pmemb.errors import InputError, InputTypeError, warn
-from pmemb.queries.info import ResultInfo, info_of
+from pmemb.queries.info import FitSettings, Kind, ResultInfo, info_of
 from pmemb.queries.results import one_line
 
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # a word may hold $ or _
@@ -33,14 +33,14 @@ LETTER_WIDTH, SMALL_LETTER_WIDTH = 0.085, 0.068
 LABEL_LETTERS = 40  # on one line
 
 
-def info_for_plot(frame: Any, columns: list[str], source: str) -> ResultInfo:
-    """The record of a table, which must still have these columns."""
-    info = info_of(frame)
-    if info is None or not isinstance(frame, pd.DataFrame) or set(columns) - set(frame):
-        raise InputTypeError(f"This plot takes the DataFrame from {source}, with all its columns.")
+def info_for_plot(frame: Any, columns: list[str], source: str, index: str = "") -> ResultInfo:
+    """The record of a table that must have these columns. One read from CSV has a blank record."""
+    is_whole = isinstance(frame, pd.DataFrame) and set(columns) <= set(frame)
+    if not is_whole or (index and index not in frame.index.names):
+        raise InputTypeError(f"This plot takes the whole DataFrame from {source}, with its index.")
     if frame.empty:
         raise InputError("The table has no rows to draw. Select some.")
-    return info
+    return info_of(frame) or ResultInfo(Kind.ESTIMATES, FitSettings())
 
 
 def label(value: Any, width: int = LABEL_LETTERS, lines: int = 2) -> str:
@@ -61,9 +61,8 @@ def panels(titles: list[str], size: tuple[float, float], **sharing: Any) -> tupl
     columns = min(n, 3) if n in (1, 2, 3, 5, 6, 9) else 2 if n == 4 else 4
     rows = math.ceil(n / columns)
     inches = size[0] * columns, size[1] * rows
-    figure, grid = plt.subplots(
-        rows, columns, figsize=inches, squeeze=False, layout="constrained", **sharing
-    )
+    figure = plt.figure(figsize=inches, layout="constrained")
+    grid = figure.subplots(rows, columns, squeeze=False, gridspec_kw={"wspace": 0.06}, **sharing)
     for spare in grid.flat[n:]:
         spare.remove()
     for axes, title in zip(grid.flat, titles):

@@ -1,7 +1,4 @@
-"""A flat map of some words, with a region of uncertainty around each.
-
-A word's path among its neighbours, as a number such as the year goes by.
-"""
+"""Words on a plane, with their uncertainty: a map of several, and the path of one over time."""
 
 from typing import Any, NamedTuple
 
@@ -23,7 +20,9 @@ from pmemb.reporting.figures import layout
 from pmemb.reporting.figures.layout import LITERAL
 from pmemb.reporting.wording import spell_values
 
-FEWEST_WORDS, MOST_WORDS = 3, 100
+FEWEST_WORDS, MOST_WORDS, N_STOPS, MOST_STOPS = 3, 100, 5, 20
+LEAST_VARIANCE = 0.1  # of a draw's along either axis of a map, as a share of the estimate's second
+NARROWEST = 0.1  # of the widest; along a narrower axis of the neighbours, cosines say too little
 DIRECTIONS = [(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)]
 NEAR, FARTHER = 4, (14, 26, 40)  # points between a word's dot and its label
 
@@ -68,7 +67,7 @@ def plot_map(fit: Fit, words: Words, prob: float = 0.9, *, missing: str = "raise
     axes.plot(*points.T, "o", color="C0", markersize=4)
     axes.set_xlabel(f"first component ({shares[0]:.0%} of the variance)")
     axes.set_ylabel(f"second component ({shares[1]:.0%})")
-    regions = f"Ellipses hold {100 * prob:g}% of each word's draws." if len(draws) else ""
+    regions = f"Ellipses are {100 * prob:g}% regions for the words' places." if len(draws) else ""
     hidden = f"The map hides {max(1 - shares.sum(), 0):.0%} of the variance between these words."
     layout.captioned(figure, None, [regions, hidden])
     name_points(figure, axes, points, names)
@@ -92,7 +91,7 @@ def map_positions(fit: Fit, words: list[str]) -> tuple[np.ndarray, np.ndarray, n
     leading = components[:, :-3:-1]
     scales, turns = np.linalg.eigh(leading.T @ centred @ leading)
     # Cosines are drawn pair by pair, so a draw's variance along an axis may be zero or less.
-    scales = np.maximum(abs(scales), variances[-2] / 10 + 1e-9)
+    scales = np.maximum(abs(scales), LEAST_VARIANCE * variances[-2] + 1e-9)
     inverse_root = turns / np.sqrt(scales)[:, None] @ turns.mT
     places = centred @ leading @ inverse_root
     return places[0], places[1:], variances[:-3:-1] / variances.sum()
@@ -142,10 +141,6 @@ def name_points(
         if best >= len(DIRECTIONS):
             leader = {"arrowstyle": "-", "color": layout.GREY, "linewidth": 0.5, "shrinkA": 0}
             axes.annotate("", point, gaps[best], textcoords="offset points", arrowprops=leader)
-
-
-N_STOPS, MOST_STOPS, MOST_NEIGHBORS = 5, 20, 100
-NARROWEST = 0.1  # of the widest; along a narrower axis of the neighbours, cosines say too little
 
 
 class Path(NamedTuple):
@@ -221,12 +216,12 @@ def plot_trajectory(
     axes.set(xticks=[], yticks=[])
     axes.spines[:].set_visible(False)
     sentences = [
-        f"Ellipses hold {100 * prob:g}% of the draws at each stop.",
+        f"Ellipses are {100 * prob:g}% regions for the word's place at each stop.",
         "A neighbour has the colour of the stop that is nearest to it in all dimensions.",
         f"The plane shows {path.shown:.0%} of the word's movement.",
     ]
     layout.captioned(figure, f"“{levels.spell(found)[0]}” along {along}", sentences)
-    names = [*spell_values(values, to_the_month=at is None), *path.neighbors]
+    names = [*spell_values(values), *path.neighbors]
     name_points(figure, axes, np.vstack([path.stops, path.places]), names, n_bold=len(values))
     return figure
 
@@ -258,11 +253,11 @@ def path_of(levels: Levels, word: np.ndarray, k: int) -> Path:
     cosines[~levels.points.uses_enough(core)] = -1  # a stop's neighbours are words that it uses
     nearest = np.argsort(-cosines)[:, :k]
     chosen = np.unique(nearest[np.take_along_axis(cosines, nearest, 1) > -1])
-    if len(chosen) > MOST_NEIGHBORS:
+    if len(chosen) > MOST_WORDS:
         raise InputError(f"That would be {len(chosen):,} neighbours. Choose a smaller k.")
     directions, neighbors = shared.directions[core[chosen]], levels.spell(core[chosen])
     if min(len(chosen) - 1, directions.shape[1]) < 2:
-        raise InputError("A trajectory needs three neighbours and two dimensions.")
+        raise InputError("A path needs three neighbours and two dimensions. Bring more text.")
     centre = directions.mean(axis=0)
     u, s, vt = np.linalg.svd(directions - centre, full_matrices=False)
     kept = s > NARROWEST * s[0]
@@ -270,7 +265,8 @@ def path_of(levels: Levels, word: np.ndarray, k: int) -> Path:
     u, s, v = u[:, kept], s[kept], vt[kept].T
     stops, places = (own - centre) @ v, u * s
     spreads = [np.cov(points.T) for points in (stops, places)]
-    plane = np.linalg.eigh(sum(each / max(each.trace(), 1e-30) for each in spreads))[1][:, :-3:-1]
+    equally_weighted = sum(each / max(each.trace(), 1e-30) for each in spreads)
+    plane = np.linalg.eigh(equally_weighted).eigenvectors[:, :-3:-1]
     plane *= np.where((stops[-1] - stops[0]) @ plane < 0, -1, 1)  # from left to right
 
     first, *others = map(levels.vocabulary.as_query, [*levels.spell(word), *neighbors])

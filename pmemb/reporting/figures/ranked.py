@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pmemb.errors import require_integer
-from pmemb.queries.info import Kind, ResultInfo
+from pmemb.queries.info import ResultInfo
 from pmemb.regression.answers.ranking import DISCOVERY
 from pmemb.reporting import wording
 from pmemb.reporting.columns import heading_of
@@ -33,7 +33,7 @@ def plot_neighbors(neighbors: pd.DataFrame) -> Figure:
     -------
     matplotlib.figure.Figure
     """
-    info = layout.info_for_plot(neighbors, ["similarity"], "fit.neighbors(word)")
+    info = layout.info_for_plot(neighbors, ["similarity"], "fit.neighbors(word)", "word")
     keys = neighbors.index.to_frame(index=False)
     rows = neighbors.rename(columns={"similarity": "estimate"}).set_axis(keys.pop("word"))
     parts = list(rows.groupby(wording.spell_points(keys).to_numpy(), sort=False))
@@ -49,11 +49,11 @@ def plot_neighbors(neighbors: pd.DataFrame) -> Figure:
     layout.name_axes(grid, x=wording.describe_axis(info))
     sentences = [f"Bars are {wording.level_of(info.interval)} intervals."] * ("lower" in rows)
     if "p_top_k" in rows:
-        k = info.details["k"]
+        k = info.details.get("k", "k")
         sentences.append(f"A percentage is the word's chance of being among the {k} nearest.")
     if masked := info.details.get("masked"):
         sentences.append(f"There is too little text for {wording.plain_text(list(masked)):.200}.")
-    title = [f"Neighbours of “{info.details['word']}”", wording.describe_contrast(info)]
+    title = [f"Neighbours of “{info.details.get('word', '…')}”", wording.describe_contrast(info)]
     return layout.captioned(figure, ": ".join(filter(None, title)), sentences)
 
 
@@ -72,7 +72,7 @@ def plot_ranking(ranking: pd.DataFrame, k: int = 20) -> Figure:
     -------
     matplotlib.figure.Figure
     """
-    info = layout.info_for_plot(ranking, ["shrunk_effect", "q"], "differences() or changes()")
+    info = layout.info_for_plot(ranking, ["shrunk_effect", "q"], "differences or changes", "word")
     rows = ranking.head(require_integer("k", k))
     is_found = (rows["q"] < DISCOVERY).to_numpy()
     is_dated = set(WHEN) <= set(rows) and is_found.any()
@@ -84,17 +84,17 @@ def plot_ranking(ranking: pd.DataFrame, k: int = 20) -> Figure:
     doubtful = rows["shrunk_effect"].where(~is_found).to_numpy()
     grid[0].plot(doubtful, range(len(rows)), "o", color="white", markersize=3)
     grid[0].axvline(0, **ZERO_LINE)
-    grid[0].set_xlabel(f"size of the {'change' if info.kind is Kind.CHANGES else 'difference'}")
+    grid[0].set_xlabel("size of the difference in use")
     sentences = ["A size is one minus a cosine, less what chance gives. Bars are 90% intervals."]
     if is_dated:
         mark_scale(grid[1], rows["when"], rows["when"])
-        grid[1].set_xlabel(layout.label(f"{info.details['along']} when half done"), **LITERAL)
+        grid[1].set_xlabel("when it was half done")
     if not is_found.all():
         sentences.append(f"A hollow point may be chance (q ≥ {DISCOVERY}).")
     if any(part["estimate"].isna().any() for _, part in parts):
         sentences.append("A cross marks a word with too little evidence for a value.")
     _list_neighbors(figure, grid[-1], rows, info)
-    remarks = [info.settings.nearby, info.note]
+    remarks = [wording.with_dates_spelt(info.settings.nearby or ""), info.note]
     title = " against ".join(wording.sides_of(info)) or wording.describe_contrast(info)
     return layout.captioned(figure, title, [*sentences, *remarks])
 

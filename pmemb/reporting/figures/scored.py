@@ -69,9 +69,9 @@ def plot_validation(validation: pd.DataFrame) -> Figure:
     info = layout.info_for_plot(validation, ["estimate", "rated"], "Scores.validate")
     figure, (axes,) = layout.row_panels([(wording.describe_lists(info), validation)])
     axes.axvline(0, **layout.ZERO_LINE)
-    axes.set_xlabel(wording.describe_quantity(info))
+    axes.set_xlabel("correlation with the ratings")
     sentences = [
-        f"People rated {validation['rated'].max():,.0f} documents.",
+        f"{validation['rated'].max():,.0f} documents were rated.",
         f"Bars are {wording.level_of(info.interval)} intervals.",
     ]
     if "difference" in validation.index:
