@@ -178,11 +178,12 @@ def _introduction(frame: pd.DataFrame, info: ResultInfo) -> list[str]:
     if contrast := wording.describe_contrast(info):
         sentences.append(f"The comparison is {contrast}.")
     if info.kind in (Kind.CHANGES, Kind.DIFFERENCES) and "q" in frame:
-        verb = "change" if info.kind is Kind.CHANGES else "differ"
+        verb = "changes" if info.kind is Kind.CHANGES else "differs"
         sentences.append(
-            f"Of {len(frame):,} words, {(frame['q'] < DISCOVERY).sum():,} {verb} more than chance "
-            f"would explain. Up to {DISCOVERY:.0%} of such discoveries are expected to be false. A "
-            "size is 0 for a word that is used in the same way, and 1 for wholly unrelated uses."
+            f"For {(frame['q'] < DISCOVERY).sum():,} of the {len(frame):,} words in this table, "
+            f"the use {verb} more than chance would explain. Up to {DISCOVERY:.0%} of such "
+            "discoveries are expected to be false. A size is 0 for a word that is used in the same "
+            "way, and 1 for wholly unrelated uses."
         )
     if info.kind is Kind.PASSAGES:
         sentences.append(f"These uses of “{details['word']}” best show each side.")

@@ -175,7 +175,7 @@ def test_a_ranking_is_one_table_of_its_leading_rows(changes, tmp_path):
     assert "w30" not in page.texts and "0.600" not in page.texts
     assert "March 2013\n(October 2001 to March 2013)" in page.texts
     assert "about 11 years\n(0 to 23 years)" in page.texts
-    assert "Of 50 words, 25 change" in " ".join(page.texts)
+    assert "25 of the 50 words in this table" in " ".join(page.texts)
     (table,) = page.downloads()
     assert table.columns.tolist() == ["word", *changes] and len(table) == 50
 

@@ -58,7 +58,7 @@ def plot_robustness(grid: pd.DataFrame) -> Figure:
         top, bottom = axes.get_subplotspec().subgridspec(2, 1, height_ratios=[2.4, depth])
         axes.set_subplotspec(top)
         _mark_settings(figure.add_subplot(bottom, sharex=axes), rows, choices)
-    sentences = ["Each point is a new fit, with the settings that are marked under it."]
+    sentences = ["Each point is a new fit, with the settings marked under it."]
     if "lower" in grid:
         level = wording.level_of(info.interval)
         sentences.append(f"Bars are {level} intervals. A point is hollow if its bar holds zero.")
