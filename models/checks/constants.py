@@ -79,7 +79,8 @@ CONSTANTS = {
         "scoring.sandwich": "MOST_UNSEEN N_PROBES",
         "regression.leastsquares": "MAX_LEVERAGE",
     },
-    "chosen_units": {"regression.design.unitchoice": "IN_ORDER MOST_CONTRASTS FEWEST_RUNS"},
+    "chosen_units": {"regression.design.unitchoice": "MOST_CONTRASTS FEWEST_RUNS"},
+    "trends": {"regression.design.unitchoice": "IN_ORDER"},
     "differences": {
         "regression.design.points": "MIN_COUNT MIN_UNITS",
         "regression.estimator.linearization": "CORRELATION COMMONEST SIDE_TOLERANCE",
@@ -117,7 +118,7 @@ CONSTANTS = {
     },
     "reading": {
         "corpus.formats.columns": "PROSE_RATIO",
-        "corpus.notices": "NOTABLE_COPIES NOTABLE_TOKENS NOTABLE_VARIANTS NOTABLE_DEBRIS",
+        "corpus.notices": "NOTABLE_COPIES NOTABLE_TOKENS NOTABLE_DEBRIS",
     },
 }
 
@@ -146,6 +147,7 @@ OTHER_STEPS = {
 # These modules copy a constant when they are imported, and the copy may keep the usual value.
 HARMLESS_USES = {
     ("pmemb.scoring.weights", "FEWEST_DOCUMENTS"),  # in the text of a message
+    ("pmemb.scoring.summaries", "MIN_UNITS"),  # the same
     ("pmemb.regression.answers.gaps", "MAX_CLUSTERS"),  # as the number of random draws of signs
 }
 
@@ -416,13 +418,10 @@ class Jobs:
     def advi(self) -> Outcome:
         return self.common_similarities(pmemb.fit_advi(self.small_model()))
 
-    @cached_property
-    def simulated_model(self) -> pmemb.SGNS:
-        truth = pmemb.simulate(20, 2, 20_000)
-        return pmemb.SGNS(truth.counts, 2, prior_scale=truth.prior_scale)
-
     def advi_on_counts(self) -> Outcome:
-        return self.common_similarities(pmemb.fit_advi(self.simulated_model))
+        truth = pmemb.simulate(20, 2, 20_000)
+        model = pmemb.SGNS(truth.counts, 2, prior_scale=truth.prior_scale)  # so it is compiled anew
+        return self.common_similarities(pmemb.fit_advi(model))
 
     # Queries
 
@@ -486,8 +485,8 @@ class Jobs:
         return Outcome(standardised, {"power": scores.power})
 
     def chosen_powers(self) -> Outcome:
-        """The mean power of batches of 8 speeches, of 15 speeches, and of 200 short passages."""
-        fit, passages = self.fit(), self.corpus.subset(slice(100)).blocks(150)
+        """The mean power of batches of 8 speeches, 15 speeches, and 200 passages of 20 tokens."""
+        fit, passages = self.fit(), self.corpus.subset(slice(40)).blocks(20)
         batches = [self.corpus.subset(slice(n, n + size)) for n in (50, 150) for size in (8, 15)]
         batches += [passages.subset(slice(n, n + 200)) for n in (0, 1000, 2000)]
         powers = [pmemb.score_documents(fit, batch, (WAR, PEACE)).power for batch in batches]
@@ -523,7 +522,7 @@ class Jobs:
 
     @cached_property
     def minutes(self) -> pmemb.Corpus:
-        return pmemb.read_corpus(self.data / "gold/fomc-minutes.csv.xz")
+        return pmemb.read_corpus(self.data / "gold/fomc-minutes.csv.xz", max_vocab=500)
 
     def chosen_units(self) -> Outcome:
         """The slopes of a word's frequency on 20 random series that change slowly."""
@@ -533,6 +532,18 @@ class Jobs:
             counts = pmemb.count_words(self.minutes, ["inflation"])
             tables.append(pmemb.table(counts.regress("x")).loc[["x"]])
         tables.append(pmemb.table(counts.regress("chair")))
+        return Outcome(pd.concat(tables, ignore_index=True))
+
+    def trends(self) -> Outcome:
+        """Contrasts of cosines, along six random series that more or less rise with time."""
+        rng, tables = np.random.default_rng(0), []
+        model = pmemb.SGNS(self.minutes, dim=10, core=250)
+        for trend in np.linspace(0.1, 0.35, 6):
+            series = (rng.standard_normal(self.minutes.n_documents) + trend).cumsum()
+            self.minutes.metadata["x"] = series
+            low, high = np.quantile(series, [0.25, 0.75])
+            gap = pmemb.fit_regression(model, "x").contrast({"x": high}, {"x": low})
+            tables.append(pmemb.table(gap.similarity(self.common_pairs(model.words)[:10])))
         return Outcome(pd.concat(tables, ignore_index=True))
 
     def eras(self) -> pmemb.Groups:
