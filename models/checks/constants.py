@@ -60,8 +60,9 @@ CONSTANTS = {
     "exact_laplace": {"inference.gaussian": "SOLVE_TOLERANCE"},
     "tied_words": {
         "inference.laplace": "FEWEST_COUPLED_PROBES",
-        "inference.laplace_general": "MAX_DENSE FLATTEST BURN_IN MAX_THINNING",
+        "inference.laplace_general": "MAX_DENSE BURN_IN MAX_THINNING",
     },
+    "few_tied_words": {"inference.laplace_general": "FLATTEST"},
     "advi": {"inference.advi": "FINEST_START CHECK_PRECISION FEWEST_STEPS FINISHING_RATE"},
     "advi_on_counts": {"inference.advi": "FIRST_RATE DECAY ROUND_STEPS MOMENTUM LARGEST_GRADIENT"},
     "latent": {"queries.latent": "N_SIZES N_SCALES"},
@@ -414,6 +415,10 @@ class Jobs:
 
     def tied_words(self) -> Outcome:
         return self.common_similarities(pmemb.fit_laplace(self.plurals()))
+
+    def few_tied_words(self) -> Outcome:
+        """So few that the covariance is exact."""
+        return self.common_similarities(pmemb.fit_laplace(self.plurals().replace(dim=3)))
 
     def advi(self) -> Outcome:
         return self.common_similarities(pmemb.fit_advi(self.small_model()))
