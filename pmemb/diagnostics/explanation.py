@@ -224,7 +224,7 @@ def _one_value(asked: list[Asked], result: Any) -> tuple[Any, Quantity, int, flo
         raise InputError(f"This result has no value, so it cannot be explained. {why} says why.")
     if dropped := set(everything.dims) - set(value.coords):
         raise InputError(f"Choose the {dropped.pop()} without drop=True, which discards its label.")
-    items = [item for quantity in quantities for item in quantity.parts(1)]
+    items = [item for quantity in quantities for item in quantity.batches(1)]
     # One dim, if any, runs over the items. The others run over the groups or covariates' values.
     labels = {dim: value[dim].values.flat[0] for dim in everything.dims}
     places = {dim: everything.get_index(dim).get_loc(label) for dim, label in labels.items()}

@@ -135,7 +135,7 @@ def _from_quadrature(model: SGNS, mode: Mode, seed: int, search: Search) -> Outc
     """Climb to twice the mode's own tolerance, or half of ADVI's. Then let PyMC finish."""
     elbo = Elbo(model.core_cells, model.prior_scale**-2, _anchors(model))
     near = min(max(2 * mode.tolerance, FINEST_START), search.tolerance / 2)
-    mean, sd = programs.default_normals(model, elbo.best_axes(mode.core))
+    mean, sd = programs.default_normals(model, elbo.best_axes(mode.theta))
     top = elbo.maximize(mean, sd, search._replace(tolerance=near))
     # So few steps are left that a compiler would cost more than it saved.
     program, data = programs.compiled(model, "advi", partial(_Program, mode=numpy_mode()))

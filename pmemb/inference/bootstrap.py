@@ -83,7 +83,8 @@ def fit_bootstrap(
         The number of joint draws that each query returns.
     refits : int, optional
         Run the full bootstrap, with this many refits. `PairCounts` always get the full scheme, by
-        default with 24 refits, and their single observations are reweighted.
+        default with 24 refits, and their single observations are reweighted. A prior that ties
+        words together always gets the full scheme too.
     unit : str, optional
         The column whose values are taken as independent, such as the author. By default documents
         are the units, with copies kept together; if they are too few, they are cut into blocks.
@@ -133,8 +134,8 @@ def fit_bootstrap(
         alpha_moves = Moves.rounded(alpha_shifts, n_steps=0)
         context_map = matched_map(mode.alpha, rho_moves, replicates.context_map, alpha_shifts)
     else:  # each refit takes the place of a step
-        rho_moves = Moves.rounded(rho_shifts, n_refits)
-        alpha_moves, context_map = Moves.rounded(alpha_shifts, n_refits), None
+        rho_moves = Moves.rounded(rho_shifts, n_steps=n_refits)
+        alpha_moves, context_map = Moves.rounded(alpha_shifts, n_steps=n_refits), None
 
     # What turns those moves into draws.
     posterior = Replicated(
@@ -159,7 +160,7 @@ def fit_bootstrap(
     if n_failed := int((~refitted["converged"]).sum()):
         warnings.append(
             f"{n_failed} of {n_refits} refits did not converge, so the intervals are unreliable. "
-            f"Lower {argument('dim')}."
+            f"Fit again with a lower {wording('dim', '--dim')}."
         )
     diagnostics = mode.diagnostics | about_units
     diagnostics |= {
@@ -190,7 +191,8 @@ class Replicates:
         weights = np.ones((units.codes.max() + 1, 1 + n_replicates), np.float32)
         for number in range(n_replicates):
             weights[:, 1 + number] = self._weights(self._rng(number))
-        window = model.counting.window_over(model.vocabulary.counts, model.core, np.ones(0))
+        no_weights = np.ones(0)  # of the documents: only counting would read them
+        window = model.counting.window_over(model.vocabulary.counts, model.core, no_weights)
         text = WeightedText(self._text, units.codes, window, weights)
         return newton_steps(model, self.mode, text, progressbar)
 
@@ -236,7 +238,7 @@ class Replicates:
     @cached_property
     def context_map(self) -> np.ndarray:
         """The orthogonal Q for which α ≈ ρQ. A context's step is its word's step times Q."""
-        return procrustes(*self.mode.core).astype(np.float32)
+        return procrustes(*self.mode.theta).astype(np.float32)
 
     @cached_property
     def _text(self) -> IndexedText:
@@ -280,7 +282,7 @@ def _run_refits(
     refits["converged"] = np.zeros(n_refits, bool)
     n_done = checkpoint.restore(estimates, refits) if checkpoint else 0
     todo = range(n_done, n_refits)
-    starts = (steps and steps.steps[number] * steps.quanta for number in todo)
+    starts = (None if steps is None else steps.step(number) for number in todo)
     results = replicates.map(Replicates.refit, zip(todo, starts), client)
     for number, result in enumerate(track(results, "Refitting", len(todo), progressbar), n_done):
         for name, value in result.items():

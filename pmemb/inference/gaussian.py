@@ -163,7 +163,7 @@ class NormalPriorGaussian(Gaussian):
     def unbounded_draws(self, quantity: Quantity) -> np.ndarray:
         (core, dim), n_slots = self.alpha.shape, quantity.words.shape[1]
         per_item = 8 * n_slots * (core + dim * dim) + 4 * self.n_draws
-        parts = quantity.parts(min(PART_SIZE / per_item, max(len(quantity) / 2, 8)))
+        parts = quantity.batches(min(PART_SIZE / per_item, max(len(quantity) / 2, 8)))
         show = None if len(parts) > 8 or self.solves else False
         if self.solves:
             return self._solved_draws(parts, show)
@@ -266,7 +266,7 @@ class NormalPriorGaussian(Gaussian):
             errors = np.concatenate([errors, self.own_errors(CONTEXT, contexts, theirs)])
             rows = np.column_stack([rows, len(words) + columns])
         even = np.empty((self.n_draws, len(quantity)))
-        for number, (item, centre, slots) in enumerate(zip(quantity.parts(1), vectors, rows)):
+        for number, (item, centre, slots) in enumerate(zip(quantity.batches(1), vectors, rows)):
             error = errors[slots].swapaxes(0, 1)[:, None]
             even[:, [number]] = item.unbounded(centre + error) + item.unbounded(centre - error)
         even = even / 2 - quantity.unbounded(vectors)

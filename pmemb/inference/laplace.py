@@ -105,7 +105,7 @@ def fit_laplace(
     objective, others = model.solver().objective, None
     if model.prior is None:
         energy = objective.with_counts(model.core_cells)
-        hessian = Hessian(energy.cells, mode.core, model.prior_scale**-2, None, progressbar)
+        hessian = Hessian(energy.cells, mode.theta, model.prior_scale**-2, None, progressbar)
         exact = probes is None and is_small(mode.alpha)
         damping = DAMPING * mode.core_error
         root = _exact_root(hessian, energy) if exact else _gibbs(hessian, n_probes, seed, damping)

@@ -40,7 +40,7 @@ class MeanField(LinearPosterior):
         if quantity.trend is not None:  # whole draws are less shrunk, and have a trend of their own
             errors = keyed_noise(self.rho.shape, self.seed) * self.rho_sd
             quantity = quantity.adjusted(quantity.trend.refitted(self.rho + errors))
-        parts = quantity.parts(1e7 / (self.n_draws * self.rho.shape[1] * quantity.words.shape[1]))
+        parts = quantity.batches(1e7 / (self.n_draws * self.rho.shape[1] * quantity.words.shape[1]))
         return quantity.scale.forward(np.hstack(list(parallel_map(self._whole_draws, parts))))
 
     def _whole_draws(self, quantity: Quantity) -> np.ndarray:

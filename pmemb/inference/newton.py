@@ -35,7 +35,7 @@ from pmemb.sgns import SGNS
 
 BYTES_A_PASS = 2**28  # of gradients; the text is read once for each such share of the words
 POOLED_WORDS = 65  # of like frequency, which share the estimate of a slope
-DRIFT_WORDS = 40  # for each dimension: the commonest words, which show the drift best
+SHARED_MOVE_WORDS = 40  # for each dimension: the commonest words, which show that move best
 
 type Steps = Callable[[slice, slice], np.ndarray]
 """Some replicates' steps, for some words."""
@@ -89,8 +89,8 @@ def newton_steps(model: SGNS, mode: Mode, text: WeightedText, progressbar: bool 
 
 
 def matched(vectors: np.ndarray, steps: Moves, shifts: np.ndarray) -> Moves:
-    """The `steps`, scaled to the refits' `shifts`: first their shared drift, then word by word."""
-    own_steps = _with_matched_drift(vectors, steps, shifts)
+    """The `steps`, scaled to the refits' `shifts`: first what the words share, then each word."""
+    own_steps = _with_matched_shared_move(vectors, steps, shifts)
     slopes = _slopes(vectors, own_steps, shifts)[:, None]
     moves = Moves.empty(len(steps.steps), len(shifts), vectors.shape)
 
@@ -107,8 +107,8 @@ def matched_map(alpha: np.ndarray, rho: Moves, q: np.ndarray, shifts: np.ndarray
     return np.median(_slopes(alpha, lambda which, words: rho.of(words)[which] @ q, shifts)) * q
 
 
-def _with_matched_drift(vectors: np.ndarray, rounded: Moves, shifts: np.ndarray) -> Steps:
-    """Scale the drift, the part of the moves that is linear in the words' vectors, on its own.
+def _with_matched_shared_move(vectors: np.ndarray, rounded: Moves, shifts: np.ndarray) -> Steps:
+    """Scale on its own the shared move, which is the part that is linear in the words' vectors.
 
     When a replicate makes some contexts commoner, a step moves every word toward them. In a refit
     the contexts and the negative examples absorb much of that. It is small for one word, but it
@@ -118,16 +118,16 @@ def _with_matched_drift(vectors: np.ndarray, rounded: Moves, shifts: np.ndarray)
     has_text = steps[0].any(axis=1, keepdims=True)
     design = np.column_stack([np.ones(n_words), vectors]).astype(np.float32) * has_text
 
-    # Each step's drift and each refit's, by weighted least squares on the commonest words.
-    sample = slice(DRIFT_WORDS * dim)
+    # That of each step and each refit, by weighted least squares on the commonest words.
+    sample = slice(SHARED_MOVE_WORDS * dim)
     moves = np.concatenate([rounded.of(sample), shifts[:, sample]])
     sizes = np.vecdot(moves, moves).mean(axis=0) / dim
     weighted = design[sample].T / (sizes + np.median(sizes) + 1e-12)  # rare words count less
     moments = weighted @ design[sample].astype(float)
-    drifts = (np.linalg.pinv(moments, rtol=1e-6) @ weighted).astype(np.float32) @ moves
-    of_steps, of_refits = np.split(drifts, [len(steps)])
+    shared = (np.linalg.pinv(moments, rtol=1e-6) @ weighted).astype(np.float32) @ moves
+    of_steps, of_refits = np.split(shared, [len(steps)])
 
-    # The slope of the refits' drifts on those of the same replicates' steps.
+    # The slope of the refits' shared moves on those of the same replicates' steps.
     x, y = (part - part.mean(axis=0) for part in (of_steps[: len(shifts)], of_refits))
     slope = np.clip(np.vdot(moments @ x, y) / (np.vdot(moments @ x, x) + 1e-30), 0, 1)
     excess = np.float32(1 - slope) * of_steps

@@ -166,7 +166,7 @@ def _factored_mean(samples: Samples) -> tuple[np.ndarray, np.ndarray]:
 def _aligned_mean(samples: Samples, mode: Mode) -> tuple[np.ndarray, np.ndarray]:
     """The mean of the draws, each turned to face the mode."""
     stacked = np.concatenate([samples.rho, samples.alpha], axis=2)
-    mean = (stacked @ procrustes(stacked, mode.core.reshape(stacked.shape[2:]))).mean(axis=(0, 1))
+    mean = (stacked @ procrustes(stacked, mode.theta.reshape(stacked.shape[2:]))).mean(axis=(0, 1))
     return mean[: len(mode.alpha)], mean[len(mode.alpha) :]
 
 

@@ -64,7 +64,7 @@ def starting_mode(model: SGNS, client: Any, progressbar: bool | None) -> Mode:
 def start_at(model: SGNS, mode: Mode) -> Normals:
     """Each variable at `mode`, with its standard deviation by the Hessian's diagonal."""
     if model.prior is None:
-        start = as_variables(model, default_normals(model, mode.core))
+        start = as_variables(model, default_normals(model, mode.theta))
     else:
         start = _any_start(model, mode)
     if model.is_edited:
@@ -137,7 +137,7 @@ def _any_start(model: SGNS, mode: Mode) -> Normals:
     curvature = Preconditioner(objective.with_counts(model.core_cells), x)
     by_vectors, by_rest = np.zeros((2, len(x)))
     if objective.n_direct:
-        sd = _vector_sd(model, mode.core, curvature.precisions[..., None])
+        sd = _vector_sd(model, mode.theta, curvature.precisions[..., None])
         by_vectors[: objective.n_direct] = sd.ravel()
     by_rest[objective.n_direct :] = np.minimum(curvature.rest**-0.5, 1)
     step = 1e-4  # a whole standard deviation might cross a bound of the prior

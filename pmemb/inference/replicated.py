@@ -62,6 +62,10 @@ class Moves(NamedTuple):
         whole = np.rint(moves / self.quanta[words])
         self.steps[:, words], self.shifts[:, words] = np.split(whole, [len(self.steps)])
 
+    def step(self, replicate: int) -> np.ndarray:
+        """Every word's step in one replicate."""
+        return self.steps[replicate] * self.quanta
+
     def of(self, words: Rows) -> np.ndarray:
         """These words' steps, and then their shifts."""
         return np.concatenate([self.steps[:, words], self.shifts[:, words]]) * self.quanta[words]
@@ -89,9 +93,11 @@ class Replicated(LinearPosterior):
         return self._errors(self._context_moves(contexts)).swapaxes(0, 1)
 
     def unbounded_draws(self, quantity: Quantity) -> np.ndarray:
-        """Each replicate is another sample's estimate, so its value takes the gradient's place."""
+        """The quantity is not linearised, but evaluated at each replicate."""
         entries_an_item = len(self.rho_moves.steps) * quantity.words.shape[1] * self.rho.shape[1]
-        values = np.hstack(list(parallel_map(self._values, quantity.parts(2e6 / entries_an_item))))
+        values = np.hstack(
+            list(parallel_map(self._values, quantity.batches(2e6 / entries_an_item)))
+        )
         return values[0] + self._errors(values[1:])
 
     def to_record(self) -> Record:

@@ -36,7 +36,9 @@ class Description:
         return isinstance(self.prior, Normal)
 
     def to_record(self) -> Record:
-        (kind,) = (name for name, cls in SAVED_PRIORS.items() if type(self.prior) is cls)
+        kind = {cls: name for name, cls in SAVED_PRIORS.items()}.get(type(self.prior))
+        if kind is None:
+            raise InputError(f"To save a fit with {type(self.prior)}, name it in SAVED_PRIORS.")
         return Attributes(
             vars(self),
             counting=self.counting and Attributes(asdict(self.counting)),

@@ -62,14 +62,14 @@ class Mode:
     collapsed_scale: str | None
 
     @property
-    def core(self) -> np.ndarray:
+    def theta(self) -> np.ndarray:
         """θ: the core's ρ stacked on α."""
         return np.stack([self.rho[: len(self.alpha)], self.alpha], dtype=float)
 
     @property
     def variables(self) -> np.ndarray:
         """The objective's x."""
-        return self.core.ravel() if self.parameters is None else self.parameters
+        return self.theta.ravel() if self.parameters is None else self.parameters
 
     @property
     def converged(self) -> bool:
@@ -96,7 +96,12 @@ class Mode:
             warnings.append(
                 f"The optimiser did not converge. After {self.iterations} iterations the vectors "
                 f"were still {self.error:.2g} standard errors from their best values, and "
-                f"{self.tolerance:g} is allowed.{wording(' Raise max_iterations or tolerance.')}"
+                f"{self.tolerance:g} is allowed."
+                + wording(
+                    " If the prior is your own, check that its log-density has no corner, as that "
+                    "of pm.Laplace has at zero. Otherwise raise max_iterations or tolerance, which "
+                    "fit_map and fit_laplace take."
+                )
             )
         if self.effective_rank < dim:
             warnings.append(
@@ -137,7 +142,7 @@ class Solver:
         if isinstance(start, Mode) and start.effective_rank < description.dim:
             # A dimension at zero is stationary, so it could not revive if these counts support it.
             start = spectral_estimate(cells, description.dim)
-        theta = start.core if isinstance(start, Mode) else start
+        theta = start.theta if isinstance(start, Mode) else start
         parameters, coupled, collapsed = None, False, None
         if description.has_default_prior:
             energy = self.objective.with_counts(cells).value_and_gradient

@@ -42,7 +42,7 @@ class PilotFits:
         mode = solver.fit_core(cells, start, tolerance, progressbar=self.progressbar)
         rows = np.union1d(np.arange(self.core), words)
         rho = solver.fold_in(mode, counts.take(rows)).rho
-        return mode.core, rho[rows.searchsorted(words)].astype(float)
+        return mode.theta, rho[rows.searchsorted(words)].astype(float)
 
     def best_scale(self, prior_at: Callable[[float], Prior], multiples: Sequence[float]) -> tuple:
         """Try these `multiples` of the default scale, which are evenly spaced in their logarithms.
@@ -58,7 +58,7 @@ class PilotFits:
             start = solver.fit_core(training, start, TOLERANCE)
             values.append(kernel_for(held_out).gradient(start.rho, start.alpha, True)[0].sum())
             if values[-1] == max(values):
-                best = start.core
+                best = start.theta
             if np.ptp(values) < NOTABLE:  # the prior is too weak to matter yet, so a dip is no peak
                 continue
             if len(values) > 2 and (bend := values[-3] - 2 * values[-2] + values[-1]) < 0:

@@ -1,6 +1,7 @@
 """What a fit, a set of groups and a contrast each provide, so that every query works on them."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -107,7 +108,10 @@ class Source(ABC):
         if "draws" in measured and (thin := _words_in_few_units(measured)):
             resolver.warn(few_units_warning(thin))
         info |= {"quantity": name, **resolver.findings()}
-        result = result_tree(measured, ResultInfo(Kind.ESTIMATES, self.fit_settings(), **info))
+        settings = self.fit_settings()
+        if not quantities[0].is_of_cosines:
+            settings = replace(settings, cosines="plain")
+        result = result_tree(measured, ResultInfo(Kind.ESTIMATES, settings, **info))
         if self.log is not None:
             self.log.append(Asked(self, quantities, result))
         return result

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy import sparse, special
@@ -87,7 +87,8 @@ class Quantity:
 
     @property
     def is_of_cosines(self) -> bool:
-        return self.function == cosine or isinstance(self.function, Association | AxisCosine)
+        """Only then is the trend in frequency taken out. A user's function gets plain vectors."""
+        return getattr(self.function, "of_cosines", False)
 
     def adjusted(self, trend: Trend | None) -> "Quantity":
         """With this trend taken out, if the quantity is made of cosines."""
@@ -97,7 +98,7 @@ class Quantity:
         """The same items, in these `rows` of an array that holds just the vectors of `words`."""
         return replace(self, words=rows, trend=self.trend and self.trend.take(words))
 
-    def parts(self, size: float) -> list["Quantity"]:
+    def batches(self, size: float) -> list["Quantity"]:
         """The same items, at most `size` at a time."""
         return [
             replace(
@@ -165,8 +166,8 @@ class Quantity:
 
     def _by_item(self, rho: np.ndarray, alpha: np.ndarray) -> np.ndarray:
         per_item = rho[..., 0, :].size * self.words.shape[1]
-        parts = self.parts(MOST_NUMBERS / per_item)
-        return np.concatenate([part.value(part.gather(rho, alpha)) for part in parts], axis=-1)
+        batches = self.batches(MOST_NUMBERS / per_item)
+        return np.concatenate([each.value(each.gather(rho, alpha)) for each in batches], axis=-1)
 
     def _central_differences(self, vectors: np.ndarray) -> np.ndarray:
         """For a user's own function. The cost is quadratic in the slots."""
@@ -188,10 +189,14 @@ def slots_of(targets: np.ndarray, attributes: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Differentiable:
-    """A function of an item's vectors, with its gradient in closed form."""
+    """A function of an item's vectors, with its gradient in closed form.
+
+    It is `of_cosines` if it depends on the vectors' directions alone.
+    """
 
     value: Function
     gradient: Function
+    of_cosines: bool
 
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
         return self.value(vectors)
@@ -224,9 +229,9 @@ def _cooccurrence_gradient(pair: np.ndarray) -> np.ndarray:
     return p * (1 - p) * pair[..., ::-1, :]
 
 
-cosine = Differentiable(_cosine, _cosine_gradient)
-distance = Differentiable(_distance, _distance_gradient)
-cooccurrence = Differentiable(_cooccurrence, _cooccurrence_gradient)
+cosine = Differentiable(_cosine, _cosine_gradient, of_cosines=True)
+distance = Differentiable(_distance, _distance_gradient, of_cosines=False)
+cooccurrence = Differentiable(_cooccurrence, _cooccurrence_gradient, of_cosines=False)
 
 
 @dataclass(frozen=True)
@@ -240,6 +245,7 @@ class Association:
 
     n_a: int
     n_targets: int = 1
+    of_cosines: ClassVar = True
 
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
         return self.summary(self.by_target(*np.split(vectors, [self.n_targets], axis=-2)))
@@ -340,6 +346,7 @@ class AxisCosine:
     """
 
     sizes: tuple[int, ...]
+    of_cosines: ClassVar = True
 
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
         return _cosine(self._weights() @ normalize(vectors))

@@ -1,8 +1,12 @@
 """The questions that a fit, a set of groups and a contrast all answer.
 
-To add one, write its function of the vectors in quantities.py, and a method here. Copy `similarity`
-for a query on pairs, and `association` for one on word lists. Every method of fitting, groups,
-regressions and contrasts then have the new query.
+`quantity` answers for any function of some vectors, so a new query may not be needed. To add one:
+
+1. Write its function in quantities.py, as a `Differentiable`, and say whether it is of cosines.
+2. Write a method here. Copy `similarity` for pairs, `association` for word lists, and `quantity`
+   for any other shape. Every method of fitting, groups, regressions and contrasts then have it.
+3. If it is bounded, give its scale in `latent.BOUNDED`. Give it a label for figures in
+   reporting/wording.py, and a command in cli/ if it needs one.
 """
 
 from collections.abc import Callable

@@ -91,7 +91,7 @@ def settings_of(info: ResultInfo) -> dict[str, Any]:
 
 def methods_paragraph(infos: list[ResultInfo], columns: Iterable[str]) -> str:
     """For results of one fit, given their records and the columns of their tables."""
-    sentences = _model(infos[0].settings)
+    sentences = _model(infos[0].settings) + _adjustment({info.settings.cosines for info in infos})
     for info in infos:
         sentences += _variation(info.settings)
         if info.kind not in (Kind.EXPLANATION, Kind.EXPLANATION_PASSAGES):  # it has no interval
@@ -125,11 +125,18 @@ def _model(fit: FitSettings) -> list[str]:
         sentences.append(f"The vocabulary has {fit.words:,} words, used {fit.tokens:,} times.")
     if fit.core:
         sentences.append(f"The {fit.core:,} commonest words serve as the surrounding words.")
-    if fit.cosines == "adjusted":
-        sentences.append(
-            "Rare words tend to look alike, so the effect of frequency (a cubic trend in log "
-            "count) was removed from the vectors' directions before they were compared."
-        )
+    return sentences
+
+
+def _adjustment(cosines: set[str | None]) -> list[str]:
+    if "adjusted" not in cosines:
+        return []
+    sentences = [
+        "Rare words tend to look alike, so the effect of frequency (a cubic trend in log count) "
+        "was removed from the vectors' directions before their cosines were taken."
+    ]
+    if "plain" in cosines:
+        sentences.append("That was not done for the results that the settings mark as plain.")
     return sentences
 
 

@@ -18,13 +18,13 @@ def model(text_model, request):
 
 def elbo_and_start(model):
     elbo = Elbo(model.core_cells, model.prior_scale**-2, advi._anchors(model))
-    return elbo, programs.default_normals(model, find_mode(model).core)
+    return elbo, programs.default_normals(model, find_mode(model).theta)
 
 
 def test_quadrature_matches_an_average_over_draws(text_model, monkeypatch):
     monkeypatch.setattr(kernels, "TILE_ROWS", 16)
     cells, rng = text_model.core_cells, np.random.default_rng(0)
-    mean, sd = find_mode(text_model).core, rng.uniform(0.05, 0.15, (2, 50, 5))
+    mean, sd = find_mode(text_model).theta, rng.uniform(0.05, 0.15, (2, 50, 5))
     errors = sd * rng.normal(size=(2000, *sd.shape))
     rho, alpha = np.concatenate([mean + errors, mean - errors]).swapaxes(0, 1)
     logits, positive, negative = rho @ alpha.mT, cells.positive.toarray(), cells.negative.toarray()

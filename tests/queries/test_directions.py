@@ -138,3 +138,13 @@ def test_the_placebo_tells_the_corpus_from_the_pretrained_vectors(zipf):
     )
     assert at_random["prior_alone"] > 1 and at_random["estimate"] > 1
     assert real["placebo_p"] < 0.01 < at_random["placebo_p"]  # which is uniform
+
+
+def test_only_cosines_are_said_to_be_adjusted(fit, tmp_path):
+    pair = [("army", "navy")]
+    results = {"far": fit.distance(pair), "near": fit.similarity(pair)}
+    assert [each.attrs["cosines"] for each in results.values()] == ["plain", "adjusted"]
+    for names, said in [(["far"], [False, False]), (["far", "near"], [True, True])]:
+        pmemb.report({name: results[name] for name in names}, tmp_path / "report.html")
+        page = (tmp_path / "report.html").read_text(encoding="utf-8")
+        assert ["effect of frequency" in page, "was not done" in page] == said

@@ -1,7 +1,8 @@
 """The formats that `read_corpus` reads, and how a file's format is told.
 
-To add a format, write a function that takes an `OpenFile`, and give it a line in `DOCUMENTS` or
-`TABLES`. Compression, zip archives, folders, `format=` and the shell then work with it.
+To add a format, write a function that takes an `OpenFile` (streams.py), and returns either the text
+of each document or the rows as DataFrames. Give it a line in `DOCUMENTS` or `TABLES`, and name it
+in `read_corpus`'s docstring. Compression, archives, folders and the shell then work with it.
 """
 
 import re

@@ -49,7 +49,7 @@ class LinearPosterior(Approximation):
     def unbounded_draws(self, quantity: Quantity) -> np.ndarray:
         """f(θ) + Σ_w ∇_w f · δ_w: (draws, items)."""
         dim, n_slots = self.rho.shape[1], quantity.words.shape[1]
-        parts = quantity.parts(MOST_NUMBERS / (n_slots * dim * dim))
+        parts = quantity.batches(MOST_NUMBERS / (n_slots * dim * dim))
         gradients = np.concatenate([p.gradient(p.gather(self.rho, self.alpha)) for p in parts])
         errors = self._propagated(quantity.words, gradients[:, :n_slots], self.word_errors)
         if quantity.contexts is not None:
