@@ -20,6 +20,7 @@ class Command(NamedTuple):
 ASKING = [o.missing, o.at, o.printing]
 OF_ANY_FIT = [o.any_query, o.contrast, o.at]
 QUOTING = [o.quoting, o.as_written, o.printing, o.reading]
+SCORING = [o.scoring, o.quoting, o.columns, o.printing, o.reading]
 COMMANDS = {
     "fit": Command(
         "fit a corpus and save the result",
@@ -103,14 +104,14 @@ COMMANDS = {
         pmemb score fit.nc speeches.csv -a war army --by party --plot parties.png
         pmemb score fit.nc speeches.csv -a war army --formula 'party + year'
         pmemb score fit.nc rated.csv -a good -b bad --validate rating""",
-        [o.saved_fit, o.corpus, o.scoring, o.weighing, o.missing, o.quoting, o.printing, o.reading],
+        [o.saved_fit, o.corpus, o.weighing, o.missing, *SCORING],
     ),
     "count": Command(
         "count a word list in each document, per thousand tokens; it needs no fit",
         """pmemb count speeches.csv -a 'tariff*' 'free trade' --by year --plot years.png
         pmemb count speeches.csv -a file:lists.csv:positive -b file:lists.csv:negative -o rates.csv
         """,
-        [o.corpus, o.scoring, o.quoting, o.printing, o.reading],
+        [o.corpus, *SCORING],
     ),
     "concordance": Command(
         "a word or phrase in its context",

@@ -45,8 +45,8 @@ def _matches(corpus: Corpus, name: str, text: str) -> np.ndarray:
     is_period = re.fullmatch(rf"{PERIOD}(:{PERIOD})?", text)
     clocks = find_clocks(cells.to_frame(name)) if is_period else []
     if clocks and clocks[0].has_dates:
-        if clocks[0].doubt:
-            warn(f"The column {name!r} holds dates that may be misread: {clocks[0].doubt}")
+        if doubt := clocks[0].doubt:
+            warn(f"The column {name!r} holds dates that may be misread: {doubt}", quoted=doubt)
         matches = pd.Series(clocks[0].days).between(*_first_and_last_day(text))
         absent = [] if matches.any() else [text]
     elif span := values.number_span(text):

@@ -14,7 +14,7 @@ from pmemb.cli import values
 from pmemb.cli.commands import Arguments
 from pmemb.cli.documents import read_corpus
 from pmemb.cli.options import QUERIES, READING
-from pmemb.cli.output import Answer
+from pmemb.cli.output import Answer, say
 from pmemb.errors import InputError, flag, require_choice, require_integer
 from pmemb.reporting.flat import with_table_rows
 
@@ -71,6 +71,7 @@ def ranking(args: Arguments, fit: Any) -> Answer:
     rank = source.differences if args.contrast else source.changes
     words = values.words(args.words) if args.words else None
     frame = rank(words, **args.given("along", "missing", "client"))
+    say(frame.attrs["note"])
     if args.sort:
         frame = frame.sort_values(args.sort, ascending=args.sort == "p", kind="stable")
     frame = frame.iloc[:top]

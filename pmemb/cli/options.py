@@ -285,6 +285,11 @@ def tabulating(add: Add) -> None:
 
 def report(add: Add) -> None:
     add("--report", metavar="FILE", help="also write a report, as .html or .xlsx")
+    _title(add)
+
+
+def _title(add: Add) -> None:
+    add("--title", help="the report's title; by default the file's name")
 
 
 def columns(add: Add) -> None:
@@ -304,7 +309,7 @@ def picture(add: Add) -> None:
 def plan(add: Add) -> None:
     add("plan", metavar="PLAN", help="a text file with a command or a # heading on each line")
     add("-o", "--report", required=True, metavar="FILE", help="an .html or .xlsx")
-    add("--title", help="the report's title; by default the file's name")
+    _title(add)
 
 
 # In the help, these groups stand apart under a heading.

@@ -81,7 +81,8 @@ def _run_command(args: Arguments, warned: list[str]) -> None:
     try:
         if args.report:
             passages = answer.passages if args.passages is None else args.passages
-            _write_report({args.typed: answer.result, **answer.behind}, args, warned, passages)
+            results = {args.command.capitalize(): answer.result, **answer.behind}
+            _write_report(results | {"The command": args.typed}, args, warned, passages)
         if args.plot:
             output.save_plot(answer.result, args)
     finally:

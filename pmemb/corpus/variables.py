@@ -172,7 +172,7 @@ def _in_order(labels: pd.Index, name: str) -> pd.Index:
     if (dates := parse_dates(given)) is None:
         return labels
     if dates.doubt:
-        warn(f"{name} holds dates that may be out of order: {dates.doubt}")
+        warn(f"{name} holds dates that may be out of order: {dates.doubt}", dates.doubt)
     elif dates.times.has_duplicates:
         alike = given[dates.times == dates.times[dates.times.duplicated()][0]].tolist()
         warn(
@@ -265,6 +265,6 @@ def _dates(texts: pd.Series, name: str) -> np.ndarray:
     texts, days = texts.where(looks_like_date(texts.fillna(""))), np.full(len(texts), np.nan)
     if dates := parse_dates(pd.Index(texts.dropna())):
         if dates.doubt:
-            warn(f"The column {name!r} holds dates that may be misread: {dates.doubt}")
+            warn(f"The column {name!r} holds dates that may be misread: {dates.doubt}", dates.doubt)
         days[texts.notna()] = in_days(pd.Series(dates.times))
     return days

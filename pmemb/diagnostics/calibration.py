@@ -49,7 +49,7 @@ METHODS: dict[str, Callable[..., Fit]] = {
     "advi": fit_advi,
     "nuts": fit_nuts,
 }
-UNIT_COLUMN = "the test's unit"
+UNIT_COLUMN = "unit of the test"
 MOST_WARNINGS = 5  # are issued; the result lists them all
 MIN_COUNT = 5  # in each fit: what read_corpus would ask of a word there
 FEWEST_WORDS = 20  # so that a tenth of them is a pair

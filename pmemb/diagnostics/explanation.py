@@ -205,8 +205,8 @@ def _one_value(asked: list[Asked], result: Any) -> tuple[Any, Quantity, int, flo
     is_result = isinstance(result, xr.DataTree) and "estimate" in result.children
     if not is_result or len(asked) != 1:
         raise InputTypeError(
-            f"query must ask the fit one query and return its result: {EXAMPLE}. A drift, a "
-            "ranking and neighbours cannot be explained."
+            f"query must ask its own argument one query and return the result: {EXAMPLE}. "
+            "A drift, a ranking and neighbours cannot be explained."
         )
     source, quantities, whole = asked[0]
     name = str(from_attrs(whole.attrs).quantity)

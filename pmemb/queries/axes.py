@@ -241,7 +241,8 @@ def warn_if_astray(resolver: Resolver, seeds: np.ndarray, margins: np.ndarray) -
     if len(astray) >= max(TOO_MANY_ASTRAY * n_tested, 2):
         resolver.warn(
             f"The poles do not hold together: {len(astray):,} of the {n_tested:,} seed words are "
-            "nearer the opposite list than the rest of their own, above all "
-            f"{name_some(astray[:8])}. The axis may not mean what its words do, however narrow the "
-            "intervals are. Add words, and replace those that this corpus uses in another sense."
+            "nearer the opposite list than the rest of their own. The furthest are "
+            f"{name_some(astray[:3])}. Opposites that share their contexts can do this to a sound "
+            "axis, so read the texts or words at each end. If they seem wrong, add seed words, and "
+            "replace those that this corpus uses in another sense."
         )

@@ -339,7 +339,7 @@ class Fit(Queries):
         return {name: xr.Variable(dim, values) for name, values in tallies.items()}
 
     def fit_settings(self) -> FitSettings:
-        known, counting = self.diagnostics, self.counting
+        known, counting, spelling = self.diagnostics, self.counting, self.vocabulary.spelling
         seed = self.approximation.seed if isinstance(self.approximation, Approximation) else None
         return FitSettings(
             method=known["method"],
@@ -352,6 +352,8 @@ class Fit(Queries):
             core=self.description.core,
             words=len(self.words),
             tokens=int(self.vocabulary.counts.sum()) if counting else None,
+            language=spelling.language if spelling else None,
+            forms="lemmas" if spelling and spelling.lemmatize else None,
             fit_warnings=list(known["warnings"]),
             unit=known.get("unit"),
             n_units=known.get("n_units"),
@@ -397,15 +399,17 @@ class Fit(Queries):
             "hyperparameters": self.hyperparameters.to_record(),
         }
 
-    def __repr__(self) -> str:
+    def describe(self, heading: str, *facts: str) -> str:
+        """One line on its size and whether it converged, and one for each warning."""
+        size = f"{len(self.words):,} words ({len(self.contexts):,} in the core)"
         status = "converged" if self.diagnostics["converged"] else "NOT converged"
-        draws = "no intervals"
-        if self.approximation is not None:
-            draws = f"{np.prod(self.approximation.shape):,} draws"
-        lines = [
-            f"Fit by {self.diagnostics['method']}: {len(self.words):,} words "
-            f"({len(self.contexts):,} in the core), dim={self.vectors.shape[1]}, {draws}, {status}"
-        ]
+        lines = [", ".join([f"{heading}: {size}", f"dim={self.vectors.shape[1]}", *facts, status])]
         for text in self.diagnostics["warnings"]:
             lines.append(textwrap.indent(f"Warning: {text}", "  "))
         return printable("\n".join(lines))
+
+    def __repr__(self) -> str:
+        draws = "no intervals"
+        if self.approximation is not None:
+            draws = f"{np.prod(self.approximation.shape):,} draws"
+        return self.describe(f"Fit by {self.diagnostics['method']}", draws)

@@ -54,6 +54,8 @@ class FitSettings:
     core: int | None = None
     words: int | None = None
     tokens: int | None = None
+    language: str | None = None
+    forms: str | None = None  # "lemmas", if words were replaced by their dictionary forms
     unit: str | None = None
     n_units: int | None = None
     unit_reason: str | None = None
@@ -128,11 +130,19 @@ def with_info[R: (xr.DataTree, xr.Dataset, pd.DataFrame)](result: R, info: Resul
 def info_of(result: object) -> ResultInfo | None:
     """The record of a result, or None for anything else, such as a user's own table."""
     attrs = dict(getattr(result, "attrs", {}))
-    if isinstance(result, xr.DataTree) and "quantity" in attrs:
-        attrs.setdefault("kind", Kind.ESTIMATES)  # earlier releases saved results without one
-    if "version" not in attrs or str(attrs.get("kind")) not in Kind:
+    is_query = isinstance(result, xr.DataTree) and "quantity" in attrs
+    if str(attrs.get("kind")) not in Kind and (is_query or "fit_warnings" in attrs):
+        attrs["kind"] = _earlier_kind(attrs)
+    elif "version" not in attrs and not is_query or str(attrs.get("kind")) not in Kind:
         return None
     return from_attrs(attrs)
+
+
+def _earlier_kind(attrs: dict[str, Any]) -> Kind:
+    """Of a result that was saved before results had one."""
+    marks = {"varied": Kind.ROBUSTNESS, "k": Kind.NEIGHBORS, "word": Kind.ESTIMATES}
+    marks |= {"along": Kind.CHANGES, "a": Kind.DIFFERENCES}
+    return next((kind for key, kind in marks.items() if key in attrs), Kind.ESTIMATES)
 
 
 def to_attrs(info: ResultInfo) -> dict[Any, Any]:
@@ -158,6 +168,8 @@ def from_attrs(attrs: Mapping[Any, Any]) -> ResultInfo:
         if isinstance(value, np.generic):  # as netCDF gives a number back
             value = value.item()
         if name in AS_JSON and isinstance(value, str):
+            if not value.startswith(("[", "{")):  # the user has put a note of their own there
+                continue
             value = json.loads(value)
         if name not in WHEN_EMPTY or value != "none":
             values[name] = value

@@ -16,6 +16,7 @@ from pmemb.reporting.wording import DAYS_IN, plain_text, spell_dates, spell_span
 
 FLAGS = "masked", "warnings", "few_units"  # columns that are worth showing only when they are set
 WHEN, SPAN = ["when", "when_lower", "when_upper"], ["span", "span_lower", "span_upper"]
+ISO = r"\d{4}-\d\d-\d\d"  # a date that the metadata holds as text
 DAY = pd.Timedelta(days=1)
 LONG_STUDY = 730 * DAY  # over which a change is dated to the month, and not the day
 LEAST_DECIMAL = 0.0005  # a smaller number gets more decimals, so that it is never "0.000"
@@ -84,9 +85,6 @@ def for_readers(frame: pd.DataFrame) -> pd.DataFrame:
         for name in cells.columns.intersection(SPAN):
             spell = partial(_spell_change, is_in_years=is_in_years, is_bound=name != "span")
             cells[name] = cells[name].map(spell, na_action="ignore")
-    if info and info.kind is Kind.SCORE_PASSAGES:  # their label is as the corpus has it
-        for name in cells.columns.drop("text", errors="ignore"):
-            cells[name] = cells[name].map(lambda c: with_dates_spelt(c) if type(c) is str else c)
     is_unset = [
         str(name).startswith(FLAGS) and not column.dropna().astype(bool).any()
         for name, column in cells.items()
@@ -107,6 +105,8 @@ def as_text(cells: pd.DataFrame, info: ResultInfo | None) -> list[list[str]]:
             texts = ["<0.001" if p < 0.001 else spell_cell(p) for p in column]
         elif column.dtype.kind == "f" and column.max() > 1 and not (column.dropna() % 1).any():
             texts = [spell_cell(whole).removesuffix(".000") for whole in column]
+        elif info and str(name).lower() == "date" and column.astype(str).str.fullmatch(ISO).all():
+            texts = [with_dates_spelt(str(cell)) for cell in column]
         else:
             texts = list(map(spell_cell, column))
         columns.append(texts)
@@ -149,4 +149,4 @@ def _spell_change(span: Any, is_in_years: bool, is_bound: bool) -> Any:
     days = span / DAY if isinstance(span, pd.Timedelta) else span * DAYS_IN["year"]
     if is_bound:
         return spell_span(days)
-    return f"about {spell_span(days)}" if days else "at once"
+    return f"about {spell_span(days)}" if days else "one step"

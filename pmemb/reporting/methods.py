@@ -19,6 +19,8 @@ SETTINGS = {
     "core": "words that serve as contexts",
     "words": "words in the vocabulary",
     "tokens": "uses of those words",
+    "language": "language",
+    "forms": "words were counted as",
     "power": "power of the cosine in a score",
     "nearness": "a score's cosines come from",
     "unit": "what is taken as independent",
@@ -78,7 +80,7 @@ OF_DETAIL = {
         "include any error that the scores share through the word vectors."
     ),
     "weights": "Documents have survey weights ({weights}).",
-    "score_unit_reason": "That unit was chosen because {score_unit_reason}.",
+    "score_unit_reason": "The unit “{score_unit}” was chosen because {score_unit_reason}.",
 }
 
 
@@ -123,6 +125,10 @@ def _model(fit: FitSettings) -> list[str]:
     ]
     if fit.tokens and fit.words:
         sentences.append(f"The vocabulary has {fit.words:,} words, used {fit.tokens:,} times.")
+    if fit.forms:
+        sentences.append(
+            f"Each word was replaced by its dictionary form (language {fit.language})."
+        )
     if fit.core:
         sentences.append(f"The {fit.core:,} commonest words serve as the surrounding words.")
     return sentences

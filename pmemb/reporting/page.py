@@ -15,9 +15,10 @@ from pmemb.reporting.sections import DPI, PIXELS_PER_INCH, Report, Table
 
 LEADING_ROWS, MOST_ROWS = 30, 1000  # that the page shows of a ranking, and of any other table
 # The columns that only the download holds.
-FOR_DOWNLOAD = re.compile("units_.*|size_effect|se_vectors")
+FOR_DOWNLOAD = re.compile(r"units_(a|b|first|second)(\[.*)?|size_effect|se_vectors")
 BEHIND_A_RANKING = re.compile("effect|effect_lower|distance|null_mean|z|p|count|units")
 UNDER = {"shrunk_effect": "shrunk_lower", "when": "when_lower", "span": "span_lower"}
+FEW_COLUMNS = 8  # fit the page as they are, and a ranking has so few only if the user chose them
 LONG_CELL = 22  # letters, from which a column holds prose, and wraps
 
 
@@ -65,7 +66,7 @@ def _shown(table: Table) -> list[Column]:
         if upper := named.pop(name.replace("lower", "upper"), None):
             intervals = map(_interval, named[name].cells, upper.cells)
             named[name] = named[name]._replace(cells=list(intervals))
-    if is_ranking:
+    if is_ranking and cells.shape[1] > FEW_COLUMNS:
         named = _as_ranking(named)
     return [column for name, column in named.items() if not FOR_DOWNLOAD.fullmatch(name)]
 

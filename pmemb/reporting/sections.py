@@ -1,6 +1,7 @@
 """What a report says about each kind of result, whatever the file's format."""
 
 import io
+import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -45,6 +46,7 @@ MEANINGS = {
     "drift": "Drift is one minus the cosine to the word's earlier vector, less what chance gives.",
 }
 UNUSED = "Metadata that was not named is left out, since it may be personal."
+PASSAGES = "The passages that score highest and lowest. Being short, they go beyond any document."
 SEEDS = "Whether each seed word belongs to its pole"
 
 
@@ -78,6 +80,8 @@ class Section:
         cells, info = for_readers(frame.loc[:, ~is_unused]), self.info
         # The user's own column may have the name of one of pmemb's, and another meaning.
         own = {*self.columns, *frame.index.names} - {"first", "second", "stratum"}
+        if info and info.kind in (Kind.PASSAGES, Kind.EXPLANATION):
+            own |= {info.details.get("along"), *frame.index.names}
         headings = [heading_of(name, info) if info and name not in own else name for name in cells]
         self.tables.append(Table(caption, cells, headings, info))
 
@@ -177,18 +181,20 @@ def _introduction(frame: pd.DataFrame, info: ResultInfo) -> list[str]:
     sentences = [MEANINGS.get(info.quantity or "")]
     if contrast := wording.describe_contrast(info):
         sentences.append(f"The comparison is {contrast}.")
-    if info.kind in (Kind.CHANGES, Kind.DIFFERENCES) and "q" in frame:
+    if info.kind in (Kind.CHANGES, Kind.DIFFERENCES):
         verb = "changes" if info.kind is Kind.CHANGES else "differs"
         sentences.append(
-            f"For {(frame['q'] < DISCOVERY).sum():,} of the {len(frame):,} words in this table, "
-            f"the use {verb} more than chance would explain. Up to {DISCOVERY:.0%} of such "
-            "discoveries are expected to be false. A size is 0 for a word that is used in the same "
-            "way, and 1 for wholly unrelated uses."
+            f"A word is a discovery if its use {verb} more than chance would explain, and up to "
+            f"{DISCOVERY:.0%} of discoveries are expected to be false. A size is 0 for a word that "
+            "is used in the same way, and 1 for wholly unrelated uses."
         )
     if info.kind is Kind.PASSAGES:
         sentences.append(f"These uses of “{details['word']}” best show each side.")
     if "when" in details:
-        sentences.append(f"Half of its change had happened by {details['when']}.")
+        when = re.sub(r"^-?\d+\.\d{5,}$", lambda number: f"{float(number[0]):.3f}", details["when"])
+        sentences.append(f"The sides meet at {when}, which is the half-way point of its change.")
+    if details.get("p", 0) >= DISCOVERY:
+        sentences.append(f"The change may well be chance (p = {details['p']:.2f}).")
     if info.kind is Kind.SCORE_COEFFICIENTS:
         sentences.append(wording.describe_coefficients(info))
     sentences += [fit.at and f"The values are for {fit.at}.", fit.nearby, info.note]
@@ -236,7 +242,7 @@ def _add_scores(section: Section, scores: Scores) -> None:
             if name in metadata and name not in passages:
                 passages.insert(2, name, metadata[name].array[passages.index])
         passages = with_table_rows(passages, scores.corpus)
-        section.add_table(passages, "The passages that score highest and lowest")
+        section.add_table(passages, PASSAGES)
 
 
 def _lists(info: ResultInfo) -> str:

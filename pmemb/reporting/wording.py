@@ -141,7 +141,11 @@ def describe_coefficients(info: ResultInfo) -> str:
     opening = (
         f"Scores are regressed on “{info.settings.formula}”, so each term holds the rest fixed."
     )
-    return " ".join([opening, *sentences, "A slope is for one unit, or one year of a date."])
+    closing = (
+        "A slope is for a rise of 1, or for one year of a date. The intercept is for every number "
+        "at zero and every date in 1970, so it may lie far from any document's score."
+    )
+    return " ".join([opening, *sentences, closing])
 
 
 def _first_words(info: ResultInfo) -> dict[str, str]:

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from pmemb.errors import InputError, warn
-from pmemb.reporting.flat import LEAST_DECIMAL, as_text, spell_cell
+from pmemb.reporting.flat import LEAST_DECIMAL, as_text
 from pmemb.reporting.sections import DPI, PIXELS_PER_INCH, Report, Section
 
 # Excel's limits.
@@ -131,7 +131,7 @@ def _storable(value: Any) -> Any:
         return value
     if isinstance(value, timedelta) and value.days >= 0:
         return value
-    text = ESCAPED.sub(lambda match: f"_x{ord(match[0]):04X}_", spell_cell(value))
+    text = ESCAPED.sub(lambda match: f"_x{ord(match[0]):04X}_", str(value))
     if len(text) > MOST_LETTERS:
         warn(f"A cell was cut to Excel's {MOST_LETTERS:,} letters. An .html report holds it whole.")
     return text

@@ -54,3 +54,10 @@ def test_a_users_own_table_has_no_record(attrs):
     own = pd.DataFrame({"effect": [1.0], "q": [0.1]})
     own.attrs = attrs
     assert info_of(own) is None and info_of("text") is None
+
+
+@pytest.mark.parametrize("key", ["kind", "warnings"])
+def test_a_note_of_the_users_own_does_not_spoil_a_result(result, key):
+    noted = result.copy()
+    noted.attrs = result.attrs | {key: "pilot"}
+    assert pmemb.table(noted).equals(pmemb.table(result))

@@ -142,3 +142,13 @@ def test_a_line_is_masked_far_past_its_partys_text(text_model):
 def test_an_empty_column_is_refused():
     with pytest.raises(PmembError):
         design([None, "", None])
+
+
+def test_a_covariate_may_be_called_as_a_column_of_scores_is(speeches):
+    """`pmemb score` writes the column ``estimate``, which results have too."""
+    corpus = pmemb.read_corpus(speeches.assign(estimate=np.linspace(0, 1, len(speeches))))
+    regression = pmemb.fit_regression(pmemb.SGNS(corpus, 5, core=50), "estimate")
+    table = pmemb.table(regression.at(estimate=[0.2, 0.8]).similarity([("t0w0", "t0w1")]))
+    assert list(table.index.get_level_values("estimate_value")) == [0.2, 0.8]
+    drift = regression.drift(["t0w0"], along="estimate", since=0, at=[0.5, 1])
+    assert pmemb.table(drift)["estimate"].between(0, 0.5).all()

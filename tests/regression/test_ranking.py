@@ -182,3 +182,27 @@ def test_too_few_units_for_a_ranking_are_told_and_bound_p(model):
     # The units of the groups that a contrast leaves out do not count.
     row = groups.contrast(3, 0).differences(["t0w2"]).iloc[0]
     assert row["p"] >= 2.0 ** (1 - row["units_a"] - row["units_b"])
+
+
+def test_a_passage_says_how_much_of_its_side_has_its_wording(table):
+    """A set phrase is quoted once, so it would otherwise look as rare as the others."""
+    formula = " t3w0 t3w1 t0w2 t3w2 t3w3" * 40
+    corpus = pmemb.read_corpus(
+        table.assign(text=table.text.mask(YEARS >= 1985, table.text + formula))
+    )
+    regression = pmemb.fit_regression(pmemb.SGNS(corpus, 8, subsample=0), "smooth(year, k=8)")
+    quoted = regression.passages("t0w2", along="year", width=2)
+    share, text = quoted.query("side == 'after'")[["phrase_share", "text"]].iloc[0]
+    assert "t3w0 t3w1 t0w2" in text or "t0w2 t3w2 t3w3" in text
+    later = np.greater_equal(YEARS, int(quoted.attrs["when"]))
+    n_uses = sum(
+        text.count("t0w2") for text, is_later in zip(corpus.documents(), later) if is_later
+    )
+    assert share == pytest.approx(40 * np.sum(YEARS >= 1985) / n_uses, abs=0.005)
+    assert quoted["phrase_share"].nsmallest(5).max() < 0.2 and quoted.attrs["p"] < 0.01
+
+
+def test_the_first_rows_of_a_ranking_say_how_many_were_found(changes, tmp_path):
+    pmemb.report({"Top": changes.head(1)}, tmp_path / "top.html")
+    found = f"{(changes['q'] < 0.1).sum()} of the {len(changes)} words tested"
+    assert found in (tmp_path / "top.html").read_text(encoding="utf-8")

@@ -247,8 +247,8 @@ def test_old_dates_and_odd_names(table):
         regression = pmemb.fit_regression(pmemb.SGNS(corpus, 5, core=60), "`a/b` + party * era")
     when = regression.changes(["t0w2"], along="a/b").iloc[0]
     assert 1460 <= when["when"].year < 1500 and (when["when"].month, when["when"].day) == (1, 15)
-    with pytest.raises(pmemb.PmembError, match="slash"):
-        regression.at(**{"a/b": old[::100]})
+    curve = regression.at(**{"a/b": old[::100]}).similarity([("t0w2", "t1w0")])
+    assert "a_b" in curve["estimate"].dims and "uses" in curve.children
 
 
 def test_a_span_is_no_surer_than_the_dates_allow(table):

@@ -53,7 +53,7 @@ def test_too_few_clusters_are_told(model):
     with pytest.warns(pmemb.PmembWarning) as caught:
         groups = pmemb.fit_groups(model.on(few), "party")
     assert any("only 4 values of author" in str(each.message) for each in caught)
-    assert any("too few values" in warning for warning in groups.diagnostics["warnings"])
+    assert any("only 4 values" in warning for warning in groups.diagnostics["warnings"])
 
 
 def test_the_years_of_a_date_are_units_but_not_along_their_own_smooth(model):

@@ -175,7 +175,6 @@ def test_a_ranking_is_one_table_of_its_leading_rows(changes, tmp_path):
     assert "w30" not in page.texts and "0.600" not in page.texts
     assert "March 2013\n(October 2001 to March 2013)" in page.texts
     assert "about 11 years\n(0 to 23 years)" in page.texts
-    assert "25 of the 50 words in this table" in " ".join(page.texts)
     (table,) = page.downloads()
     assert table.columns.tolist() == ["word", *changes] and len(table) == 50
 
@@ -196,7 +195,7 @@ def test_dates_and_spans_are_a_readers_in_the_workbook_and_the_terminal(changes,
     assert re.search("March 2013 .* about 11 years", for_terminal(changes))
     in_years = changes.assign(when=1933, span=[11.4, 0] * 25)[["when", "span"]]
     in_years.attrs["along"] = "year"
-    assert re.search("1933 +about 11 years\n.*at once", for_terminal(in_years))
+    assert re.search("1933 +about 11 years\n.*one step", for_terminal(in_years))
 
 
 @pytest.mark.parametrize(
@@ -222,3 +221,26 @@ def test_scores_have_a_figure_dated_passages_and_a_named_reference(speeches, tmp
     assert page.count("img") == 2 and "a@x.org" not in page.texts
     assert {f"{first.day} {first:%B %Y}", "era", "party: right"} <= set(page.texts)
     assert "party is compared with “left”" in " ".join(page.texts)
+
+
+def test_a_table_of_an_earlier_release_keeps_its_warnings(text_fit, tmp_path):
+    table = text_fit.neighbors("t0w0")
+    del table.attrs["kind"]
+    table.attrs["fit_warnings"] = '["Too few units."]'
+    pmemb.report({"Old": table}, tmp_path / "a.html")
+    assert any("Too few units." in text for text in Page(tmp_path / "a.html").texts)
+
+
+@pytest.mark.parametrize("far", ["9999-12-31", "0001-01-01"])
+def test_scores_are_drawn_beside_a_placeholder_date(speeches, far, tmp_path):
+    dates = [far, *(f"{1900 + n}-03-20" for n in range(1, len(speeches)))]
+    corpus = pmemb.read_corpus(speeches.assign(date=dates))
+    pmemb.report({"Scores": pmemb.count_words(corpus, ["t0w0"])}, tmp_path / "a.html")
+    assert Page(tmp_path / "a.html").count("img") == 1
+
+
+def test_a_file_named_by_its_date_keeps_its_name(speeches, tmp_path):
+    corpus = pmemb.read_corpus(speeches.assign(file="a/2013-03-20.txt"))
+    scores = pmemb.count_words(corpus, ["t0w0"])
+    pmemb.report({"Scores": scores}, tmp_path / "a.html", passages=1)
+    assert "a/2013-03-20.txt" in Page(tmp_path / "a.html").texts

@@ -204,8 +204,9 @@ def _model_for(vocabulary: Vocabulary) -> str:
     if np.average(is_english, weights=vocabulary.counts) >= ENGLISH_SHARE:
         return hub.ENGLISH
     raise InputError(
-        "Pretrained vectors are chosen by the corpus's language, which is not known. Read it with "
-        f"{argument('language', 'de')} or the like, or name a model such as {hub.MULTILINGUAL}."
+        "Pretrained vectors are chosen by the corpus's language, which is not known. Give its code "
+        f"when you read it, as in {argument('language', 'de')} for German, or name a model such as "
+        f"{hub.MULTILINGUAL}."
     )
 
 

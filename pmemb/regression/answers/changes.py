@@ -17,6 +17,7 @@ from pmemb.regression.answers.ranking import (
     Sides,
     nearer,
     ranked,
+    summary,
 )
 from pmemb.regression.design.points import MIN_COUNT, MIN_UNITS, describe_uses
 from pmemb.regression.estimator.comparison import Distance, Parts, distance, sign_flip_p
@@ -81,7 +82,7 @@ class Changes(Ranking):
         if asked is None:
             frame = frame[frame["masked"] == ""]
 
-        frame, note = ranked(frame, frame["units"].to_numpy(), estimator.unit.name)
+        frame, warnings = ranked(frame, frame["units"].to_numpy(), estimator.unit.name)
         found = frame.loc[frame["q"] < DISCOVERY, ["directions", "when"]].itertuples()
         neighbors = {
             w: nearer(estimator.shared, w, to, self._is_used(when)) for w, to, when in found
@@ -93,7 +94,8 @@ class Changes(Ranking):
             frame[name] = pd.Series(decode(numbers.to_numpy()), numbers.index)
         frame[COUNTS] = frame[COUNTS].astype(int if frame[COUNTS].notna().all(axis=None) else float)
         settings = replace(estimator.fit_settings(), method="regression", at="")
-        info = ResultInfo(Kind.CHANGES, settings, None, "90%", note, details={"along": self.along})
+        info = ResultInfo(Kind.CHANGES, settings, interval="90%", note=summary(frame))
+        info = replace(info, warnings=warnings, details={"along": self.along})
         return with_info(self.labelled(frame, NEARER, neighbors)[COLUMNS], info)
 
     def examine(self, word: WordGradients) -> dict[str, Any]:

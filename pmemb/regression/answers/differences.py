@@ -24,6 +24,7 @@ from pmemb.regression.answers.ranking import (
     Sides,
     nearer,
     ranked,
+    summary,
     toward_prior,
 )
 from pmemb.regression.answers.varying import Slots, join_reasons
@@ -73,7 +74,7 @@ class Differences(Ranking):
         frame["units_a"], frame["units_b"] = tallies.units
         frame["masked"] = list(map(join_reasons, points.reasons(words).T))
 
-        frame, note = ranked(frame, points.units_behind(words), self.estimator.unit.name)
+        frame, warnings = ranked(frame, points.units_behind(words), self.estimator.unit.name)
         frame["z"] = -special.ndtri(frame["p"].clip(upper=1 - 1e-16))
         found, shared = frame["directions"][frame["q"] < DISCOVERY], self.estimator.shared
         core = np.arange(len(shared.context_vectors))
@@ -81,7 +82,8 @@ class Differences(Ranking):
         neighbors = {word: nearer(shared, word, to, is_used) for word, to in found.items()}
         if self.estimator.settings.moving == "all":
             neighbors = self._confirmed(neighbors, client)
-        info = ResultInfo(Kind.DIFFERENCES, settings, note=note, details=details)
+        info = ResultInfo(Kind.DIFFERENCES, settings, note=summary(frame), warnings=warnings)
+        info = replace(info, details=details)
         return with_info(self.labelled(frame, NEARER, neighbors)[COLUMNS], info)
 
     def examine(self, word: WordGradients) -> dict[str, Any]:

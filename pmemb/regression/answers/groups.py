@@ -134,7 +134,7 @@ class Groups(Levels):
         shown = ", ".join(f"{label} ({n})" for label, n in zip(self.labels[:12], units))
         more = ", ..." if len(units) > 12 else ""
         heading = f"Groups: {len(units)}, with {self.estimator.unit.describe()}: {shown}{more}"
-        return printable(f"{heading}\nShared contexts: {self.estimator.shared!r}")
+        return printable(f"{heading}\n{self.estimator.describe_shared()}")
 
 
 def _points(estimator: Estimator, groups: Sequence[int]) -> Points:

@@ -43,6 +43,11 @@ from pmemb.regression.estimator.wordregression import WordGradients, WordVectors
 SEARCH_BATCH = 512  # words whose vectors at every point are in memory at once
 MOST_VALUES = 256  # at which a curve's uses are counted
 
+# Results use these as dims and variables, so a covariate of such a name cannot be a dim too.
+RESERVED = {*SAMPLE_DIMS, "item", "pair", "word", "measure", "first", "second", "list", "rank"}
+RESERVED |= {"used_at", "used_word", "text_length"}
+RESERVED |= {"estimate", "draws", "masked", "count", "units", "se", "lower", "upper", "method"}
+
 
 class Levels(VaryingQueries):
     """The queries of `Fit`, at some values of the covariates. Made by `Regression.at`.
@@ -196,6 +201,11 @@ class Levels(VaryingQueries):
         return printable(f"Regression at {labels[0]}{more}")
 
 
+def dim_of(covariate: str) -> str:
+    """A covariate's dim in a result. xarray takes a slash for a path."""
+    return f"{covariate}_value" if covariate in RESERVED else covariate.replace("/", "_")
+
+
 def uses_along(estimator: Estimator, points: Points, words: np.ndarray) -> xr.Dataset | None:
     """The words' ``count`` and the ``text_length`` at each ``used_at``. None if there is no curve.
 
@@ -203,12 +213,12 @@ def uses_along(estimator: Estimator, points: Points, words: np.ndarray) -> xr.Da
     that a level has its own uses. Very many values are put in bins, which start at ``used_at``.
     """
     design, documents = estimator.design, estimator.documents
-    covariates = {each.name: each for each in design.covariates if each.kind != "category"}
+    covariates = {dim_of(each.name): each for each in design.covariates if each.kind != "category"}
     ordered = [name for name in points.coords if name in covariates]
     if not ordered:
         return None
     along = max(ordered, key=lambda name: len(points.coords[name]))
-    values = design.values_of(along)
+    values = design.values_of(covariates[along].name)
     starts = np.unique(values)
     if len(starts) > MOST_VALUES:
         edges = np.linspace(starts[0], starts[-1], MOST_VALUES, endpoint=False)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -56,7 +56,7 @@ def passages(
     k: int,
     width: int,
     corpus: Corpus | None,
-    **details: str,
+    **details: Any,
 ) -> pd.DataFrame:
     """See `Regression.passages`.
 
@@ -74,35 +74,53 @@ def passages(
     (uses,) = estimator.gradients(word, by_occurrence=True)
     expected = np.outer(uses.shares, uses.gradients.sum(axis=0)).astype(np.float32)
     evidence = uses.curvature.efficient(uses.gradients - expected) @ split.gap
-    places, rows = documents.occurrences.places(word[0]), []
+    places = documents.occurrences.places(word[0])
+    phrases, rows = _phrases(documents, places), []
     for name, members, sign in zip(split.names, split.members, [1, -1]):
         own = np.flatnonzero(members[uses.documents])
         own = own[np.argsort(-sign * evidence[own], kind="stable")]
-        # Each unit's best use comes before any unit's second, and a formula is quoted once.
+        shares = _shares(phrases[own])
         turns = pd.Series(own).groupby(estimator.unit.codes[uses.documents[own]]).cumcount()
         is_typical = sign * evidence[own] > 0
-        chosen = _without_repeats(documents, places, own[np.lexsort([turns, ~is_typical])])
-        rows += [(name, uses.documents[use], places[use]) for use in islice(chosen, k)]
+        # A phrase that most of the side has comes first. Then each unit's best use comes before any
+        # unit's second.
+        order = np.lexsort([turns, ~is_typical, shares <= 1 / 2])
+        for at in islice(_without_repeats(phrases[own], order), k):
+            rows.append((name, uses.documents[own[at]], places[own[at]], shares[at]))
 
-    sides, numbers = [row[0] for row in rows], np.array([row[1] for row in rows], int)
-    frame = pd.DataFrame({"side": sides}, pd.Index(documents.origins[numbers, 0], name="document"))
+    chosen = pd.DataFrame(rows, columns=["side", "number", "place", "phrase_share"])
+    numbers = chosen["number"].to_numpy(int)
+    frame = chosen[["side"]].set_axis(pd.Index(documents.origins[numbers, 0], name="document"))
     for name in split.covariates:
-        values = design.values_of(name)[numbers]
-        column = f"{name}_metadata" if name in ("side", "text") else name
-        frame[column] = design.covariate(name).decode(values)
+        column = f"{name}_metadata" if name in ("side", "phrase_share", "text") else name
+        frame[column] = design.covariate(name).decode(design.values_of(name)[numbers])
+    frame["phrase_share"] = chosen["phrase_share"].to_numpy(float)
     corpus = documents.corpus if corpus is None else corpus
-    frame["text"] = [_quote(documents, corpus, number, place, width) for _, number, place in rows]
+    frame["text"] = [_quote(documents, corpus, *at, width) for at in zip(numbers, chosen["place"])]
     details["word"] = source.spell(word)[0]
     return with_info(frame, ResultInfo(Kind.PASSAGES, source.fit_settings(), details=details))
 
 
-def _without_repeats(documents: Documents, places: np.ndarray, uses: np.ndarray) -> Iterator[int]:
+def _phrases(documents: Documents, places: np.ndarray) -> np.ndarray:
+    """(uses, 2): a code for the two words before each use, and one for the two after it."""
+    tokens, n_words = documents.occurrences.text.tokens, len(documents.stream.words)
+    around = tokens.take(places[:, None] + np.array([-2, -1, 1, 2]), mode="clip").astype(np.int64)
+    return around[:, [0, 2]] * n_words + around[:, [1, 3]]
+
+
+def _shares(phrases: np.ndarray) -> np.ndarray:
+    """For each use, the share of them all with its words before, or after if that is larger."""
+    counts = [pd.Series(codes).groupby(codes).transform("size") for codes in phrases.T]
+    return np.max(counts, axis=0) / max(len(phrases), 1)
+
+
+def _without_repeats(phrases: np.ndarray, uses: np.ndarray) -> Iterator[int]:
     """The uses whose two words before, and whose two words after, no earlier one has."""
-    tokens, seen = documents.occurrences.text.tokens, set[tuple[int, ...]]()
-    for use, place in zip(uses, places[uses]):
-        phrases = {tuple(tokens[max(place - 2, 0) : place + 1]), tuple(tokens[place : place + 3])}
-        if seen.isdisjoint(phrases):
-            seen |= phrases
+    seen_before, seen_after = set(), set()
+    for use, (before, after) in zip(uses, phrases[uses]):
+        if before not in seen_before and after not in seen_after:
+            seen_before.add(before)
+            seen_after.add(after)
             yield use
 
 

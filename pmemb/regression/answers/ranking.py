@@ -36,6 +36,7 @@ EM_STEPS = 500
 EFFECTS = 2 * np.linspace(0, 1, 1000) ** 2  # all that one minus a cosine can be, finest near zero
 REACHES = np.append(0, 2 * np.sqrt(0.5) ** np.arange(22))  # of the uniforms, down to about 0.001
 N_LISTED, N_NEAREST = 5, 10  # a side lists this many neighbours, out of its nearest
+FEW_WORDS = 20  # that were chosen by hand may well all be found
 AT_ONCE = 512  # words, to bound the memory
 
 type Neighbors = dict[int, list[Any]]  # of each discovery, on each side
@@ -145,8 +146,8 @@ def _likelihoods(estimates: np.ndarray) -> np.ndarray:
     return np.exp((squares.min(axis=1, keepdims=True) - squares) / 2)
 
 
-def ranked(frame: pd.DataFrame, n_units: np.ndarray, unit: str) -> tuple[pd.DataFrame, str | None]:
-    """Add ``q``, the Benjamini-Hochberg value of ``p``, and sort the rows. A warning comes too.
+def ranked(frame: pd.DataFrame, n_units: np.ndarray, unit: str) -> tuple[pd.DataFrame, list[str]]:
+    """Add ``q``, the Benjamini-Hochberg value of ``p``, and sort the rows. Warnings come too.
 
     Discoveries come first, by ``shrunk_effect``. By ``p`` the commonest words would lead, however
     little they differ. `n_units` are those that hold each word.
@@ -155,12 +156,24 @@ def ranked(frame: pd.DataFrame, n_units: np.ndarray, unit: str) -> tuple[pd.Data
     tested = frame["p"].dropna().sort_values()
     steps = tested * len(tested) / np.arange(1, len(tested) + 1)
     frame["q"] = steps[::-1].cummin()
-    is_found, note = frame["q"] < DISCOVERY, None
+    is_found, warnings = frame["q"] < DISCOVERY, []
     most_units = int(n_units[frame["p"].notna()].max(initial=0))
     if len(tested) and not is_found.any() and least_p(most_units) * len(tested) >= DISCOVERY:
-        note = _too_few_units(most_units, unit, len(tested))
-        warn(note)
-    return frame.iloc[np.lexsort([frame["p"], -frame["shrunk_effect"].where(is_found)])], note
+        warnings = [_too_few_units(most_units, unit, len(tested))]
+        warn(*warnings)
+    return frame.iloc[np.lexsort([frame["p"], -frame["shrunk_effect"].where(is_found)])], warnings
+
+
+def summary(frame: pd.DataFrame) -> str:
+    """How many words were found, which the first rows of a ranking would not show."""
+    n_tested, n_found = frame["q"].count(), (frame["q"] < DISCOVERY).sum()
+    sentence = f"Discoveries (q < {DISCOVERY}): {n_found:,} of the {n_tested:,} words tested."
+    if n_found > max(n_tested / 2, FEW_WORDS):
+        sentence += (
+            " As most words are found, go by the size. A new set phrase counts as a change of use, "
+            "so read the passages."
+        )
+    return sentence
 
 
 def _too_few_units(n_units: int, unit: str, n_words: int) -> str:

@@ -16,12 +16,13 @@ from pmemb.queries.answering import Asked, with_log
 from pmemb.queries.info import Kind, ResultInfo
 from pmemb.queries.lookup import Resolver
 from pmemb.queries.queries import Words
-from pmemb.queries.results import SAMPLE_DIMS, result_tree, text_array, unique_labels
+from pmemb.queries.results import result_tree, text_array, unique_labels
 from pmemb.regression.answers.changes import Changes, NoChangeToTest
 from pmemb.regression.answers.contrast import Contrast
-from pmemb.regression.answers.levels import Levels, drift
+from pmemb.regression.answers.levels import Levels, dim_of, drift
 from pmemb.regression.answers.passages import Split, one_word, passages
 from pmemb.regression.design.matrix import Design
+from pmemb.regression.estimator.comparison import least_p
 from pmemb.regression.estimator.estimator import Estimator, Settings
 from pmemb.regression.estimator.fitting import fit_estimator, require_documents
 from pmemb.sgns import SGNS
@@ -30,11 +31,6 @@ if TYPE_CHECKING:
     import pymc as pm
 
 MAX_LISTED_VALUES = 250
-
-# Results use these as dims and variables, so a covariate of such a name cannot be a dim too.
-RESERVED = {*SAMPLE_DIMS, "item", "pair", "word", "measure", "first", "second", "list", "rank"}
-RESERVED |= {"used_at", "used_word", "text_length"}
-RESERVED |= {"estimate", "draws", "masked", "count", "units", "se", "lower", "upper", "method"}
 
 
 def fit_regression(
@@ -132,26 +128,17 @@ class Regression:
         Parameters
         ----------
         **values
-            A value, or a list of them, which gives results a dim of that name. The covariates
-            that are left out are averaged over each word's uses.
+            A value, or a list of them, which gives results a dim of that name. A name that
+            results use themselves, such as ``estimate``, gains ``_value``. The covariates that are
+            left out are averaged over each word's uses.
 
         Returns
         -------
         Levels
         """
         settings, coords = self._design.grid(values)
-        if reserved := sorted(RESERVED & set(coords)):
-            raise InputError(
-                f"Results use the name {reserved[0]!r} themselves. Rename that column of the "
-                "metadata, or give it one value at a time."
-            )
-        if slashed := [name for name in coords if "/" in name]:
-            raise InputError(
-                f"A result's dim cannot have a slash in its name, as {slashed[0]!r} has. Rename "
-                "that column of the metadata, or give it one value at a time."
-            )
         fixed = ", ".join(f"{name}={value}" for name, value in values.items() if name not in coords)
-        points = self._estimator.points(settings, coords)
+        points = self._estimator.points(settings, {dim_of(n): v for n, v in coords.items()})
         return with_log(Levels(self._estimator, points, "regression", fixed), self.log)
 
     def values(self, covariate: str) -> list[Any]:
@@ -284,14 +271,16 @@ class Regression:
         -------
         pandas.DataFrame
             Indexed by document: the ``side``, which is ``"before"`` or ``"after"``, the document's
-            value of `along`, and the ``text``. That is as written if the corpus was read with
-            ``keep_text=True``. ``attrs["when"]`` is the date that parts the sides.
+            value of `along`, ``phrase_share`` and the ``text``. The share is of that side's uses
+            with the same two words before or after, so a large one marks a set phrase. The text is
+            as written if the corpus was read with ``keep_text=True``. ``attrs["when"]`` is the date
+            that parts the sides, and ``attrs["p"]`` tests that there is a change.
         """
         changes, everywhere = self._along(along), self.at()
         found = one_word(everywhere, word)
         (gradients,) = changes.estimator.gradients(found)
         try:
-            timing = changes.of(gradients).timing
+            _, p, timing = changes.of(gradients)
         except NoChangeToTest as why:
             raise InputError(
                 f"{word!r} has no change to show: {why}. Read its concordance."
@@ -300,7 +289,8 @@ class Regression:
         is_after = changes.values >= timing.when[0]
         split = Split(["before", "after"], np.stack([~is_after, is_after]), before - after, [along])
         when = self._design.covariate(along).spell(timing.when[0])
-        return passages(everywhere, found, split, k, width, corpus, along=along, when=when)
+        p = max(p, float(least_p(everywhere.points.units_behind(found)[0])))
+        return passages(everywhere, found, split, k, width, corpus, along=along, when=when, p=p)
 
     def pymc_model(self, words: Words) -> "pm.Model":
         """The model of these words against the fixed contexts and background.
@@ -344,6 +334,6 @@ class Regression:
         scales = ", ".join(f"{name} {scale:.2g}" for name, scale in self.scales.items())
         return printable(
             f"Regression on {self.formula}, with {self._estimator.unit.describe()}\n"
-            f"Prior scales: {scales}\n"
-            f"Shared contexts: {self._estimator.shared!r}"
+            f"How far each term may move a vector (its prior scale): {scales}\n"
+            f"{self._estimator.describe_shared()}"
         )

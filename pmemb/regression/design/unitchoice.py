@@ -39,6 +39,10 @@ FEWEST_RUNS = 8  # which leave Student's interval a sixth wider than the Normal 
 IN_ORDER = 0.95  # the correlation of a series with itself sorted; a few misdated texts keep it so
 MOST_CONTRASTS = 8  # that stand for a factor or a smooth. This bounds the cost alone.
 LONGEST_LABEL = 100  # characters; a column of longer cells holds texts
+OF_A_HISTORY = (
+    "change over time is here the finding, and not noise, and no other column marks texts that are "
+    "alike"
+)
 _FRACTION = r"[-+−$€£ ]*\d*[.,]\d*[1-9]\d*(?:[eE][-+]?\d+)? ?%?"
 
 
@@ -79,11 +83,13 @@ def choose_unit(
         usable = [c for c in usable if runs_along_time or not evidence.describes(c.days)]
         joined = (_joined_in_runs(evidence, clock, unit, base.codes) for clock in usable)
         unit = next(filter(None, joined), unit)
+        if unit is default and len(usable) < len(clocks):
+            unit = replace(default, reason=OF_A_HISTORY)
         chosen[name] = unit
         warnings += notes
     for unit in {unit.name: unit for unit in chosen.values()}.values():
         units = Units(base.corpus, unit.codes, unit.name, [], unit.are_periods)
-        warnings += base.warnings if unit is default else unit_warnings(units, named=True)
+        warnings += base.warnings if unit.codes is base.codes else unit_warnings(units, named=True)
     return chosen, warnings
 
 

@@ -112,6 +112,9 @@ class Estimator(Linearization):
             seed=self.settings.seed,
         )
 
+    def describe_shared(self) -> str:
+        return self.shared.describe("The fit to all the documents")
+
     def points(self, settings: list[dict[str, float]], coords: dict[str, Any]) -> Points:
         return self.design.points(self.documents, self.unit, settings, coords)
 

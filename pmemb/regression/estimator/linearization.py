@@ -63,10 +63,12 @@ class Linearization:
             shared, documents, unit, design, np.empty((0, shared.vectors.shape[1]))
         )
 
-    def gradients(self, words: np.ndarray, by_occurrence: bool = False) -> list[WordGradients]:
+    def gradients(
+        self, words: np.ndarray, by_occurrence: bool = False, triangles: np.ndarray | None = None
+    ) -> list[WordGradients]:
         """Each word's, with a row for each document that uses it, or for each of its uses."""
         shared, documents, blocks = self.shared, self.documents, self.blocks(words)
-        informations = blocks.likelihood_blocks(self._triangles if len(words) == BATCH else None)
+        informations = blocks.likelihood_blocks(triangles)
         precisions = np.broadcast_to(shared.word_prior.take(words).blocks(), informations.shape)
         curvatures = Curvature.of_words(informations, precisions, self.background)
 
@@ -123,12 +125,23 @@ class Linearization:
         at a time makes them, while the others do the large products behind their next words.
         """
         batches = [words[part] for part in slices(len(words), min(BATCH, len(words) // 4 + 1))]
-        done = parallel_map(partial(self._map_batch, function, small_calls), batches, client)
+        of_batch = partial(self._map_batch, function, small_calls, self._triangles(len(words)))
+        done = parallel_map(of_batch, batches, client)
         show = None if len(words) > QUICK_WORDS else False
         return list(chain(*track(done, label, len(batches), show)))
 
-    def _map_batch(self, function: Callable, small_calls: bool, words: np.ndarray) -> list:
-        batch = self.gradients(words)
+    def _triangles(self, n_words: int) -> np.ndarray | None:
+        """They pay for many words, if every cell counts and they are not too large."""
+        alpha, counting = self.shared.context_vectors, self.shared.counting
+        assert counting is not None
+        is_small = 2 * alpha.size * alpha.shape[1] <= MOST_TRIANGLE_BYTES
+        pays = n_words >= 4 * BATCH and is_small and not counting.sample_negatives
+        return outer_triangles(alpha) if pays else None
+
+    def _map_batch(
+        self, function: Callable, small_calls: bool, triangles: np.ndarray | None, words: np.ndarray
+    ) -> list:
+        batch = self.gradients(words, triangles=triangles)
         are_short = np.mean([len(word.documents) for word in batch]) < FEW_ROWS
         with _ONE_THREAD if small_calls and are_short else nullcontext():
             return list(map(function, batch))
@@ -177,15 +190,6 @@ class Linearization:
     def matrix(self) -> np.ndarray:
         """The design's columns, and then the intercept's."""
         return np.column_stack([self.design.matrix, np.ones(len(self.design.matrix))])
-
-    @cached_property
-    def _triangles(self) -> np.ndarray | None:
-        """They pay for whole batches of words, if every cell counts and they are not too large."""
-        alpha, counting = self.shared.context_vectors, self.shared.counting
-        is_large = 2 * alpha.size * alpha.shape[1] > MOST_TRIANGLE_BYTES
-        return (
-            None if is_large or counting and counting.sample_negatives else outer_triangles(alpha)
-        )
 
     @cached_property
     def _stored_matrix(self) -> Matrix:

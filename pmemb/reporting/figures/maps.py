@@ -51,7 +51,7 @@ def plot_map(fit: Fit, words: Words, prob: float = 0.9, *, missing: str = "raise
     """
     if not isinstance(fit, Fit):
         raise InputTypeError(
-            f"A map takes a plain fit, such as fit_bootstrap's, not a {type(fit).__name__}."
+            f"A map takes a fit with no groups and no formula, not a {type(fit).__name__}."
         )
     require_between("prob", prob, 0, 1)
     (found,) = Resolver(fit.vocabulary, missing).lists(words=words)

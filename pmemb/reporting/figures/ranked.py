@@ -88,13 +88,13 @@ def plot_ranking(ranking: pd.DataFrame, k: int = 20) -> Figure:
     sentences = ["A size is one minus a cosine, less what chance gives. Bars are 90% intervals."]
     if is_dated:
         mark_scale(grid[1], rows["when"], rows["when"])
-        grid[1].set_xlabel("when it was half done")
+        grid[1].set_xlabel("half-way point of the change")
     if not is_found.all():
         sentences.append(f"A hollow point may be chance (q ≥ {DISCOVERY}).")
     if any(part["estimate"].isna().any() for _, part in parts):
         sentences.append("A cross marks a word with too little evidence for a value.")
     _list_neighbors(figure, grid[-1], rows, info)
-    remarks = [wording.with_dates_spelt(info.settings.nearby or ""), info.note]
+    remarks = [wording.with_dates_spelt(info.settings.nearby or ""), info.note, *info.warnings]
     title = " against ".join(wording.sides_of(info)) or wording.describe_contrast(info)
     return layout.captioned(figure, title, [*sentences, *remarks])
 

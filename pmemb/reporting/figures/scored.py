@@ -1,5 +1,6 @@
 """Figures of documents' scores, and of how well they agree with people's ratings."""
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -44,7 +45,10 @@ def plot_scores(scores: Scores, prob: float = 0.9, *, along: str | None = None) 
         return layout.captioned(figure, None, ["A bar counts the documents with such a score."])
     clock, sentences = clocks[0], ["Each point is one document."]
     years = (1970 + clock.days / wording.DAYS_IN["year"]).round(6)
-    x = pd.Series(clock.days.astype("datetime64[D]") if clock.has_dates else years)
+    # Matplotlib's dates run from the year 1 to 9999, and its margins must fit too.
+    margin = (np.nanmax(years) - np.nanmin(years)) / 4 + 10
+    as_dates = clock.has_dates and margin < np.nanmin(years) <= np.nanmax(years) < 9999 - margin
+    x = pd.Series(clock.days.astype("datetime64[D]") if as_dates else years)
     if has_bars := len(rows) <= MOST_BARS:
         axes.vlines(x, rows["lower"], rows["upper"], color="C0", alpha=0.3, linewidth=1)
         sentences.append(f"Bars are {wording.level_of(info.interval)} intervals.")
