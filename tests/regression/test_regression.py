@@ -197,8 +197,9 @@ def test_neighbors_equal_a_search_of_all_words(model):
         assert list(found.loc[era].index) == list(cosines[era]["t0w2"].nlargest(4).index)
 
 
-def test_a_ranking_takes_any_weights_and_names_what_one_side_owns(model):
-    contrast = pmemb.fit_groups(model, "era").contrast({0: -1, 1: -1, 2: 2})
+@pytest.mark.parametrize("moving", ["targets", "all"])
+def test_a_ranking_takes_any_weights_and_names_what_one_side_owns(model, moving):
+    contrast = pmemb.fit_groups(model, "era", moving=moving).contrast({0: -1, 1: -1, 2: 2})
     ranking = contrast.differences()
     assert ranking.index[0] == ranking["effect"].idxmax() == "t0w2"
     assert ranking.attrs["one_sided"] == {"t1w2": 0} and ranking.attrs["b"] == [0, 1]
@@ -206,6 +207,7 @@ def test_a_ranking_takes_any_weights_and_names_what_one_side_owns(model):
     for column, sign in [("nearer_a", 1), ("nearer_b", -1)]:
         pairs = [("t0w2", word) for word in ranking.loc["t0w2", column]]
         assert (sign * pmemb.table(contrast.similarity(pairs))["estimate"] > 0).all()
+    assert ranking.loc["t0w2", "nearer_a"]
 
 
 def test_influences_add_up_to_the_standard_error(regression, model):
