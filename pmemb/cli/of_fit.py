@@ -16,6 +16,7 @@ from pmemb.cli.documents import read_corpus
 from pmemb.cli.options import QUERIES, READING
 from pmemb.cli.output import Answer, say
 from pmemb.errors import InputError, flag, require_choice, require_integer
+from pmemb.queries.info import Kind, ResultInfo, info_of, with_info
 from pmemb.reporting.flat import with_table_rows
 
 MOST_QUOTED = 10  # words of a ranking
@@ -85,6 +86,8 @@ def ranking(args: Arguments, fit: Any) -> Answer:
     quoted = pd.concat(by_word, names=["word"]) if by_word else pd.DataFrame(columns=["text"])
     if by_word and not args.corpus:
         quoted = quoted.droplevel(1)
+    if info := info_of(frame):
+        with_info(quoted, ResultInfo(Kind.PASSAGES, info.settings, details=args.given("along")))
     return Answer(frame, None if args.report or args.plot else quoted, {"Passages": quoted})
 
 

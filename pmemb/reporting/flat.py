@@ -103,6 +103,8 @@ def as_text(cells: pd.DataFrame, info: ResultInfo | None) -> list[list[str]]:
             texts = spell_dates(pd.DatetimeIndex(column), to_the_month)
         elif column.dtype.kind == "f" and info and name in ("p", "q"):
             texts = ["<0.001" if p < 0.001 else spell_cell(p) for p in column]
+        elif column.dtype.kind == "f" and info and name == "phrase_share":
+            texts = [f"{share:.0%}" for share in column]
         elif column.dtype.kind == "f" and column.max() > 1 and not (column.dropna() % 1).any():
             texts = [spell_cell(whole).removesuffix(".000") for whole in column]
         elif info and str(name).lower() == "date" and column.astype(str).str.fullmatch(ISO).all():

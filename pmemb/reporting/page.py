@@ -3,13 +3,16 @@
 import base64
 import io
 import re
+from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
 import pandas as pd
+from markupsafe import Markup
 from PIL import Image
 
+from pmemb.queries.info import Kind
 from pmemb.reporting.flat import as_csv, as_text
 from pmemb.reporting.sections import DPI, PIXELS_PER_INCH, Report, Table
 
@@ -66,6 +69,9 @@ def _shown(table: Table) -> list[Column]:
         if upper := named.pop(name.replace("lower", "upper"), None):
             intervals = map(_interval, named[name].cells, upper.cells)
             named[name] = named[name]._replace(cells=list(intervals))
+    if info.kind is Kind.PASSAGES and "text" in named:
+        words = named["word"].cells if "word" in named else repeat(info.details.get("word", ""))
+        named["text"] = named["text"]._replace(cells=list(map(_marked, named["text"].cells, words)))
     if is_ranking and cells.shape[1] > FEW_COLUMNS:
         named = _as_ranking(named)
     return [column for name, column in named.items() if not FOR_DOWNLOAD.fullmatch(name)]
@@ -80,6 +86,13 @@ def _as_ranking(columns: dict[str, Column]) -> dict[str, Column]:
             columns[name] = Column(f"{heading}\n({under.heading})", both, "stacked")
     order = dict.fromkeys([next(iter(columns)), "shrunk_effect", *columns])
     return {name: columns[name] for name in order if not BEHIND_A_RANKING.fullmatch(name)}
+
+
+def _marked(passage: str, word: str) -> str:
+    """With the word in bold. `Markup` escapes the text around it."""
+    pieces = re.split(rf"(?i)\b({re.escape(word)})\b", passage) if word else [passage]
+    pieces[1::2] = map(Markup("<b>{}</b>").format, pieces[1::2])
+    return Markup().join(pieces)
 
 
 def _interval(lower: str, upper: str) -> str:

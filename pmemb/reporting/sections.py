@@ -189,7 +189,8 @@ def _introduction(frame: pd.DataFrame, info: ResultInfo) -> list[str]:
             "is used in the same way, and 1 for wholly unrelated uses."
         )
     if info.kind is Kind.PASSAGES:
-        sentences.append(f"These uses of “{details['word']}” best show each side.")
+        word = f"“{details['word']}”" if "word" in details else "each word"
+        sentences.append(f"These uses of {word} best show each side.")
     if "when" in details:
         when = re.sub(r"^-?\d+\.\d{5,}$", lambda number: f"{float(number[0]):.3f}", details["when"])
         sentences.append(f"The sides meet at {when}, which is the half-way point of its change.")

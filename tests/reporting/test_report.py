@@ -244,3 +244,11 @@ def test_a_file_named_by_its_date_keeps_its_name(speeches, tmp_path):
     scores = pmemb.count_words(corpus, ["t0w0"])
     pmemb.report({"Scores": scores}, tmp_path / "a.html", passages=1)
     assert "a/2013-03-20.txt" in Page(tmp_path / "a.html").texts
+
+
+def test_a_passage_has_its_word_in_bold_and_stays_text(tmp_path):
+    info = ResultInfo(Kind.PASSAGES, FitSettings(), details={"word": "war"})
+    passages = with_info(pd.DataFrame({"text": ["<i>War</i> on warts"]}), info)
+    pmemb.report({"Passages": passages}, tmp_path / "a.html")
+    page = (tmp_path / "a.html").read_text(encoding="utf-8")
+    assert "&lt;i&gt;<b>War</b>&lt;/i&gt; on warts" in page
