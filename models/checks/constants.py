@@ -47,7 +47,7 @@ CONSTANTS = {
     "own_prior": {"optimize.general_solver": "FLATTEST"},
     "bootstrap": {
         "inference.bootstrap": "N_REPLICATES N_FAST_REFITS REFIT_TOLERANCE START_SHARE",
-        "inference.newton": "POOLED_WORDS DRIFT_WORDS",
+        "inference.newton": "POOLED_WORDS SHARED_MOVE_WORDS",
         "inference.engine.resampling": "FAY_FACTOR",
     },
     "few_documents": {"corpus.units": "FEW_DOCUMENTS N_BLOCKS SHORTEST_BLOCK"},
