@@ -9,7 +9,7 @@ import xarray as xr
 
 from pmemb import storage
 from pmemb.errors import InputError, InputTypeError, import_extra, require_between, require_integer
-from pmemb.reporting.columns import key_to
+from pmemb.reporting.headings import key_to
 from pmemb.reporting.methods import SETTINGS, methods_paragraph, settings_of
 from pmemb.reporting.page import write_page
 from pmemb.reporting.sections import Report, Section, Table, fill

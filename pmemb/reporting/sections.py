@@ -20,12 +20,12 @@ from pmemb.queries.queries import Queries
 from pmemb.regression.answers.ranking import DISCOVERY
 from pmemb.regression.answers.regression import Regression
 from pmemb.reporting import wording
-from pmemb.reporting.columns import heading_of
 from pmemb.reporting.figures.checks import plot_calibration, plot_robustness, plot_stability
 from pmemb.reporting.figures.intervals import plot_intervals
 from pmemb.reporting.figures.ranked import plot_neighbors, plot_ranking
 from pmemb.reporting.figures.scored import plot_scores, plot_validation
 from pmemb.reporting.flat import as_table, for_readers, largest_changes, with_table_rows
+from pmemb.reporting.headings import heading_of
 from pmemb.reporting.wording import plain_text
 from pmemb.scoring.scores import Scores
 

@@ -10,10 +10,10 @@ from pmemb.errors import require_integer
 from pmemb.queries.info import ResultInfo
 from pmemb.regression.answers.ranking import DISCOVERY
 from pmemb.reporting import wording
-from pmemb.reporting.columns import heading_of
 from pmemb.reporting.figures import layout
 from pmemb.reporting.figures.curves import mark_scale
 from pmemb.reporting.figures.layout import GREY, LITERAL, ZERO_LINE
+from pmemb.reporting.headings import heading_of
 
 EFFECT = {"shrunk_effect": "estimate", "shrunk_lower": "lower", "shrunk_upper": "upper"}
 WHEN = {"when": "estimate", "when_lower": "lower", "when_upper": "upper"}
