@@ -45,10 +45,11 @@ def model(corpus: pmemb.Corpus, args) -> pmemb.SGNS:
 def thirds(args) -> pd.DataFrame:
     """Fit two thirds separately and score the last. Do the two agree as `se_vectors` says?"""
     corpus, rows = common.read(args.corpus, args.quick), []
+    concepts = list(CONCEPTS.items())[: 1 if args.quick else None]
     for split in range(args.splits):
         last, rest = corpus.split(1 / 3, seed=split)
         fits = [pmemb.fit_bootstrap(model(part, args)) for part in rest.split(0.5)]
-        for (name, concept), power in product(CONCEPTS.items(), POWERS[:: 4 if args.quick else 1]):
+        for (name, concept), power in product(concepts, POWERS[:: 4 if args.quick else 1]):
             options = {"power": power, "missing": "drop"}
             both = [pmemb.score_documents(fit, last, concept, **options) for fit in fits]
             documents = agreement(*(scores.documents() for scores in both))
