@@ -59,7 +59,7 @@ def _njit(function: Function, cache: bool = True, **options: Any) -> Any:
     if numba.config.DISABLE_JIT:  # compiled code overflows in silence, as hashes need
         return np.errstate(over="ignore")(function)
     compiled = numba.njit(function, nogil=True, no_cfunc_wrapper=True, **options)
-    compiled.compile = _without_collecting()(compiled.compile)
+    compiled.compile = without_collecting()(compiled.compile)
     if cache:
         with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
             compiled.enable_caching()
@@ -67,8 +67,8 @@ def _njit(function: Function, cache: bool = True, **options: Any) -> Any:
 
 
 @contextmanager
-def _without_collecting() -> Iterator[None]:
-    """Searches for garbage among the compiler's objects would add an eighth to its time."""
+def without_collecting() -> Iterator[None]:
+    """Compiling and importing make many lasting objects, which each search for garbage visits."""
     was_collecting = gc.isenabled()
     gc.disable()
     try:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pmemb.errors import InputError
+from pmemb.jit import without_collecting
 from pmemb.model.counts.cells import Cells
 from pmemb.model.counts.counting import Counting
 from pmemb.model.priors import SAVED_PRIORS
@@ -66,6 +67,7 @@ def building_graphs() -> Iterator[None]:
         yield
 
 
+@without_collecting()  # the first call imports PyMC
 def declare_prior(
     description: Description, words: list[str], anchors: np.ndarray | None = None
 ) -> Any:
