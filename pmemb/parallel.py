@@ -1,22 +1,22 @@
 """Long work: mapped in order over threads or a Dask cluster, and shown by a progress bar."""
 
 import os
+import pickle
 import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import chain, islice
-from types import SimpleNamespace
 from typing import Any
 
-import numpy  # noqa: F401  (loads the BLAS that the controller looks for)
+import numpy as np
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
-from pmemb.errors import require_boolean, require_client
+from pmemb.errors import import_extra, require_boolean, require_client
 from pmemb.machine import usable_cores
 
 POLL_SECONDS = 0.5  # how soon a worker that joins a cluster gets work
@@ -128,11 +128,11 @@ class _Cluster:
         return self._client.submit(_unwrap, self._sent_function, self._send(item), pure=False)
 
     def _send(self, value: Any) -> Any:
-        hidden = SimpleNamespace(value=value)  # or Dask would search it for keys and tasks
+        pickled = _Pickled(value)
         for _ in range(ATTEMPTS - 1):
             with suppress(OSError):  # the worker that it went to has just died
-                return self._client.scatter(hidden, hash=False)
-        return self._client.scatter(hidden, hash=False)
+                return self._client.scatter(pickled, hash=False)
+        return self._client.scatter(pickled, hash=False)
 
     def _ends_soon(self, task: Any) -> bool:
         with suppress(TimeoutError, CancelledError):
@@ -147,7 +147,27 @@ class _Cluster:
         return task.result()
 
 
-def _unwrap(function: SimpleNamespace, item: SimpleNamespace) -> Any:
+class _Pickled:
+    """A value as it was when it was sent. Dask does not search it for keys and tasks.
+
+    A worker passes data on to its peers while its own task is filling that data's caches. Pickling
+    the live value could then fail, and the peer would wait for ever.
+    """
+
+    def __init__(self, value: Any) -> None:
+        buffers: list[pickle.PickleBuffer] = []  # arrays are shared, and not copied
+        self._pickle = import_extra("cloudpickle", "dask").dumps(value, 5, buffers.append)
+        self._buffers = [np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers]
+
+    @cached_property
+    def value(self) -> Any:
+        return pickle.loads(self._pickle, buffers=self._buffers)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_pickle": self._pickle, "_buffers": self._buffers}
+
+
+def _unwrap(function: _Pickled, item: _Pickled) -> Any:
     return _work(function.value, item.value)
 
 

@@ -1,4 +1,5 @@
 import os
+import pickle
 import signal
 import time
 
@@ -9,7 +10,7 @@ from distributed import Client, LocalCluster
 
 import pmemb
 from pmemb.inference import bootstrap
-from pmemb.parallel import parallel_map
+from pmemb.parallel import _Pickled, parallel_map
 from pmemb.regression.estimator import linearization
 
 
@@ -53,6 +54,16 @@ def test_results_keep_their_order_and_a_stream_is_read_lazily(monkeypatch):
     assert [next(results) for _ in range(10)] == list(range(10))
     assert len(taken) < 500
     results.close()
+
+
+def test_a_worker_passes_on_what_it_was_sent_and_not_what_it_has_cached():
+    counts = np.asfortranarray(np.arange(6.0).reshape(2, 3))
+    sent = _Pickled({"counts": counts, "none": np.empty(0), "function": lambda: 7})
+    sent.value["cache"] = "filled by a task"
+    passed_on = pickle.loads(pickle.dumps(sent)).value
+    assert "cache" not in passed_on and passed_on["function"]() == 7
+    np.testing.assert_array_equal(passed_on["counts"], counts)
+    assert np.shares_memory(sent.value["counts"], counts)
 
 
 def test_a_cluster_gives_the_local_answer_though_a_worker_dies(
