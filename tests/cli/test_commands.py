@@ -280,7 +280,8 @@ def test_a_ranking_quotes_its_words_only_on_request(command):
     for asked in ([], ["--passages", "2"]):
         for words in (f"{command} t0w0 --report r.html", "report plan.txt -o r.html"):
             assert main([*words.split(), *asked]) == 0
-            quotations = re.findall(r">(t\dw\d+ ){8}", Path("r.html").read_text("utf-8"))
+            page = re.sub("</?b>", "", Path("r.html").read_text("utf-8"))
+            quotations = re.findall(r">(t\dw\d+ ){8}", page)
             assert len(quotations) == (4 if asked else 0)
 
 

@@ -118,7 +118,7 @@ def test_one_value_may_be_selected_from_several(text_fit, topics):
         pmemb.explain(text_fit, topics, lambda fit: fit.similarity(pairs))
     with pytest.raises(pmemb.PmembError, match="without drop"):
         pmemb.explain(text_fit, topics, lambda fit: fit.similarity(pairs).isel(pair=1, drop=True))
-    with pytest.raises(pmemb.PmembError, match="return its result"):
+    with pytest.raises(pmemb.PmembError, match="return the result"):
         pmemb.explain(text_fit, topics, lambda fit: pmemb.table(similarity(fit)))
 
 

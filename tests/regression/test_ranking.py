@@ -204,5 +204,5 @@ def test_a_passage_says_how_much_of_its_side_has_its_wording(table):
 
 def test_the_first_rows_of_a_ranking_say_how_many_were_found(changes, tmp_path):
     pmemb.report({"Top": changes.head(1)}, tmp_path / "top.html")
-    found = f"{(changes['q'] < 0.1).sum()} of the {len(changes)} words tested"
+    found = f"{(changes['q'] < 0.1).sum()} of the {len(changes)} tested"
     assert found in (tmp_path / "top.html").read_text(encoding="utf-8")

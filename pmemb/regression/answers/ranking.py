@@ -167,7 +167,7 @@ def ranked(frame: pd.DataFrame, n_units: np.ndarray, unit: str) -> tuple[pd.Data
 def summary(frame: pd.DataFrame) -> str:
     """How many words were found, which the first rows of a ranking would not show."""
     n_tested, n_found = frame["q"].count(), (frame["q"] < DISCOVERY).sum()
-    sentence = f"Discoveries (q < {DISCOVERY}): {n_found:,} of the {n_tested:,} words tested."
+    sentence = f"Discoveries (q < {DISCOVERY}): {n_found:,} of the {n_tested:,} tested."
     if n_found > max(n_tested / 2, FEW_WORDS):
         sentence += (
             " As most words are found, go by the size. A new set phrase counts as a change of use, "
