@@ -131,11 +131,11 @@ def info_of(result: object) -> ResultInfo | None:
     """The record of a result, or None for anything else, such as a user's own table."""
     attrs = dict(getattr(result, "attrs", {}))
     is_query = isinstance(result, xr.DataTree) and "quantity" in attrs
-    if str(attrs.get("kind")) not in Kind and (is_query or "fit_warnings" in attrs):
-        attrs["kind"] = _earlier_kind(attrs)
-    elif "version" not in attrs and not is_query or str(attrs.get("kind")) not in Kind:
-        return None
-    return from_attrs(attrs)
+    if str(attrs.get("kind")) in Kind:
+        return from_attrs(attrs) if is_query or "version" in attrs else None
+    if is_query or "fit_warnings" in attrs:
+        return from_attrs(attrs | {"kind": _earlier_kind(attrs)})
+    return None
 
 
 def _earlier_kind(attrs: dict[str, Any]) -> Kind:

@@ -89,7 +89,9 @@ def _outcomes(linear: Linearization) -> list[Outcome]:
 
 def _thin_groups(design: Design, unit: Unit) -> list[str]:
     """A warning, if some of `fit_groups`' groups have too few units."""
-    labels = design.covariates[0].levels if design.formula is None else []
+    if design.formula is not None:
+        return []
+    labels = design.covariates[0].levels
     n_units = clusters_by_level(design.patterns, unit.codes)
     thin = [label for label, n in zip(labels, n_units) if n < MIN_UNITS]
     if not thin:
